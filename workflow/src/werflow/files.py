@@ -1,0 +1,100 @@
+"""Reading text files as people have them, and writing files whole or not at all."""
+
+import codecs
+import gzip
+import io
+import json
+import os
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from werflow.errors import WerflowError
+
+MAX_LINE = 64 * 2**20  # characters; spk2utt puts all of a speaker's utterances on one line
+
+
+def nfc(text: str) -> str:
+    """One spelling for accented letters, whichever way the editor stored them."""
+    return unicodedata.normalize("NFC", text)
+
+
+@contextmanager
+def reading(path: str | Path) -> Iterator[IO[bytes]]:
+    """Open a file, gzipped or not. What goes wrong while it is read becomes a user's error."""
+    try:
+        with open(path, "rb") as stream:
+            if stream.peek(2)[:2] == b"\x1f\x8b":
+                yield io.BufferedReader(gzip.GzipFile(fileobj=stream))
+            else:
+                yield stream
+    except FileNotFoundError:
+        raise WerflowError(
+            f"{path}: no such file. Relative paths start at the working folder."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise WerflowError(f"{path}: the gzip data is cut short or damaged. Copy it again.") from None
+    except OSError as error:
+        raise WerflowError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+def _encoding(head: bytes) -> str:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
+        return "utf-16-be" if head[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without their ends, of UTF-8, -16 or -32 text with any line ending."""
+    with reading(path) as stream:
+        encoding = _encoding(stream.read(4))
+        stream.seek(0)
+        text = io.TextIOWrapper(stream, encoding, errors="replace")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if len(line) == MAX_LINE:
+                raise WerflowError(f"{path}:{number}: a line of over {MAX_LINE:,} characters.")
+            if "\ufffd" in line or "\0" in line:
+                raise WerflowError(
+                    f"{path}:{number}: this is not {encoding.upper()} text. Save it as UTF-8, for "
+                    "example with `iconv -f windows-1252 -t utf-8`."
+                )
+            # Files joined with `cat` have a byte-order mark on inner lines too.
+            yield number, line.lstrip("\ufeff").rstrip("\n\x1a")
+
+
+def read_text(path: str | Path) -> str:
+    return "".join(f"{line}\n" for _, line in read_lines(path))
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` if the block succeeds."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.part")
+    try:
+        scratch.unlink(missing_ok=True)
+        yield scratch
+        os.replace(scratch, target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: str | Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: str | Path) -> Any:
+    return json.loads(Path(path).read_bytes())

@@ -1,0 +1,1 @@
+"""Lexicon, language model, GMM stages and decoding graph."""
