@@ -1,0 +1,1 @@
+"""Error counts, their uncertainty, and the choice of decoding weights."""

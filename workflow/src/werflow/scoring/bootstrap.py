@@ -1,0 +1,67 @@
+"""How far an error rate can be trusted: Bisani and Ney's bootstrap over utterances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from werflow.errors import WerflowError
+from werflow.scoring.errors import Counts
+
+REPLICATIONS = 10_000
+SEED = 0
+CELLS_PER_BATCH = 2**20
+
+
+@dataclass(frozen=True)
+class Difference:
+    """System b's error rate minus system a's, in points, with its 95% interval.
+
+    `probability_b_better` is the share of resamples in which b makes strictly fewer errors, as in
+    compute-wer-bootci: it is 0 for identical systems.
+    """
+
+    delta: float
+    low: float
+    high: float
+    probability_b_better: float
+
+
+def interval(per_utterance: Sequence[Counts]) -> tuple[float, float]:
+    """The 95% percentile interval of the error rate, whatever the order of the utterances."""
+    return _central(_resampled_rates([(one.errors, one.words) for one in per_utterance]))
+
+
+def paired(a: Sequence[Counts], b: Sequence[Counts]) -> Difference:
+    """Compare two systems, given their counts on the same utterances in the same order."""
+    if [one.words for one in a] != [one.words for one in b]:
+        raise WerflowError(
+            "the two systems were scored against different references. "
+            "Compare them on the same set, with the same scoring settings."
+        )
+    deltas = _resampled_rates([(y.errors - x.errors, x.words) for x, y in zip(a, b, strict=True)])
+    delta = sum(b, Counts()).rate - sum(a, Counts()).rate
+    return Difference(delta, *_central(deltas), float(np.mean(deltas < 0)))
+
+
+def _resampled_rates(rows: list[tuple[int, int]]) -> NDArray[np.float64]:
+    """The rate in each resample of (errors, words) rows."""
+    if not rows:
+        return np.zeros(1)
+    # Drawing how often each distinct row comes up costs little however large the set is.
+    distinct, uses = np.unique(rows, axis=0, return_counts=True)
+    generator = np.random.default_rng(SEED)
+    batch = max(1, CELLS_PER_BATCH // len(distinct))
+    totals = [
+        generator.multinomial(len(rows), uses / len(rows), min(batch, REPLICATIONS - done))
+        @ distinct
+        for done in range(0, REPLICATIONS, batch)
+    ]
+    errors, words = np.concatenate(totals).T
+    return 100 * errors / np.maximum(words, 1)
+
+
+def _central(values: NDArray[np.float64]) -> tuple[float, float]:
+    low, high = np.percentile(values, [2.5, 97.5])
+    return float(low), float(high)
