@@ -1,0 +1,228 @@
+"""The `model:` section: networks, and the graph that joins them to features, labels and losses."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from werflow.config.base import Section
+from werflow.config.networks import NETWORK_TYPES, AnyNetwork, CustomOptions
+
+OPERATIONS = {
+    "compute": ("network", "input"),
+    "concatenate": ("input", "input"),
+    "sum": ("input", "input"),
+    "mult": ("input", "input"),
+    "avg": ("input", "input"),
+    "mult_constant": ("input", "number"),
+    "sum_constant": ("input", "number"),
+    "cost_nll": ("input", "label"),
+    "cost_err": ("input", "label"),
+    "mse": ("input", "input"),
+}
+REQUIRED_NODES = ("loss_final", "err_final")
+_NAME = re.compile(r"\w[\w-]*")
+_LINE = re.compile(rf"({_NAME.pattern})\s*=\s*(\w+)\s*\(([^()]*)\)")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The closest known name, or else all of them, as a sentence.
+
+    >>> did_you_mean("encodr", ["encoder", "output"])
+    "Did you mean 'encoder'?"
+    """
+    names = sorted(known)
+    if close := difflib.get_close_matches(name, names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Known: {', '.join(names) or 'none'}."
+
+
+@dataclass(frozen=True)
+class Node:
+    """One line of the graph."""
+
+    name: str
+    operation: str
+    arguments: tuple[str, ...]
+    place: str
+    """The line's number and text, for messages."""
+
+    def reads(self, role: str) -> list[str]:
+        """The arguments that are an `input`, a `label`, a `network` or a `number`."""
+        roles = OPERATIONS[self.operation]
+        return [name for name, its in zip(self.arguments, roles, strict=True) if its == role]
+
+
+def _parse(line: str, number: int) -> Node:
+    place = f"graph line {number} ({line})"
+    if not (match := _LINE.fullmatch(line)):
+        raise ValueError(f"{place}: expected the form `name = operation(a, b)`.")
+    name, operation, inside = match.groups()
+    if operation not in OPERATIONS:
+        hint = did_you_mean(operation, OPERATIONS)
+        raise ValueError(f"{place}: unknown operation '{operation}'. {hint}")
+    roles = OPERATIONS[operation]
+    arguments = tuple(part.strip() for part in inside.split(",")) if inside.strip() else ()
+    if len(arguments) != len(roles):
+        raise ValueError(
+            f"{place}: {operation} takes {len(roles)} arguments ({', '.join(roles)}), "
+            f"not {len(arguments)}."
+        )
+    for argument, role in zip(arguments, roles, strict=True):
+        wants_number = role == "number"
+        if _is_number(argument) != wants_number or not (wants_number or _NAME.fullmatch(argument)):
+            expected = "a number" if wants_number else f"the name of the {role}"
+            raise ValueError(f"{place}: expected {expected}, not '{argument}'.")
+    return Node(name, operation, arguments, place)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
+
+
+def _lines(graph: Any) -> Any:
+    lines = graph.splitlines() if isinstance(graph, str) else graph
+    if not isinstance(lines, list | tuple) or not all(isinstance(line, str) for line in lines):
+        return graph
+    return [text for line in lines if (text := line.partition("#")[0].strip())]
+
+
+class OutputConfig(Section):
+    """What the forward pass does with one node of the graph."""
+
+    priors: str | None = "pdf"
+    """The label stream whose priors divide the node; null leaves it as it is."""
+    decode: bool = True
+    """Decode and score it."""
+    save: bool = False
+    """Keep it as a Kaldi archive."""
+
+
+class ModelConfig(Section):
+    """An acoustic model."""
+
+    context: dict[str, tuple[NonNegativeInt, NonNegativeInt]] = Field(default_factory=dict)
+    """Per feature stream, the frames spliced on to the left and to the right."""
+    networks: dict[str, AnyNetwork]
+    """The networks, by the names that the graph uses."""
+    graph: list[str]
+    """Lines of `name = operation(a, b)`, which must define `loss_final` and `err_final`."""
+    outputs: dict[str, OutputConfig] = Field(default_factory=lambda: {"posteriors": OutputConfig()})
+    """The nodes that the forward pass computes; by default `posteriors`, decoded."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [_parse(line, number) for number, line in enumerate(self.graph, 1)]
+
+    @property
+    def feature_streams(self) -> list[str]:
+        nodes = self.nodes
+        read = {name for node in nodes for name in node.reads("input")}
+        return sorted(read - {node.name for node in nodes})
+
+    @property
+    def label_streams(self) -> list[str]:
+        labels = {name for node in self.nodes for name in node.reads("label")}
+        labels |= {name for network in self.networks.values() for name in network.label_streams}
+        labels |= {output.priors for output in self.outputs.values() if output.priors}
+        return sorted(labels)
+
+    @property
+    def sequential(self) -> bool:
+        return any(network.is_sequential for network in self.networks.values())
+
+    @property
+    def user_libraries(self) -> list[str]:
+        networks = self.networks.values()
+        return sorted({each.library for each in networks if isinstance(each, CustomOptions)})
+
+    @field_validator("graph", mode="before")
+    @classmethod
+    def _one_line_each(cls, graph: Any) -> Any:
+        return _lines(graph)
+
+    @field_validator("networks", mode="before")
+    @classmethod
+    def _known_types(cls, networks: Any) -> Any:
+        for name, options in networks.items() if isinstance(networks, dict) else ():
+            if isinstance(options, dict) and str(options.get("type")) not in NETWORK_TYPES:
+                kind = str(options.get("type", ""))
+                problem = f"the unknown type '{kind}'" if kind else "no type"
+                hint = did_you_mean(kind, NETWORK_TYPES)
+                raise ValueError(f"network '{name}' has {problem}. {hint}")
+        return networks
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        nodes = self.nodes
+        _check_order(nodes)
+        self._check_networks(nodes)
+        self._check_results(nodes)
+        self._check_streams(nodes)
+        return self
+
+    def _check_networks(self, nodes: list[Node]) -> None:
+        unused = set(self.networks)
+        for node in nodes:
+            for name in node.reads("network"):
+                if name not in self.networks:
+                    hint = did_you_mean(name, self.networks)
+                    raise ValueError(f"{node.place}: unknown network '{name}'. {hint}")
+                unused.discard(name)
+        if unused:
+            raise ValueError(f"no graph line computes network '{min(unused)}'. Use or remove it.")
+
+    def _check_results(self, nodes: list[Node]) -> None:
+        defined = {node.name for node in nodes}
+        for name in REQUIRED_NODES:
+            if name not in defined:
+                raise ValueError(f"the graph must define '{name}'.")
+        for name in self.outputs:
+            if name not in defined:
+                hint = did_you_mean(name, defined)
+                raise ValueError(f"outputs: the graph defines no '{name}'. {hint}")
+
+    def _check_streams(self, nodes: list[Node]) -> None:
+        features, labels = self.feature_streams, self.label_streams
+        used = {name for node in nodes for name in node.reads("input")}
+        used |= {*REQUIRED_NODES, *self.outputs}
+        # Any free name could be a stream, but one that resembles a node nothing reads is a slip.
+        orphans: list[str] = []
+        for node in nodes:
+            for name in [name for name in node.reads("input") if name in features]:
+                if name in labels:
+                    raise ValueError(f"{node.place}: '{name}' is a label stream, not an input.")
+                if difflib.get_close_matches(name, orphans):
+                    hint = did_you_mean(name, orphans)
+                    raise ValueError(f"{node.place}: unknown name '{name}'. {hint}")
+            if node.name in labels:
+                raise ValueError(f"{node.place}: '{node.name}' is also used as a label stream.")
+            if node.name not in used:
+                orphans.append(node.name)
+        for name in self.context:
+            if name not in features:
+                hint = did_you_mean(name, features)
+                raise ValueError(f"context: the graph reads no feature stream '{name}'. {hint}")
+
+
+def _check_order(nodes: list[Node]) -> None:
+    """Each name is defined once, and before it is read."""
+    lines: dict[str, int] = {}
+    for number, node in enumerate(nodes, 1):
+        if lines.setdefault(node.name, number) != number:
+            raise ValueError(
+                f"{node.place}: '{node.name}' is already defined on line {lines[node.name]}."
+            )
+    for number, node in enumerate(nodes, 1):
+        for name in node.reads("input"):
+            if lines.get(name, 0) >= number:
+                raise ValueError(
+                    f"{node.place}: '{name}' is read before line {lines[name]} defines it."
+                )

@@ -1,0 +1,1 @@
+"""Acoustic models: the graph, and the networks that it joins."""

@@ -1,0 +1,210 @@
+"""The model: networks joined by the config's graph."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from werflow.config.model import REQUIRED_NODES, ModelConfig, Node, did_you_mean
+from werflow.errors import WerflowError
+from werflow.models.network import Deferred, Network
+
+Width = int | None
+"""Values per frame, or None for one number per batch, such as a loss."""
+
+_OPERATIONS: dict[str, Callable[..., Tensor]] = {
+    "concatenate": lambda a, b: torch.cat([a, b], dim=1),
+    "sum": torch.add,
+    "mult": torch.mul,
+    "avg": lambda a, b: (a + b) / 2,
+    "mult_constant": torch.mul,
+    "sum_constant": torch.add,
+    "cost_nll": functional.nll_loss,
+    "cost_err": lambda scores, labels: (scores.detach().max(1).indices != labels).float().mean(),
+    "mse": functional.mse_loss,
+}
+
+
+class _Networks(nn.ModuleDict):
+    """Takes any name: torch's refuses those of its own attributes, such as `train` or `values`."""
+
+    def __setitem__(self, name: str, module: nn.Module) -> None:
+        self._modules[name] = module
+
+
+class Model(nn.Module):
+    """Every tensor is packed: (N, width), one utterance's frames after another, with no padding.
+
+    `feature_dims` are per frame, before context. With `initialise=False` the weights are left
+    empty, for a checkpoint to fill.
+    """
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        feature_dims: Mapping[str, int],
+        label_sizes: Mapping[str, int],
+        initialise: bool = True,
+    ) -> None:
+        super().__init__()
+        self.config = config
+        self.networks = _Networks()
+        self.widths: dict[str, Width] = {
+            name: dim * (1 + sum(config.context.get(name, (0, 0))))
+            for name, dim in feature_dims.items()
+        }
+        self._label_sizes = dict(label_sizes)
+        self._sequential = config.sequential
+        self._nodes = config.nodes
+        self._in_dims: dict[str, int] = {}
+        self._plans: dict[tuple[str, ...], list[Node]] = {}
+        for node in self._nodes:
+            try:
+                self.widths[node.name] = self._add(node)
+            except WerflowError as error:
+                raise WerflowError(f"model: {node.place}: {error}") from error
+        self._check_results()
+        if initialise:
+            self._initialise()
+
+    def forward(
+        self, inputs: Mapping[str, Tensor], lengths: Sequence[int] | None, wanted: Sequence[str]
+    ) -> dict[str, Tensor]:
+        """The wanted nodes. `inputs` holds the spliced features and the labels that they need."""
+        if lengths is None and self._sequential:
+            raise ValueError("A sequential model needs the lengths of its utterances.")
+        values = dict(inputs)
+        for node in self._plan(tuple(wanted)):
+            first, second = node.arguments
+            if node.operation == "compute":
+                values[node.name] = self.networks[first](values[second], lengths)
+            else:
+                operand = float(second) if node.operation.endswith("_constant") else values[second]
+                values[node.name] = _OPERATIONS[node.operation](values[first], operand)
+        return {name: values[name] for name in wanted}
+
+    def set_dropout(self, network: str, rates: Sequence[float]) -> None:
+        """One rate for all of the network's layers, or one for each."""
+        try:
+            if network not in self.networks:
+                raise WerflowError(f"there is none. {did_you_mean(network, self.networks)}")
+            if not all(0 <= rate < 1 for rate in rates):
+                raise WerflowError(f"a dropout rate is from 0 to below 1, not {list(rates)}.")
+            self._network(network).set_dropout(rates)
+        except WerflowError as error:
+            raise WerflowError(f"model: network '{network}': {error}") from error
+
+    def _network(self, name: str) -> Network:
+        network = self.networks[name]
+        assert isinstance(network, Network)
+        return network
+
+    @torch.no_grad()
+    def _initialise(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Deferred):
+                module.initialise()
+
+    def _plan(self, wanted: tuple[str, ...]) -> list[Node]:
+        if wanted not in self._plans:
+            needed = set(wanted)
+            for node in reversed(self._nodes):
+                if node.name in needed:
+                    needed.update(node.reads("input"))
+            self._plans[wanted] = [node for node in self._nodes if node.name in needed]
+        return self._plans[wanted]
+
+    def _add(self, node: Node) -> Width:
+        """Check a node's arguments, build its network if it has one, and return its width."""
+        first, second = node.arguments
+        match node.operation:
+            case "compute":
+                return self._build(first, self._frame_width(second))
+            case "concatenate":
+                return self._frame_width(first) + self._frame_width(second)
+            case "mult_constant" | "sum_constant":
+                return self._width(first)
+            case "cost_nll":
+                self._check_classes(first, second)
+                return None
+            case "cost_err":  # any width: an autoencoder must name an error too
+                self._frame_width(first)
+                self._label_size(second)
+                return None
+            case _:
+                return self._combine(node)
+
+    def _combine(self, node: Node) -> Width:
+        first, second = node.arguments
+        a, b = self._width(first), self._width(second)
+        broadcasts = node.operation != "mse" and (a in (None, 1) or b in (None, 1))
+        if a != b and not broadcasts:
+            raise WerflowError(
+                f"'{first}' is {_describe(a)} and '{second}' is {_describe(b)}, "
+                f"but {node.operation} needs them alike."
+            )
+        return None if node.operation == "mse" else max(a or 0, b or 0) or None
+
+    def _build(self, name: str, in_dim: int) -> int:
+        if name not in self.networks:
+            options = self.config.networks[name]
+            sizes = {label: self._label_size(label) for label in options.label_streams}
+            module, _, kind = options.implementation.partition(":")
+            build = getattr(importlib.import_module(f"werflow.models.{module}"), kind)
+            self.networks[name] = build(options.with_label_sizes(sizes), in_dim)
+        if self._in_dims.setdefault(name, in_dim) != in_dim:
+            raise WerflowError(
+                f"network '{name}' gets {in_dim} values per frame here, "
+                f"but {self._in_dims[name]} on an earlier line."
+            )
+        return self._network(name).out_dim
+
+    def _width(self, name: str) -> Width:
+        if name not in self.widths:
+            raise WerflowError(
+                f"'{name}' is neither a feature stream nor defined on an earlier line. "
+                + did_you_mean(name, self.widths)
+            )
+        return self.widths[name]
+
+    def _frame_width(self, name: str) -> int:
+        if (width := self._width(name)) is None:
+            raise WerflowError(f"'{name}' is {_describe(None)}, where values per frame are needed.")
+        return width
+
+    def _label_size(self, name: str) -> int:
+        if name not in self._label_sizes:
+            hint = did_you_mean(name, self._label_sizes)
+            raise WerflowError(f"there is no label stream '{name}'. {hint}")
+        return self._label_sizes[name]
+
+    def _check_classes(self, name: str, label: str) -> None:
+        width, classes = self._frame_width(name), self._label_size(label)
+        if width != classes:
+            raise WerflowError(
+                f"'{name}' is {_describe(width)}, but '{label}' has {classes} labels. "
+                f"Give its last layer the size N_out_{label}."
+            )
+
+    def _check_results(self) -> None:
+        for node in self._nodes:
+            width, output = self.widths[node.name], self.config.outputs.get(node.name)
+            try:
+                if node.name in REQUIRED_NODES and width is not None:
+                    raise WerflowError(
+                        f"it is {_describe(width)}, but must be {_describe(None)}, "
+                        "from cost_nll, cost_err or mse."
+                    )
+                if output is not None:
+                    self._frame_width(node.name)
+                    if output.priors:
+                        self._check_classes(node.name, output.priors)
+            except WerflowError as error:
+                role = ", an output" if output else ""
+                raise WerflowError(f"model: {node.place}{role}: {error}") from error
+
+
+def _describe(width: Width) -> str:
+    return "one number per batch" if width is None else f"{width} wide"

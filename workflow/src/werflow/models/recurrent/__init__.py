@@ -1,0 +1,1 @@
+"""Recurrent networks: one stack, one loop over time, and a cell per file."""
