@@ -1,0 +1,1 @@
+"""Following the metrics that training appends to files, and showing them as they come."""
