@@ -9,11 +9,11 @@ def _preset(
     lr: float,
     batch_size: int = 8,
     optimizer: str = "adam",
-    context: int = 0,
+    context: tuple[int, int] | None = None,
     features: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     model = {
-        "context": {"features": [context, context]} if context else {},
+        "context": {"features": list(context)} if context else {},
         "networks": {
             "encoder": encoder,
             "output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"},
@@ -44,10 +44,62 @@ PRESETS: dict[str, dict[str, Any]] = {
             "batch_norm": True,
             "dropout": 0.15,
         },
-        context=5,
+        context=(5, 5),
         optimizer="sgd",
         lr=0.08,
         batch_size=128,
     ),
+    "rnn": _preset(_recurrent("rnn"), lr=0.002),
+    "lstm": _preset(_recurrent("lstm"), lr=0.005),
+    "gru": _preset(_recurrent("gru"), lr=0.005),
     "ligru": _preset(_recurrent("ligru"), lr=0.003),
+    "minimal_gru": _preset(_recurrent("minimal_gru"), lr=0.003),
+    "rnn_cudnn": _preset(_recurrent("rnn_cudnn"), lr=0.003),
+    "lstm_cudnn": _preset(_recurrent("lstm_cudnn"), lr=0.005),
+    "gru_cudnn": _preset(_recurrent("gru_cudnn"), lr=0.005),
+    "sru": _preset(_recurrent("sru", layers=3, highway_bias=-1), lr=0.005),
+    # Four frames make the width a multiple of 4, whatever the features are.
+    "qlstm": _preset(_recurrent("qlstm"), lr=0.008, context=(2, 1)),
+    "fusion_rnn": _preset(_recurrent("fusion_rnn"), lr=0.003),
+    "cnn": _preset(
+        {
+            "type": "cnn",
+            "size": 32,
+            "kernel": [9, 3],
+            "stride": [2, 1],
+            "pool": [3, 2],
+            "batch_norm": True,
+        },
+        context=(5, 5),
+        lr=0.001,
+        batch_size=128,
+    ),
+    "sincnet": _preset(
+        {
+            "type": "sincnet",
+            "size": [32, 48],
+            "kernel": [65, 3],
+            "stride": [4, 1],
+            "pool": [20, 2],
+            "batch_norm": True,
+            "input_layer_norm": True,
+        },
+        context=(5, 5),
+        lr=0.001,
+        batch_size=128,
+        features={"type": "waveform", "deltas": 0},
+    ),
+    "tdnnf": _preset(
+        {
+            "type": "tdnnf",
+            "size": 256,
+            "bottleneck": 48,
+            "dilation": [1, 2, 3, 3, 3],
+            "dropout": 0.1,
+        },
+        lr=0.003,
+    ),
+    "conformer": _preset(
+        {"type": "conformer", "layers": 2, "size": 96, "expansion": 2, "dropout": 0.1}, lr=0.002
+    ),
 }

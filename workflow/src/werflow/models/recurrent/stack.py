@@ -1,6 +1,6 @@
 """The stack of layers that the recurrent cells share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -15,9 +15,9 @@ from werflow.models.packing import Packing, Steps
 from werflow.models.recurrent.recurrence import LAYER_NORM_EPS, Cell, recur
 
 
-def _orthogonal_gates(weight: Tensor, n_gates: int) -> None:
+def start_each_gate(weight: Tensor, n_gates: int, start: Callable[[Tensor], object]) -> None:
     for gate in weight.chunk(n_gates):
-        nn.init.orthogonal_(gate)
+        start(gate)
 
 
 class Layer(nn.Module):
@@ -69,8 +69,8 @@ class RecurrentStack(Network):
     def recurrent(self, size: int) -> nn.Module:
         """A module whose `weight` (n_gates * size, size) maps a state to all gates."""
         n_gates = self.cell.n_gates
-        start = partial(_orthogonal_gates, n_gates=n_gates) if self.options.orthogonal else None
-        return Linear(size, n_gates * size, bias=False, start=start)
+        orthogonal = partial(start_each_gate, n_gates=n_gates, start=nn.init.orthogonal_)
+        return Linear(size, n_gates * size, False, orthogonal if self.options.orthogonal else None)
 
     def mask(self, layer: Layer, rate: float, shape: tuple[int, int]) -> Tensor | None:
         """What multiplies the candidate state: one row per sequence, for all of its steps."""

@@ -1,0 +1,135 @@
+"""A user's own class, under pytorch-kaldi's conventions."""
+
+import hashlib
+import importlib
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from configparser import ConfigParser, SectionProxy
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from werflow.config.model import did_you_mean
+from werflow.config.networks import CustomOptions
+from werflow.errors import WerflowError
+from werflow.models.network import Network, unshare_state
+from werflow.models.packing import Packing
+
+TRIAL_FRAMES = 64
+_NOT_THE_USERS = (
+    "<frozen",
+    *(str(Path(file).parent) for file in (__file__, torch.__file__, traceback.__file__)),
+)
+
+
+@contextmanager
+def _blame(action: str) -> Iterator[None]:
+    """Report what the user's code raises, with the line of theirs that raised it."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+        place = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
+        raise WerflowError(f"{action} failed{place}: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+
+
+def _load_file(path: Path) -> ModuleType:
+    """Keyed by content, so that a long-lived process sees an edit."""
+    source = path.read_bytes()
+    name = f"_werflow_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), module.__dict__)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _text(value: Any) -> str:
+    return ",".join(map(_text, value)) if isinstance(value, list) else str(value)
+
+
+def _section(options: dict[str, Any]) -> SectionProxy:
+    parser = ConfigParser(interpolation=None)
+    parser["options"] = {"to_do": "train", "use_cuda": "False"}
+    parser["options"].update({key: _text(value) for key, value in options.items()})
+    return parser["options"]
+
+
+def _build(options: CustomOptions, in_dim: int) -> nn.Module:
+    library, name = options.library, options.class_name
+    path = Path(library if library.endswith(".py") else f"{library}.py").absolute()
+    if library.endswith(".py") and not path.is_file():
+        raise WerflowError(f"there is no file {path}.")
+    with _importing_from(path.parent if path.is_file() else Path.cwd()):
+        with _blame(f"importing {library}"):
+            module = _load_file(path) if path.is_file() else importlib.import_module(library)
+        if not hasattr(module, name):
+            classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+            raise WerflowError(f"{library} has no class '{name}'. {did_you_mean(name, classes)}")
+        with _blame(f"{name}(options, inp_dim)"):
+            network = getattr(module, name)(_section(options.options), in_dim)
+    if not isinstance(network, nn.Module) or not hasattr(network, "out_dim"):
+        raise WerflowError(f"{name} must be a torch.nn.Module that sets `out_dim`.")
+    return network
+
+
+class Custom(Network):
+    def __init__(self, options: CustomOptions, in_dim: int) -> None:
+        super().__init__()
+        self.options = options
+        self.module: Any = _build(options, in_dim)
+        self.out_dim = int(self.module.out_dim)
+        self.register_state_dict_post_hook(unshare_state)
+        self._try_out(in_dim)
+
+    def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        # Classes written for pytorch-kaldi keep `to_do` and `use_cuda` in these attributes.
+        for name, value in (("test_flag", not self.training), ("use_cuda", x.is_cuda)):
+            if hasattr(self.module, name):
+                setattr(self.module, name, value)
+        if not self.options.sequential:
+            return self._call(x)
+        if not self.training:  # the class cannot tell padding from speech, so it gets none
+            return torch.cat([self._call(each[:, None])[:, 0] for each in x.split(list(lengths))])
+        packing = Packing(lengths, x.device)
+        padded = packing.pad(x).transpose(0, 1).contiguous()
+        return packing.unpad(self._call(padded).transpose(0, 1))
+
+    def set_dropout(self, rates: Sequence[float]) -> None:
+        if not hasattr(self.module, "set_dropout"):
+            raise WerflowError(f"{self.options.class_name} has no method set_dropout(rates).")
+        self.module.set_dropout(list(rates))
+
+    def _call(self, x: Tensor) -> Tensor:
+        out, expected = self.module(x), (*x.shape[:-1], self.out_dim)
+        if not isinstance(out, Tensor) or out.shape != expected:
+            found = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
+            raise ValueError(f"it returned {found} for input {tuple(x.shape)}, not {expected}.")
+        return out
+
+    def _try_out(self, in_dim: int) -> None:
+        """Find a wrong `out_dim` now rather than in training."""
+        self.eval()
+        with torch.no_grad(), _blame(f"a trial run of {self.options.class_name}"):
+            self(torch.zeros(TRIAL_FRAMES, in_dim), [TRIAL_FRAMES])
+        self.train()

@@ -1,0 +1,70 @@
+"""Networks without weights, for raw samples and for several microphones."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from werflow.config.networks import ChannelAverageOptions, LogMelOptions
+from werflow.errors import WerflowError
+from werflow.models.network import Network
+
+ENERGY_FLOOR = 1e-20
+
+
+def mel_spaced(low_hz: float, high_hz: float, count: int) -> Tensor:
+    """Frequencies in Hz, evenly spaced on the mel scale."""
+    return 700 * torch.linspace(math.log1p(low_hz / 700), math.log1p(high_hz / 700), count).expm1()
+
+
+def channel_width(in_dim: int, channels: int) -> int:
+    if in_dim % channels:
+        raise WerflowError(
+            f"{in_dim} values per frame do not split into {channels} channels of equal width."
+        )
+    return in_dim // channels
+
+
+class LogMel(Network):
+    """Base-10 log energies of as many Hann windows as fit, centred, in each frame's samples."""
+
+    window: Tensor
+    bank: Tensor
+
+    def __init__(self, options: LogMelOptions, in_dim: int) -> None:
+        super().__init__()
+        if in_dim < options.window:
+            raise WerflowError(
+                f"a frame has {in_dim} samples, fewer than the window of {options.window}. "
+                "Widen the stream's context."
+            )
+        further, spare = divmod(in_dim - options.window, options.shift)
+        self.offset, self.shift = spare // 2, options.shift
+        self.out_dim = (1 + further) * options.filters
+        edges = mel_spaced(0, options.sample_rate / 2, options.filters + 2)
+        bins = torch.fft.rfftfreq(options.window, 1 / options.sample_rate)[:, None]
+        rising, falling = (
+            (bins - edges[:-2]) / edges.diff()[:-1],
+            (edges[2:] - bins) / edges.diff()[1:],
+        )
+        self.register_buffer("bank", rising.minimum(falling).clamp(min=0), persistent=False)
+        self.register_buffer("window", torch.hann_window(options.window), persistent=False)
+
+    def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        windows = x[:, self.offset :].unfold(1, len(self.window), self.shift) * self.window
+        power = torch.view_as_real(torch.fft.rfft(windows)).square().sum(-1)
+        return (power @ self.bank).clamp(min=ENERGY_FLOOR).log10().flatten(1)
+
+
+class ChannelAverage(Network):
+    weights: Tensor
+
+    def __init__(self, options: ChannelAverageOptions, in_dim: int) -> None:
+        super().__init__()
+        self.out_dim = channel_width(in_dim, len(options.weights))
+        weights = torch.tensor(options.weights) / sum(options.weights)
+        self.register_buffer("weights", weights[:, None], persistent=False)
+
+    def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        return (x.unflatten(1, (-1, self.out_dim)) * self.weights).sum(1)

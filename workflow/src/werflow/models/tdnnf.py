@@ -1,0 +1,78 @@
+"""Factorised time-delay network (Povey et al., 2018)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from werflow.config.networks import TdnnfOptions
+from werflow.models.layers import BatchNorm, Linear, dropout
+from werflow.models.network import Network
+from werflow.models.packing import Packing
+
+
+class SemiOrthogonal(Linear):
+    """Each training step first moves the weights back towards orthogonal rows of one length."""
+
+    def __init__(self, in_dim: int, out_dim: int) -> None:
+        super().__init__(in_dim, out_dim, bias=False, start=nn.init.orthogonal_)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.weight.requires_grad and torch.is_grad_enabled()):
+            return super().forward(input)
+        with torch.no_grad(), torch.autocast(input.device.type, enabled=False):
+            self._constrain()
+        # A copy, since a graph that uses this network twice changes the weights in between.
+        return functional.linear(input, self.weight.clone())
+
+    def _constrain(self) -> None:
+        wide = self.weight if self.out_features <= self.in_features else self.weight.T
+        gram = wide @ wide.T
+        trace = gram.diagonal().sum()
+        scale = gram.square().sum() / trace
+        # The full step of 0.5 converges fastest, but only from nearby: `spread` is 1 at the goal.
+        spread = scale * len(gram) / trace
+        step = torch.where(spread > 1.1, 0.125, torch.where(spread > 1.02, 0.25, 0.5))
+        wide.sub_(step * (gram @ wide / scale - wide))
+
+
+class TdnnfLayer(nn.Module):
+    """The bottleneck sees this frame and an earlier one; the expansion, this and a later one."""
+
+    def __init__(self, in_dim: int, size: int, bottleneck: int, dilation: int) -> None:
+        super().__init__()
+        self.dilation = dilation
+        taps = 2 if dilation else 1
+        self.narrow = SemiOrthogonal(taps * in_dim, bottleneck)
+        self.widen = Linear(taps * bottleneck, size)
+        self.norm = BatchNorm(size)
+
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        for factor, frames in ((self.narrow, -self.dilation), (self.widen, self.dilation)):
+            x = factor(torch.cat([x, packing.shift(x, frames)], dim=1) if frames else x)
+        return self.norm(x.relu())
+
+
+class Tdnnf(Network):
+    def __init__(self, options: TdnnfOptions, in_dim: int) -> None:
+        super().__init__(options.each("dropout"))
+        self.bypass = options.bypass
+        sizes = options.each("size")
+        self.entry = nn.Sequential(Linear(in_dim, sizes[0]), nn.ReLU(), BatchNorm(sizes[0]))
+        shapes = [
+            sizes[:1] + sizes[:-1],
+            sizes,
+            options.each("bottleneck"),
+            options.each("dilation"),
+        ]
+        self.layers = nn.ModuleList(map(TdnnfLayer, *shapes))
+        self.out_dim = sizes[-1]
+
+    def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        packing = Packing(lengths, x.device)
+        x = self.entry(x)
+        for layer, rate in zip(self.layers, self.dropout, strict=True):
+            out = dropout(layer(x, packing), rate, self.training)
+            x = out.add(x, alpha=self.bypass) if out.shape == x.shape else out
+        return x
