@@ -1,0 +1,1 @@
+"""The word error rate of every commit of a branch."""
