@@ -1,4 +1,4 @@
-"""Conformer (Gulati et al., 2020) at the full frame rate, with rotary positions (Su et al., 2021)."""
+"""Conformer (Gulati et al., 2020) at full frame rate, with rotary positions (Su et al., 2021)."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ ROTARY_BASE = 10_000
 
 
 def _rotate(x: Tensor) -> Tensor:
-    """Turn pairs of (..., time, width) by angles that grow with time: products then see distance."""
+    """Turn pairs in (..., time, width) by angles that grow with time, so products see distance."""
     frames, pairs = x.shape[-2], x.shape[-1] // 2
     speeds = ROTARY_BASE ** (torch.arange(pairs, device=x.device) / -pairs)
     angles = torch.arange(frames, device=x.device)[:, None] * speeds

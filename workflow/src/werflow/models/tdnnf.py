@@ -21,20 +21,20 @@ class SemiOrthogonal(Linear):
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.weight.requires_grad and torch.is_grad_enabled()):
             return super().forward(input)
-        with torch.no_grad(), torch.autocast(input.device.type, enabled=False):
-            self._constrain()
+        self._constrain()
         # A copy, since a graph that uses this network twice changes the weights in between.
         return functional.linear(input, self.weight.clone())
 
+    @torch.no_grad()
     def _constrain(self) -> None:
         wide = self.weight if self.out_features <= self.in_features else self.weight.T
-        gram = wide @ wide.T
+        gram = torch.mm(wide, wide.T, out=wide.new_empty(0))  # with `out`, autocast stays away
         trace = gram.diagonal().sum()
         scale = gram.square().sum() / trace
         # The full step of 0.5 converges fastest, but only from nearby: `spread` is 1 at the goal.
         spread = scale * len(gram) / trace
         step = torch.where(spread > 1.1, 0.125, torch.where(spread > 1.02, 0.25, 0.5))
-        wide.sub_(step * (gram @ wide / scale - wide))
+        wide.add_(step * wide.clone().addmm_(gram / scale, wide, alpha=-1))
 
 
 class TdnnfLayer(nn.Module):

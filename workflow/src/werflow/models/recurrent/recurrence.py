@@ -194,5 +194,4 @@ def recur(
     """
     gain, shift = (None, None) if norm is None else (norm.weight, norm.bias)
     projections = projections.to(weight.dtype)  # under autocast the state keeps full precision
-    with torch.autocast(projections.device.type, enabled=False):
-        return _Recurrence.apply(projections, weight, gain, shift, cell, steps, activation, mask)
+    return _Recurrence.apply(projections, weight, gain, shift, cell, steps, activation, mask)
