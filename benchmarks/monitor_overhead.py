@@ -56,9 +56,11 @@ def process_cpu(folder: Path, seconds: float) -> tuple[float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--seconds", type=float, default=5.0, help="the length of a round")
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--seconds", type=float, default=2.0, help="the length of a round")
     args = parser.parse_args()
+    if args.rounds < 2 or args.seconds <= 0:
+        parser.error("it takes at least two rounds, of some length")
     length = args.rounds * args.seconds
     with tempfile.TemporaryDirectory() as scratch:
         folders = Path(scratch, "thread"), Path(scratch, "process")
@@ -69,10 +71,8 @@ def main() -> int:
     print(f"samples in {length:.0f} s: {' and '.join(str(len(s.system)) for s in samples)}")
     print(f"as a thread:  {thread_share:.2%} of a core")
     print(f"as a process: {used / worked:.2%} of a core, with Python's start-up ({used:.2f} s)")
-    print(
-        f"clock time with the thread / without: median {statistics.median(ratios):.3f}, "
-        f"from {min(ratios):.3f} to {max(ratios):.3f}"
-    )
+    error = statistics.stdev(ratios) / len(ratios) ** 0.5
+    print(f"clock time with the thread / without: {statistics.mean(ratios):.3f} ± {error:.3f} (SE)")
     sampled = all(len(each.system) >= 0.9 * length for each in samples)
     return 0 if sampled and max(thread_share, used / worked) < LIMIT else 1
 

@@ -4,7 +4,9 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -98,14 +100,14 @@ def _cell(value: object) -> object:
     return value
 
 
-def _value(column: str, cell: str) -> object:
+def _parser(column: str) -> Callable[[str], object]:
+    """Most cells repeat from row to row, and the caches let a week of rows share them."""
+    if column in ("time", "gpu"):
+        return float if column == "time" else int
     if column == "steps":
-        return tuple(unquote(step) for step in cell.split(";") if step)
-    if column == "gpu":
-        return int(cell)
-    if not cell and column != "time":
-        return None
-    return cell if column in TEXT_COLUMNS else float(cell)
+        return lru_cache(lambda cell: tuple(unquote(step) for step in cell.split(";") if step))
+    kind = str if column in TEXT_COLUMNS else float
+    return lru_cache(lambda cell: kind(cell) if cell else None)
 
 
 def _read_kind(folder: Path, kind: str, row_type: type[SystemSample | GpuSample]) -> list[Any]:
@@ -119,18 +121,19 @@ def _read_kind(folder: Path, kind: str, row_type: type[SystemSample | GpuSample]
 
 
 def _read_file(path: Path, row_type: Any) -> Iterator[Any]:
-    *lines, _unfinished = path.read_bytes().decode(errors="replace").split("\n")
-    bad = []
-    for number, line in enumerate(lines[1:], 2):
-        try:
-            version, *cells = next(csv.reader([line]))
-            row = row_type(*(_value(*pair) for pair in zip(row_type._fields, cells, strict=True)))
-        except (ValueError, csv.Error):
-            version = None
-        if version == FORMAT:
-            yield row
-        else:
-            bad.append(number)
+    parsers, bad = [_parser(column) for column in row_type._fields], []
+    with open(path, encoding="utf-8", errors="replace", newline="\n") as stream:
+        whole_lines = takewhile(lambda line: line.endswith("\n"), stream)
+        for number, line in enumerate(islice(whole_lines, 1, None), 2):
+            try:
+                version, *cells = next(csv.reader([line]))
+                values = [parse(cell) for parse, cell in zip(parsers, cells, strict=True)]
+            except (ValueError, csv.Error):
+                version = None
+            if version == FORMAT:
+                yield row_type(*values)
+            else:
+                bad.append(number)
     if bad:
         message = "%s:%d: left out %d row(s) that are damaged or not of format %s."
         log.warning(message, path, bad[0], len(bad), FORMAT)
