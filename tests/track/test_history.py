@@ -142,6 +142,16 @@ def test_other_references_are_not_paired(project):
     assert project.history[changed]["changes"][0]["margin"] == 0.5
 
 
+def test_without_hypotheses_the_interval_comes_from_wer_json(project):
+    row = '{"experiment": "a", "set": "test", "interval": [4, 6]}'
+    project.commit(
+        "Details", {"wer.json": f'{{"format": 1, "provenance": {{}}, "results": [{row}]}}'}
+    )
+    project.track(command="mkdir results; cp wer.json results; echo %WER 5 a/test")
+    (record,) = project.history.values()
+    assert record["results"][0]["interval"] == [4, 6]
+
+
 def test_a_damaged_history_is_named_and_kept(project):
     project.track()
     path = project.workdir / "history.jsonl"
