@@ -4,8 +4,6 @@ import pytest
 import torch
 from torch.nn import functional
 
-from werflow.models.recurrent import sru
-
 LENGTHS = [3, 6, 1, 6, 4]
 ACTIVATIONS = {
     "relu": torch.relu,
@@ -162,7 +160,6 @@ def test_sru_matches_its_equations(build, options):
     net, x = prepared(build({"type": "sru", "layers": 2, "size": 5} | options))
     utterances = x.split(LENGTHS)
     for layer in net.layers:
-        assert isinstance(layer, sru.SruLayer)
         utterances = [plain_sru_layer(layer, frames) for frames in utterances]
     assert_same_with_gradients(net(x, LENGTHS), torch.cat(utterances), [x, *net.parameters()])
 
@@ -171,7 +168,8 @@ def test_sru_matches_its_equations(build, options):
 def test_cudnn_kinds_match_torch_on_each_utterance(build, kind):
     net, x = prepared(build({"type": kind, "size": 5, "bidirectional": True}))
     reference = getattr(torch.nn, kind.split("_")[0].upper())(12, 5, bidirectional=True)
-    weights = dict(net.layers[0].named_parameters())
+    weights = dict(net.forwards[0].named_parameters())
+    weights |= {f"{name}_reverse": each for name, each in net.backwards[0].named_parameters()}
     plain = [torch.func.functional_call(reference, weights, each)[0] for each in x.split(LENGTHS)]
     assert_same_with_gradients(net(x, LENGTHS), torch.cat(plain), [x, *net.parameters()])
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
 
 from werflow.config.networks import CudnnOptions, RnnCudnnOptions
 from werflow.models.layers import dropout
 from werflow.models.network import Deferred, Network, unshare_state
-from werflow.models.packing import Packing, Steps
+from werflow.models.packing import Packing
 
 
 class _Layer(Deferred):
@@ -42,27 +41,41 @@ _KINDS = {"lstm_cudnn": _Lstm, "gru_cudnn": _Gru, "rnn_cudnn": _Rnn}
 
 
 class Cudnn(Network):
-    """A module per layer, because cuDNN's dropout draws on a generator that no seed restores."""
+    """A module per layer and direction, on padded utterances.
+
+    Per layer, because cuDNN's dropout draws on a generator that no seed restores. Per direction,
+    so that padding always comes last: torch's `PackedSequence` would serve too, but on a CPU its
+    backward pass takes time quadratic in the length.
+    """
 
     def __init__(self, options: CudnnOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         extra = {"nonlinearity": options.activation} if isinstance(options, RnnCudnnOptions) else {}
-        self.layers = nn.ModuleList()
+        self.forwards, self.backwards = nn.ModuleList(), nn.ModuleList()
+        directions = [self.forwards, self.backwards] if options.bidirectional else [self.forwards]
         for size in options.each("size"):
-            layer = _KINDS[options.type](
-                in_dim, size, bias=options.bias, bidirectional=options.bidirectional, **extra
-            )
-            layer.orthogonal = options.orthogonal
-            self.layers.append(layer)
-            in_dim = size * (2 if options.bidirectional else 1)
+            for layers in directions:
+                layer = _KINDS[options.type](
+                    in_dim, size, bias=options.bias, batch_first=True, **extra
+                )
+                layer.orthogonal = options.orthogonal
+                layers.append(layer)
+            in_dim = size * len(directions)
         self.out_dim = in_dim
         self.register_state_dict_post_hook(unshare_state)  # cuDNN keeps weights in one buffer
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        steps = Steps(Packing(lengths, x.device))
-        rows, sizes = x.index_select(0, steps.frame), torch.tensor(steps.sizes)
-        for layer, rate in zip(self.layers, [*self.dropout[:-1], 0.0], strict=True):
-            # cuDNN has no backward pass in evaluation mode, which a frozen network is in.
-            layer.train(torch.is_grad_enabled())
-            rows = dropout(layer(PackedSequence(rows, sizes))[0].data, rate, self.training)
-        return steps.to_frames(rows)
+        packing = Packing(lengths, x.device)
+        for index, rate in enumerate([*self.dropout[:-1], 0.0]):
+            out = _run(self.forwards[index], x, packing)
+            if self.backwards:
+                backwards = _run(self.backwards[index], packing.reverse(x), packing)
+                out = torch.cat([out, packing.reverse(backwards)], dim=1)
+            x = dropout(out, rate, self.training)
+        return x
+
+
+def _run(layer: nn.Module, x: Tensor, packing: Packing) -> Tensor:
+    # cuDNN has no backward pass in evaluation mode, which a frozen network is in.
+    layer.train(torch.is_grad_enabled())
+    return packing.unpad(layer(packing.pad(x))[0])

@@ -75,7 +75,7 @@ def _section(options: dict[str, Any]) -> SectionProxy:
     return parser["options"]
 
 
-def _build(options: CustomOptions, in_dim: int) -> nn.Module:
+def _build(options: CustomOptions, in_dim: int) -> Any:
     library, name = options.library, options.class_name
     path = Path(library if library.endswith(".py") else f"{library}.py").absolute()
     if library.endswith(".py") and not path.is_file():
@@ -97,7 +97,7 @@ class Custom(Network):
     def __init__(self, options: CustomOptions, in_dim: int) -> None:
         super().__init__()
         self.options = options
-        self.module: Any = _build(options, in_dim)
+        self.module = _build(options, in_dim)
         self.out_dim = int(self.module.out_dim)
         self.register_state_dict_post_hook(unshare_state)
         self._try_out(in_dim)
