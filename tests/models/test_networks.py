@@ -9,6 +9,7 @@ from werflow.config.networks import NETWORK_TYPES
 from werflow.config.presets import PRESETS
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
+from werflow.models.layers import dropout
 
 LENGTHS = [4, 9, 1, 7]
 STACK = {"size": 8, "layers": 2, "dropout": 0.2}
@@ -196,3 +197,10 @@ def test_training_makes_a_tdnnf_bottleneck_semi_orthogonal(build, x):
         run(model, x)
     gram = weight @ weight.T
     torch.testing.assert_close(gram / gram[0, 0], torch.eye(6), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 0.9])
+def test_dropout_drops_its_rate_everywhere_and_keeps_the_mean(rate):
+    out = dropout(torch.ones(20001, 7), rate, training=True)
+    assert (out == 0).float().mean(0).tolist() == pytest.approx([rate] * 7, abs=0.015)
+    assert out.mean().item() == pytest.approx(1, abs=0.03)

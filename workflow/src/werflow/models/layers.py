@@ -1,5 +1,6 @@
 """Layers that several networks use."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -74,12 +75,17 @@ def input_norms(options: NormedOptions, size: int) -> nn.Sequential:
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Torch's dropout draws its mask several times slower than this on a CPU."""
     if not training or rate == 0:
         return x
     return x * dropout_mask(x, x.shape, rate)
 
 
 def dropout_mask(like: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
-    """Zero with probability `rate`, and a mean of 1."""
-    return torch.rand(shape, device=like.device).ge_(rate).mul_(1 / (1 - rate)).to(like.dtype)
+    """Zero with probability `rate`, and a mean of 1.
+
+    Drawing numbers is most of dropout's cost on a CPU, so each 64-bit draw decides four values.
+    """
+    count = math.prod(shape)
+    draws = like.new_empty((count + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    kept = draws.view(torch.int16)[:count].ge_(int(rate * 2**16) - 2**15)
+    return kept.view(shape).to(like.dtype).mul_(1 / (1 - rate))

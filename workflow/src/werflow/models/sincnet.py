@@ -34,7 +34,9 @@ class SincConv(nn.Module):
         return band_pass / (high - low) * window
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.conv1d(x, self.filters().unsqueeze(1), stride=self.stride)
+        # As a matrix product: on a CPU, conv1d's backward pass is slow for one input channel.
+        windows = x[:, 0].unfold(1, self.kernel, self.stride).contiguous()
+        return functional.linear(windows, self.filters()).transpose(1, 2)
 
 
 class Sincnet(Cnn):
