@@ -97,7 +97,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "dilation": [1, 2, 3, 3, 3],
             "dropout": 0.1,
         },
-        lr=0.003,
+        lr=0.001,
     ),
     "conformer": _preset(
         {"type": "conformer", "layers": 2, "size": 96, "expansion": 2, "dropout": 0.1}, lr=0.002
