@@ -1,6 +1,7 @@
 """The one exception that users see, and a collector for reporting many problems at once."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -9,6 +10,13 @@ SHOWN_PER_KIND = 5
 
 class WerflowError(Exception):
     """A failure that the user can mend. The message names the place, the cause and the cure."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence, with its leading space, that offers the nearest name or lists them all."""
+    names = list(dict.fromkeys(known))
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    return f" Did you mean {close[0]!r}?" if close else f" There are: {', '.join(names)}."
 
 
 @dataclass

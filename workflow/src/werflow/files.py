@@ -5,12 +5,15 @@ import gzip
 import io
 import json
 import os
+import shutil
 import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+import platformdirs
 
 from werflow.errors import WerflowError
 
@@ -36,7 +39,9 @@ def reading(path: str | Path) -> Iterator[IO[bytes]]:
             f"{path}: no such file. Relative paths start at the working folder."
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise WerflowError(f"{path}: the gzip data is cut short or damaged. Copy it again.") from None
+        raise WerflowError(
+            f"{path}: the gzip data is cut short or damaged. Copy it again."
+        ) from None
     except OSError as error:
         raise WerflowError(f"{path}: cannot be read ({error.strerror}).") from None
 
@@ -98,3 +103,18 @@ def write_json(path: str | Path, value: object) -> None:
 
 def read_json(path: str | Path) -> Any:
     return json.loads(Path(path).read_bytes())
+
+
+def cache_folder() -> Path:
+    """Where Kaldi and downloads are kept, for all of a user's working folders."""
+    return Path(
+        os.environ.get("WERFLOW_CACHE") or platformdirs.user_cache_dir("werflow")
+    ).absolute()
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """For files that are only ever replaced, never changed in place."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

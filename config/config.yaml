@@ -1,0 +1,7 @@
+# The demonstration: 16 minutes of one speaker's telephone prompts. config/README.md has every key.
+datasets:
+  train: {dir: resources/demo/train, chunks: 2}
+  dev: {dir: resources/demo/dev}
+  test: {dir: resources/demo/test}
+lexicon: resources/demo/lexicon.txt
+model: mlp

@@ -1,0 +1,21 @@
+wildcard_constraints:
+    owner="[^/]+",
+    set="[^/]+",
+    stream="[^/]+",
+    stage="[^/]+",
+    label="[^/]+",
+    output="[^/]+",
+    epoch=r"\d+",
+    chunk=r"\d+",
+
+
+rule step:
+    """What the other rules share. A job finds its instructions beside its log."""
+    log:
+        flow.log("wer") + ".unused",
+    conda:
+        "../../envs/werflow.yaml"
+    params:
+        client=flow.client,
+    shell:
+        "exec {params.client:q} {rule} {log:q} {threads}"

@@ -1,0 +1,3 @@
+from werflow.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""`werflow check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def check(
+    configfile: Annotated[
+        list[Path] | None, typer.Option(help="A config in place of config/config.yaml.")
+    ] = None,
+) -> None:
+    """Report every problem in the config and the data, without training."""
+    from werflow.config.load import load
+    from werflow.plan.build import build
+    from werflow.plan.chunks import MINUTE
+
+    plan = build(load(configfile or []))
+    for warning in plan.warnings:
+        print(f"Warning: {warning}")
+    lines = []
+    for training in plan.experiments.values():
+        sets = training.sets
+        for name in sets.config.used_sets:
+            utterances = sets.utterances(name)
+            speakers = len({utterance.speaker for utterance in utterances})
+            minutes = sets.frames(name) / MINUTE
+            lines.append(
+                f"{name}: {len(utterances)} utterances, {speakers} speakers, {minutes:.1f} minutes"
+            )
+    print(*dict.fromkeys(lines), "No errors found.", sep="\n")

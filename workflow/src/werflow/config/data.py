@@ -1,0 +1,88 @@
+"""Datasets, their roles, and the streams of features and labels made from them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from werflow.config.base import Name, Section
+
+MAIN_STREAM = "features"
+
+Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Features(Section):
+    type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi"] = "auto"
+    """`kaldi` reads `feats.scp`. `auto` does so with given alignments or no audio, else `mfcc`."""
+    sample_rate: int | None = Field(None, ge=4000, le=192000)
+    """Audio is resampled to this. Default: the training set's commonest rate, at most 16000."""
+    mel_bins: int | None = Field(None, ge=3, le=128)
+    """Default: 23 for `mfcc`, 40 for `fbank`."""
+    cepstra: int = Field(13, ge=1, le=128)
+    """Coefficients kept for `mfcc`."""
+    dither: float = Field(1.0, ge=0)
+    """Noise added to 16-bit samples. It is seeded by the audio, so features are reproducible."""
+    cmvn: Literal["speaker", "utterance", "none"] = "speaker"
+    """Whose mean is subtracted. For `kaldi` features, `speaker` uses `cmvn.scp` if there is one."""
+    norm_vars: bool = False
+    """Divide by the standard deviation too."""
+    deltas: int = Field(2, ge=0, le=4)
+    """Order of the differences that are appended."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _raw_waveform(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("type") == "waveform":
+            return {"cmvn": "none", "deltas": 0, **given}
+        return given
+
+    @model_validator(mode="after")
+    def _enough_bins(self) -> Self:
+        if self.type in ("auto", "mfcc") and self.cepstra > self.bins:
+            raise ValueError(f"{self.cepstra} cepstra need at least as many mel_bins.")
+        return self
+
+    @property
+    def bins(self) -> int:
+        return self.mel_bins or (40 if self.type == "fbank" else 23)
+
+
+class Labels(Section):
+    unit: Literal["pdf", "phone"] = "pdf"
+    """What each frame's alignment is turned into."""
+    counts: str | None = None
+    """A Kaldi counts file for the priors. Default: counted on the training sets."""
+
+
+class Archive(Section):
+    scp: str
+    """The scp file that lists this stream's matrices."""
+    pipe: str | None = None
+    """A shell pipeline, from `ark:-` to `ark:-`, that the matrices pass through first."""
+
+
+class Dataset(Section):
+    dir: str
+    """A Kaldi data directory, a LibriSpeech folder, or a CSV or TSV manifest."""
+    alignments: str | dict[Name, str] | None = None
+    """A Kaldi alignment directory (`ali.*.gz`, `final.mdl`), or one for each label stream."""
+    chunks: int | None = Field(None, ge=1, le=10000)
+    """Jobs per epoch for a training set, else per forward pass and decoding. Default: by size."""
+    archives: dict[Name, Archive] = Field(default_factory=dict)
+    """Where each `kaldi` feature stream is. Default: the directory's `feats.scp`."""
+    graph: str | None = None
+    """A decoding graph for this set alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: Any) -> Any:
+        return {"dir": given} if isinstance(given, str) else given
+
+
+class Use(Section):
+    train: Names = Field(default=["train"], min_length=1)
+    """Sets to train on."""
+    dev: Names = Field(default=["dev"], min_length=1)
+    """Sets that steer the rate and choose the epoch, LM weight and penalty."""
+    test: Names | None = None
+    """Sets that are only decoded and scored. Default: `test`, if there is one."""

@@ -1,0 +1,134 @@
+"""One experiment's complete settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from werflow.config.base import Name, Section
+from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Use
+from werflow.config.model import ModelConfig
+from werflow.config.recognition import Decode, Gmm, Score
+from werflow.config.train import Train
+from werflow.errors import suggest
+
+BUILT_IN_LABELS = {"pdf": Labels(unit="pdf"), "phone": Labels(unit="phone")}
+
+
+class Experiment(Section):
+    datasets: dict[Name, Dataset]
+    """Sets by name. A path alone stands for `{dir: PATH}`."""
+    use: Use = Use()
+    """The role of each set."""
+    lexicon: str | None = None
+    """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
+    lm: str | None = None
+    """An ARPA language model. Default: Kneser-Ney, from the training text."""
+    lm_order: int = Field(3, ge=1, le=6)
+    """The order of that default."""
+    graph: str | None = None
+    """A Kaldi graph directory (`HCLG.fst`, `words.txt`). It goes with `alignments`."""
+    max_unaligned: float = Field(0.1, ge=0, le=1)
+    """The share of a training or dev set that may be dropped for want of an alignment."""
+    features: Features = Features()
+    """The feature stream named `features`, which the presets read."""
+    streams: dict[Name, Features] = Field(default_factory=dict)
+    """Further feature streams by name, with the keys of `features`."""
+    labels: dict[Name, Labels] = Field(default_factory=dict)
+    """Label streams by name, beside the built-in `pdf` and `phone`."""
+    gmm: Gmm = Gmm()
+    """The GMMs that are trained when no `alignments` are given."""
+    model: ModelConfig
+    """A preset's name (default `mlp`), `preset:` with changes, or a full description."""
+    seed: int = Field(1234, ge=0, lt=2**63)
+    """Seeds the weights, the order of the data and dropout."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where networks run. `auto` takes CUDA if there is a GPU."""
+    train: Train = Train()
+    """Training."""
+    decode: Decode = Decode()
+    """Lattice generation."""
+    score: Score = Score()
+    """Scoring."""
+
+    @property
+    def test_sets(self) -> list[str]:
+        if self.use.test is None:
+            return ["test"] if "test" in self.datasets else []
+        return self.use.test
+
+    @property
+    def labelled_sets(self) -> list[str]:
+        return list(dict.fromkeys([*self.use.train, *self.use.dev]))
+
+    @property
+    def decoded_sets(self) -> list[str]:
+        return list(dict.fromkeys([*self.use.dev, *self.test_sets]))
+
+    @property
+    def used_sets(self) -> list[str]:
+        return list(dict.fromkeys([*self.use.train, *self.decoded_sets]))
+
+    @property
+    def from_kaldi(self) -> bool:
+        """Whether the HMM, alignments and graph are the user's."""
+        return bool(self.graph) or any(self.datasets[s].alignments for s in self.labelled_sets)
+
+    @property
+    def feature_streams(self) -> dict[str, Features]:
+        known = {MAIN_STREAM: self.features, **self.streams}
+        return {name: known[name] for name in self.model.feature_streams}
+
+    @property
+    def label_streams(self) -> dict[str, Labels]:
+        known = BUILT_IN_LABELS | self.labels
+        return {name: known[name] for name in self.model.label_streams}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        faults = self._unknown_names() or self._missing_parts()
+        if faults:
+            raise ValueError("\n".join(faults))
+        return self
+
+    def _unknown_names(self) -> list[str]:
+        streams = [MAIN_STREAM, *self.streams]
+        wanted = [
+            ("use: no dataset", self.used_sets, self.datasets),
+            ("model: no feature stream", self.model.feature_streams, streams),
+            ("model: no label stream", self.model.label_streams, BUILT_IN_LABELS | self.labels),
+            ("train.networks: no network", self.train.networks, self.model.networks),
+            *((f"datasets.{n}: no stream", d.archives, streams) for n, d in self.datasets.items()),
+        ]
+        return [
+            f"{what} is named {name!r}.{suggest(name, known)}"
+            for what, names, known in wanted
+            for name in names
+            if name not in known
+        ]
+
+    def _missing_parts(self) -> list[str]:
+        faults = [
+            f"use: {name!r} is a test set, so it cannot be a training or dev set too."
+            for name in self.test_sets
+            if name in self.labelled_sets
+        ]
+        if all(self.train.of(name).freeze for name in self.model.networks):
+            faults.append("train: every network is frozen, so there is nothing to train.")
+        if not self.from_kaldi:
+            own = [name for name in self.used_sets if self.datasets[name].graph]
+            return faults + [f"datasets.{name}.graph: a graph needs alignments." for name in own]
+        for name in self.labelled_sets:
+            given = self.datasets[name].alignments
+            if not given or (isinstance(given, dict) and self.label_streams.keys() - given):
+                faults.append(
+                    f"datasets.{name}.alignments: with a Kaldi experiment, every training and "
+                    f"dev set needs alignments (for {', '.join(self.label_streams)})."
+                )
+        decodes = any(output.decode for output in self.model.outputs.values())
+        if decodes and not all(self.graph or self.datasets[s].graph for s in self.decoded_sets):
+            faults.append("graph: with given alignments, name the graph made from the same HMM.")
+        return faults + [
+            f"{key}: the given graph already holds it. Remove `{key}`, or `graph` and `alignments`."
+            for key in ("lexicon", "lm")
+            if getattr(self, key)
+        ]

@@ -1,0 +1,141 @@
+"""From config files to checked experiments."""
+
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from werflow.config.base import Name
+from werflow.config.experiment import Experiment
+from werflow.config.merge import Tree, merge, with_preset
+from werflow.config.text import Lines, read_yaml
+from werflow.errors import Problems, WerflowError, suggest
+
+DEFAULT_FILE = Path("config/config.yaml")
+DEFAULT_EXPERIMENT = "default"
+RESERVED_NAMES = ("gmm", "work", "charts", "monitor", "wer", "report", "upload")
+
+
+class Settings(BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True):
+    """The keys that hold for the whole run, not for one experiment."""
+
+    experiments: dict[Name, Tree | None] | None = None
+    """Names, each with its changes to the other keys. Default: one, named `default`."""
+    kaldi: str | None = None
+    """A Kaldi source tree or install prefix. Default: `KALDI_ROOT`, else a cached install."""
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    experiments: dict[str, Experiment]
+
+
+def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _sections(argument)
+
+
+def _keys_beside(keys: Sequence[str]) -> list[str]:
+    """The keys that are allowed where the last of `keys` stands."""
+    sections: list[type[BaseModel]] = [Experiment, Settings]
+    for key in keys[:-1]:
+        fields = [s.model_fields[key] for s in sections if key in s.model_fields]
+        tagged = [s for s in sections if _tag(s) == key]
+        inner = [section for field in fields for section in _sections(field.annotation)]
+        sections = inner or tagged or sections
+    return [field.alias or key for s in sections for key, field in s.model_fields.items()]
+
+
+def _tag(section: type[BaseModel]) -> Any:
+    field = section.model_fields.get("type")
+    return field.default if field else None
+
+
+def _describe(fault: Mapping[str, Any], keys: Sequence[str]) -> str:
+    if fault["type"] == "extra_forbidden":
+        return f"unknown key.{suggest(keys[-1], _keys_beside(keys))}"
+    if fault["type"] == "missing":
+        return "this key is required."
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"expected keys and values, not {fault['input']!r:.60}."
+    return f"{fault['msg']}, not {fault['input']!r:.60}."
+
+
+def _place(lines: Lines, keys: Sequence[str], experiment: str) -> str:
+    """The line that set a key, or its nearest parent. Union tags among the keys are skipped."""
+    best, depth = "config", 0
+    for prefix in [("experiments", experiment), ()]:
+        found: tuple[str, ...] = ()
+        for key in keys:
+            if (*prefix, *found, key) in lines:
+                found += (key,)
+        if len(found) > depth:
+            best, depth = lines[(*prefix, *found)], len(found)
+    return best
+
+
+def _report(error: ValidationError, lines: Lines, experiment: str, problems: Problems) -> None:
+    for fault in error.errors():
+        keys = [str(key) for key in fault["loc"] if key != "[key]"]
+        for message in _describe(fault, keys).splitlines():
+            place = _place(lines, keys or message.split(":")[0].split("."), experiment)
+            problems.error(": ".join(filter(None, [place, ".".join(keys), message])))
+
+
+def _check_names(names: Sequence[str], lines: Lines, problems: Problems) -> None:
+    for name in names:
+        place = _place(lines, ["experiments", name], "")
+        if name.split(".")[0].lower() in RESERVED_NAMES:
+            problems.error(f"{place}: results/{name} has another use. Rename the experiment.")
+        if any(other != name and other.lower() == name.lower() for other in names):
+            problems.error(f"{place}: {name!r} differs from another name only in letter case.")
+
+
+def resolve(values: Tree, lines: Lines | None = None) -> Config:
+    """Check a config, reporting all of its faults at once."""
+    lines, problems = lines or {}, Problems()
+    common = {key: value for key, value in values.items() if key not in Settings.model_fields}
+    settings = Settings()
+    try:
+        settings = Settings.model_validate({k: v for k, v in values.items() if k not in common})
+    except ValidationError as error:
+        _report(error, lines, "", problems)
+    overrides = settings.experiments or {DEFAULT_EXPERIMENT: None}
+    _check_names(list(overrides), lines, problems)
+    experiments = {}
+    for name, changes in overrides.items():
+        given = merge(common, changes or {})
+        try:
+            given = with_preset(given)
+        except WerflowError as error:
+            problems.error(f"{_place(lines, ['model'], name)}: model: {error}")
+            given = with_preset(given | {"model": None})
+        try:
+            experiments[name] = Experiment.model_validate(given)
+        except ValidationError as error:
+            _report(error, lines, name, problems)
+    problems.raise_errors()
+    return Config(settings, experiments)
+
+
+def load(files: Sequence[str | Path] = (), overrides: Tree | None = None) -> Config:
+    """Read `files`, later ones over earlier ones. Only without any is the default file read."""
+    if not files and not DEFAULT_FILE.exists():
+        raise WerflowError(
+            f"There is no {DEFAULT_FILE} here. Make one with `werflow init .`, or name a config "
+            "with --configfile."
+        )
+    values: Tree = {}
+    lines: Lines = {}
+    for file in files or [DEFAULT_FILE]:
+        more, places = read_yaml(file)
+        values, lines = merge(values, more), lines | places
+    return resolve(merge(values, overrides or {}), lines)

@@ -1,0 +1,73 @@
+"""The GMM stages, decoding and scoring."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from werflow.config.base import Section
+from werflow.config.data import Features
+
+
+class GmmStage(Section):
+    iterations: int = Field(20, ge=2, le=200)
+    """Re-estimation passes."""
+    gaussians: int | None = Field(None, ge=1)
+    """The total to reach. Default: by the amount of speech."""
+
+
+class TreeStage(GmmStage):
+    leaves: int | None = Field(None, ge=1)
+    """The most tied states. Default: by the amount of speech."""
+
+
+class Gmm(Section):
+    features: Features = Features()
+    """The GMMs' own features, with the keys of `features`."""
+    mono: GmmStage = GmmStage(iterations=30)
+    """The monophone stage."""
+    tri: TreeStage = TreeStage()
+    """The tied-triphone stage."""
+    position_dependent: bool = False
+    """Tell apart a phone at the start, inside and end of a word."""
+    decode: bool = True
+    """Report the GMM's own WER too."""
+
+
+class Decode(Section):
+    beam: float = Field(13, gt=0)
+    """The search beam."""
+    lattice_beam: float = Field(8, gt=0)
+    """The lattice beam."""
+    acoustic_scale: float = Field(0.1, gt=0)
+    """The scale of the acoustic scores during the search."""
+    min_active: int = Field(200, ge=0)
+    """The fewest active states."""
+    max_active: int = Field(7000, ge=2, lt=2**31)
+    """The most active states."""
+    max_mem: int = Field(50_000_000, ge=1, lt=2**31)
+    """Bytes for lattice determinisation."""
+
+    @model_validator(mode="after")
+    def _active_range(self) -> Self:
+        if self.min_active > self.max_active:
+            raise ValueError("min_active is above max_active.")
+        return self
+
+
+class Score(Section):
+    lm_weights: list[Annotated[float, Field(gt=0)]] = Field(
+        default=[2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23], min_length=1
+    )
+    """LM weights tried on dev."""
+    penalties: list[float] = Field(default=[-1, -0.5, 0, 0.5, 1], min_length=1)
+    """Word insertion penalties tried on dev."""
+    ignore: list[str] = Field(
+        default=["<sil>", "!SIL", "<unk>", "<UNK>", "<noise>", "<NOISE>", "<SPOKEN_NOISE>"]
+    )
+    """Words dropped from references and hypotheses."""
+    map: str | None = None
+    """A file that maps words or phones before scoring, such as TIMIT's `phones.60-48-39.map`."""
+    unit: Literal["word", "character"] = "word"
+    """What is counted. `character` gives `%CER` lines."""
+    fold_case: bool = False
+    """Ignore letter case."""

@@ -1,0 +1,79 @@
+"""YAML as people type it, within limits."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from werflow.errors import WerflowError
+from werflow.files import read_text
+
+MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
+
+Lines = dict[tuple[str, ...], str]
+"""The `file:line` at which each key stands."""
+
+
+class _Loader(yaml.SafeLoader):
+    pass
+
+
+# YAML 1.1 reads 1e-3 as a string.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "+-.0123456789"
+)
+# Names such as 2024-05-01 are not dates.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def _check_depth(text: str, path: str) -> None:
+    """The scanner is iterative, so this refuses what would overflow the recursive composer."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise WerflowError(f"{path}: nested more than {MAX_DEPTH} deep.")
+
+
+def _locate(root: yaml.Node, path: str) -> Lines:
+    lines: Lines = {}
+    pending: list[tuple[tuple[str, ...], yaml.Node]] = [((), root)]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return lines
+        keys, node = pending.pop()
+        if len(keys) > MAX_DEPTH:
+            raise WerflowError(f"{path}: aliases nest more than {MAX_DEPTH} deep.")
+        if isinstance(node, yaml.SequenceNode):
+            pending += [((*keys, str(index)), item) for index, item in enumerate(node.value)]
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                inner, place = (*keys, str(key.value)), f"{path}:{key.start_mark.line + 1}"
+                if inner in lines and key.value != "<<":
+                    raise WerflowError(
+                        f"{place}: {'.'.join(inner)} was already set at {lines[inner]}. Keep one."
+                    )
+                lines[inner] = place
+                pending.append((inner, value))
+    raise WerflowError(f"{path}: aliases expand to over {MAX_VALUES:,} values.")
+
+
+def read_yaml(path: str | Path) -> tuple[dict[str, Any], Lines]:
+    text = re.sub(r"(?m)^[\t\xa0 ]+", lambda m: " " * len(m[0].expandtabs(4)), read_text(path))
+    text = re.sub(r"(?<=[:,-])\t+|\t+(?=#|\n)", " ", text)
+    try:
+        _check_depth(text, str(path))
+        root = yaml.compose(text, _Loader)
+        lines = _locate(root, str(path)) if root else {}
+        values = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise WerflowError(f"{path}:{line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise WerflowError(f"{path}: not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise WerflowError(f"{path}: expected keys such as `datasets:` at the top level.")
+    return values, lines

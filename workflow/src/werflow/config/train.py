@@ -1,0 +1,110 @@
+"""How the networks are trained."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from werflow.config.base import Section
+from werflow.config.schedule import CountSchedule, DropoutSchedule, RateSchedule
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+OPTIONS = {
+    "sgd": {"momentum", "dampening", "nesterov", "weight_decay"},
+    "rmsprop": {"momentum", "alpha", "eps", "centered", "weight_decay"},
+    "adam": {"betas", "eps", "amsgrad", "weight_decay"},
+    "adamw": {"betas", "eps", "amsgrad", "weight_decay"},
+}
+USUAL_RATE = {"sgd": 0.08, "rmsprop": 0.0004, "adam": 0.001, "adamw": 0.001}
+
+
+class Optimizer(Section):
+    type: Literal["sgd", "rmsprop", "adam", "adamw"] = "sgd"
+    """Options that are left out take PyTorch's defaults."""
+    momentum: Fraction | None = None
+    """For `sgd` and `rmsprop`."""
+    dampening: Fraction | None = None
+    """For `sgd`."""
+    nesterov: bool | None = None
+    """For `sgd`."""
+    alpha: Fraction | None = None
+    """For `rmsprop`."""
+    centered: bool | None = None
+    """For `rmsprop`."""
+    betas: tuple[Fraction, Fraction] | None = None
+    """For `adam` and `adamw`."""
+    amsgrad: bool | None = None
+    """For `adam` and `adamw`."""
+    eps: float | None = Field(None, gt=0)
+    """For all but `sgd`."""
+    weight_decay: float | None = Field(None, ge=0)
+    """For all."""
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        if foreign := sorted(self.options.keys() - OPTIONS[self.type]):
+            raise ValueError(f"{self.type} has no option {', '.join(foreign)}.")
+        if self.nesterov and (not self.momentum or self.dampening):
+            raise ValueError("nesterov needs momentum and no dampening.")
+        return self
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"type"}, exclude_none=True)
+
+
+class NetworkTraining(Section):
+    optimizer: Optimizer = Optimizer()
+    """A type alone, or a type with options."""
+    lr: RateSchedule | None = None
+    """The rate, or a schedule, which turns halving off. Default: the preset's or optimizer's."""
+    halving_factor: float = Field(0.5, gt=0, le=1)
+    """The rate is multiplied by this when a validation improves too little."""
+    improvement_threshold: float = 0.001
+    """Too little: the relative fall of the dev frame error is under this."""
+    dropout: DropoutSchedule | list[DropoutSchedule] | None = None
+    """A rate or schedule, or one per layer, in place of the model's own dropout."""
+    freeze: bool = False
+    """Keep the weights and batch-norm statistics as they are."""
+    pretrained: str | None = None
+    """A `model.safetensors` or checkpoint whose network of the same name gives the start."""
+
+    @property
+    def rate(self) -> float | str:
+        return USUAL_RATE[self.optimizer.type] if self.lr is None else self.lr
+
+
+class Train(NetworkTraining):
+    epochs: int = Field(8, ge=1, le=10000)
+    """Passes over the training sets."""
+    batch_size: CountSchedule = 128
+    """Frames, or utterances for a sequence model. May be a schedule."""
+    max_length: CountSchedule = 1000
+    """Sequence models split utterances over 1.25 times this many frames. May be a schedule."""
+    start_length: int | None = Field(None, ge=1)
+    """The first epoch's limit, which then grows up to `max_length`."""
+    length_growth: float = Field(2, ge=1, le=100)
+    """The factor by which `start_length` grows each epoch."""
+    decay: Literal["halving", "cosine", "none"] = "halving"
+    """How the rate falls. `cosine` depends on `epochs`, so changing that retrains."""
+    warmup: float = Field(0, ge=0)
+    """Epochs over which the rate rises from zero."""
+    clip: float | None = Field(None, gt=0)
+    """The largest gradient norm."""
+    patience: int | None = Field(None, ge=1)
+    """Stop after this many validations without a new best dev frame error."""
+    validations: int = Field(1, ge=1)
+    """Validations per epoch, at most one per chunk."""
+    threads: int = Field(8, ge=1)
+    """The most CPU threads for one training job. Lower it to train experiments side by side."""
+    networks: dict[str, NetworkTraining] = Field(default_factory=dict)
+    """Per network: `optimizer` to `pretrained` above, in place of the common value."""
+
+    def of(self, network: str) -> NetworkTraining:
+        """The common settings, overlaid with one network's own."""
+        values = {key: getattr(self, key) for key in NetworkTraining.model_fields}
+        if own := self.networks.get(network):
+            if "optimizer" in own.model_fields_set and own.optimizer.type != self.optimizer.type:
+                values["lr"] = None
+            values |= {key: getattr(own, key) for key in own.model_fields_set}
+        return NetworkTraining.model_construct(**values)

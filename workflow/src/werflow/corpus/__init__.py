@@ -1,0 +1,1 @@
+"""Readers for the files that users bring: datasets, audio, lexicons and language models."""

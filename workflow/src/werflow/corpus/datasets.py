@@ -1,0 +1,50 @@
+"""Reading a dataset of any kind."""
+
+from pathlib import Path
+
+from werflow.corpus.datadir import read_datadir, read_table
+from werflow.corpus.manifest import read_manifest
+from werflow.corpus.utterance import Utterance, split_words
+from werflow.errors import Problems, WerflowError
+
+KALDI_LISTS = ("wav.scp", "feats.scp", "text", "utt2spk")
+
+
+def _read_librispeech(transcripts: list[Path], problems: Problems) -> list[Utterance]:
+    utterances: dict[str, Utterance] = {}
+    for path in transcripts:
+        for key, (number, text) in read_table(path, problems).items():
+            place, audio = f"{path}:{number}", str(path.parent / f"{key}.flac")
+            if key in utterances:
+                problems.error(f"{place}: {key!r} is at {utterances[key].place} too.", "duplicates")
+            # As in Kaldi's recipe, a reader's chapter is the unit of adaptation.
+            speaker = key.rpartition("-")[0] or key
+            utterances[key] = Utterance(
+                key, speaker, " ".join(split_words(text)), audio, place=place
+            )
+    return list(utterances.values())
+
+
+def has_only_features(location: str) -> bool:
+    return (Path(location) / "feats.scp").exists() and not (Path(location) / "wav.scp").exists()
+
+
+def read_dataset(location: str, problems: Problems, audio: bool = True) -> list[Utterance]:
+    """The utterances in order of id, whatever the order of the files' lines."""
+    path = Path(location).expanduser()
+    if path.is_file():
+        utterances = read_manifest(path, problems)
+    elif not path.is_dir():
+        raise WerflowError(f"{path}: no such dataset. Relative paths start at the working folder.")
+    elif any((path / name).exists() for name in KALDI_LISTS):
+        utterances = read_datadir(path, problems, audio)
+    elif transcripts := sorted(path.glob("**/[!.]*.trans.txt")):
+        utterances = _read_librispeech(transcripts, problems)
+    else:
+        raise WerflowError(
+            f"{path}: expected a Kaldi data directory (wav.scp or feats.scp), a LibriSpeech "
+            "folder, or a CSV or TSV file."
+        )
+    if not utterances:
+        raise WerflowError(f"{path}: the dataset has no utterances.")
+    return sorted(utterances, key=lambda utterance: utterance.id)

@@ -1,0 +1,30 @@
+"""What a dataset is, whichever form it came in."""
+
+import re
+from dataclasses import dataclass
+
+from werflow.files import nfc
+
+_BLANKS = re.compile(r"[\s\u200b]+")
+
+
+def split_words(text: str) -> list[str]:
+    """
+    >>> split_words(" two\\twords ")
+    ['two', 'words']
+    """
+    return text.split() if text.isascii() else [w for w in _BLANKS.split(nfc(text)) if w]
+
+
+@dataclass(slots=True)
+class Utterance:
+    id: str
+    speaker: str
+    text: str | None = None
+    """Words with one space between them. None in a set that has no transcripts."""
+    audio: str | None = None
+    """A path, or a shell command if it ends in `|`."""
+    span: tuple[float, float] | None = None
+    """Start and end within the recording, in seconds. An end of -1 is the recording's."""
+    place: str = ""
+    """The `file:line` that names the audio."""

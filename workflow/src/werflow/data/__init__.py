@@ -1,0 +1,1 @@
+"""Features, and the stored chunks that networks read."""

@@ -1,0 +1,55 @@
+"""The order of the training data: utterances into chunks, then frames or sequences into batches."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+SPLIT_ABOVE = 1.25  # times the length limit
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Integers
+    lengths: list[int] | None
+    """Of the sequences that the rows form, one after another. None for shuffled frames."""
+
+
+def chunk_members(utterances: int, seed: int, epoch: int, chunk: int, chunks: int) -> Integers:
+    """Each epoch deals all utterances anew. `chunk` counts from 1."""
+    order = np.random.default_rng([seed, epoch]).permutation(utterances)
+    return np.sort(np.array_split(order, chunks)[chunk - 1])
+
+
+def frame_batches(frames: int, size: int, random: np.random.Generator) -> list[Batch]:
+    """Sizes are evened out, so that no frame is dropped and no batch is left with a handful."""
+    parts = np.array_split(random.permutation(frames), math.ceil(frames / size))
+    return [Batch(rows, None) for rows in parts]
+
+
+def _pieces(lengths: Integers, limit: int) -> list[tuple[int, int]]:
+    pieces, start = [], 0
+    for left in lengths.tolist():
+        while left:
+            length = limit if left > SPLIT_ABOVE * limit else left
+            pieces.append((start, length))
+            start, left = start + length, left - length
+    return pieces
+
+
+def sequence_batches(
+    lengths: Integers, size: int, limit: int, random: np.random.Generator
+) -> list[Batch]:
+    """Batches of like lengths in random order, but the longest first: memory runs out at once."""
+    pieces = sorted(_pieces(lengths, limit), key=lambda piece: -piece[1])
+    batches = [
+        Batch(
+            np.concatenate([np.arange(start, start + length) for start, length in members]),
+            [length for _, length in members],
+        )
+        for members in (pieces[n : n + size] for n in range(0, len(pieces), size))
+    ]
+    return [batches[0], *(batches[1 + n] for n in random.permutation(len(batches) - 1))]

@@ -1,0 +1,141 @@
+"""Stored chunks: a table with a row per frame, and an index of the utterances in it.
+
+The table is raw little-endian rows: each feature stream's floats, then each label as an int32.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from werflow.data.features import moments
+from werflow.errors import WerflowError
+from werflow.files import read_json, write_json
+
+FORMAT = 1
+
+Arrays = Mapping[str, NDArray[Any]]
+Table = NDArray[np.void]
+
+
+def row_type(dims: Mapping[str, int], labels: Iterable[str]) -> np.dtype[np.void]:
+    fields = [(name, "<f4", (dims[name],)) for name in sorted(dims)]
+    return np.dtype([*fields, *((name, "<i4") for name in sorted(labels))])
+
+
+@dataclass
+class Index:
+    sizes: dict[str, int]
+    """How many classes each label stream has."""
+    dims: dict[str, int] = field(default_factory=dict)
+    ids: list[str] = field(default_factory=list)
+    frames: list[int] = field(default_factory=list)
+    labelled: list[bool] = field(default_factory=list)
+    """Utterances without labels are still there to be decoded."""
+    moments: dict[str, Any] = field(default_factory=dict)
+    counts: dict[str, Any] = field(default_factory=dict)
+    """Both over the labelled utterances."""
+
+    @property
+    def row(self) -> np.dtype[np.void]:
+        return row_type(self.dims, self.sizes)
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return np.cumsum([0, *self.frames[:-1]], dtype=np.int64)
+
+    def add(self, key: str, features: Arrays, labels: Arrays | None) -> Table:
+        """Enter an utterance, and return its rows."""
+        lengths = {name: len(array) for name, array in {**features, **(labels or {})}.items()}
+        if len(set(lengths.values())) > 1:
+            listed = ", ".join(f"{length} in {name}" for name, length in lengths.items())
+            raise WerflowError(
+                f"utterance {key!r} has different numbers of frames: {listed}. Were the streams "
+                "and alignments made with other frame settings?"
+            )
+        dims = {name: matrix.shape[1] for name, matrix in features.items()}
+        if self.dims and dims != self.dims:
+            raise WerflowError(f"utterance {key!r} has widths {dims}, but others {self.dims}.")
+        self.dims = dims
+        rows = np.zeros(max(lengths.values()), self.row)
+        self.ids.append(key)
+        self.frames.append(len(rows))
+        self.labelled.append(labels is not None)
+        for name, matrix in features.items():
+            rows[name] = matrix
+            if labels is not None:
+                self.moments[name] = self.moments.get(name, 0) + moments(matrix)
+        for name, vector in (labels or {}).items():
+            rows[name] = vector
+            seen = np.bincount(vector, minlength=self.sizes[name])
+            self.counts[name] = self.counts.get(name, 0) + seen
+        return rows
+
+    def save(self, path: Path) -> None:
+        values = asdict(self)
+        for part in ("moments", "counts"):
+            values[part] = {name: array.tolist() for name, array in values[part].items()}
+        write_json(path, {"format": FORMAT, **values})
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Index":
+        values = read_json(path)
+        if values.pop("format") != FORMAT:
+            raise WerflowError(f"{path}: made by a later release of werflow.")
+        return cls(**values)
+
+
+def gather(
+    paths: Sequence[str], row: np.dtype[np.void], spans: NDArray[np.int64] | Sequence[Sequence[int]]
+) -> Table:
+    """Read (file number, first row, rows) spans into one table, touching nothing else on disk."""
+    table = np.empty(sum(int(span[2]) for span in spans), row)
+    raw, filled = table.view(np.uint8).data, 0
+    descriptors: dict[int, int] = {}
+    try:
+        for file, first, count in spans:
+            if file not in descriptors:
+                descriptors[file] = os.open(paths[file], os.O_RDONLY)
+            size = int(count) * row.itemsize
+            into = [raw[filled : filled + size]]
+            if os.preadv(descriptors[file], into, int(first) * row.itemsize) != size:
+                raise WerflowError(f"{paths[file]} is cut short. Run again to have it made anew.")
+            filled += size
+    finally:
+        for descriptor in descriptors.values():
+            os.close(descriptor)
+    return table
+
+
+def runs(
+    path: str, index: Index, wanted: Sequence[int], limit: int
+) -> Iterator[tuple[list[int], Table]]:
+    """The wanted utterances in order, a few at a time: about `limit` frames, or one if longer."""
+    starts, members, size = index.starts, [], 0
+    for position, number in enumerate(wanted, 1):
+        members.append(number)
+        size += index.frames[number]
+        if size >= limit or position == len(wanted):
+            yield (
+                members,
+                gather([path], index.row, [(0, starts[n], index.frames[n]) for n in members]),
+            )
+            members, size = [], 0
+
+
+def check_aligned(name: str, paths: list[str], limit: float) -> str | None:
+    """Refuse a set of which too much could not be aligned, and describe a smaller loss."""
+    lost, total = [], 0
+    for index in map(Index.load, paths):
+        lost += [key for key, has in zip(index.ids, index.labelled, strict=True) if not has]
+        total += len(index.ids)
+    if not lost:
+        return None
+    said = f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, have no alignment"
+    if len(lost) > limit * total or len(lost) == total:
+        raise WerflowError(f"{said}. Do text and audio match? If so, raise `max_unaligned`.")
+    return f"{said}, and are left out."

@@ -1,0 +1,157 @@
+"""Training GMM-HMMs by Viterbi re-estimation: monophones from a flat start, then tied triphones."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from werflow.hmm.phones import Phones
+from werflow.hmm.speech import Part, Transcriber, align, in_order
+from werflow.kaldi.programs import Kaldi
+
+GROWING_SHARE = 0.75  # of the iterations, over which Gaussians are added
+
+
+def _write_rows(path: Path, rows: Iterable[Sequence[object]]) -> Path:
+    path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+@dataclass
+class Trainer:
+    """One stage. The parts, not the threads, fix the order of sums, so threads change no bit."""
+
+    kaldi: Kaldi
+    phones: Phones
+    transcriber: Transcriber
+    parts: list[Part]
+    model: Path
+    tree: Path
+
+    def _topology(self) -> Path:
+        (path := self.kaldi.scratch / "topo").write_text(self.phones.topology())
+        return path
+
+    def each(self, work: Callable[[Part], object]) -> None:
+        self.kaldi.map(work, self.parts)
+
+    def gathered(self, name: str) -> list[Path]:
+        return [part.folder / name for part in self.parts]
+
+    def count(self, what: str) -> int:
+        lines = self.kaldi.run(["gmm-info", self.model]).splitlines()
+        return next(int(line.split()[-1]) for line in lines if what in line)
+
+    def start_flat(self, dim: int, sample: str) -> None:
+        """Monophones that all have the mean and variance of `sample`, on even alignments."""
+        kaldi = self.kaldi
+        shared = _write_rows(kaldi.scratch / "sets.int", self.phones.families())
+        options = [f"--shared-phones={shared}", f"--train-feats={sample}"]
+        kaldi.run(["gmm-init-mono", *options, self._topology(), dim, self.model, self.tree])
+
+        def divide_evenly(part: Part) -> None:
+            self.transcriber.compile(part, self.tree, self.model)
+            files = [part.ark("graphs"), in_order(part.features), part.ark("alignments")]
+            kaldi.run(["align-equal-compiled", *files])
+
+        self.each(divide_evenly)
+
+    def align_with(self, model: Path, tree: Path) -> None:
+        def work(part: Part) -> None:
+            self.transcriber.compile(part, tree, model)
+            align(self.kaldi, part, model)
+
+        self.each(work)
+
+    def _questions(self, statistics: Path, topology: Path) -> Path:
+        kaldi, scratch = self.kaldi, self.kaldi.scratch
+        families = _write_rows(scratch / "sets.int", self.phones.families())
+        clusters = kaldi.run(["cluster-phones", statistics, families, "-"]).splitlines()
+        rows = [*(line.split() for line in clusters), *self.phones.questions()]
+        listed, compiled = _write_rows(scratch / "questions.int", rows), scratch / "questions.qst"
+        kaldi.run(["compile-questions", topology, listed, compiled])
+        return compiled
+
+    def start_tied(self, previous: Path, leaves: int) -> None:
+        """Grow a tree from the parts' alignments, which `previous` made, and carry those over."""
+        kaldi, scratch, topology = self.kaldi, self.kaldi.scratch, self._topology()
+        plain = "--ci-phones=" + ":".join(map(str, self.phones.silence_ids))
+        self.each(
+            lambda part: kaldi.run(
+                [
+                    "acc-tree-stats",
+                    plain,
+                    previous,
+                    part.features,
+                    part.ark("alignments"),
+                    part.folder / "tree.acc",
+                ]
+            )
+        )
+        statistics = scratch / "tree.acc"
+        kaldi.run(["sum-tree-stats", statistics, *self.gathered("tree.acc")])
+        roots = (["shared split", *family] for family in self.phones.families())
+        files = [
+            statistics,
+            _write_rows(scratch / "roots.int", roots),
+            self._questions(statistics, topology),
+            topology,
+        ]
+        # A root for each family is there from the start; with no room to split, Kaldi fails.
+        leaves = max(leaves, 3 * len(self.phones.families()))
+        kaldi.run(
+            ["build-tree", f"--max-leaves={leaves}", "--cluster-thresh=-1", *files, self.tree]
+        )
+        kaldi.run(["gmm-init-model", self.tree, statistics, topology, self.model])
+
+        def convert(part: Part) -> None:
+            old = (part.folder / "alignments").rename(part.folder / "old")
+            kaldi.run(
+                [
+                    "convert-ali",
+                    previous,
+                    self.model,
+                    self.tree,
+                    f"ark:{old}",
+                    part.ark("alignments"),
+                ]
+            )
+            self.transcriber.compile(part, self.tree, self.model)
+
+        self.each(convert)
+
+    def reestimate(
+        self,
+        iterations: int,
+        gaussians: int,
+        realign: Callable[[int], bool],
+        before: Callable[[int], None],
+    ) -> None:
+        """`before` is called with each iteration's number, from 1, once its alignments stand."""
+        kaldi, initial = self.kaldi, self.count("gaussians")
+        steps = max(math.floor(GROWING_SHARE * iterations), 1)
+        for iteration in range(1, iterations + 1):
+            if realign(iteration):
+                self.each(lambda part: align(kaldi, part, self.model))
+            before(iteration)
+            self.each(self._accumulate)
+            total = kaldi.scratch / "total.acc"
+            kaldi.run(["gmm-sum-accs", total, *self.gathered("gmm.acc")])
+            size = initial + max(gaussians - initial, 0) * min(iteration - 1, steps) // steps
+            # From a flat start, rare phones would otherwise never be estimated at all.
+            least = f"--min-gaussian-occupancy={3 if iteration == 1 else 10}"
+            kaldi.run(
+                [
+                    "gmm-est",
+                    f"--mix-up={size}",
+                    "--power=0.25",
+                    least,
+                    self.model,
+                    total,
+                    self.model,
+                ]
+            )
+
+    def _accumulate(self, part: Part) -> None:
+        files = [part.features, in_order(part.ark("alignments")), part.folder / "gmm.acc"]
+        self.kaldi.run(["gmm-acc-stats-ali", self.model, *files])

@@ -1,0 +1,55 @@
+"""Dealing the training speech into parts of equal size."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from werflow.hmm.speech import Part, Transcriber
+from werflow.kaldi.ark import scan
+
+PART_FRAMES = 50_000
+MAX_PARTS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    entry: str
+    """Where the features are, as an scp line has it."""
+    frames: int
+    dim: int
+    text: str
+
+
+def list_speech(archive: Path, text: Mapping[str, str]) -> list[Spoken]:
+    return [
+        Spoken(f"{archive}:{at}", *matrix.shape, text[key]) for key, at, matrix in scan(archive)
+    ]
+
+
+def shortest(speech: Sequence[Spoken], frames: int) -> list[Spoken]:
+    """Up to so many frames, spread over the shorter utterances, which a flat start aligns best."""
+    total = sum(each.frames for each in speech)
+    if total <= frames:
+        return list(speech)
+    ordered = sorted(speech, key=lambda each: each.frames)
+    pool, size = [], 0
+    for each in ordered:
+        if size < max(frames, total // 4):
+            pool.append(each)
+            size += each.frames
+    return pool[:: max(size // frames, 1)]
+
+
+def deal(speech: Sequence[Spoken], transcriber: Transcriber) -> list[Part]:
+    """Utterances are keyed by number, since two training sets may use the same ids."""
+    wanted = max(sum(each.frames for each in speech) / PART_FRAMES, 2)
+    count = min(2 ** round(math.log2(wanted)), MAX_PARTS, len(speech))
+    parts = []
+    for index in range(count):
+        members = {f"{n:09d}": speech[n] for n in range(index, len(speech), count)}
+        scp = transcriber.kaldi.scratch / f"part{index}.scp"
+        scp.write_text("".join(f"{key} {each.entry}\n" for key, each in members.items()))
+        text = ((key, each.text) for key, each in members.items())
+        parts.append(transcriber.part(f"part{index}", f"scp:{scp}", text))
+    return parts

@@ -1,0 +1,77 @@
+"""The phone inventory: numbers, topology, and which phones may share states."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+SILENCE_NAMES = ("sil", "spn", "nsn")
+POSITIONS = ("_B", "_E", "_I", "_S")
+
+
+def _state(number: int, targets: dict[int, float]) -> str:
+    arcs = " ".join(f"<Transition> {target} {p}" for target, p in targets.items())
+    return f"<State> {number} <PdfClass> {number} {arcs} </State>"
+
+
+def _entry(phones: Sequence[int], states: Sequence[dict[int, float]]) -> str:
+    lines = ["<TopologyEntry> <ForPhones>", " ".join(map(str, phones)), "</ForPhones>"]
+    lines += [_state(number, targets) for number, targets in enumerate(states)]
+    return "\n".join([*lines, f"<State> {len(states)} </State> </TopologyEntry>"])
+
+
+class Phones:
+    """A lexicon's phones, plus silence and spoken noise unless it has its own."""
+
+    def __init__(self, names: Sequence[str], positions: bool = False) -> None:
+        own = {name.lower(): name for name in names if name.lower() in SILENCE_NAMES}
+        self.silence, self.unknown = own.get("sil", "SIL"), own.get("spn", "SPN")
+        self._quiet = sorted({self.silence, self.unknown, *own.values()})
+        self._marks = POSITIONS if positions else ("",)
+        # ARPAbet's AH0, AH1 and AH2 are one vowel, which the tree may split by stress.
+        self._speech = sorted(
+            (n for n in names if n not in self._quiet), key=lambda n: (self._base(n), n)
+        )
+        self._members = [(name, "") for name in self._quiet]
+        self._members += [(name, mark) for name in self._speech for mark in self._marks]
+        self._ids = {member: number for number, member in enumerate(self._members, 1)}
+
+    @staticmethod
+    def _base(name: str) -> str:
+        return re.sub(r"(?<=[^\W\d])\d$", "", name)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    @property
+    def silence_ids(self) -> list[int]:
+        return list(range(1, len(self._quiet) + 1))
+
+    def spell(self, way: Sequence[str]) -> tuple[int, ...]:
+        """A word's phones as numbers."""
+        marks = ["_S"] if len(way) == 1 else ["_B", *["_I"] * (len(way) - 2), "_E"]
+        return tuple(
+            self._ids.get((name, mark)) or self._ids[name, ""]
+            for name, mark in zip(way, marks, strict=True)
+        )
+
+    def families(self) -> list[list[int]]:
+        """Phones that share their monophone states and the root of a tree."""
+        runs = groupby(self._members, key=lambda member: self._base(member[0]))
+        return [[self._ids[member] for member in members] for _, members in runs]
+
+    def questions(self) -> list[list[int]]:
+        """What a tree may ask beyond the clustered families: silence, position and stress."""
+        groups: dict[tuple[str, str], list[int]] = {}
+        for name, mark in self._members[len(self._quiet) :]:
+            for trait in (("position", mark), ("stress", name.removeprefix(self._base(name)))):
+                groups.setdefault(trait, []).append(self._ids[name, mark])
+        return [self.silence_ids, *groups.values()]
+
+    def topology(self) -> str:
+        """Three states in a row for speech. Silence has five, and may roam among the inner ones."""
+        speech = [{n: 0.75, n + 1: 0.25} for n in range(3)]
+        roaming = dict.fromkeys(range(1, 5), 0.25)
+        quiet = [dict.fromkeys(range(4), 0.25), roaming, roaming, roaming, {4: 0.75, 5: 0.25}]
+        speech_ids = range(len(self._quiet) + 1, len(self) + 1)
+        entries = [_entry(speech_ids, speech), _entry(self.silence_ids, quiet)]
+        return "\n".join(["<Topology>", *entries, "</Topology>\n"])

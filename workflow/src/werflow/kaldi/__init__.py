@@ -1,0 +1,1 @@
+"""Kaldi's file formats, and the only place that starts a Kaldi program."""

@@ -1,0 +1,163 @@
+"""Matrices in ark files, and the scp entries that point at them.
+
+kaldi-native-io decodes. It trusts a header's sizes and runs names that end in `|`, so every
+matrix is measured here first, and handed over by a name that is known to be a plain file.
+"""
+
+import os
+import re
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import kaldi_native_io
+import numpy as np
+from numpy.typing import NDArray
+
+from werflow.errors import WerflowError
+from werflow.files import reading
+
+Matrix = NDArray[np.float32]
+
+MAX_CELLS = 2**30
+_ENTRY = re.compile(r"(?P<path>.+?)(?::(?P<offset>[0-9]+))?(?:\[(?P<range>[0-9:, ]*)\])?", re.S)
+_RANGE = re.compile(r"(?:([0-9]+):([0-9]+)|:?)(?:,(?:([0-9]+):([0-9]+)|:?))?")
+_CELL_BYTES = {b"FM": 4, b"DM": 8, b"CM": 1, b"CM2": 2, b"CM3": 1}
+_NO_MATRIX = "there is no matrix here. Were the scp and the ark made together?"
+_CUT_SHORT = "the archive is cut short. Copy it again, or make the features again."
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Where an scp line says that a matrix is: `path:offset[rows,columns]`."""
+
+    path: str
+    offset: int = 0
+    range: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Entry":
+        match = _ENTRY.fullmatch(text)
+        if not match:
+            raise WerflowError("the line names no file.")
+        if text.endswith("|"):
+            raise WerflowError(
+                "commands are not run from a feature scp. Write the features out with "
+                "`copy-feats scp:feats.scp ark,scp:all.ark,all.scp`."
+            )
+        return cls(match["path"], int(match["offset"] or 0), match["range"] or "")
+
+
+def _cut(matrix: Matrix, text: str) -> Matrix:
+    match = _RANGE.fullmatch(text.replace(" ", ""))
+    if match:
+        rows, columns = matrix.shape
+        top, bottom, left, right = (
+            default if given is None else int(given)
+            for given, default in zip(match.groups(), (0, rows - 1, 0, columns - 1), strict=True)
+        )
+        # Kaldi lets a row range overshoot by two, for segments rounded at an utterance's end.
+        if top <= bottom < rows + 3 and top < rows and left <= right < columns:
+            return matrix[top : bottom + 1, left : right + 1]
+    raise WerflowError(f"the range [{text}] does not fit a matrix of shape {matrix.shape}.")
+
+
+def _binary_size(head: bytes) -> tuple[int, int]:
+    """The bytes and cells of the binary matrix that starts with `head`."""
+    kind, _, rest = head[2:].partition(b" ")
+    if kind not in _CELL_BYTES:
+        raise WerflowError(_NO_MATRIX)
+    compressed = kind.startswith(b"C")
+    layout = struct.Struct("<8xii" if compressed else "<xixi")
+    if len(rest) < layout.size:
+        raise WerflowError(_CUT_SHORT)
+    rows, columns = layout.unpack_from(rest)
+    if min(rows, columns) < 0 or max(rows, 1) * max(columns, 1) > MAX_CELLS:
+        raise WerflowError(f"a {rows} by {columns} matrix is damaged, or over {MAX_CELLS:,} cells.")
+    headers = 3 + len(kind) + layout.size + (8 * columns if kind == b"CM" else 0)
+    return headers + rows * columns * _CELL_BYTES[kind], rows * columns
+
+
+def _text_matrix(stream: IO[bytes], head: bytes) -> Matrix:
+    if not head.lstrip().startswith(b"["):
+        raise WerflowError(_NO_MATRIX)
+    rows = []
+    for line in stream:
+        cells, end, _ = line.replace(b"[", b" ").partition(b"]")
+        if cells.strip():
+            rows.append(cells.split())
+        if end:
+            try:
+                return np.array(rows, np.float32).reshape(len(rows), len(rows[0]) if rows else 0)
+            except ValueError:
+                raise WerflowError("the text matrix has ragged rows or a non-number.") from None
+    raise WerflowError(_CUT_SHORT)
+
+
+def _matrix_at(stream: IO[bytes], offset: int) -> Matrix:
+    """Read one matrix and leave the stream at its end."""
+    descriptor = stream.fileno()
+    length = os.fstat(descriptor).st_size
+    if offset + 2 > length:
+        raise WerflowError(_CUT_SHORT)
+    stream.seek(offset)
+    head = stream.read(32)
+    stream.seek(offset)
+    if not head.startswith(b"\0B"):
+        return _text_matrix(stream, head)
+    size, cells = _binary_size(head)
+    if offset + size > length:
+        raise WerflowError(_CUT_SHORT)
+    if not cells:
+        stream.seek(offset + size)
+        return np.empty((0, 0), np.float32)
+    try:
+        matrix = kaldi_native_io.FloatMatrix.read(f"/dev/fd/{descriptor}:{offset}")
+    except RuntimeError:
+        raise WerflowError("the matrix is damaged. Make the features again.") from None
+    stream.seek(offset + size)
+    return np.array(matrix.numpy())
+
+
+def read_matrix(entry: Entry) -> Matrix:
+    with reading(entry.path) as stream:
+        try:
+            matrix = _matrix_at(stream, entry.offset)
+            return _cut(matrix, entry.range) if entry.range else matrix
+        except WerflowError as error:
+            raise WerflowError(f"{entry.path}:{entry.offset}: {error}") from None
+
+
+def scan(path: str | Path) -> Iterator[tuple[str, int, Matrix]]:
+    """Each matrix of an archive in turn, with its key and offset."""
+    with reading(path) as stream:
+        while True:
+            start = stream.tell()
+            match = re.match(rb"\s*(\S+) ", head := stream.read(4096))
+            if not match:
+                if head.strip():
+                    raise WerflowError(f"{path}:{start}: {_CUT_SHORT}")
+                return
+            offset = start + match.end()
+            yield match[1].decode(errors="replace"), offset, _matrix_at(stream, offset)
+
+
+def read_ark(path: str | Path) -> Iterator[tuple[str, Matrix]]:
+    return ((key, matrix) for key, _, matrix in scan(path))
+
+
+def _write_matrix(stream: IO[bytes], key: str, matrix: NDArray[np.floating]) -> int:
+    """Append to an archive, and return the offset for an scp line."""
+    stream.write(f"{key} ".encode())
+    offset = stream.tell()
+    stream.write(struct.pack("<5sbibi", b"\0BFM ", 4, len(matrix), 4, matrix.shape[1]))
+    stream.write(np.ascontiguousarray(matrix, "<f4").tobytes())
+    return offset
+
+
+def write_ark(path: Path, matrices: Iterable[tuple[str, Matrix]]) -> dict[str, int]:
+    """Returns each matrix's offset."""
+    with open(path, "wb") as stream:
+        return {key: _write_matrix(stream, key, matrix) for key, matrix in matrices}

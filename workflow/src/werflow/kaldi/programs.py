@@ -1,0 +1,105 @@
+"""Running Kaldi's programs, with no shell in between."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+from werflow.errors import WerflowError
+
+Command = Sequence[str | Path | int | float]
+ALIGNERS = ("gmm-align", "align-", "gmm-acc-stats-ali")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def _complaint(log: str) -> str:
+    """The program's own account of its failure, without the stack trace."""
+    lines = [line for line in log.split("[ Stack-Trace: ]")[0].splitlines() if line.strip()]
+    marks = ("ERROR", "FATAL", "ASSERTION_FAILED")
+    first = next((n for n, line in enumerate(lines) if line.startswith(marks)), len(lines))
+    return "\n".join(f"    {line[:400]}" for line in lines[first : first + 4] or lines[-4:])
+
+
+@dataclass(frozen=True)
+class Kaldi:
+    """Kaldi's programs, with a scratch folder and a log for what they say."""
+
+    folders: Sequence[str]
+    scratch: Path
+    log: IO[str] | None = None
+    threads: int = 1
+
+    def _environment(self) -> dict[str, str]:
+        # Work is spread over processes; BLAS threads would only change the last bits.
+        path = os.pathsep.join([*self.folders, os.environ.get("PATH", "")])
+        single = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+        return {**os.environ, **single, "PATH": path, "LC_ALL": "C"}
+
+    def run(self, *pipeline: Command, stdin: Path | None = None, stdout: Path | None = None) -> str:
+        """Run programs, each feeding the next. Returns what the last prints, if not to a file."""
+        commands = [[str(word) for word in command] for command in pipeline]
+        environment = self._environment()
+        for program, *_ in commands:
+            if not shutil.which(program, path=environment["PATH"]):
+                raise WerflowError(f"{program} is not among Kaldi's programs in {self.folders[0]}.")
+        with ExitStack() as stack:
+            logs = [stack.enter_context(tempfile.TemporaryFile(dir=self.scratch)) for _ in commands]
+            source: IO[bytes] | None = stack.enter_context(open(stdin or os.devnull, "rb"))
+            sink = stack.enter_context(open(stdout, "wb")) if stdout else subprocess.PIPE
+            processes = []
+            for command, log in zip(commands, logs, strict=True):
+                target = sink if command is commands[-1] else subprocess.PIPE
+                process = subprocess.Popen(
+                    command, stdin=source, stdout=target, stderr=log, env=environment
+                )
+                if source:
+                    source.close()
+                processes.append(stack.enter_context(process))
+                source = process.stdout
+            printed = source.read() if source else b""
+            self._judge(commands, [process.wait() for process in processes], logs)
+        return printed.decode(errors="replace")
+
+    def _judge(
+        self, commands: list[list[str]], statuses: list[int], logs: Sequence[IO[bytes]]
+    ) -> None:
+        failures = []
+        for command, status, log in zip(commands, statuses, logs, strict=True):
+            log.seek(0)
+            said = log.read().decode(errors="replace")
+            if self.log:
+                self.log.write(f"$ {shlex.join(command)}\n{said}")
+            # Status 1 with no complaint means that no utterance came through, which callers count.
+            if status and not (
+                status == 1 and command[0].startswith(ALIGNERS) and "ERROR" not in said
+            ):
+                failures.append((status == -signal.SIGPIPE, command[0], status, said))
+        if failures:
+            # A program that lost its reader is a victim, not the cause.
+            _, program, status, said = min(failures, key=lambda failure: failure[0])
+            how = f"status {status}" if status > 0 else signal.Signals(-status).name
+            raise WerflowError(f"{program} ended with {how}:\n{_complaint(said)}")
+
+    def run_users_pipe(self, pipe: str, stdin: Path, stdout: Path) -> None:
+        """Run a shell pipeline that the user wrote in the config, with Kaldi on the path."""
+        command = ["bash", "-o", "pipefail", "-c", pipe.strip().removesuffix("|")]
+        self.run(command, stdin=stdin, stdout=stdout)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, items))
+
+    def plain(self, path: str | Path) -> Path:
+        """A link to a file, under a name that Kaldi cannot take for a pipe, option or offset."""
+        link = Path(tempfile.mkdtemp(dir=self.scratch)).name
+        (self.scratch / link / "file").symlink_to(Path(path).absolute())
+        return self.scratch / link / "file"

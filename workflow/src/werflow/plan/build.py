@@ -1,0 +1,131 @@
+"""From a config to every job of the run, having checked the user's files first."""
+
+from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
+from typing import Any
+
+from werflow import __version__
+from werflow.config.load import Config
+from werflow.errors import Problems
+from werflow.kaldi import install
+from werflow.plan import recognition
+from werflow.plan.checks import check_sets
+from werflow.plan.code import Code
+from werflow.plan.digests import Facts, digest_lines
+from werflow.plan.given_hmm import GivenHmm
+from werflow.plan.jobs import Job, Jobs
+from werflow.plan.layout import FACTS
+from werflow.plan.sets import Sets
+from werflow.plan.staleness import State, place_and_inspect
+from werflow.plan.survey import Survey
+from werflow.plan.trained_hmm import TrainedHmm
+from werflow.plan.training import Training
+
+PACKAGES = ("torch", "numpy", "snakemake", "kaldi-native-fbank", "kaldialign")
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    experiments: dict[str, Training]
+    states: dict[Job, State]
+    """Every job, inputs first."""
+    warnings: list[str]
+
+
+def _checked(sets: Sets) -> Training:
+    hmm = GivenHmm(sets) if sets.config.from_kaldi else TrainedHmm(sets)
+    training, problems = Training(sets, hmm), sets.survey.problems
+    check_sets(sets)
+    hmm.check()
+    with problems.collect():
+        training.files()
+    with problems.collect():
+        _ = training.code
+    if sets.config.score.map:
+        with problems.collect():
+            sets.survey.file(sets.config.score.map)
+    return training
+
+
+def _network_results(training: Training) -> list[Job]:
+    sets, outputs = training.sets, training.config.model.outputs
+    results = [training.publish()]
+    for index, output in enumerate(name for name in outputs if outputs[name].decode):
+        name = f"{sets.name}.{output}" if index else sets.name
+        results += recognition.scores(sets, recognition.network_system(training, name, output))
+    for output in (name for name in outputs if outputs[name].save):
+        for name in sets.config.decoded_sets:
+            parts = {"scores": [training.scores(chunk, output) for chunk in sets.chunks(name)]}
+            results.append(sets.add("save_output", {"set": name, "output": output}, parts))
+    return results
+
+
+def _gmm_results(experiments: dict[str, Training]) -> list[Job]:
+    """One system for each distinct GMM, graph and data, with its first experiment's settings."""
+    results: list[Job] = []
+    seen = set()
+    for name, training in experiments.items():
+        hmm, config = training.hmm, training.config
+        if isinstance(hmm, TrainedHmm) and config.gmm.decode:
+            graph = partial(hmm.graph, label=None)
+            identity = (graph(name).graph.digest, *map(training.sets.location, config.decoded_sets))
+            if identity not in seen:
+                system = recognition.System(
+                    f"gmm.{name}" if seen else "gmm", "gmm.model", hmm.lattices, graph
+                )
+                results += recognition.scores(training.sets, system)
+                seen.add(identity)
+    return results
+
+
+def _data_digest(sets: Sets, name: str) -> str:
+    items, utterances = sets.source(name, next(iter(sets.streams))).items, sets.utterances(name)
+    lines = (f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in utterances)
+    return sets.survey.once(("digest", id(items)), lambda: digest_lines(lines))
+
+
+def _provenance(experiments: dict[str, Training]) -> dict[str, Any]:
+    return {
+        "versions": {"werflow": __version__} | {p: metadata.version(p) for p in PACKAGES},
+        "experiments": {
+            name: {
+                "config": training.config.model_dump(mode="json", by_alias=True),
+                "data": {s: _data_digest(training.sets, s) for s in training.config.used_sets},
+            }
+            for name, training in experiments.items()
+        },
+    }
+
+
+def _add_summary(jobs: Jobs, experiments: dict[str, Training]) -> None:
+    results = [job for training in experiments.values() for job in _network_results(training)]
+    results += _gmm_results(experiments)
+    inputs = {
+        "models": {
+            j.claims[0]["owner"]: j["model"] for j in results if j.rule.name == "publish_model"
+        },
+        "others": [job[name] for job in results for name in job.rule.files],
+        "scores": [job["score"] for job in results if job.rule.name == "score"],
+    }
+    jobs.add("wer", {}, inputs, {"provenance": _provenance(experiments)})
+
+
+def build(config: Config) -> Plan:
+    """Raises one error that lists every problem found."""
+    facts, problems = Facts(FACTS / "facts.json"), Problems()
+    survey, jobs = Survey(facts, problems), Jobs(Code(facts))
+    try:
+        if root := install.user_root(config.settings.kaldi):
+            with problems.collect():
+                install.program_folders(root)
+        experiments = {
+            name: _checked(Sets(name, experiment, survey, jobs))
+            for name, experiment in config.experiments.items()
+        }
+        problems.raise_errors()
+        _add_summary(jobs, experiments)
+        return Plan(config, experiments, place_and_inspect(list(jobs), facts), problems.warnings)
+    finally:
+        facts.save()

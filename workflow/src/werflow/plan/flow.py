@@ -1,0 +1,137 @@
+"""The plan, in the terms of Snakemake's rules.
+
+Snakemake schedules; the plan says what is stale. Every input is `ancient`, so file times start
+nothing, and each job that the plan wants run is forced.
+"""
+
+import logging
+import logging.handlers
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from snakemake.io import ancient, temp
+from snakemake.logging import logger
+from snakemake_interface_common.exceptions import WorkflowError
+
+from werflow.config.load import load
+from werflow.errors import WerflowError
+from werflow.kaldi import install
+from werflow.plan import staleness, tasks
+from werflow.plan.build import build
+from werflow.plan.code import SOURCE
+from werflow.plan.jobs import Job
+from werflow.plan.layout import RULES
+from werflow.plan.session import Session, supersede
+
+FRAMES_PER_JOB = 20  # of Python's stack, as Snakemake follows a chain of jobs
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _for_the_user() -> Iterator[None]:
+    """Snakemake would dress our message in a traceback of the Snakefile."""
+    try:
+        yield
+    except (WerflowError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+
+
+def _worth_showing(record: logging.LogRecord) -> bool:
+    """Steps report their own progress and failures. Snakemake's log file keeps its records."""
+    rule = getattr(record, "rule_name", None)
+    routine = record.levelno < logging.WARNING or rule in RULES
+    return not routine and "steps/client.py" not in str(record.msg)
+
+
+class Flow:
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self._session: Session | None = None
+        settings = workflow.config_settings
+        with _for_the_user():
+            self._plan = build(
+                load([os.path.relpath(f) for f in settings.configfiles], settings.config)
+            )
+        self._jobs = {job.log: job for job in self._plan.states}
+        # Snakemake swallows a RecursionError, and would then call stale results up to date.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + FRAMES_PER_JOB * len(self._jobs)))
+        usable = (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        )
+        if usable and (workflow.resource_settings.cores or 0) > usable and not self._on_cluster:
+            workflow.register_resource("_cores", usable)
+
+    @property
+    def _on_cluster(self) -> bool:
+        return self._workflow.resource_settings.nodes not in (None, 1)
+
+    @property
+    def client(self) -> list[str]:
+        """The command that hands a job to the worker."""
+        return [sys.executable, "-I", "-S", str(SOURCE / "werflow/steps/client.py")]
+
+    @cached_property
+    def _running(self) -> set[Job]:
+        """Asked once Snakemake has its DAG object, which knows what the user forces."""
+        dag, states = self._workflow.dag, self._plan.states
+        rules = {rule.name for rule in dag.forcerules}
+        files, targets = set(map(str, dag.forcefiles)), set(map(str, dag.targetfiles))
+        forced = {j for j in states if j.rule.name in rules or files & set(j.outputs.values())}
+        wanted = {job for job in states if targets & set(job.outputs.values())}
+        running = staleness.must_run(states, forced, wanted)
+        dag.forcefiles.update(path for job in running for path in job.outputs.values())
+        return running
+
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        values = dict(wildcards.items())
+        if job := self._jobs.get(RULES[rule].log.format_map(values)):
+            return job
+        raise WorkflowError(f"The config has no {rule} job for {values}.")
+
+    def inputs(self, rule: str) -> Callable[[Any], list[str]]:
+        def find(wildcards: Any) -> list[str]:
+            paths = staleness.declared_inputs(self._job(rule, wildcards), self._running)
+            return [ancient(path) for path in paths]
+
+        return find
+
+    def outputs(self, rule: str) -> dict[str, str]:
+        mark = temp if RULES[rule].temporary else str
+        return {f"{name}_file": mark(path) for name, path in RULES[rule].outputs.items()}
+
+    def log(self, rule: str) -> str:
+        return RULES[rule].log
+
+    def threads(self, rule: str) -> Callable[[Any], int]:
+        return lambda wildcards: self._job(rule, wildcards).threads
+
+    def start(self) -> None:
+        scheduled = [job for job in self._workflow.dag.needrun_jobs() if job.rule.name in RULES]
+        jobs = [self._jobs[str(job.log[0])] for job in scheduled]
+        with _for_the_user():
+            self._session = Session()
+            for warning in self._plan.warnings:
+                say(f"Warning: {warning}")
+            if self._workflow.local_exec:
+                self._session.start_worker({job.rule.name for job in jobs})
+            wanted = any(map(tasks.needs_kaldi, jobs))
+            kaldi = install.locate(self._plan.config.settings.kaldi, say) if wanted else []
+            for job in jobs:
+                tasks.write_task(job, staleness.declared_inputs(job, self._running), kaldi)
+            supersede(self._running)
+        shown = self._workflow.output_settings
+        for handler in [] if shown.verbose or shown.printshellcmds else logger.handlers:
+            if not isinstance(handler, logging.FileHandler | logging.handlers.QueueHandler):
+                handler.addFilter(_worth_showing)
+
+    def stop(self) -> None:
+        if self._session:
+            self._session.close()

@@ -1,0 +1,101 @@
+"""What lasts as long as a run: the folder's lock and the warm worker."""
+
+import fcntl
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from werflow.errors import WerflowError
+from werflow.plan import layout
+from werflow.plan.code import SOURCE
+from werflow.plan.jobs import Job
+
+SOCKET_VARIABLE = "WERFLOW_WORKER"
+COLD_VARIABLE = "WERFLOW_COLD"
+LOCK_PATIENCE = 3.0  # seconds for a killed run's worker to notice and let go
+TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # By default a waiting thread spins for milliseconds: ten times slower on a busy machine.
+    "GOMP_SPINCOUNT": "10000",
+    # Tensors then reuse freed memory, where each would fault in fresh pages.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
+
+
+class Session:
+    """The kernel ends all of this when Snakemake's process ends, however it does."""
+
+    def __init__(self) -> None:
+        Path(layout.WORK).mkdir(parents=True, exist_ok=True)
+        self._lock = os.open(layout.LOCK, os.O_CREAT | os.O_RDWR, 0o666)
+        self._helpers: list[subprocess.Popen[bytes]] = []
+        self._take_lock()
+        for folder in (layout.SCRATCH, layout.RUNNING):
+            shutil.rmtree(folder, ignore_errors=True)
+            Path(folder).mkdir(exist_ok=True)
+
+    def _take_lock(self) -> None:
+        deadline = time.monotonic() + LOCK_PATIENCE
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.05)
+        raise WerflowError(
+            "Another run is working in this folder. Wait for it, or stop it: a stopped run resumes."
+        )
+
+    def spawn(self, module: str, *arguments: str, keep: Iterable[int] = ()) -> None:
+        """Start a module of ours that ends when its standard input does."""
+        path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
+        self._helpers.append(
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", module, *arguments],
+                stdin=subprocess.PIPE,
+                env={**TUNING, **os.environ, "PYTHONPATH": path},
+                pass_fds=[self._lock, *keep],
+                start_new_session=True,
+            )
+        )
+
+    def start_worker(self, rules: Iterable[str]) -> None:
+        """Jobs can connect at once, and wait their turn while it imports `rules`' steps."""
+        if os.environ.get(COLD_VARIABLE):
+            return
+        address = os.path.join(tempfile.mkdtemp(prefix="werflow-"), "worker")
+        with socket.socket(socket.AF_UNIX) as listener:
+            try:
+                listener.bind(address)
+            except OSError:  # the path is too long for a socket, so jobs will start cold
+                os.rmdir(os.path.dirname(address))
+                return
+            listener.listen(1024)
+            self.spawn(
+                "werflow.steps.worker", str(listener.fileno()), *rules, keep=[listener.fileno()]
+            )
+        os.environ[SOCKET_VARIABLE] = address
+
+    def start_monitor(self) -> None:
+        self.spawn("werflow.monitor", layout.MONITOR, "--running", layout.RUNNING)
+
+    def close(self) -> None:
+        os.environ.pop(SOCKET_VARIABLE, None)
+        for helper in self._helpers:
+            helper.communicate()
+        os.close(self._lock)
+
+
+def supersede(jobs: Iterable[Job]) -> None:
+    """Move stale results aside, so that a run that fails leaves no old number in their place."""
+    for path in (path for job in jobs if job.rule.published for path in job.outputs.values()):
+        if os.path.exists(path):
+            target = Path(layout.SUPERSEDED, os.path.relpath(path, layout.RESULTS))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(path, target)

@@ -1,0 +1,186 @@
+"""The jobs that take chunks of features and labels to a trained network."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+from werflow.config.schedule import value_at
+from werflow.config.train import NetworkTraining
+from werflow.plan import chunks
+from werflow.plan.hmm import Hmm
+from werflow.plan.jobs import Bulk, Given, Job, Output
+from werflow.plan.layout import METRICS
+from werflow.plan.sets import Chunk, Sets
+
+
+def both(job: Job) -> dict[str, Output]:
+    return {"frames": job["frames"], "index": job["index"]}
+
+
+class Training:
+    def __init__(self, sets: Sets, hmm: Hmm) -> None:
+        self.sets, self.hmm, self.config = sets, hmm, sets.config
+        self.train = sets.config.train
+        self.networks = {name: self.train.of(name) for name in self.config.model.networks}
+
+    def chunk(self, chunk: Chunk) -> Job:
+        """A chunk as the network reads it. A test set's has no labels."""
+        labels = self.config.label_streams if chunk.set in self.config.labelled_sets else {}
+        inputs = {
+            "features": {s: self.sets.features(chunk, s) for s in self.config.feature_streams},
+            "labels": {label: self.hmm.alignments(chunk, label) for label in labels},
+        }
+        units = {"units": {label: stream.unit for label, stream in labels.items()}}
+        return self.sets.add("make_chunk", chunk.wildcards, inputs, units)
+
+    def _chunks(self, name: str) -> list[Job]:
+        return [self.chunk(chunk) for chunk in self.sets.chunks(name)]
+
+    @cached_property
+    def code(self) -> list[Given]:
+        """The user's own network classes."""
+        found = map(self.sets.jobs.code.of_library, self.config.model.user_libraries)
+        stamps = self.sets.survey.stamps
+        return [Given(digest, str, stamps(files).copy) for digest, files in found]
+
+    def files(self) -> dict[str, dict[str, Given]]:
+        """Pretrained weights by network, and counts by label stream."""
+        file, labels = self.sets.survey.file, self.config.label_streams
+        return {
+            "pretrained": {n: file(t.pretrained) for n, t in self.networks.items() if t.pretrained},
+            "counts": {name: file(label.counts) for name, label in labels.items() if label.counts},
+        }
+
+    @cached_property
+    def chunks_per_epoch(self) -> int:
+        sets, names = self.sets, self.config.use.train
+        given = [self.config.datasets[name].chunks for name in names]
+        rest = sum(sets.frames(name) for name, count in zip(names, given, strict=True) if not count)
+        count = sum(filter(None, given)) + chunks.training_chunks(rest)
+        return min(max(count, self.train.validations), sum(len(sets.utterances(n)) for n in names))
+
+    def _halves(self, network: NetworkTraining) -> bool:
+        fixed = isinstance(network.rate, str) or network.freeze or network.halving_factor == 1
+        return self.train.decay == "halving" and not fixed
+
+    def _network_settings(self, network: NetworkTraining, epoch: int) -> dict[str, Any]:
+        dropout = network.dropout if isinstance(network.dropout, list) else [network.dropout]
+        return {
+            "optimizer": {"type": network.optimizer.type, **network.optimizer.options},
+            "rate": value_at(network.rate, epoch),
+            "dropout": [value_at(each, epoch) for each in dropout if each is not None],
+            "freeze": network.freeze,
+        }
+
+    def _length_limit(self, epoch: int) -> int | None:
+        train = self.train
+        limit = value_at(train.max_length, epoch)
+        if train.start_length:
+            limit = min(limit, train.start_length * train.length_growth ** min(epoch - 1, 100))
+        return int(limit) if self.config.model.sequential else None
+
+    def _epoch_settings(self, epoch: int) -> dict[str, Any]:
+        """Only this epoch's values, so that a change to later ones leaves it alone."""
+        train = self.train
+        return {
+            "seed": self.config.seed,
+            "device": self.config.device,
+            "epoch": epoch,
+            "chunks": self.chunks_per_epoch,
+            "batch_size": int(value_at(train.batch_size, epoch)),
+            "max_length": self._length_limit(epoch),
+            "clip": train.clip,
+            "warmup": train.warmup,
+            "cosine": train.epochs if train.decay == "cosine" else None,
+            "networks": {n: self._network_settings(t, epoch) for n, t in self.networks.items()},
+        }
+
+    def _start(self, statistics: Output) -> Output:
+        settings = {
+            "model": self.config.model.model_dump(mode="json"),
+            "features": {s: self.sets.feature_settings(s) for s in self.config.feature_streams},
+            "seed": self.config.seed,
+        }
+        inputs = {"statistics": statistics, "code": self.code, **self.files()}
+        return self.sets.add("init_model", {}, inputs, settings)["checkpoint"]
+
+    @cached_property
+    def _notes(self) -> dict[str, Any]:
+        return {
+            "experiment": self.sets.name,
+            "epochs": self.train.epochs,
+            "chunks": self.chunks_per_epoch,
+            "max_unaligned": self.config.max_unaligned,
+            "metrics": METRICS.format(owner=self.sets.name),
+        }
+
+    @cached_property
+    def _steering(self) -> dict[str, Any]:
+        """What a validation decides for the training after it."""
+        halving = {
+            name: [network.halving_factor, network.improvement_threshold]
+            for name, network in self.networks.items()
+            if self._halves(network)
+        }
+        return {"halving": halving, "patience": self.train.patience}
+
+    @cached_property
+    def _dev(self) -> dict[str, list[dict[str, Output]]]:
+        return {name: [both(job) for job in self._chunks(name)] for name in self.config.use.dev}
+
+    def _validate(self, at: dict[str, int], checkpoint: Output, history: Output | None) -> Output:
+        inputs = {
+            "checkpoint": checkpoint,
+            "history": history,
+            "sets": self._dev,
+            "code": self.code,
+        }
+        settings = self._steering | {"device": self.config.device}
+        job = self.sets.add("validate", at, inputs, settings, self._notes, self.train.threads)
+        return job["history"]
+
+    @cached_property
+    def _run(self) -> tuple[list[Output], Output]:
+        """The checkpoint at every validation, and the last validation's history."""
+        add, train, count = self.sets.add, self.train, self.chunks_per_epoch
+        stored = {name: self._chunks(name) for name in self.config.use.train}
+        indexes = {name: [job["index"] for job in jobs] for name, jobs in stored.items()}
+        statistics = add("statistics", {}, {"sets": indexes}, notes=self._notes)["statistics"]
+        data = Bulk([job["frames"] for jobs in stored.values() for job in jobs])
+        stops = {math.ceil(count * (n + 1) / train.validations) for n in range(train.validations)}
+        checkpoint, history, kept = self._start(statistics), None, []
+        for epoch in range(1, train.epochs + 1):
+            common = self._epoch_settings(epoch)
+            for chunk in range(1, count + 1):
+                at, fresh = {"epoch": epoch, "chunk": chunk}, chunk == 1 or chunk - 1 in stops
+                steered = history if any(self._steering.values()) else None
+                inputs = {"checkpoint": checkpoint, "history": steered, "statistics": statistics}
+                inputs |= {"data": data, "code": self.code}
+                settings = common | {"chunk": chunk, "fresh": fresh}
+                job = add("train_chunk", at, inputs, settings, self._notes, train.threads)
+                checkpoint = job["checkpoint"]
+                if chunk in stops:
+                    checkpoint = add("keep_checkpoint", at, {"checkpoint": checkpoint})[
+                        "checkpoint"
+                    ]
+                    history = self._validate(at, checkpoint, history)
+                    kept.append(checkpoint)
+        assert history
+        return kept, history
+
+    @cached_property
+    def model(self) -> Output:
+        # Checkpoints come first and in order: Snakemake then recurses one epoch at a time.
+        checkpoints, history = self._run
+        inputs = {"checkpoints": checkpoints, "history": history}
+        return self.sets.add("select_model", {}, inputs)["model"]
+
+    def publish(self) -> Job:
+        inputs = {"model": self.model, "history": self._run[1]}
+        return self.sets.add("publish_model", {}, inputs, {"sets": self.config.use.train})
+
+    def scores(self, chunk: Chunk, output: str) -> Output:
+        inputs = {"model": self.model, "chunk": both(self.chunk(chunk)), "code": self.code}
+        settings = {"output": output, "device": self.config.device}
+        wildcards = chunk.wildcards | {"output": output}
+        return self.sets.add("forward_chunk", wildcards, inputs, settings)["scores"]

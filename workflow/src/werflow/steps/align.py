@@ -1,0 +1,16 @@
+"""A chunk's frame alignments, by the last GMM."""
+
+from pathlib import Path
+
+from werflow.hmm.phones import Phones
+from werflow.hmm.speech import Transcriber, align
+from werflow.steps.task import Task
+
+
+def run(task: Task) -> None:
+    inputs, transcripts = task.inputs, task.inputs["transcripts"]
+    transcriber = Transcriber(task.kaldi, transcripts["lexicon"], Phones(**task.settings["phones"]))
+    part = transcriber.part("all", f"ark:{inputs['features']}", transcripts["text"].items())
+    transcriber.compile(part, Path(inputs["tree"]), Path(inputs["model"]))
+    align(task.kaldi, part, Path(inputs["model"]))
+    (part.folder / "alignments").rename(task.outputs["alignments"])

@@ -1,0 +1,83 @@
+"""One chunk of one epoch: a checkpoint in, a checkpoint out."""
+
+import time
+from collections.abc import Callable
+
+from werflow.data import store, tensors
+from werflow.data.batching import chunk_members
+from werflow.errors import WerflowError
+from werflow.files import link_or_copy
+from werflow.steps.progress import clock, log_metrics, screen
+from werflow.steps.task import Task
+from werflow.training import loop
+from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.device import computing
+from werflow.training.history import History
+from werflow.training.optimizers import Optimizers, rate_factor
+
+
+def _reporter(task: Task) -> Callable[[float, float], None]:
+    epoch, chunk, chunks = (task.settings[key] for key in ("epoch", "chunk", "chunks"))
+    epochs, started = task.notes["epochs"], time.monotonic()
+    where = f"{task.notes['experiment']}: epoch {epoch}/{epochs}, chunk {chunk}/{chunks}"
+    later = (epochs - epoch) * chunks + chunks - chunk
+
+    def report(share: float, loss: float) -> None:
+        if share >= 0.05 and screen.due():
+            left = (time.monotonic() - started) / share * (later + 1 - share)
+            screen.status(f"{where} ({share:.0%}), loss {loss:.3f}, {clock(left)} left")
+
+    return report
+
+
+def _account(
+    task: Task, acoustic: Acoustic, sums: dict[str, float], rates: dict[str, float]
+) -> None:
+    """Add to the sums since the last validation, which travel in the checkpoint."""
+    settings = task.settings
+    epoch, chunk = settings["epoch"], settings["chunk"]
+    middle = epoch - 1 + (chunk - 0.5) / settings["chunks"]
+    factor = rate_factor(middle, settings["warmup"], settings["cosine"])
+    rates = {name: rate * factor for name, rate in rates.items()}
+    before = {} if settings["fresh"] else acoustic.header["progress"]["sums"]
+    total = {key: value + before.get(key, 0) for key, value in sums.items()}
+    acoustic.header["progress"] = {
+        "epoch": epoch,
+        "chunk": chunk,
+        "sums": total,
+        "rates": list(rates.items()),
+    }
+    metrics = {f"train/{key}": sums[key] / sums["frames"] for key in ("loss", "error")}
+    metrics["train/frames_per_second"] = sums["frames"] / sums["seconds"]
+    log_metrics(task.notes, epoch, chunk, metrics | {f"lr/{n}": rate for n, rate in rates.items()})
+
+
+def run(task: Task) -> None:
+    settings, inputs = task.settings, task.inputs
+    history = History.load(inputs["history"])
+    catalogue, shapes = tensors.load(inputs["statistics"], ("spans",))
+    place = (settings[key] for key in ("seed", "epoch", "chunk", "chunks"))
+    spans = catalogue["spans"][chunk_members(len(catalogue["spans"]), *place)]
+    if history.stopped or not len(spans):
+        link_or_copy(inputs["checkpoint"], task.outputs["checkpoint"])
+        return
+    rates = {n: net["rate"] * history.scales.get(n, 1) for n, net in settings["networks"].items()}
+    with computing(settings["device"], task.threads) as device:
+        arrays, header = tensors.load(inputs["checkpoint"])
+        acoustic = Acoustic.from_arrays(arrays, header, device)
+        optimizers = Optimizers(acoustic.model, settings["networks"], arrays)
+        row = store.row_type(shapes["dims"], shapes["sizes"])
+        frames = Frames(acoustic, store.gather(inputs["data"], row, spans), spans[:, 2].tolist())
+        batches = loop.prepare(acoustic.model, spans[:, 2], settings)
+        started = time.monotonic()
+        try:
+            loss, error = loop.train(
+                acoustic.model, optimizers, frames, batches, rates, settings, _reporter(task)
+            )
+        except WerflowError as failure:
+            raise WerflowError(
+                f"{failure} The last good checkpoint is {inputs['checkpoint']}."
+            ) from None
+        sums = {"loss": loss, "error": error, "frames": int(spans[:, 2].sum())}
+        _account(task, acoustic, sums | {"seconds": time.monotonic() - started}, rates)
+        acoustic.save(task.outputs["checkpoint"], optimizers.state())

@@ -1,0 +1,33 @@
+"""`wer.txt` and `wer.json`: every system's score on every set that has transcripts."""
+
+from typing import Any
+
+from werflow.data import tensors
+from werflow.files import read_json, write_json
+from werflow.scoring.errors import Counts
+from werflow.steps.progress import screen
+from werflow.steps.task import Task
+
+FORMAT = 1
+
+
+def _line(result: dict[str, Any]) -> str:
+    counts = Counts(*(result[key] for key in ("words", "insertions", "deletions", "substitutions")))
+    line = counts.kaldi_line().replace("%WER", "%CER" if result["unit"] == "character" else "%WER")
+    return f"{line} {result['experiment']}/{result['set']}\n"
+
+
+def run(task: Task) -> None:
+    chosen = {
+        name: tensors.load(path, ())[1]["chosen"] for name, path in task.inputs["models"].items()
+    }
+    results = []
+    for path in task.inputs["scores"]:
+        result = {k: v for k, v in read_json(path).items() if k not in ("format", "dev_grid")}
+        if "wer" in result:
+            epochs = [each["epoch"] for each in chosen.get(result["experiment"], [])]
+            results.append(result | {"epochs": epochs})
+    text = "".join(map(_line, results))
+    task.outputs["text"].write_text(text, encoding="utf-8")
+    write_json(task.outputs["json"], {"format": FORMAT, "results": results, **task.settings})
+    screen.say(text.rstrip())

@@ -1,0 +1,1 @@
+"""Training, validating and running acoustic models."""

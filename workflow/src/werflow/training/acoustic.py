@@ -1,0 +1,115 @@
+"""A model with all that it needs beside its weights: input normalisation and label counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from werflow.config.model import ModelConfig
+from werflow.data import tensors
+from werflow.data.store import Table
+from werflow.data.tensors import Arrays, Header
+from werflow.errors import WerflowError
+from werflow.models.graph import Model
+
+STATISTICS = ("mean.", "std.", "counts.")
+
+
+def as_arrays(state: dict[str, Tensor]) -> Arrays:
+    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in state.items()}
+
+
+def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+@dataclass
+class Acoustic:
+    model: Model
+    header: Header
+    """`model`, `features`, `dims` and `sizes`; in a checkpoint, `progress` too."""
+    statistics: Arrays
+    device: torch.device
+
+    @classmethod
+    def create(cls, header: Header, statistics: Arrays, initialise: bool = True) -> "Acoustic":
+        config = ModelConfig.model_validate(header["model"])
+        model = Model(config, header["dims"], header["sizes"], initialise)
+        return cls(model, header, statistics, torch.device("cpu"))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, header: Header, device: torch.device) -> "Acoustic":
+        statistics = {name: array for name, array in arrays.items() if name.startswith(STATISTICS)}
+        self = cls.create(header, statistics, initialise=False)
+        weights = {name: array for name, array in arrays.items() if name.startswith("networks.")}
+        self.model.load_state_dict(as_tensors(weights))
+        self.model.to(device)
+        self.device = device
+        return self
+
+    @classmethod
+    def load(cls, path: str | Path, device: torch.device) -> "Acoustic":
+        return cls.from_arrays(*tensors.load(path, ("networks.", *STATISTICS)), device)
+
+    def save(self, path: Path, more: Arrays | None = None) -> None:
+        arrays = as_arrays(self.model.state_dict()) | self.statistics | (more or {})
+        tensors.save(path, arrays, self.header)
+
+    def adopt(self, network: str, path: str) -> None:
+        """Start a network from the weights of its namesake in another model."""
+        given = tensors.under(f"networks.{network}", tensors.load(path, ("networks.",))[0])
+        own = self.model.networks[network].state_dict()
+        for name in sorted(own.keys() | given.keys()):
+            shapes = [
+                tuple(side[name].shape) if name in side else "absent" for side in (given, own)
+            ]
+            if shapes[0] != shapes[1]:
+                raise WerflowError(
+                    f"{path}: {network}.{name} is {shapes[0]} there, but {shapes[1]} here. Give "
+                    "`pretrained` under train.networks, for just the networks that match."
+                )
+        self.model.networks[network].load_state_dict(as_tensors(given))
+
+    def log_priors(self, label: str) -> Tensor:
+        counts = self.statistics[f"counts.{label}"]
+        return torch.from_numpy(np.log(counts / counts.sum())).float().to(self.device)
+
+
+class Frames:
+    """Utterances on the device, normalised, from which batches are spliced as they are needed."""
+
+    def __init__(self, acoustic: Acoustic, table: Table, lengths: Sequence[int]) -> None:
+        device, context = acoustic.device, acoustic.model.config.context
+        self.features: dict[str, Tensor] = {}
+        for name, dim in acoustic.header["dims"].items():
+            if table[name].shape[1] != dim:
+                raise WerflowError(
+                    f"stream {name!r} has {table[name].shape[1]} columns here, but the model was "
+                    f"trained on {dim}. Make all sets' features with the same settings."
+                )
+            mean, std = acoustic.statistics[f"mean.{name}"], acoustic.statistics[f"std.{name}"]
+            self.features[name] = torch.from_numpy((table[name] - mean) / std).to(device)
+        labels = (name for name in acoustic.header["sizes"] if name in (table.dtype.names or ()))
+        self._labels = {n: torch.from_numpy(table[n].astype(np.int64)).to(device) for n in labels}
+        self._offsets = {
+            name: torch.arange(-left, right + 1, device=device)
+            for name, (left, right) in context.items()
+            if left or right
+        }
+        ends = np.cumsum(lengths)
+        bounds = np.repeat(np.stack([ends - lengths, ends - 1], axis=1), lengths, axis=0)
+        self._bounds = torch.from_numpy(bounds).to(device)
+
+    def take(self, rows: Tensor) -> dict[str, Tensor]:
+        """The model's inputs. Context repeats an utterance's edge frame, and never passes it."""
+        inputs = {name: labels.index_select(0, rows) for name, labels in self._labels.items()}
+        bounds = self._bounds.index_select(0, rows) if self._offsets else rows
+        for name, features in self.features.items():
+            wanted = rows
+            if name in self._offsets:
+                wanted = (rows[:, None] + self._offsets[name]).clamp_(bounds[:, :1], bounds[:, 1:])
+            inputs[name] = features.index_select(0, wanted.view(-1)).view(len(rows), -1)
+        return inputs

@@ -1,0 +1,56 @@
+"""Running a model without training it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from werflow.data.store import Index, Table, runs
+from werflow.errors import WerflowError
+from werflow.kaldi.ark import Matrix
+from werflow.training.acoustic import Acoustic, Frames
+
+BATCH_FRAMES = 4000
+
+
+@torch.no_grad()
+def _evaluate(
+    acoustic: Acoustic, table: Table, lengths: list[int], wanted: Sequence[str]
+) -> list[Tensor]:
+    model = acoustic.model.eval()
+    inputs = Frames(acoustic, table, lengths).take(torch.arange(len(table), device=acoustic.device))
+    return list(model(inputs, lengths, wanted).values())
+
+
+def measure(acoustic: Acoustic, chunks: Sequence[Mapping[str, str]]) -> dict[str, float]:
+    """Mean loss and error over the labelled frames of stored chunks."""
+    totals, frames = np.zeros(2), 0
+    for chunk in chunks:
+        index = Index.load(chunk["index"])
+        wanted = sorted(np.flatnonzero(index.labelled), key=index.frames.__getitem__)
+        for members, table in runs(chunk["frames"], index, wanted, BATCH_FRAMES):
+            lengths = [index.frames[number] for number in members]
+            means = _evaluate(acoustic, table, lengths, ("loss_final", "err_final"))
+            totals += [mean.item() * len(table) for mean in means]
+            frames += len(table)
+    return {"loss": totals[0] / frames, "error": totals[1] / frames, "frames": frames}
+
+
+def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) -> list[Matrix]:
+    """An output for each utterance: for the decoder, log posteriors less log priors."""
+    (values,) = _evaluate(acoustic, table, lengths, [output])
+    if label := acoustic.model.config.outputs[output].priors:
+        values = values - acoustic.log_priors(label)
+    if not values.sum().isfinite():
+        raise WerflowError("the model's output is not finite. Train it with a lower train.lr.")
+    return np.split(values.cpu().numpy(), np.cumsum(lengths)[:-1])
+
+
+def forward(
+    acoustic: Acoustic, chunk: Mapping[str, str], output: str
+) -> Iterator[tuple[str, Matrix]]:
+    index = Index.load(chunk["index"])
+    for members, table in runs(chunk["frames"], index, range(len(index.ids)), BATCH_FRAMES):
+        matrices = scores(acoustic, table, [index.frames[n] for n in members], output)
+        yield from zip((index.ids[n] for n in members), matrices, strict=True)
