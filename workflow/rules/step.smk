@@ -18,4 +18,4 @@ rule step:
     params:
         client=flow.client,
     shell:
-        "exec {params.client:q} {rule} {log:q} {threads}"
+        "exec {params.client:q} {log:q} {threads}"

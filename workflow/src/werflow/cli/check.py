@@ -15,8 +15,9 @@ def check(
     from werflow.config.load import load
     from werflow.plan.build import build
     from werflow.plan.chunks import MINUTE
+    from werflow.plan.remote import localise
 
-    plan = build(load(configfile or []))
+    plan = build(localise(load(configfile or []), dry_run=False))
     for warning in plan.warnings:
         print(f"Warning: {warning}")
     lines = []

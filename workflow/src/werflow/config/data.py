@@ -14,19 +14,19 @@ Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str
 class Features(Section):
     type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi"] = "auto"
     """`kaldi` reads `feats.scp`. `auto` does so with given alignments or no audio, else `mfcc`."""
-    sample_rate: int | None = Field(None, ge=4000, le=192000)
+    sample_rate: int | None = Field(default=None, ge=4000, le=192000)
     """Audio is resampled to this. Default: the training set's commonest rate, at most 16000."""
-    mel_bins: int | None = Field(None, ge=3, le=128)
+    mel_bins: int | None = Field(default=None, ge=3, le=128)
     """Default: 23 for `mfcc`, 40 for `fbank`."""
-    cepstra: int = Field(13, ge=1, le=128)
+    cepstra: int = Field(default=13, ge=1, le=128)
     """Coefficients kept for `mfcc`."""
-    dither: float = Field(1.0, ge=0)
+    dither: float = Field(default=1.0, ge=0)
     """Noise added to 16-bit samples. It is seeded by the audio, so features are reproducible."""
     cmvn: Literal["speaker", "utterance", "none"] = "speaker"
     """Whose mean is subtracted. For `kaldi` features, `speaker` uses `cmvn.scp` if there is one."""
     norm_vars: bool = False
     """Divide by the standard deviation too."""
-    deltas: int = Field(2, ge=0, le=4)
+    deltas: int = Field(default=2, ge=0, le=4)
     """Order of the differences that are appended."""
 
     @model_validator(mode="before")
@@ -66,7 +66,7 @@ class Dataset(Section):
     """A Kaldi data directory, a LibriSpeech folder, or a CSV or TSV manifest."""
     alignments: str | dict[Name, str] | None = None
     """A Kaldi alignment directory (`ali.*.gz`, `final.mdl`), or one for each label stream."""
-    chunks: int | None = Field(None, ge=1, le=10000)
+    chunks: int | None = Field(default=None, ge=1, le=10000)
     """Jobs per epoch for a training set, else per forward pass and decoding. Default: by size."""
     archives: dict[Name, Archive] = Field(default_factory=dict)
     """Where each `kaldi` feature stream is. Default: the directory's `feats.scp`."""

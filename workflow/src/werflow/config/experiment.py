@@ -23,11 +23,11 @@ class Experiment(Section):
     """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
     lm: str | None = None
     """An ARPA language model. Default: Kneser-Ney, from the training text."""
-    lm_order: int = Field(3, ge=1, le=6)
+    lm_order: int = Field(default=3, ge=1, le=6)
     """The order of that default."""
     graph: str | None = None
     """A Kaldi graph directory (`HCLG.fst`, `words.txt`). It goes with `alignments`."""
-    max_unaligned: float = Field(0.1, ge=0, le=1)
+    max_unaligned: float = Field(default=0.1, ge=0, le=1)
     """The share of a training or dev set that may be dropped for want of an alignment."""
     features: Features = Features()
     """The feature stream named `features`, which the presets read."""
@@ -39,7 +39,7 @@ class Experiment(Section):
     """The GMMs that are trained when no `alignments` are given."""
     model: ModelConfig
     """A preset's name (default `mlp`), `preset:` with changes, or a full description."""
-    seed: int = Field(1234, ge=0, lt=2**63)
+    seed: int = Field(default=1234, ge=0, lt=2**63)
     """Seeds the weights, the order of the data and dropout."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where networks run. `auto` takes CUDA if there is a GPU."""

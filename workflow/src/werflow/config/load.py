@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from werflow.config.base import Name
 from werflow.config.experiment import Experiment
 from werflow.config.merge import Tree, merge, with_preset
+from werflow.config.remote import Remote
 from werflow.config.text import Lines, read_yaml
 from werflow.errors import Problems, WerflowError, suggest
 
@@ -19,7 +20,7 @@ DEFAULT_EXPERIMENT = "default"
 RESERVED_NAMES = ("gmm", "work", "charts", "monitor", "wer", "report", "upload")
 
 
-class Settings(BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True):
+class Settings(Remote):
     """The keys that hold for the whole run, not for one experiment."""
 
     experiments: dict[Name, Tree | None] | None = None

@@ -9,14 +9,14 @@ from werflow.config.data import Features
 
 
 class GmmStage(Section):
-    iterations: int = Field(20, ge=2, le=200)
+    iterations: int = Field(default=20, ge=2, le=200)
     """Re-estimation passes."""
-    gaussians: int | None = Field(None, ge=1)
+    gaussians: int | None = Field(default=None, ge=1)
     """The total to reach. Default: by the amount of speech."""
 
 
 class TreeStage(GmmStage):
-    leaves: int | None = Field(None, ge=1)
+    leaves: int | None = Field(default=None, ge=1)
     """The most tied states. Default: by the amount of speech."""
 
 
@@ -34,17 +34,17 @@ class Gmm(Section):
 
 
 class Decode(Section):
-    beam: float = Field(13, gt=0)
+    beam: float = Field(default=13, gt=0)
     """The search beam."""
-    lattice_beam: float = Field(8, gt=0)
+    lattice_beam: float = Field(default=8, gt=0)
     """The lattice beam."""
-    acoustic_scale: float = Field(0.1, gt=0)
+    acoustic_scale: float = Field(default=0.1, gt=0)
     """The scale of the acoustic scores during the search."""
-    min_active: int = Field(200, ge=0)
+    min_active: int = Field(default=200, ge=0)
     """The fewest active states."""
-    max_active: int = Field(7000, ge=2, lt=2**31)
+    max_active: int = Field(default=7000, ge=2, lt=2**31)
     """The most active states."""
-    max_mem: int = Field(50_000_000, ge=1, lt=2**31)
+    max_mem: int = Field(default=50_000_000, ge=1, lt=2**31)
     """Bytes for lattice determinisation."""
 
     @model_validator(mode="after")

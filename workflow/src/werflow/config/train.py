@@ -35,9 +35,9 @@ class Optimizer(Section):
     """For `adam` and `adamw`."""
     amsgrad: bool | None = None
     """For `adam` and `adamw`."""
-    eps: float | None = Field(None, gt=0)
+    eps: float | None = Field(default=None, gt=0)
     """For all but `sgd`."""
-    weight_decay: float | None = Field(None, ge=0)
+    weight_decay: float | None = Field(default=None, ge=0)
     """For all."""
 
     @model_validator(mode="after")
@@ -58,7 +58,7 @@ class NetworkTraining(Section):
     """A type alone, or a type with options."""
     lr: RateSchedule | None = None
     """The rate, or a schedule, which turns halving off. Default: the preset's or optimizer's."""
-    halving_factor: float = Field(0.5, gt=0, le=1)
+    halving_factor: float = Field(default=0.5, gt=0, le=1)
     """The rate is multiplied by this when a validation improves too little."""
     improvement_threshold: float = 0.001
     """Too little: the relative fall of the dev frame error is under this."""
@@ -75,27 +75,27 @@ class NetworkTraining(Section):
 
 
 class Train(NetworkTraining):
-    epochs: int = Field(8, ge=1, le=10000)
+    epochs: int = Field(default=8, ge=1, le=10000)
     """Passes over the training sets."""
     batch_size: CountSchedule = 128
     """Frames, or utterances for a sequence model. May be a schedule."""
     max_length: CountSchedule = 1000
     """Sequence models split utterances over 1.25 times this many frames. May be a schedule."""
-    start_length: int | None = Field(None, ge=1)
+    start_length: int | None = Field(default=None, ge=1)
     """The first epoch's limit, which then grows up to `max_length`."""
-    length_growth: float = Field(2, ge=1, le=100)
+    length_growth: float = Field(default=2, ge=1, le=100)
     """The factor by which `start_length` grows each epoch."""
     decay: Literal["halving", "cosine", "none"] = "halving"
     """How the rate falls. `cosine` depends on `epochs`, so changing that retrains."""
-    warmup: float = Field(0, ge=0)
+    warmup: float = Field(default=0, ge=0)
     """Epochs over which the rate rises from zero."""
-    clip: float | None = Field(None, gt=0)
+    clip: float | None = Field(default=None, gt=0)
     """The largest gradient norm."""
-    patience: int | None = Field(None, ge=1)
+    patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations without a new best dev frame error."""
-    validations: int = Field(1, ge=1)
+    validations: int = Field(default=1, ge=1)
     """Validations per epoch, at most one per chunk."""
-    threads: int = Field(8, ge=1)
+    threads: int = Field(default=8, ge=1)
     """The most CPU threads for one training job. Lower it to train experiments side by side."""
     networks: dict[str, NetworkTraining] = Field(default_factory=dict)
     """Per network: `optimizer` to `pretrained` above, in place of the common value."""

@@ -81,7 +81,7 @@ def add_deltas(matrix: Matrix, order: int) -> Matrix:
     for _ in range(order):
         kernel = np.convolve(kernel, ramp / (ramp**2).sum())
         padded = np.pad(matrix, ((len(kernel) // 2,) * 2, (0, 0)), mode="edge")
-        blocks.append(sum(w * padded[n : n + len(matrix)] for n, w in enumerate(kernel)))
+        blocks.append(np.sum([w * padded[n : n + len(matrix)] for n, w in enumerate(kernel)], 0))
     return np.hstack(blocks).astype(np.float32)
 
 

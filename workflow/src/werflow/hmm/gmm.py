@@ -67,7 +67,10 @@ class Trainer:
         kaldi, scratch = self.kaldi, self.kaldi.scratch
         families = _write_rows(scratch / "sets.int", self.phones.families())
         clusters = kaldi.run(["cluster-phones", statistics, families, "-"]).splitlines()
-        rows = [*(line.split() for line in clusters), *self.phones.questions()]
+        rows: list[Sequence[object]] = [
+            *(line.split() for line in clusters),
+            *self.phones.questions(),
+        ]
         listed, compiled = _write_rows(scratch / "questions.int", rows), scratch / "questions.qst"
         kaldi.run(["compile-questions", topology, listed, compiled])
         return compiled

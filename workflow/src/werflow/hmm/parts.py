@@ -23,7 +23,8 @@ class Spoken:
 
 def list_speech(archive: Path, text: Mapping[str, str]) -> list[Spoken]:
     return [
-        Spoken(f"{archive}:{at}", *matrix.shape, text[key]) for key, at, matrix in scan(archive)
+        Spoken(f"{archive}:{at}", len(matrix), matrix.shape[1], text[key])
+        for key, at, matrix in scan(archive)
     ]
 
 

@@ -15,7 +15,7 @@ from typing import IO, TypeVar
 
 from werflow.errors import WerflowError
 
-Command = Sequence[str | Path | int | float]
+Command = Sequence[object]
 ALIGNERS = ("gmm-align", "align-", "gmm-acc-stats-ali")
 Item = TypeVar("Item")
 Result = TypeVar("Result")

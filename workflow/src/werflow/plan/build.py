@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
-from importlib import metadata
-from typing import Any
 
-from werflow import __version__
 from werflow.config.load import Config
 from werflow.errors import Problems
 from werflow.kaldi import install
-from werflow.plan import recognition
+from werflow.plan import production, provenance, recognition, remote, reporting
 from werflow.plan.checks import check_sets
 from werflow.plan.code import Code
-from werflow.plan.digests import Facts, digest_lines
+from werflow.plan.digests import Facts
 from werflow.plan.given_hmm import GivenHmm
 from werflow.plan.jobs import Job, Jobs
 from werflow.plan.layout import FACTS
@@ -21,8 +18,6 @@ from werflow.plan.staleness import State, place_and_inspect
 from werflow.plan.survey import Survey
 from werflow.plan.trained_hmm import TrainedHmm
 from werflow.plan.training import Training
-
-PACKAGES = ("torch", "numpy", "snakemake", "kaldi-native-fbank", "kaldialign")
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ def _network_results(training: Training) -> list[Job]:
 def _gmm_results(experiments: dict[str, Training]) -> list[Job]:
     """One system for each distinct GMM, graph and data, with its first experiment's settings."""
     results: list[Job] = []
-    seen = set()
+    seen: set[tuple[str, ...]] = set()
     for name, training in experiments.items():
         hmm, config = training.hmm, training.config
         if isinstance(hmm, TrainedHmm) and config.gmm.decode:
@@ -80,26 +75,7 @@ def _gmm_results(experiments: dict[str, Training]) -> list[Job]:
     return results
 
 
-def _data_digest(sets: Sets, name: str) -> str:
-    items, utterances = sets.source(name, next(iter(sets.streams))).items, sets.utterances(name)
-    lines = (f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in utterances)
-    return sets.survey.once(("digest", id(items)), lambda: digest_lines(lines))
-
-
-def _provenance(experiments: dict[str, Training]) -> dict[str, Any]:
-    return {
-        "versions": {"werflow": __version__} | {p: metadata.version(p) for p in PACKAGES},
-        "experiments": {
-            name: {
-                "config": training.config.model_dump(mode="json", by_alias=True),
-                "data": {s: _data_digest(training.sets, s) for s in training.config.used_sets},
-            }
-            for name, training in experiments.items()
-        },
-    }
-
-
-def _add_summary(jobs: Jobs, experiments: dict[str, Training]) -> None:
+def _add_summary(jobs: Jobs, experiments: dict[str, Training]) -> Job:
     results = [job for training in experiments.values() for job in _network_results(training)]
     results += _gmm_results(experiments)
     inputs = {
@@ -109,7 +85,7 @@ def _add_summary(jobs: Jobs, experiments: dict[str, Training]) -> None:
         "others": [job[name] for job in results for name in job.rule.files],
         "scores": [job["score"] for job in results if job.rule.name == "score"],
     }
-    jobs.add("wer", {}, inputs, {"provenance": _provenance(experiments)})
+    return jobs.add("wer", {}, inputs, {"provenance": provenance.of_run(experiments)})
 
 
 def build(config: Config) -> Plan:
@@ -125,7 +101,10 @@ def build(config: Config) -> Plan:
             for name, experiment in config.experiments.items()
         }
         problems.raise_errors()
-        _add_summary(jobs, experiments)
+        summary = _add_summary(jobs, experiments)
+        production.add_exports(experiments)
+        reporting.add_report(jobs, experiments, summary)
+        remote.add_upload(jobs, config)
         return Plan(config, experiments, place_and_inspect(list(jobs), facts), problems.warnings)
     finally:
         facts.save()

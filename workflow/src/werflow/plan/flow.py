@@ -20,7 +20,7 @@ from snakemake_interface_common.exceptions import WorkflowError
 from werflow.config.load import load
 from werflow.errors import WerflowError
 from werflow.kaldi import install
-from werflow.plan import staleness, tasks
+from werflow.plan import remote, staleness, tasks
 from werflow.plan.build import build
 from werflow.plan.code import SOURCE
 from werflow.plan.jobs import Job
@@ -57,9 +57,8 @@ class Flow:
         self._session: Session | None = None
         settings = workflow.config_settings
         with _for_the_user():
-            self._plan = build(
-                load([os.path.relpath(f) for f in settings.configfiles], settings.config)
-            )
+            config = load([os.path.relpath(f) for f in settings.configfiles], settings.config)
+            self._plan = build(remote.localise(config, workflow.output_settings.dryrun))
         self._jobs = {job.log: job for job in self._plan.states}
         # Snakemake swallows a RecursionError, and would then call stale results up to date.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + FRAMES_PER_JOB * len(self._jobs)))
@@ -122,6 +121,7 @@ class Flow:
                 say(f"Warning: {warning}")
             if self._workflow.local_exec:
                 self._session.start_worker({job.rule.name for job in jobs})
+                self._session.start_monitor()
             wanted = any(map(tasks.needs_kaldi, jobs))
             kaldi = install.locate(self._plan.config.settings.kaldi, say) if wanted else []
             for job in jobs:

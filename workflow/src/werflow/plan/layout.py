@@ -11,6 +11,7 @@ WER_TEXT = f"{RESULTS}/wer.txt"
 WER_JSON = f"{RESULTS}/wer.json"
 METRICS = RESULTS + "/{owner}/metrics.jsonl"
 MONITOR = f"{RESULTS}/monitor"
+DOWNLOADS = f"{WORK}/.downloads"
 LOCK = f"{WORK}/.lock"
 RUNNING = f"{WORK}/.running"
 SCRATCH = f"{WORK}/.scratch"
@@ -71,6 +72,15 @@ _CHECKPOINT = "epoch{epoch}.chunk{chunk}.safetensors"
 _MODEL = {"model": "model.safetensors", "epochs": "epochs.csv", "summary": "res.res"}
 _SCORE = {"hypotheses": "hyp.txt", "alignment": "alignment.txt", "score": "score.json"}
 _ARCHIVE = {"ark": "{output}.ark", "scp": "{output}.scp"}
+_EXPORT = {
+    "settings": "settings.json",
+    "model": "model.safetensors",
+    "transitions": "final.mdl",
+    "graph": "HCLG.fst",
+    "words": "words.txt",
+    "lexicon": "align_lexicon.int",
+}
+_CHARTS = ("learning", "wer", "speakers", "lm_weight", "resources", "timeline", "model")
 
 RULES = {
     rule.name: rule
@@ -125,5 +135,9 @@ RULES = {
         Rule("tune_weights", _OWN + "/weights", {"weights": "{output}.json"}, kaldi=True),
         Rule("score", _PUBLIC + "/decode/{set}", _SCORE, kaldi=True),
         Rule("wer", RESULTS, {"text": "wer.txt", "json": "wer.json"}),
+        Rule("export", _PUBLIC + "/export", _EXPORT),
+        Rule("charts", f"{RESULTS}/charts", {name: f"{name}.png" for name in _CHARTS}),
+        Rule("report", RESULTS, {"page": "report.html"}),
+        Rule("upload", RESULTS, {"manifest": "upload.json"}),
     ]
 }

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from werflow.config.data import Features
+from werflow.config.data import MAIN_STREAM, Features
 from werflow.config.experiment import Experiment
 from werflow.corpus.datasets import has_only_features
 from werflow.corpus.utterance import Utterance
@@ -176,6 +176,9 @@ class Sets:
         return Given(digest, lambda: pipe, lambda: self.survey.stamps(files))
 
     def features(self, chunk: Chunk, stream: str) -> Output:
+        same = self.streams[stream] == self.streams.get(MAIN_STREAM)
+        if stream == GMM_STREAM and same and not self.config.datasets[chunk.set].archives:
+            stream = MAIN_STREAM
         origin = (id(self.source(chunk.set, stream)), self.streams[stream].cmvn)
         inputs = {
             "utterances": self.shared(chunk, origin, lambda: self._items(chunk, stream)),

@@ -147,15 +147,16 @@ class Training:
         indexes = {name: [job["index"] for job in jobs] for name, jobs in stored.items()}
         statistics = add("statistics", {}, {"sets": indexes}, notes=self._notes)["statistics"]
         data = Bulk([job["frames"] for jobs in stored.values() for job in jobs])
+        shared = {"statistics": statistics, "data": data, "code": self.code}
         stops = {math.ceil(count * (n + 1) / train.validations) for n in range(train.validations)}
-        checkpoint, history, kept = self._start(statistics), None, []
+        checkpoint, kept = self._start(statistics), []
+        history: Output | None = None
         for epoch in range(1, train.epochs + 1):
             common = self._epoch_settings(epoch)
             for chunk in range(1, count + 1):
                 at, fresh = {"epoch": epoch, "chunk": chunk}, chunk == 1 or chunk - 1 in stops
                 steered = history if any(self._steering.values()) else None
-                inputs = {"checkpoint": checkpoint, "history": steered, "statistics": statistics}
-                inputs |= {"data": data, "code": self.code}
+                inputs = {"checkpoint": checkpoint, "history": steered, **shared}
                 settings = common | {"chunk": chunk, "fresh": fresh}
                 job = add("train_chunk", at, inputs, settings, self._notes, train.threads)
                 checkpoint = job["checkpoint"]

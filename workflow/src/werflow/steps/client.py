@@ -1,4 +1,4 @@
-"""`client.py RULE LOG THREADS` hands a job to the warm worker, or runs it cold where there is none.
+"""`client.py LOG THREADS` hands a job to the warm worker, or runs it cold where there is none.
 
 It starts once per job, so it is run as a script and imports next to nothing.
 """
@@ -23,7 +23,8 @@ def _run_cold(arguments: list[str]) -> None:
     os.execv(sys.executable, [sys.executable, "-P", "-m", "werflow.steps.runner", *arguments])
 
 
-def main(rule: str, log: str, threads: str) -> int:
+def main(log: str, threads: str) -> int:
+    rule = log.split("/")[4].removesuffix(".log")  # results/work/OWNER/jobs/RULE...
     connection = _connect()
     if connection is None:
         _run_cold([log, threads])

@@ -5,7 +5,10 @@ from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    files = (task.inputs[name] for name in ("model", "graph", "scores"))
-    lattices.generate(
-        task.kaldi, "latgen-faster-mapped", task.settings, *files, task.outputs["lattices"]
+    files = (
+        task.inputs["model"],
+        task.inputs["graph"],
+        task.inputs["scores"],
+        task.outputs["lattices"],
     )
+    lattices.generate(task.kaldi, "latgen-faster-mapped", task.settings, *files)

@@ -67,9 +67,17 @@ def _perform(order: dict[str, Any], threads: int, log: IO[str]) -> None:
     step = importlib.import_module(f"werflow.steps.{order['rule']}")
     with _workspace(order["label"]) as scratch, ExitStack() as stack:
         outputs = {name: stack.enter_context(replacing(p)) for name, p in order["outputs"].items()}
-        parts = (order[key] for key in ("wildcards", "settings", "notes", "inputs"))
+        task = Task(
+            **{key: order[key] for key in ("wildcards", "settings", "notes", "inputs")},
+            outputs=outputs,
+            destinations=order["outputs"],
+            threads=threads,
+            scratch=scratch,
+            log=log,
+            kaldi_folders=order["kaldi"],
+        )
         try:
-            step.run(Task(*parts, outputs, order["outputs"], threads, scratch, log, order["kaldi"]))
+            step.run(task)
         except Exception as error:
             # Looked at now, before the clean-up makes room again.
             if shutil.disk_usage(scratch).free < FULL_BELOW:

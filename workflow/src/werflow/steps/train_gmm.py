@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 from werflow.hmm import parts
 from werflow.hmm.gmm import Trainer
@@ -27,7 +28,8 @@ def run(task: Task) -> None:
         Phones(**settings["phones"]),
         task.inputs["previous"],
     )
-    speech, lexicon = [], {}
+    speech: list[parts.Spoken] = []
+    lexicon: dict[str, Any] = {}
     for chunk in task.inputs["chunks"]:
         speech += parts.list_speech(Path(chunk["features"]), chunk["transcripts"]["text"])
         lexicon |= chunk["transcripts"]["lexicon"]

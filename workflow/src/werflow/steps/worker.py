@@ -13,7 +13,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from werflow.plan.layout import RULES
 from werflow.steps.progress import screen
@@ -118,10 +118,12 @@ class Server:
                 return self.idle.append(child)
         return self._bury(child)
 
+    def _ready(self) -> list[Any]:
+        watched: list[Any] = [LIFELINE, self.listener, *self.children]
+        return select.select(watched, [], [])[0]
+
     def run(self) -> None:
-        while LIFELINE not in (
-            ready := select.select([LIFELINE, self.listener, *self.children], [], [])[0]
-        ):
+        while LIFELINE not in (ready := self._ready()):
             for channel in [each for each in ready if each in self.children]:
                 self._hear(self.children[channel])
             if self.listener in ready:

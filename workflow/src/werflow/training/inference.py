@@ -28,7 +28,7 @@ def measure(acoustic: Acoustic, chunks: Sequence[Mapping[str, str]]) -> dict[str
     totals, frames = np.zeros(2), 0
     for chunk in chunks:
         index = Index.load(chunk["index"])
-        wanted = sorted(np.flatnonzero(index.labelled), key=index.frames.__getitem__)
+        wanted = sorted(np.flatnonzero(index.labelled).tolist(), key=index.frames.__getitem__)
         for members, table in runs(chunk["frames"], index, wanted, BATCH_FRAMES):
             lengths = [index.frames[number] for number in members]
             means = _evaluate(acoustic, table, lengths, ("loss_final", "err_final"))

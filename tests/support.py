@@ -1,0 +1,122 @@
+"""A working folder with a few minutes of the demo's real speech, driven as a user would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from werflow.config.merge import merge
+
+ROOT = Path(__file__).parents[1]
+DEMO = ROOT / "resources/demo"
+SHARED = ROOT.parent / "shared"
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+TIMEOUT = 400
+
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="the real data in ../shared is absent"
+)
+
+SMALL = {
+    "datasets": {
+        "train": {"dir": "data/train", "chunks": 2},
+        "dev": {"dir": "data/dev", "chunks": 1},
+        "test": {"dir": "data/test", "chunks": 2},
+    },
+    "lexicon": "lexicon.txt",
+    "gmm": {"mono": {"iterations": 10}, "tri": {"iterations": 5, "leaves": 130}},
+    "model": {"preset": "mlp", "networks": {"encoder": {"layers": 2, "size": 96}}},
+    "train": {"epochs": 3},
+    "decode": {"beam": 11, "lattice_beam": 4},
+    "score": {"lm_weights": [6, 9, 12], "penalties": [0]},
+}
+
+
+def read_table(path):
+    return dict([*line.split(None, 1), ""][:2] for line in Path(path).read_text().splitlines())
+
+
+def write_table(path, table):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(f"{key} {value}\n" for key, value in table.items()))
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    @classmethod
+    def from_demo(cls, folder):
+        """Short prompts only. The one voice is dealt into `takes`, which stand in for speakers."""
+        self, known = cls(folder), set()
+        (self / "audio").mkdir(parents=True)
+        for name, count in [("train", 170), ("dev", 16), ("test", 16)]:
+            text, audio = read_table(DEMO / name / "text"), read_table(DEMO / name / "wav.scp")
+            fit = [key for key in text if 2 <= len(text[key].split()) <= 9]
+            keys = [k for k in fit if name == "train" or known >= set(text[k].split())][:count]
+            known |= {word for key in keys for word in text[key].split()}
+            for key in keys:
+                shutil.copyfile(ROOT / audio[key], self / f"audio/{key}.flac")
+            write_table(self / f"data/{name}/text", {key: text[key] for key in keys})
+            write_table(self / f"data/{name}/wav.scp", {k: f"audio/{k}.flac" for k in keys})
+            takes = {key: f"{name}-take{n % 4}" for n, key in enumerate(keys)}
+            write_table(self / f"data/{name}/utt2spk", takes)
+        shutil.copyfile(DEMO / "lexicon.txt", self / "lexicon.txt")
+        self.write_config(SMALL)
+        return self
+
+    def copy(self, folder, results=True):
+        left_out = () if results else ("results", ".snakemake")
+        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(*left_out))
+        return Project(folder)
+
+    @property
+    def config(self):
+        return yaml.safe_load((self / "config/config.yaml").read_text())
+
+    def write_config(self, config):
+        (self / "config").mkdir(parents=True, exist_ok=True)
+        (self / "config/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def configure(self, **changes):
+        self.write_config(merge(self.config, changes))
+
+    def command(self, command, check=True, env=None):
+        """The result's `stdout` has standard error too."""
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=TIMEOUT,
+            check=False,
+        )
+        assert done.returncode == 0 or not check, done.stdout
+        return done
+
+    def werflow(self, *arguments, **options):
+        return self.command([sys.executable, "-m", "werflow", *arguments], **options)
+
+    def run(self, *arguments, target="results/wer.txt", **options):
+        return self.command([*SNAKEMAKE, target, "--cores", "1", *arguments], **options)
+
+    def pending(self, *arguments, target="results/wer.txt"):
+        """How many jobs of each rule Snakemake's dry run lists."""
+        output = self.run("-n", *arguments, target=target).stdout
+        return Counter(re.findall(r"^(?:local)?rule (\w+):", output, re.M))
+
+    def result(self, name="default/test"):
+        results = json.loads((self / "results/wer.json").read_text())["results"]
+        return next(r for r in results if f"{r['experiment']}/{r['set']}" == name)
