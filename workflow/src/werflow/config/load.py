@@ -1,5 +1,6 @@
 """From config files to checked experiments."""
 
+import os
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ from werflow.config.text import Lines, read_yaml
 from werflow.errors import Problems, WerflowError, suggest
 
 DEFAULT_FILE = Path("config/config.yaml")
+FILES_VARIABLE = "WERFLOW_CONFIG"  # for files that Snakemake's own --configfile cannot parse
 DEFAULT_EXPERIMENT = "default"
-RESERVED_NAMES = ("gmm", "work", "charts", "monitor", "wer", "report", "upload")
+RESERVED_NAMES = ("gmm", "work", "charts", "monitor", "wer", "report", "upload", "ranking")
 
 
 class Settings(Remote):
@@ -129,6 +131,7 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
 
 def load(files: Sequence[str | Path] = (), overrides: Tree | None = None) -> Config:
     """Read `files`, later ones over earlier ones. Only without any is the default file read."""
+    files = files or [f for f in os.environ.get(FILES_VARIABLE, "").split(os.pathsep) if f]
     if not files and not DEFAULT_FILE.exists():
         raise WerflowError(
             f"There is no {DEFAULT_FILE} here. Make one with `werflow init .`, or name a config "
