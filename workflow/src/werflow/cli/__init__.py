@@ -7,6 +7,7 @@ import typer
 
 from werflow import __version__
 from werflow.cli.check import check
+from werflow.cli.import_cfg import import_cfg
 from werflow.cli.init import init
 from werflow.cli.run import run
 from werflow.cli.track import track
@@ -17,7 +18,8 @@ PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init)
-app.command()(check)
+app.command(context_settings=PASS_THROUGH)(check)
+app.command(context_settings=PASS_THROUGH)(import_cfg)
 app.command(context_settings=PASS_THROUGH)(run)
 app.command()(watch)
 app.command()(track)

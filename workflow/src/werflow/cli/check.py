@@ -5,10 +5,14 @@ from typing import Annotated
 
 import typer
 
+from werflow.cli.import_cfg import split_overrides, yaml_files
+
 
 def check(
+    context: typer.Context,
     configfile: Annotated[
-        list[Path] | None, typer.Option(help="A config in place of config/config.yaml.")
+        list[Path] | None,
+        typer.Option(help="A config, or a pytorch-kaldi cfg, in place of config/config.yaml."),
     ] = None,
 ) -> None:
     """Report every problem in the config and the data, without training."""
@@ -17,7 +21,10 @@ def check(
     from werflow.plan.chunks import MINUTE
     from werflow.plan.remote import localise
 
-    plan = build(localise(load(configfile or []), dry_run=False))
+    overrides, unknown = split_overrides(context.args)
+    if unknown:
+        raise typer.BadParameter(f"{unknown[0]} is neither an option nor --section,field=value.")
+    plan = build(localise(load(yaml_files(configfile or [], overrides)), dry_run=False))
     for warning in plan.warnings:
         print(f"Warning: {warning}")
     lines = []

@@ -3,17 +3,77 @@
 import os
 import re
 import sys
+from contextlib import chdir
+from itertools import pairwise, takewhile
+from pathlib import Path
 
 import typer
 
 from werflow.cli.bundle import ROOT
+from werflow.cli.import_cfg import split_overrides, yaml_files
+from werflow.errors import WerflowError
 
 _GIVES_CORES = re.compile(r"--cores(=.*)?|--jobs(=.*)?|-[a-zA-Z]*[cj](\d*|all)")
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".cfg")
+
+
+def _is_config(argument: str) -> bool:
+    """Snakemake would take a target after `--configfile FILE` for a second config."""
+    path = Path(argument)
+    if argument.startswith("-") or "results" in path.parts[:1]:
+        return False
+    return path.suffix in _CONFIG_SUFFIXES or path.is_file()
+
+
+def _split_configs(arguments: list[str]) -> tuple[list[Path], list[str]]:
+    files, rest, pending = [], [], list(arguments)
+    while pending:
+        option, equals, value = (argument := pending.pop(0)).partition("=")
+        if option not in ("--configfile", "--configfiles"):
+            rest.append(argument)
+            continue
+        if not equals and pending and not pending[0].startswith("-"):
+            value = pending.pop(0)
+        if not value:
+            raise WerflowError(f"{option} needs a file.")
+        more = [] if equals else list(takewhile(_is_config, pending))
+        files += [value, *more]
+        del pending[: len(more)]
+        # The option that takes this one's place ends an open list, as in `--config a=1`.
+        rest.append("--envvars=WERFLOW_CONFIG")
+    return list(map(Path, files)), rest
+
+
+def _working_folder(arguments: list[str]) -> str | None:
+    for argument, following in pairwise([*arguments, ""]):
+        if match := re.fullmatch(r"(?:--directory(?:=|$)|-d=?)(.*)", argument):
+            return match[1] or following
+    return None
+
+
+def _hand_over(files: list[Path], overrides: list[str], folder: str | None) -> None:
+    """Snakemake would parse the files itself: it reads less than we do, and runs templates."""
+    from werflow.config.load import FILES_VARIABLE
+
+    if folder:
+        files = [file.absolute() for file in files]
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    with chdir(folder or "."):
+        paths = list(map(str, yaml_files(files, overrides)))
+    if unfit := [path for path in paths if os.pathsep in path]:
+        raise WerflowError(f"{unfit[0]}: a config's path cannot have {os.pathsep!r}. Rename it.")
+    os.environ[FILES_VARIABLE] = os.pathsep.join(paths)
 
 
 def run(context: typer.Context) -> None:
-    """Run the workflow in this folder. Takes Snakemake's own arguments, such as -n or --cores."""
-    arguments = list(context.args)
+    """Run the workflow in this folder. Takes Snakemake's own arguments, such as -n or --cores.
+
+    --configfile also takes a pytorch-kaldi cfg, with its --section,field=value overrides.
+    """
+    overrides, arguments = split_overrides(context.args)
+    files, arguments = _split_configs(arguments)
+    if files or overrides:
+        _hand_over(files, overrides, _working_folder(arguments))
     if not any(map(_GIVES_CORES.fullmatch, arguments)):
         arguments = ["--cores=all", *arguments]
     snakemake = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]

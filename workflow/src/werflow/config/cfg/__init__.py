@@ -1,0 +1,1 @@
+"""pytorch-kaldi's cfg files, translated into werflow's config."""
