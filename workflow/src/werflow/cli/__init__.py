@@ -7,10 +7,12 @@ import typer
 
 from werflow import __version__
 from werflow.cli.check import check
+from werflow.cli.compare import compare
 from werflow.cli.import_cfg import import_cfg
 from werflow.cli.init import init
 from werflow.cli.run import run
 from werflow.cli.track import track
+from werflow.cli.transcribe import transcribe
 from werflow.cli.watch import watch
 from werflow.errors import WerflowError
 
@@ -21,6 +23,8 @@ app.command()(init)
 app.command(context_settings=PASS_THROUGH)(check)
 app.command(context_settings=PASS_THROUGH)(import_cfg)
 app.command(context_settings=PASS_THROUGH)(run)
+app.command()(transcribe)
+app.command()(compare)
 app.command()(watch)
 app.command()(track)
 

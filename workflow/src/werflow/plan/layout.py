@@ -78,7 +78,8 @@ _EXPORT = {
     "transitions": "final.mdl",
     "graph": "HCLG.fst",
     "words": "words.txt",
-    "lexicon": "align_lexicon.int",
+    "word_bounds": "word_bounds.int",
+    "code": "code.zip",
 }
 _CHARTS = ("learning", "wer", "speakers", "lm_weight", "resources", "timeline", "model")
 
@@ -134,7 +135,12 @@ RULES = {
         ),
         Rule("tune_weights", _OWN + "/weights", {"weights": "{output}.json"}, kaldi=True),
         Rule("score", _PUBLIC + "/decode/{set}", _SCORE, kaldi=True),
-        Rule("wer", RESULTS, {"text": "wer.txt", "json": "wer.json"}),
+        Rule(
+            "wer",
+            RESULTS,
+            {"text": "wer.txt", "json": "wer.json", "ranking": "ranking.csv"},
+            kaldi=True,
+        ),
         Rule("export", _PUBLIC + "/export", _EXPORT),
         Rule("charts", f"{RESULTS}/charts", {name: f"{name}.png" for name in _CHARTS}),
         Rule("report", RESULTS, {"page": "report.html"}),

@@ -1,0 +1,93 @@
+"""`werflow compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from werflow.errors import WerflowError, suggest
+
+HELP = "NAME or NAME/SET as in wer.txt, or a folder such as ../old/results/NAME/decode/SET."
+
+
+def _scored(given: str) -> dict[str, Path]:
+    """The folders of the scored sets that an argument stands for, by set."""
+    from werflow.plan.layout import RULES
+
+    rule = RULES["score"]
+    score = rule.files["score"]
+    every = rule.outputs["score"].format(owner="*", set="*")
+    known = [file.parent for file in sorted(Path().glob(every))]
+    systems = [folder.parents[1].name for folder in known]
+    name, _, wanted = given.rstrip("/").partition("/")
+    path = Path(given).expanduser()
+    if name in systems and not (path / score).exists():
+        own = {f.name: f for f, system in zip(known, systems, strict=True) if system == name}
+        if wanted and wanted not in own:
+            raise WerflowError(f"{name} has no set {wanted!r}.{suggest(wanted, own)}")
+        return {wanted: own[wanted]} if wanted else own
+    for pattern in (score, f"*/{score}", f"*/*/{score}"):
+        files = sorted(path.glob(pattern))
+        if files:
+            return {file.parent.absolute().name: file.parent for file in files}
+    hint = suggest(name, systems) if systems else " Run the workflow first."
+    raise WerflowError(f"{given}: neither a scored experiment here nor a decode folder.{hint}")
+
+
+def _read(folder: Path) -> tuple[str, dict[str, Any]]:
+    """The unit, and each utterance's reference and hypothesis."""
+    from werflow.files import read_json
+    from werflow.plan.layout import RULES
+    from werflow.scoring.summary import read_alignments
+
+    score, alignment = (folder / RULES["score"].files[name] for name in ("score", "alignment"))
+    try:
+        unit = read_json(score)["unit"]
+    except (ValueError, LookupError, TypeError):
+        raise WerflowError(f"{score}: damaged. Run the workflow again.") from None
+    return unit, {
+        key: [[pair[side] for pair in pairs if pair[side]] for side in (0, 1)]
+        for key, pairs in read_alignments(alignment).items()
+    }
+
+
+def _report(first: Path, second: Path) -> str | None:
+    from werflow.scoring.bootstrap import paired
+    from werflow.scoring.errors import Counts, count
+
+    (unit, a), (_, b) = _read(first), _read(second)
+    if not a and not b:
+        return None
+    for key in sorted(a.keys() | b.keys()):
+        if key not in a or key not in b or a[key][0] != b[key][0]:
+            raise WerflowError(
+                f"{first} and {second} were scored against different references, as at utterance "
+                f"{key!r}. Compare them on the same set, with the same `score` settings."
+            )
+    counts = [[count(*side[key]) for key in sorted(side)] for side in (a, b)]
+    found, measure = paired(*counts), "%CER" if unit == "character" else "%WER"
+    lines = [
+        f"{label}  {sum(each, Counts()).kaldi_line().replace('%WER', measure)} {folder}"
+        for label, each, folder in zip("AB", counts, (first, second), strict=True)
+    ]
+    verdict = "B is better" if found.high < 0 else "A is better" if found.low > 0 else None
+    difference = (
+        f"B - A  {found.delta:+.2f} points, 95% interval [{found.low:+.2f}, {found.high:+.2f}]: "
+        f"{verdict or 'no clear difference'}"
+    )
+    share = f"B makes fewer errors in {found.probability_b_better:.1%} of resamples."
+    return "\n".join([*lines, difference, share])
+
+
+def compare(
+    a: Annotated[str, Argument(help=HELP)], b: Annotated[str, Argument(help="The same, for B.")]
+) -> None:
+    """Print two systems' error rates, and the difference with its paired bootstrap interval."""
+    first, second = _scored(a), _scored(b)
+    pairs = [(first[name], second[name]) for name in first if name in second]
+    if len(first) == len(second) == 1:
+        pairs = list(zip(first.values(), second.values(), strict=True))
+    reports = [report for pair in pairs if (report := _report(*pair))]
+    if not reports:
+        raise WerflowError(f"{a} and {b} share no set with transcripts. Name each as NAME/SET.")
+    print("\n\n".join(reports))

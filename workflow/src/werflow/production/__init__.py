@@ -1,0 +1,1 @@
+"""Recognising new speech with an exported model."""

@@ -1,0 +1,88 @@
+"""An exported folder, checked before any audio is read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from werflow.config.base import Section
+from werflow.config.recognition import Decode
+from werflow.data import tensors
+from werflow.errors import WerflowError
+from werflow.files import read_json
+from werflow.plan.layout import RULES
+from werflow.plan.production import FORMAT
+
+FILES = RULES["export"].files
+
+
+class Example(Section):
+    """How the experiment read a `kaldi` stream. It is shown to the user, and never run."""
+
+    scp: str | None
+    pipe: str | None
+
+
+class Settings(Section):
+    format: int
+    werflow: str
+    experiment: str
+    output: str
+    decode: Decode
+    lm_weight: float = Field(gt=0)
+    penalty: float
+    ignore: list[str]
+    word_bounds: Literal["lexicon", "phones"] | None
+    libraries: dict[str, str | None]
+    """Each user's library's file in `code.zip`. None for an installed one."""
+    archives: dict[str, Example]
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    settings: Settings
+    streams: dict[str, dict[str, Any]]
+    """The settings of each feature stream."""
+
+    def __getitem__(self, name: str) -> Path:
+        return self.folder / FILES[name]
+
+
+def _find(given: Path) -> Path:
+    inner = Path(RULES["export"].folder).name
+    for settings in (given / FILES["settings"], given / inner / FILES["settings"], given):
+        if settings.name == FILES["settings"] and settings.is_file():
+            return settings
+    target = RULES["export"].outputs["settings"].format(owner="NAME")
+    raise WerflowError(f"{given}: not an exported model. Make one with `werflow run {target}`.")
+
+
+def _read_settings(path: Path) -> Settings:
+    try:
+        values = read_json(path)
+        later = values["format"] > FORMAT
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise WerflowError(f"{path}: not an export's settings, or damaged. Export again.") from None
+    if later:
+        raise WerflowError(f"{path}: made by a later release of werflow. Upgrade to read it.")
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        raise WerflowError(f"{path}: {key}: {fault['msg']}. Mend it, or export again.") from None
+
+
+def open_export(location: str | Path) -> Export:
+    """Takes the folder, its `settings.json`, or the experiment's folder that holds it."""
+    path = _find(Path(location).expanduser())
+    settings, folder = _read_settings(path), path.parent
+    for file in (folder / name for name in FILES.values()):
+        if not file.is_file():
+            raise WerflowError(f"{file}: no such file. Copy the whole folder, or export again.")
+    header = tensors.load(folder / FILES["model"], ())[1]
+    if settings.output not in header["model"]["outputs"]:
+        raise WerflowError(f"{path}: the model has no output {settings.output!r}. Export again.")
+    return Export(folder, settings, header["features"])

@@ -1,0 +1,72 @@
+"""The times and confidences of the best path's words.
+
+Only that path is aligned to word boundaries: aligning a whole lattice can exhaust memory, and
+the posteriors do not need it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain, repeat
+from pathlib import Path
+
+from werflow.errors import WerflowError
+from werflow.kaldi.programs import Kaldi
+from werflow.production.exported import Export
+from werflow.production.transcript import Word
+
+ALIGNERS = {"lexicon": "lattice-align-words-lexicon", "phones": "lattice-align-words"}
+
+Rows = dict[str, list[list[str]]]
+"""For each key, its CTM lines from the third field on: start, duration, word and confidence."""
+
+
+def _rows(ctm: str) -> Rows:
+    rows: Rows = defaultdict(list)
+    for key, _, *rest in map(str.split, ctm.splitlines()):
+        rows[key].append(rest)
+    return rows
+
+
+def _aligned(kaldi: Kaldi, export: Export, path: Path, frames: Path) -> Rows:
+    linear, aligned = kaldi.scratch / "linear.lat", kaldi.scratch / "aligned.lat"
+    kaldi.run(["linear-to-nbest", f"ark:{frames}", f"ark:{path}", "", "", f"ark:{linear}"])
+    program = ALIGNERS[str(export.settings.word_bounds)]
+    files = (kaldi.plain(export[name]) for name in ("word_bounds", "transitions"))
+    try:
+        kaldi.run([program, *files, f"ark:{linear}", f"ark:{aligned}"])
+    except WerflowError as error:
+        # Status 1 is its verdict on paths that end inside a word, which it has written anyway.
+        if not str(error).startswith(f"{program} ended with status 1:"):
+            raise
+    if not aligned.stat().st_size:
+        return {}
+    best = ["lattice-1best", f"ark:{aligned}", "ark:-"]
+    return _rows(kaldi.run(best, ["nbest-to-ctm", "ark:-", "-"]))
+
+
+def _words(
+    estimated: list[list[str]], aligned: list[list[str]], symbols: Mapping[int, str]
+) -> Iterator[Word]:
+    exact, reached = True, 0.0
+    for rough, found in zip(estimated, chain(aligned, repeat(None)), strict=False):
+        exact = exact and found is not None and found[2] == rough[2]
+        first, duration = map(float, (found if exact and found else rough)[:2])
+        start = max(first, reached)
+        reached = max(first + duration, start)
+        yield Word(symbols[int(rough[2])], start, reached, min(float(rough[3]), 1.0), exact)
+
+
+def timed_words(
+    kaldi: Kaldi, export: Export, lattices: Path, symbols: Mapping[int, str]
+) -> dict[str, list[Word]]:
+    """Times count from the start of each lattice."""
+    settings = export.settings
+    penalised, path, frames = (kaldi.scratch / n for n in ("best.lat", "best.txt", "best.ali"))
+    scale, source = f"--acoustic-scale={1 / settings.lm_weight}", f"ark:{penalised}"
+    penalty = f"--word-ins-penalty={settings.penalty}"
+    kaldi.run(["lattice-add-penalty", penalty, f"ark:{lattices}", source])
+    kaldi.run(["lattice-best-path", scale, source, f"ark:{path}", f"ark:{frames}"])
+    options = [scale, "--decode-mbr=false", "--confidence-digits=4"]
+    estimated = _rows(kaldi.run(["lattice-to-ctm-conf", *options, source, f"ark:{path}", "-"]))
+    aligned = _aligned(kaldi, export, path, frames)
+    return {k: list(_words(rows, aligned.get(k, []), symbols)) for k, rows in estimated.items()}
