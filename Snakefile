@@ -5,3 +5,4 @@ rule all:
     default_target: True
     input:
         rules.wer.output,
+        rules.report.output,
