@@ -1,12 +1,15 @@
-"""What a result was made from."""
+"""What a result was made from, as far as the plan knows. The `wer` step adds the rest."""
 
 from importlib import metadata
 from typing import Any
 
 from werflow import __version__
+from werflow.plan import remote
 from werflow.plan.digests import digest_lines
 from werflow.plan.sets import Sets
+from werflow.plan.trained_hmm import TrainedHmm
 from werflow.plan.training import Training
+from werflow.redact import environment_secrets, redact
 
 PACKAGES = ("torch", "numpy", "snakemake", "kaldi-native-fbank", "kaldialign")
 
@@ -17,14 +20,37 @@ def _data_digest(sets: Sets, name: str) -> str:
     return sets.survey.once(("digest", id(items)), lambda: digest_lines(lines))
 
 
+def _file_digests(training: Training) -> dict[str, str]:
+    files = {f"pretrained.{n}": file for n, file in training.files()["pretrained"].items()}
+    if training.config.lm:
+        files["lm"] = training.sets.survey.file(training.config.lm)
+    if training.config.lexicon and isinstance(training.hmm, TrainedHmm):
+        # Just the words in use, so that other entries may change without a new result.
+        files["lexicon"] = training.hmm.words.vocabulary
+    return {name: file.digest for name, file in files.items()}
+
+
+def _redacted(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(inner, secrets) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_redacted(inner, secrets) for inner in value]
+    return redact(value, secrets) if isinstance(value, str) else value
+
+
+def _of_experiment(training: Training, secrets: list[str]) -> dict[str, Any]:
+    config = remote.as_written(training.config).model_dump(mode="json", by_alias=True)
+    return {
+        "config": _redacted(config, secrets),
+        "data": {name: _data_digest(training.sets, name) for name in training.config.used_sets},
+        "files": _file_digests(training),
+    }
+
+
 def of_run(experiments: dict[str, Training]) -> dict[str, Any]:
+    secrets = environment_secrets()
     return {
         "versions": {"werflow": __version__} | {p: metadata.version(p) for p in PACKAGES},
-        "experiments": {
-            name: {
-                "config": training.config.model_dump(mode="json", by_alias=True),
-                "data": {s: _data_digest(training.sets, s) for s in training.config.used_sets},
-            }
-            for name, training in experiments.items()
-        },
+        "repositories": remote.repositories_in_use(),
+        "experiments": {name: _of_experiment(each, secrets) for name, each in experiments.items()},
     }

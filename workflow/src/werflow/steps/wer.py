@@ -1,10 +1,13 @@
-"""`wer.txt` and `wer.json`: every system's score on every set that has transcripts."""
+"""Every system's score on every set that has transcripts, with its provenance and a ranking."""
 
+import platform
 from typing import Any
 
 from werflow.data import tensors
 from werflow.files import read_json, write_json
 from werflow.scoring.errors import Counts
+from werflow.scoring.ranking import ranking_csv
+from werflow.steps import circumstances
 from werflow.steps.progress import screen
 from werflow.steps.task import Task
 
@@ -15,6 +18,16 @@ def _line(result: dict[str, Any]) -> str:
     counts = Counts(*(result[key] for key in ("words", "insertions", "deletions", "substitutions")))
     line = counts.kaldi_line().replace("%WER", "%CER" if result["unit"] == "character" else "%WER")
     return f"{line} {result['experiment']}/{result['set']}\n"
+
+
+def _provenance(task: Task) -> dict[str, Any]:
+    planned = task.settings["provenance"]
+    versions = planned["versions"] | {
+        "python": platform.python_version(),
+        "kaldi": circumstances.kaldi_version(task.kaldi),
+    }
+    found = {"git": circumstances.commit(), "hardware": circumstances.hardware()}
+    return found | planned | {"versions": versions}
 
 
 def run(task: Task) -> None:
@@ -29,5 +42,9 @@ def run(task: Task) -> None:
             results.append(result | {"epochs": epochs})
     text = "".join(map(_line, results))
     task.outputs["text"].write_text(text, encoding="utf-8")
-    write_json(task.outputs["json"], {"format": FORMAT, "results": results, **task.settings})
+    provenance = _provenance(task)
+    summary = {"format": FORMAT, "results": results, "provenance": provenance}
+    write_json(task.outputs["json"], summary)
+    configs = {name: each["config"] for name, each in provenance["experiments"].items()}
+    task.outputs["ranking"].write_text(ranking_csv(results, configs), encoding="utf-8", newline="")
     screen.say(text.rstrip())

@@ -1,0 +1,1 @@
+"""From corpora as their publishers lay them out to working folders."""
