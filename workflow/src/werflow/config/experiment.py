@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from werflow.config.base import Name, Section
 from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Use
 from werflow.config.model import ModelConfig
+from werflow.config.networks import LayeredOptions
 from werflow.config.recognition import Decode, Gmm, Score
 from werflow.config.train import Train
 from werflow.errors import suggest
@@ -83,6 +84,22 @@ class Experiment(Section):
         known = BUILT_IN_LABELS | self.labels
         return {name: known[name] for name in self.model.label_streams}
 
+    def dropout_of(self, name: str) -> list[float | str]:
+        """A network's dropout schedules under `train`. The common one spares softmax layers."""
+        given, network = self.train.of(name).dropout, self.model.networks[name]
+        if given is None:
+            return []
+        rates = given if isinstance(given, list) else [given]
+        own = self.train.networks.get(name)
+        if own and own.dropout is not None:
+            return rates
+        if not isinstance(network, LayeredOptions):
+            return []
+        named = network.each("activation") if hasattr(network, "activation") else []
+        if "softmax" in named and (len(rates) == 1 or network.depth == 1):
+            return [0 if activation == "softmax" else rates[0] for activation in named]
+        return rates
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         faults = self._unknown_names() or self._missing_parts()
@@ -114,6 +131,13 @@ class Experiment(Section):
         ]
         if all(self.train.of(name).freeze for name in self.model.networks):
             faults.append("train: every network is frozen, so there is nothing to train.")
+        for name, network in self.model.networks.items():
+            rates, depth = self.dropout_of(name), getattr(network, "depth", None)
+            if depth and len(rates) not in (0, 1, depth):
+                faults.append(
+                    f"train.dropout: {len(rates)} rates, but {name!r} has {depth} layers. Give "
+                    "each network its own under train.networks."
+                )
         if not self.from_kaldi:
             own = [name for name in self.used_sets if self.datasets[name].graph]
             return faults + [f"datasets.{name}.graph: a graph needs alignments." for name in own]

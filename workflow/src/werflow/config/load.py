@@ -13,6 +13,7 @@ from werflow.config.base import Name
 from werflow.config.experiment import Experiment
 from werflow.config.merge import Tree, merge, with_preset
 from werflow.config.remote import Remote
+from werflow.config.search import Search, expand
 from werflow.config.text import Lines, read_yaml
 from werflow.errors import Problems, WerflowError, suggest
 
@@ -27,6 +28,8 @@ class Settings(Remote):
 
     experiments: dict[Name, Tree | None] | None = None
     """Names, each with its changes to the other keys. Default: one, named `default`."""
+    search: Search | None = None
+    """A grid or random search, which every experiment is crossed with."""
     kaldi: str | None = None
     """A Kaldi source tree or install prefix. Default: `KALDI_ROOT`, else a cached install."""
 
@@ -37,11 +40,11 @@ class Config:
     experiments: dict[str, Experiment]
 
 
-def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in typing.get_args(annotation):
-        yield from _sections(argument)
+        yield from sections_in(argument)
 
 
 def _keys_beside(keys: Sequence[str]) -> list[str]:
@@ -50,7 +53,7 @@ def _keys_beside(keys: Sequence[str]) -> list[str]:
     for key in keys[:-1]:
         fields = [s.model_fields[key] for s in sections if key in s.model_fields]
         tagged = [s for s in sections if _tag(s) == key]
-        inner = [section for field in fields for section in _sections(field.annotation)]
+        inner = [section for field in fields for section in sections_in(field.annotation)]
         sections = inner or tagged or sections
     return [field.alias or key for s in sections for key, field in s.model_fields.items()]
 
@@ -113,6 +116,9 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
         _report(error, lines, "", problems)
     overrides = settings.experiments or {DEFAULT_EXPERIMENT: None}
     _check_names(list(overrides), lines, problems)
+    if settings.search:
+        with problems.collect(f"{_place(lines, ['search'], '')}: search"):
+            overrides = dict(expand(settings.search, overrides))
     experiments = {}
     for name, changes in overrides.items():
         given = merge(common, changes or {})

@@ -9,13 +9,15 @@ from werflow.config.data import Features
 
 
 class GmmStage(Section):
-    iterations: int = Field(default=20, ge=2, le=200)
+    iterations: int = Field(default=30, ge=2, le=200)
     """Re-estimation passes."""
     gaussians: int | None = Field(default=None, ge=1)
     """The total to reach. Default: by the amount of speech."""
 
 
 class TreeStage(GmmStage):
+    iterations: int = Field(default=20, ge=2, le=200)
+    """Re-estimation passes."""
     leaves: int | None = Field(default=None, ge=1)
     """The most tied states. Default: by the amount of speech."""
 
@@ -23,11 +25,11 @@ class TreeStage(GmmStage):
 class Gmm(Section):
     features: Features = Features()
     """The GMMs' own features, with the keys of `features`."""
-    mono: GmmStage = GmmStage(iterations=30)
+    mono: GmmStage = GmmStage()
     """The monophone stage."""
     tri: TreeStage = TreeStage()
     """The tied-triphone stage."""
-    position_dependent: bool = False
+    position_dependent: bool = True
     """Tell apart a phone at the start, inside and end of a word."""
     decode: bool = True
     """Report the GMM's own WER too."""

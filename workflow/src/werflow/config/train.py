@@ -63,7 +63,7 @@ class NetworkTraining(Section):
     improvement_threshold: float = 0.001
     """Too little: the relative fall of the dev frame error is under this."""
     dropout: DropoutSchedule | list[DropoutSchedule] | None = None
-    """A rate or schedule, or one per layer, in place of the model's own dropout."""
+    """A rate or schedule, or one per layer, in place of the model's. Softmax layers keep none."""
     freeze: bool = False
     """Keep the weights and batch-norm statistics as they are."""
     pretrained: str | None = None

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save as serialise
 
 from werflow.errors import WerflowError
 
@@ -21,10 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 
 def save(path: str | Path, arrays: Mapping[str, NDArray[Any]], header: Header) -> None:
     text = json.dumps({**header, "format": FORMAT}, sort_keys=True)
-    try:
-        save_file(dict(arrays), path, {HEADER_KEY: text})
-    except SafetensorError as error:
-        raise WerflowError(f"{path}: could not be written ({error}).") from None
+    Path(path).write_bytes(serialise(dict(arrays), {HEADER_KEY: text}))
 
 
 def load(path: str | Path, prefixes: tuple[str, ...] = ("",)) -> tuple[Arrays, Header]:

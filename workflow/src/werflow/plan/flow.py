@@ -1,14 +1,14 @@
 """The plan, in the terms of Snakemake's rules.
 
-Snakemake schedules; the plan says what is stale. Every input is `ancient`, so file times start
-nothing, and each job that the plan wants run is forced.
+Snakemake schedules; the plan says what is stale. Each job that the plan wants run is forced, and
+the inputs of all others are `ancient`, so that file times start nothing.
 """
 
 import logging
 import logging.handlers
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -20,12 +20,12 @@ from snakemake_interface_common.exceptions import WorkflowError
 from werflow.config.load import load
 from werflow.errors import WerflowError
 from werflow.kaldi import install
-from werflow.plan import remote, staleness, tasks
+from werflow.plan import remote, staleness, superseded, tasks
 from werflow.plan.build import build
 from werflow.plan.code import SOURCE
 from werflow.plan.jobs import Job
-from werflow.plan.layout import RULES
-from werflow.plan.session import Session, supersede
+from werflow.plan.layout import RULES, SUPERSEDED
+from werflow.plan.session import Session
 
 FRAMES_PER_JOB = 20  # of Python's stack, as Snakemake follows a chain of jobs
 
@@ -97,8 +97,9 @@ class Flow:
 
     def inputs(self, rule: str) -> Callable[[Any], list[str]]:
         def find(wildcards: Any) -> list[str]:
-            paths = staleness.declared_inputs(self._job(rule, wildcards), self._running)
-            return [ancient(path) for path in paths]
+            job = self._job(rule, wildcards)
+            paths = staleness.declared_inputs(job, self._running)
+            return paths if job in self._running else [ancient(path) for path in paths]
 
         return find
 
@@ -112,10 +113,14 @@ class Flow:
     def threads(self, rule: str) -> Callable[[Any], int]:
         return lambda wildcards: self._job(rule, wildcards).threads
 
+    def _ours(self, jobs: Iterable[Any]) -> set[Job]:
+        return {self._jobs[str(job.log[0])] for job in jobs if job.rule.name in RULES}
+
     def start(self) -> None:
-        scheduled = [job for job in self._workflow.dag.needrun_jobs() if job.rule.name in RULES]
-        jobs = [self._jobs[str(job.log[0])] for job in scheduled]
+        dag = self._workflow.dag
+        jobs = self._ours(dag.needrun_jobs())
         with _for_the_user():
+            staleness.check_schedule(jobs, self._ours(dag.jobs), self._running, self._plan.states)
             self._session = Session()
             for warning in self._plan.warnings:
                 say(f"Warning: {warning}")
@@ -126,7 +131,9 @@ class Flow:
             kaldi = install.locate(self._plan.config.settings.kaldi, say) if wanted else []
             for job in jobs:
                 tasks.write_task(job, staleness.declared_inputs(job, self._running), kaldi)
-            supersede(self._running)
+            superseded.move_aside(superseded.stale_results(self._running))
+            if superseded.move_aside(superseded.unwanted_results(self._jobs)):
+                say(f"Results that the config no longer asks for are now in {SUPERSEDED}.")
         shown = self._workflow.output_settings
         for handler in [] if shown.verbose or shown.printshellcmds else logger.handlers:
             if not isinstance(handler, logging.FileHandler | logging.handlers.QueueHandler):

@@ -15,7 +15,6 @@ from pathlib import Path
 from werflow.errors import WerflowError
 from werflow.plan import layout
 from werflow.plan.code import SOURCE
-from werflow.plan.jobs import Job
 
 SOCKET_VARIABLE = "WERFLOW_WORKER"
 COLD_VARIABLE = "WERFLOW_COLD"
@@ -90,12 +89,3 @@ class Session:
         for helper in self._helpers:
             helper.communicate()
         os.close(self._lock)
-
-
-def supersede(jobs: Iterable[Job]) -> None:
-    """Move stale results aside, so that a run that fails leaves no old number in their place."""
-    for path in (path for job in jobs if job.rule.published for path in job.outputs.values()):
-        if os.path.exists(path):
-            target = Path(layout.SUPERSEDED, os.path.relpath(path, layout.RESULTS))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            os.replace(path, target)

@@ -97,6 +97,19 @@ def must_run(states: dict[Job, State], forced: set[Job], targets: set[Job]) -> s
     return running
 
 
+def check_schedule(
+    scheduled: set[Job], considered: set[Job], running: set[Job], states: dict[Job, State]
+) -> None:
+    """Refuse a run in which Snakemake would skip a stale job, or feed one a stale input."""
+    needed = {o.job for job in scheduled - running for o in _producers(job)}
+    stale = (considered & running) | {job for job in needed if states[job] is not State.CURRENT}
+    if skipped := sorted(job.label for job in stale - scheduled):
+        raise WerflowError(
+            f"Snakemake would leave out {len(skipped)} stale steps, such as {skipped[0]}. Ask for "
+            "a result as the target, without --rerun-triggers or --rerun-incomplete."
+        )
+
+
 def declared_inputs(job: Job, running: set[Job]) -> list[str]:
     """The inputs that Snakemake is shown, so that it runs just `running`, in a safe order."""
     outputs = list(job.direct)
@@ -105,6 +118,6 @@ def declared_inputs(job: Job, running: set[Job]) -> list[str]:
         if not before or (job in running and running.isdisjoint(before)):
             outputs += bulk.outputs
     if job not in running:
-        # Snakemake would run this job again because a deleted input is being made again.
-        outputs = [o for o in outputs if o.job not in running or os.path.exists(o.value)]
+        # Given such an edge, Snakemake would either run this job, or overlook forced ones after it.
+        outputs = [output for output in outputs if output.job not in running]
     return list(dict.fromkeys(output.value for output in outputs))

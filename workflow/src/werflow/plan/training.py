@@ -63,12 +63,12 @@ class Training:
         fixed = isinstance(network.rate, str) or network.freeze or network.halving_factor == 1
         return self.train.decay == "halving" and not fixed
 
-    def _network_settings(self, network: NetworkTraining, epoch: int) -> dict[str, Any]:
-        dropout = network.dropout if isinstance(network.dropout, list) else [network.dropout]
+    def _network_settings(self, name: str, epoch: int) -> dict[str, Any]:
+        network = self.networks[name]
         return {
             "optimizer": {"type": network.optimizer.type, **network.optimizer.options},
             "rate": value_at(network.rate, epoch),
-            "dropout": [value_at(each, epoch) for each in dropout if each is not None],
+            "dropout": [value_at(each, epoch) for each in self.config.dropout_of(name)],
             "freeze": network.freeze,
         }
 
@@ -92,12 +92,23 @@ class Training:
             "clip": train.clip,
             "warmup": train.warmup,
             "cosine": train.epochs if train.decay == "cosine" else None,
-            "networks": {n: self._network_settings(t, epoch) for n, t in self.networks.items()},
+            "networks": {name: self._network_settings(name, epoch) for name in self.networks},
         }
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """The model's config. Networks that read samples get the audio's rate, unless told one."""
+        described = self.config.model.model_dump(mode="json")
+        raw = [s for s in self.config.feature_streams if self.sets.streams[s].type == "waveform"]
+        for name, options in self.config.model.networks.items() if raw else ():
+            network = described["networks"][name]
+            if "sample_rate" in network and "sample_rate" not in options.model_fields_set:
+                network["sample_rate"] = self.sets.sample_rate(raw[0])
+        return described
 
     def _start(self, statistics: Output) -> Output:
         settings = {
-            "model": self.config.model.model_dump(mode="json"),
+            "model": self.description,
             "features": {s: self.sets.feature_settings(s) for s in self.config.feature_streams},
             "seed": self.config.seed,
         }
