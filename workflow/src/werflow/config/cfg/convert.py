@@ -51,7 +51,7 @@ def _run(exp: Options) -> Tree:
 def _note_the_rest(cfg: Cfg) -> None:
     for name, section in cfg.sections.items():
         if name == "cfg_proto":
-            section.unneeded(*section.values)
+            section.unneeded("cfg_proto", "cfg_proto_chunk")
         elif not SECTIONS.fullmatch(name):
             section.leave_out("pytorch-kaldi has no such section.")
         for options, key in section.unread():

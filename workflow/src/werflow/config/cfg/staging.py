@@ -59,7 +59,8 @@ def _fit(name: str, values: Tree, notes: list[str]) -> None:
         return  # nothing to do, or a fault for the check of the data to name
     if len(shared) < len(listed):
         notes.append(
-            f"{name}: {scps[0]} has {len(shared)} of the {len(listed)} utterances of {folder}. Only those are used."
+            f"{name}: {scps[0]} has {len(shared)} of the {len(listed)} utterances of {folder}. "
+            "Only those are used."
         )
     trains = name in use.get("train", ["train"])
     if tables["text"] and not trains and (extra := [key for key in ids if key not in listed]):
