@@ -27,7 +27,8 @@ def _curves(
     loss: Axes, accuracy: Axes, table: pandas.DataFrame, look: style.Look, lines: dict[str, str]
 ) -> None:
     # A lone point has no line to show it.
-    curves = {"train": look | (TRAIN if len(table) > 1 else {"markerfacecolor": "none"})}
+    train = look | (TRAIN if len(table) > 1 else {"markerfacecolor": "none"})
+    curves: dict[str, style.Look] = {} if look["color"] == style.GREY else {"train": train}
     curves |= {f"valid_{name}": look | {"linestyle": lines[name]} for name in _dev_sets(table)}
     x, chosen = table["progress"], table["chosen"] == 1
     for prefix, own in curves.items():
@@ -55,7 +56,7 @@ def _rates(axes: Axes, table: pandas.DataFrame, look: style.Look) -> list[float]
 
 def _scale_rates(axes: Axes, rates: list[float]) -> None:
     if rates and (ratio := max(rates) / min(rates)) > LOGARITHMIC_FROM:
-        axes.set_yscale("log")
+        axes.set_yscale("log", nonpositive="mask")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 1000 else (1,)))
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:

@@ -1,6 +1,7 @@
 """The graph of each distinct model, from its features down to its losses."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from itertools import count
 from statistics import fmean
@@ -110,7 +111,8 @@ def _draw_box(axes: Axes, box: _Box, x: float, y: float) -> None:
     if not box.lines:
         axes.plot([x, x], [y, y + BOX_HEIGHT], color=style.INK, linewidth=0.8)
         return
-    corner, look = (x - BOX_WIDTH / 2, y), {"fc": FILLS[box.kind], "ec": style.INK, "lw": 0.6}
+    corner = (x - BOX_WIDTH / 2, y)
+    look: style.Look = {"fc": FILLS[box.kind], "ec": style.INK, "lw": 0.6}
     shape = f"round,pad=0,rounding_size={0.2 if box.kind == 'stream' else 0.04}"
     axes.add_artist(FancyBboxPatch(corner, BOX_WIDTH, BOX_HEIGHT, shape, **look))
     for number, line in enumerate(box.lines):
@@ -128,7 +130,7 @@ def _draw_graph(axes: Axes, boxes: list[_Box], middle: float, top: float) -> Non
             start = (middle + source.x, y - ROW + BOX_HEIGHT)
             end = (x + (0.15 * (source.x - box.x) / COLUMN if box.lines else 0), y)
             head = "-|>" if box.lines else "-"
-            look: dict[str, Any] = {"color": style.INK, "lw": 0.8, "shrinkA": 0, "shrinkB": 0}
+            look: style.Look = {"color": style.INK, "lw": 0.8, "shrinkA": 0, "shrinkB": 0}
             axes.add_artist(FancyArrowPatch(start, end, arrowstyle=head, mutation_scale=8, **look))
 
 
@@ -157,7 +159,8 @@ def draw(run: Run) -> Figure:
     for shelf in (titles[start : start + across] for start in range(0, len(titles), across)):
         for number, title in enumerate(shelf):
             middle = (number + 0.5) * width / across
-            axes.text(middle, top + 0.35, style.label(title, 36), ha="center", weight="bold")
+            text = "\n".join(re.findall(".{1,36}", style.label(title, 72)))
+            axes.text(middle, top + TITLE - 0.12, text, ha="center", weight="bold")
             _draw_graph(axes, graphs[title], middle, top + TITLE)
         top += max(sizes[title][1] for title in shelf) - 0.15
     axes.set(xlim=(0, width), ylim=(top, 0))

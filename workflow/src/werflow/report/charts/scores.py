@@ -11,6 +11,7 @@ from werflow.report.run import MEASURES, Run, Score
 
 UNSCORED = "No set with transcripts has been scored."
 MOST_NAMED_SPEAKERS = 24
+SHORT_NAME = 26  # letters that leave room for two panels side by side
 ROW = 0.24  # inches
 WEIGHTS = {"lm_weight": "LM weight", "penalty": "Insertion penalty"}
 
@@ -25,8 +26,8 @@ def _by_set(run: Run) -> dict[tuple[str, str], list[Score]]:
     return groups
 
 
-def _name_rows(axes: Axes, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), [style.label(name, 26) for name in names])
+def _name_rows(axes: Axes, names: list[str], longest: int = SHORT_NAME) -> None:
+    axes.set_yticks(range(len(names)), [style.label(name, longest) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
 
 
@@ -38,14 +39,15 @@ def _intervals(axes: Axes, scores: list[Score], looks: dict[str, style.Look]) ->
         axes.plot(score["wer"], row, markersize=6, clip_on=False, **look)
         at = (max(high, score["wer"]), row)
         axes.annotate(f"{score['wer']:.2f}", at, (6, 0), textcoords="offset points", va="center")
-    _name_rows(axes, [score["experiment"] for score in scores])
-    axes.set_xlim(0, 1.18 * max(1, *(max(s["wer"], s["interval"][1]) for s in scores)))
+    _name_rows(axes, [score["experiment"] for score in scores], style.LONGEST_NAME)
+    axes.set_xlim(0, 1.2 * max(1, *(max(s["wer"], s["interval"][1]) for s in scores)))
 
 
 def by_system(run: Run) -> Figure:
     if not (groups := _by_set(run)):
         return style.nothing(UNSCORED)
-    figure, panels = style.panels(len(groups), 2, 1 + ROW * max(map(len, groups.values())))
+    columns = 2 if max(map(len, run.systems)) <= SHORT_NAME else 1
+    figure, panels = style.panels(len(groups), columns, 1 + ROW * max(map(len, groups.values())))
     for axes, ((name, measure), scores) in zip(panels, groups.items(), strict=True):
         _intervals(axes, scores, style.looks(run.systems))
         axes.set(title=style.label(name), xlabel=f"{measure} (%), with 95% interval")
@@ -63,7 +65,7 @@ def _speaker_table(scores: list[Score]) -> pandas.DataFrame:
 def _named_speakers(axes: Axes, table: pandas.DataFrame, looks: dict[str, style.Look]) -> None:
     coloured = [name for name in table if looks[name]["color"] != style.GREY]
     # Small shifts keep equal rates from hiding each other.
-    shifts = {name: 0.08 * (n - (len(coloured) - 1) / 2) for n, name in enumerate(coloured)}
+    shifts = {name: 0.6 * ((n + 0.5) / len(coloured) - 0.5) for n, name in enumerate(coloured)}
     for name in table:
         rows = np.arange(len(table)) + shifts.get(name, 0)
         axes.plot(table[name], rows, linestyle="none", clip_on=False, **looks[name])
@@ -112,7 +114,9 @@ def by_weight(run: Run) -> Figure:
         return style.nothing(UNSCORED)
     looks = {name: look for name, look in style.looks(run.systems).items() if name in tuned}
     units = dict.fromkeys(score["unit"] for score in tuned.values())
-    cells = [(unit, weight) for unit in units for weight in WEIGHTS]
+    penalties = {row["penalty"] for score in tuned.values() for row in score["dev_grid"]}
+    varied = list(WEIGHTS) if len(penalties) > 1 else ["lm_weight"]
+    cells = [(unit, weight) for unit in units for weight in varied]
     figure, panels = style.panels(len(cells), 2, 3)
     for axes, (unit, weight) in zip(panels, cells, strict=True):
         for name in (name for name in looks if tuned[name]["unit"] == unit):

@@ -18,7 +18,8 @@ WIDTH, DPI = 10, 140
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osD^vPX"
 GREY, INK = "#BBBBBB", "#444444"
-MOST_MARKERS = 25
+MOST_MARKERS = 16
+LONGEST_NAME = 80  # the points of a search can differ anywhere in their names
 SETTINGS: Any = {
     "font.family": "DejaVu Sans",
     "font.size": 9,
@@ -77,7 +78,10 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
 
 def looks(ranked: Sequence[str]) -> dict[str, Look]:
     """A colour and a shape for each of the first few. More than that could not be told apart."""
-    own = [{"color": c, "marker": m, "zorder": 3} for c, m in zip(COLOURS, MARKERS, strict=True)]
+    own = [
+        {"color": colour, "marker": marker, "zorder": 3 - rank / 10}
+        for rank, (colour, marker) in enumerate(zip(COLOURS, MARKERS, strict=True))
+    ]
     rest = {"color": GREY, "marker": ".", "linewidth": 0.8, "markersize": 3, "zorder": 2}
     return {name: own[n] if n < len(own) else rest for n, name in enumerate(ranked)}
 
@@ -96,8 +100,8 @@ def legend(
         entries.append((f"{len(grey)} more", grey[0]))
     entries += [(name, {"color": INK} | look) for name, look in (keys or {}).items()]
     handles: list[Artist] = [Line2D([], [], **look) for _, look in entries]
-    names = [label(name) for name, _ in entries]
-    columns = min(len(names), 110 // (8 + max(map(len, names))))
+    names = [label(name, LONGEST_NAME) for name, _ in entries]
+    columns = min(len(names), 120 // (8 + max(map(len, names))))
     lines = math.ceil(len(names) / columns)
     whole.set_figheight(whole.get_figheight() + 0.2 * lines)
     whole.legend(handles, names, loc="outside upper center", ncols=columns)

@@ -1,7 +1,9 @@
 """The steps and the hardware over time, on one clock that leaves out the run's pauses."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,22 @@ import pandas
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from werflow.monitor import GpuSample, SystemSample
 from werflow.plan.layout import RULES
 from werflow.report.charts import style
 from werflow.report.clock import PAUSE, Clock, merge
 from werflow.report.run import Run
 
-POINTS = 400  # along a line; more samples than that are averaged
+POINTS = 300  # along a line; more samples than that are averaged
 MOST_PAUSES_MARKED = 30
-SYSTEM_MEASURES = {"cpu_percent": ("CPU busy (%)", 1), "ram_used_bytes": ("RAM used (GiB)", 2**30)}
-GPU_MEASURES = {
+Measures = dict[str, tuple[str, float]]
+"""By column, a title and how much of the column makes one of its unit."""
+
+SYSTEM_MEASURES: Measures = {
+    "cpu_percent": ("CPU busy (%)", 1),
+    "ram_used_bytes": ("RAM used (GiB)", 2**30),
+}
+GPU_MEASURES: Measures = {
     "sm_percent": ("GPU busy (%)", 1),
     "memory_busy_percent": ("GPU memory busy (%)", 1),
     "memory_used_bytes": ("GPU memory used (GiB)", 2**30),
@@ -31,6 +40,8 @@ GPU_MEASURES = {
     "throttled": ("Time throttled (%)", 0.01),
     "fan_percent": ("Fan speed (%)", 1),
 }
+MACHINE_COLOURS = (style.INK, "#999999", "#8C6D31")
+GPU_COLOURS = (*style.COLOURS, "#332288")
 KINDS = {"runs a network": style.COLOURS[0], "runs Kaldi": style.COLOURS[4], "other": style.INK}
 
 
@@ -44,7 +55,8 @@ def _time_axis(axes: Axes, clock: Clock) -> None:
     for offset in pauses if len(pauses) <= MOST_PAUSES_MARKED else ():
         axes.axvline(offset / unit, color=style.INK, linestyle="--", linewidth=0.7)
     left_out = f", without {len(pauses)} pause{'s' * (len(pauses) > 1)}" if len(pauses) else ""
-    axes.set(xlabel=f"Time ({name}){left_out}", xlim=(0, max(clock.seconds, 1e-3) / unit))
+    end = max(clock.seconds, 1e-3) / unit
+    axes.set(xlabel=f"Time ({name}){left_out}", xlim=(-0.01 * end, 1.01 * end))
 
 
 def _date_axis(axes: Axes, clock: Clock) -> None:
@@ -82,39 +94,48 @@ def timeline(run: Run) -> Figure:
     return figure
 
 
-def _table(rows: Sequence[Any], clock: Clock) -> pandas.DataFrame:
+def _table(rows: Sequence[Any], kind: Any, clock: Clock) -> pandas.DataFrame:
     """The samples that were taken during the run."""
-    if not rows:
-        return pandas.DataFrame()
-    table = pandas.DataFrame(rows)
-    table = table.assign(at=clock.elapsed(table["time"]), sitting=clock.sitting(table["time"]))
-    return table.dropna(subset="at")
+    table = pandas.DataFrame(rows, columns=kind._fields)
+    at = clock.elapsed(table["time"]) if len(table) else np.nan
+    return table.assign(at=at, sitting=clock.sitting(table["time"])).dropna(subset="at")
 
 
-def _gpu_table(table: pandas.DataFrame) -> pandas.DataFrame:
-    """Adds `source`, `throttled` and `energy`."""
-    device = table["uuid"].fillna(table["node"] + table["gpu"].astype(str))
-    name = "GPU " + table["gpu"].astype(str)
-    if (name.groupby(device).first().duplicated()).any():
-        nodes = table["node"].groupby(device).transform("first")
-        name = "machine " + (pandas.factorize(nodes)[0] + 1).astype(str).astype(object) + " " + name
-    table = table.assign(source=name.groupby(device).transform("first"))
-    stretch = [table["source"], table["sitting"]]
-    counted = table["energy_joules"].astype(float).groupby(stretch).diff()
-    waited = table["time"].groupby(stretch).diff()
-    estimated = (table["power_watts"].astype(float) * waited).where(waited <= PAUSE)
-    joules = counted.where(counted >= 0, estimated)
-    return table.assign(
-        energy=joules.groupby(table["source"]).cumsum(),
-        throttled=table["throttling"].ne("none").astype(float).where(table["throttling"].notna()),
-    )
+def _name_sources(system: pandas.DataFrame, gpus: pandas.DataFrame) -> None:
+    """Adds `source`. A node's label changes when it reboots, so each sitting counts them anew."""
+    places = [list(zip(table["sitting"], table["node"], strict=True)) for table in (system, gpus)]
+    numbers, counts = {}, Counter[int]()
+    for sitting, node in dict.fromkeys(chain(*places)):
+        counts[sitting] += 1
+        numbers[sitting, node] = counts[sitting]
+    several = max(counts.values(), default=0) > 1
+    system["source"] = [f"machine {numbers[at]}" if several else "machine" for at in places[0]]
+    gpus["source"] = [
+        f"machine {numbers[at]}, GPU {index}" if several else f"GPU {index}"
+        for at, index in zip(places[1], gpus["gpu"], strict=True)
+    ]
 
 
-def _system_table(table: pandas.DataFrame) -> pandas.DataFrame:
-    """Adds `source`. A node's label changes when it reboots, so they count anew in each sitting."""
-    number = table.groupby("sitting")["node"].transform(lambda nodes: pandas.factorize(nodes)[0])
-    several = number.max() > 0
-    return table.assign(source="machine " + (number + 1).astype(str) if several else "machine")
+def _derive(gpus: pandas.DataFrame) -> None:
+    """Adds `throttled`, and `energy`: by the counter or, failing that, by the power readings."""
+    stretch = [gpus["source"], gpus["sitting"]]
+    counted = gpus["energy_joules"].astype(float).groupby(stretch).diff()
+    waited = gpus["time"].astype(float).groupby(stretch).diff()
+    joules = counted.where(counted >= 0, gpus["power_watts"].astype(float) * waited)
+    gpus["energy"] = joules.where(waited <= PAUSE).groupby(gpus["source"]).cumsum()
+    gpus["throttled"] = gpus["throttling"].ne("none").astype(float).mask(gpus["throttling"].isna())
+
+
+def _looks(table: pandas.DataFrame, what: str, colours: Sequence[str]) -> dict[str, style.Look]:
+    """More sources than there are colours become one."""
+    if (count := table["source"].nunique()) > len(colours):
+        table["source"] = f"mean of {count} {what}"
+    return {
+        source: {"color": colour, "marker": marker, "markersize": 3, "linewidth": 1}
+        for source, colour, marker in zip(
+            sorted(table["source"].unique()), colours, f"{style.MARKERS}*", strict=False
+        )
+    }
 
 
 def _trace(axes: Axes, at: pandas.Series, values: pandas.Series, clock: Clock, **look: Any) -> None:
@@ -122,50 +143,38 @@ def _trace(axes: Axes, at: pandas.Series, values: pandas.Series, clock: Clock, *
     step = max(clock.seconds / POINTS, 1.0)
     bins = (at / step).round()
     x, grouped = at.groupby(bins).mean(), values.groupby(bins)
-    gaps = np.flatnonzero(x.diff() > max(3 * step, PAUSE, 3 * x.diff().median()))
+    gaps = np.flatnonzero(x.diff() > max(3 * step, PAUSE))
     x, mean, low, high = (
         np.insert(series.to_numpy(float), gaps, np.nan)
         for series in (x / _unit(clock)[1], grouped.mean(), grouped.min(), grouped.max())
     )
-    axes.fill_between(x, low, high, color=look["color"], alpha=0.15, linewidth=0)
-    axes.plot(x, mean, **look | {"linewidth": 1, "markersize": 3, "markevery": 1 + len(x) // 8})
-
-
-def _with_sources(table: pandas.DataFrame, what: str) -> pandas.DataFrame:
-    count = table["source"].nunique()
-    return table.assign(source=f"mean of {count} {what}") if count > 8 else table
+    axes.fill_between(x, low, high, color=look["color"], alpha=0.08, linewidth=0)
+    axes.plot(x, mean, markevery=1 + len(x) // 8, **look)
 
 
 def resources(run: Run) -> Figure:
-    clock, tables = run.clock, []
-    if len(system := _table(run.samples.system, clock)):
-        tables.append((_with_sources(_system_table(system), "machines"), SYSTEM_MEASURES))
-    if len(gpus := _table(run.samples.gpu, clock)):
-        tables.append((_with_sources(_gpu_table(gpus), "GPUs"), GPU_MEASURES))
+    clock = run.clock
+    system = _table(run.samples.system, SystemSample, clock)
+    gpus = _table(run.samples.gpu, GpuSample, clock)
+    _name_sources(system, gpus)
+    _derive(gpus)
+    looks = _looks(system, "machines", MACHINE_COLOURS) | _looks(gpus, "GPUs", GPU_COLOURS)
     cells = [
-        (t, c, *about) for t, all_ in tables for c, about in all_.items() if t[c].notna().any()
+        (table, column, title, unit)
+        for table, measures in [(system, SYSTEM_MEASURES), (gpus, GPU_MEASURES)]
+        for column, (title, unit) in measures.items()
+        if table[column].notna().any()
     ]
     if not cells:
         return style.nothing("The monitor has no samples from this run.")
-    looks: dict[str, style.Look] = {}
-    for table, measures in tables:
-        looks |= _looks(sorted(table["source"].unique()), measures is GPU_MEASURES)
     figure, panels = style.panels(len(cells), 2, 1.9)
     for axes, (table, column, title, unit) in zip(panels, cells, strict=True):
+        values = table[column].astype(float) / unit
         for source, own in table.groupby("source"):
-            _trace(axes, own["at"], own[column].astype(float) / unit, clock, **looks[source])
-        top = 100 if title.endswith("(%)") else table[column].max() / unit or 1
+            _trace(axes, own["at"], values[own.index], clock, **looks[source])
+        top = 100 if title.endswith("(%)") else values.max() or 1
         axes.set(title=title, ylim=(-0.02 * top, 1.05 * top))
         _time_axis(axes, clock)
-    if len(looks) > 1:
+    if list(looks) != ["machine"]:
         style.legend(figure, looks)
     return figure
-
-
-def _looks(sources: list[str], gpus: bool) -> dict[str, style.Look]:
-    """Eight GPUs are usual, so the eighth is dashed. A lone machine is kept apart from GPU 0."""
-    if len(sources) == 1 and not gpus:
-        return {sources[0]: {"color": style.INK, "marker": "."}}
-    looks = style.looks(sources)
-    eighth = {"color": "#888888", "marker": "*", "linestyle": "--"}
-    return {name: eighth if look["color"] == style.GREY else look for name, look in looks.items()}

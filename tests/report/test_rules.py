@@ -1,0 +1,68 @@
+"""The charts and the report as the workflow makes them, from real speech."""
+
+import base64
+import io
+import re
+import shutil
+import sys
+
+import pytest
+import soundfile
+
+from support import ROOT
+
+CHARTS = "workflow/src/werflow/report/charts/style.py"
+TEMPLATE = "workflow/src/werflow/report/page.html.j2"
+
+
+@pytest.fixture(scope="module")
+def reported(trained, tmp_path_factory):
+    project = trained.copy(tmp_path_factory.mktemp("reported") / "my project")
+    assert not (project / "results/charts").exists()
+    project.werflow("run", "--cores", "1")
+    return project
+
+
+def test_the_default_target_reports_the_scores_with_each_utterances_own_audio(reported):
+    text = (reported / "results/report.html").read_text("utf-8")
+    for line in (reported / "results/wer.txt").read_text().splitlines():
+        _, rate, *_, name = line.split()
+        assert re.search(rf">{name}</a></td>\s*<td[^>]*>{rate}<", text)
+    for chart in (reported / "results/charts").iterdir():
+        assert base64.b64encode(chart.read_bytes()).decode() in text
+    clips = re.findall(r'aria-label="([^"]+)" src="data:audio/mpeg;base64,([^"]+)"', text)
+    assert len(clips) == text.count('class="utterance"') > 0
+    for key, data in clips:
+        seconds = soundfile.info(io.BytesIO(base64.b64decode(data))).duration
+        assert seconds == pytest.approx(
+            soundfile.info(reported / f"audio/{key}.flac").duration, abs=0.1
+        )
+    assert "<td>train_chunk</td><td>6</td>" in text
+
+
+def test_edits_to_the_charts_or_the_page_repeat_nothing_else(reported, tmp_path):
+    for name in ("workflow", "profiles", "envs"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "Snakefile", tmp_path)
+
+    def pending():
+        command = [sys.executable, "-m", "snakemake", "-s", tmp_path / "Snakefile", "-n", "-c1"]
+        return set(re.findall(r"^(?:local)?rule (\w+):", reported.command(command).stdout, re.M))
+
+    assert pending() == set()
+    with open(tmp_path / TEMPLATE, "a") as template:
+        template.write("<p>More</p>")
+    assert pending() == {"report", "all"}
+    shutil.copy(ROOT / TEMPLATE, tmp_path / TEMPLATE)
+    with open(tmp_path / CHARTS, "a") as code:
+        code.write("DPI = 100\n")
+    assert pending() == {"charts", "report", "all"}
+
+
+def test_snakemakes_own_report_holds_the_charts(reported, tmp_path):
+    reported.werflow("run", "--cores", "1", "--report", tmp_path / "own.html")
+    text = (tmp_path / "own.html").read_text("utf-8")
+    charts = list((reported / "results/charts").iterdir())
+    assert len(charts) == 7
+    for chart in charts:
+        assert base64.b64encode(chart.read_bytes()).decode() in text
