@@ -1,5 +1,6 @@
 """A working folder with a few minutes of the demo's real speech, driven as a user would."""
 
+import contextlib
 import json
 import os
 import re
@@ -12,13 +13,18 @@ from pathlib import Path
 import pytest
 import yaml
 
+from werflow.config.load import load
 from werflow.config.merge import merge
+from werflow.errors import WerflowError
+from werflow.plan.build import build
+from werflow.plan.staleness import must_run
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "resources/demo"
 SHARED = ROOT.parent / "shared"
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
 TIMEOUT = 400
+BEYOND_WER = ("export", "charts", "report", "upload")
 
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="the real data in ../shared is absent"
@@ -34,7 +40,7 @@ SMALL = {
     "gmm": {"mono": {"iterations": 10}, "tri": {"iterations": 5, "leaves": 130}},
     "model": {"preset": "mlp", "networks": {"encoder": {"layers": 2, "size": 96}}},
     "train": {"epochs": 3},
-    "decode": {"beam": 11, "lattice_beam": 4},
+    "decode": {"beam": 11, "lattice_beam": 2.5, "min_active": 20, "max_active": 300},
     "score": {"lm_weights": [6, 9, 12], "penalties": [0]},
 }
 
@@ -120,3 +126,27 @@ class Project:
     def result(self, name="default/test"):
         results = json.loads((self / "results/wer.json").read_text())["results"]
         return next(r for r in results if f"{r['experiment']}/{r['set']}" == name)
+
+    def plan(self):
+        """The plan as the Snakefile would make it, in this process: far quicker than a dry run."""
+        with contextlib.chdir(self.folder):
+            return build(load())
+
+    def stale(self):
+        """What `pending` would say."""
+        states = self.plan().states
+        running = must_run(states, set(), set())
+        return Counter(job.rule.name for job in running if job.rule.name not in BEYOND_WER)
+
+    def problems(self):
+        with pytest.raises(WerflowError) as raised:
+            self.plan()
+        return str(raised.value)
+
+    def published(self):
+        """Every result that a clean run would give byte for byte, which leaves out timings."""
+        files = [self / "results/wer.txt", self / "results/wer.json"]
+        for name in {line.split()[-1].split("/")[0] for line in files[0].read_text().splitlines()}:
+            files += (self / "results" / name).glob("*.safetensors")
+            files += (self / "results" / name).glob("decode/*/*")
+        return {str(path.relative_to(self.folder)): path.read_bytes() for path in files}
