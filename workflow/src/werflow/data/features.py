@@ -43,7 +43,8 @@ def compute(samples: audio.Samples, settings: Settings) -> Matrix:
     if mfcc:
         options.num_ceps = settings["cepstra"]
     online = knf.OnlineMfcc(options) if mfcc else knf.OnlineFbank(options)
-    online.accept_waveform(rate, samples.tolist())
+    for start in range(0, len(samples), 60 * rate):  # as a list, an hour would take gigabytes
+        online.accept_waveform(rate, samples[start : start + 60 * rate].tolist())
     online.input_finished()
     return np.array([online.get_frame(n) for n in range(online.num_frames_ready)], np.float32)
 

@@ -125,17 +125,3 @@ def runs(
                 gather([path], index.row, [(0, starts[n], index.frames[n]) for n in members]),
             )
             members, size = [], 0
-
-
-def check_aligned(name: str, paths: list[str], limit: float) -> str | None:
-    """Refuse a set of which too much could not be aligned, and describe a smaller loss."""
-    lost, total = [], 0
-    for index in map(Index.load, paths):
-        lost += [key for key, has in zip(index.ids, index.labelled, strict=True) if not has]
-        total += len(index.ids)
-    if not lost:
-        return None
-    said = f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, have no alignment"
-    if len(lost) > limit * total or len(lost) == total:
-        raise WerflowError(f"{said}. Do text and audio match? If so, raise `max_unaligned`.")
-    return f"{said}, and are left out."

@@ -51,6 +51,10 @@ def _worth_showing(record: logging.LogRecord) -> bool:
     return not routine and "steps/client.py" not in str(record.msg)
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Flow:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
@@ -62,11 +66,10 @@ class Flow:
         self._jobs = {job.log: job for job in self._plan.states}
         # Snakemake swallows a RecursionError, and would then call stale results up to date.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + FRAMES_PER_JOB * len(self._jobs)))
-        usable = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        )
-        if usable and (workflow.resource_settings.cores or 0) > usable and not self._on_cluster:
-            workflow.register_resource("_cores", usable)
+        asked = workflow.resource_settings.cores or 1
+        self._cores = asked if self._on_cluster else min(asked, _usable_cores())
+        if self._cores < asked:  # more threads than cores would halve torch's speed
+            workflow.register_resource("_cores", self._cores)
 
     @property
     def _on_cluster(self) -> bool:
@@ -111,7 +114,11 @@ class Flow:
         return RULES[rule].log
 
     def threads(self, rule: str) -> Callable[[Any], int]:
-        return lambda wildcards: self._job(rule, wildcards).threads
+        """A search's experiments share the cores, and so train side by side."""
+        config, share = self._plan.config, sys.maxsize
+        if config.settings.search and RULES[rule].network and not self._on_cluster:
+            share = max(self._cores // len(config.experiments), 1)
+        return lambda wildcards: min(self._job(rule, wildcards).threads, share)
 
     def _ours(self, jobs: Iterable[Any]) -> set[Job]:
         return {self._jobs[str(job.log[0])] for job in jobs if job.rule.name in RULES}

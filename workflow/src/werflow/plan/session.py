@@ -33,6 +33,7 @@ class Session:
     """The kernel ends all of this when Snakemake's process ends, however it does."""
 
     def __init__(self) -> None:
+        os.environ.pop(SOCKET_VARIABLE, None)  # inside another run's job, this is that run's
         Path(layout.WORK).mkdir(parents=True, exist_ok=True)
         self._lock = os.open(layout.LOCK, os.O_CREAT | os.O_RDWR, 0o666)
         self._helpers: list[subprocess.Popen[bytes]] = []
@@ -85,7 +86,8 @@ class Session:
         self.spawn("werflow.monitor", layout.MONITOR, "--running", layout.RUNNING)
 
     def close(self) -> None:
-        os.environ.pop(SOCKET_VARIABLE, None)
         for helper in self._helpers:
             helper.communicate()
+        if address := os.environ.pop(SOCKET_VARIABLE, None):  # a killed worker leaves its folder
+            shutil.rmtree(os.path.dirname(address), ignore_errors=True)
         os.close(self._lock)

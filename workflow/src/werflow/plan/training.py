@@ -122,6 +122,7 @@ class Training:
             "epochs": self.train.epochs,
             "chunks": self.chunks_per_epoch,
             "max_unaligned": self.config.max_unaligned,
+            "warned": self.config.from_kaldi,  # given alignments are counted while planning
             "metrics": METRICS.format(owner=self.sets.name),
         }
 

@@ -23,6 +23,6 @@ def run(task: Task) -> None:
         "set": task.wildcards["set"],
         **{key: task.settings[key] for key in ("role", "unit")},
         **{key: weights[key] for key in ("lm_weight", "penalty")},
-        **(summarise(references, hypotheses, speakers) if references else {}),
+        **(summarise(references, hypotheses, speakers) if any(references.values()) else {}),
     }
     write_json(task.outputs["score"], result | {"dev_grid": weights["grid"]})

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from werflow.data import tensors
-from werflow.data.store import Index, check_aligned
+from werflow.data.store import Index
 from werflow.errors import WerflowError
-from werflow.steps.progress import screen
 from werflow.steps.task import Task
+from werflow.steps.unaligned import check_aligned
 
 COUNT_FLOOR = 0.5  # as `analyze-counts` adds, so that no prior is zero
 SMALLEST_STD = 1e-6
@@ -16,8 +16,7 @@ SMALLEST_STD = 1e-6
 
 def run(task: Task) -> None:
     for name, paths in task.inputs["sets"].items():
-        if loss := check_aligned(name, paths, task.notes["max_unaligned"]):
-            screen.say(f"Warning: {loss}")
+        check_aligned(name, paths, task.notes)
     sums: dict[str, Any] = {}
     spans, shapes = [], []
     paths = [path for paths in task.inputs["sets"].values() for path in paths]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from werflow.data.store import check_aligned
 from werflow.steps.progress import clock, log_metrics, screen
 from werflow.steps.task import Task
+from werflow.steps.unaligned import check_aligned
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 from werflow.training.history import History
@@ -43,8 +43,7 @@ def _show(notes: dict[str, Any], row: dict[str, Any]) -> None:
 def run(task: Task) -> None:
     history = History.load(task.inputs["history"])
     for name, chunks in task.inputs["sets"].items() if not history.rows else ():
-        if loss := check_aligned(name, [c["index"] for c in chunks], task.notes["max_unaligned"]):
-            task.log.write(f"{loss}\n")
+        check_aligned(name, [chunk["index"] for chunk in chunks], task.notes)
     if not history.stopped:
         history.add(_row(task), task.settings["halving"], task.settings["patience"])
         _show(task.notes, history.rows[-1])

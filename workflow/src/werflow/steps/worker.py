@@ -5,6 +5,7 @@ Every process here ends when standard input does, which is when Snakemake is gon
 
 import importlib
 import os
+import pkgutil
 import select
 import shutil
 import signal
@@ -132,12 +133,21 @@ class Server:
             self._bury(child)
 
 
+def _import_networks() -> None:
+    """They are imported by name when first used, by when the user may have edited them."""
+    if models := sys.modules.get("werflow.models"):
+        for module in pkgutil.walk_packages(models.__path__, "werflow.models."):
+            with suppress(Exception):
+                importlib.import_module(module.name)
+
+
 def main(descriptor: str, *rules: str) -> None:
     listener = socket.socket(fileno=int(descriptor))
     try:
         for rule in rules:
             with suppress(Exception):  # the job will meet it again, and report it with its log
                 importlib.import_module(f"werflow.steps.{rule}")
+        _import_networks()
         Server(listener).run()
     finally:
         shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)
