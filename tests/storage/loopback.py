@@ -1,11 +1,16 @@
 """Servers on loopback that misbehave to order, and small git repositories."""
 
+import io
 import os
 import subprocess
+import tarfile
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from werflow.kaldi import install
 
 
 @dataclass
@@ -61,6 +66,22 @@ def serving(answer, tls=None):
         server.socket = tls.wrap_socket(server.socket, server_side=True)
     with running(server) as address:
         yield f"{'https' if tls else 'http'}://{address}"
+
+
+def tar(files):
+    """A gzipped archive of names and their bytes."""
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=1) as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return stream.getvalue()
+
+
+def kaldi_root():
+    """Ask before `isolate`, whose empty cache would have Kaldi installed again."""
+    return install.user_root(None) or str(Path(install.locate()[0]).parent)
 
 
 def isolate(monkeypatch, tmp_path):

@@ -285,3 +285,27 @@ def test_the_script(root, monkeypatch, capsys):
     ]:
         with pytest.raises(SystemExit, match=complaint):
             run(*arguments)
+
+
+@pytest.mark.usefixtures("installed_kaldi")
+def test_the_workflows_target_fails_without_a_manifest_and_then_sends_the_rest(
+    cloud, kaldi_project
+):
+    kaldi_project.configure(upload=URL)
+    root, denied = kaldi_project / "results", Reply(403, b'{"error": {"message": "no"}}')
+    (root / "upload.json").write_text("of an earlier upload")
+    cloud.fault = lambda request: cloud.relay(request) if len(cloud.received) < 4 else denied
+    failed = kaldi_project.run(target="results/upload.json", check=False)
+    assert failed.returncode
+    assert "the next upload sends only the rest" in failed.stdout
+    assert len(cloud.objects()) == 4
+    assert not (root / "upload.json").exists()
+
+    cloud.fault = cloud.relay
+    assert "4 already there" in kaldi_project.run(target="results/upload.json").stdout
+    names = [file["name"] for file in json.loads((root / "upload.json").read_text())["files"]]
+    assert {"wer.txt", "default/model.safetensors", "charts/wer.png", "report.html"} < set(names)
+    assert sorted(cloud.received[:-1]) == names
+    assert cloud.received[-1] == "upload.json"
+    for name in cloud.received:
+        assert download(root, name) == (root / name).read_bytes()

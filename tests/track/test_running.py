@@ -50,7 +50,8 @@ def test_the_default_command(project, tmp_path, monkeypatch, files, runner):
     for expected in (["train", "decode"], []):
         head = project.commit("Workflow", files)
         assert project.track("--cores", 3, command="") == 0
-        assert project.log(head).startswith(f"-m {runner} --cores 3 results/wer.txt\n")
+        targets = "results/wer.txt results/charts/wer.png"
+        assert project.log(head).startswith(f"-m {runner} --cores 3 {targets}\n")
         assert project.steps(head) == expected
 
 

@@ -4,7 +4,6 @@ import re
 import sys
 from pathlib import Path
 
-from werflow.corpus.audio import is_command
 from werflow.errors import WerflowError
 from werflow.files import read_lines, write_json, write_text
 from werflow.plan.downloads import FORMAT, Download, ordered
@@ -23,7 +22,7 @@ def _anchor(scp: Path, root: Path) -> None:
     bases = [folder for folder in reversed(scp.parents) if folder.is_relative_to(root)]
     lines = []
     for number, line in read_lines(scp):
-        if is_command(line.rstrip().rstrip("\"'")):
+        if line.rstrip().rstrip("\"'").endswith("|"):
             raise WerflowError(
                 f"{scp.relative_to(root)}:{number}: commands from a download are not run. If you "
                 "trust them, unpack the archive yourself and name the folder."

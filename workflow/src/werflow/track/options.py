@@ -9,6 +9,7 @@ from pathlib import Path
 from werflow.errors import WerflowError
 
 WER_FILE = Path("results/wer.txt")
+TARGETS = (str(WER_FILE), "results/charts/wer.png")  # one job draws every chart
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Options:
         if self.command:
             return ["sh", "-c", self.command]
         runner = ["snakemake"] if (tree / "Snakefile").exists() else ["werflow", "run"]
-        return [sys.executable, "-m", *runner, "--cores", str(self.cores), str(WER_FILE)]
+        return [sys.executable, "-m", *runner, "--cores", str(self.cores), *TARGETS]
 
 
 def parse_links(links: list[str]) -> dict[Path, Path]:
