@@ -90,6 +90,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "data_uri": _data_uri,
         "duration": duration,
+        "png_width": lambda png: int.from_bytes(png[16:20]),
         "date": lambda time: f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC",
         "yaml": lambda value: yaml.safe_dump(value, sort_keys=False, allow_unicode=True),
     }

@@ -152,18 +152,17 @@ def draw(run: Run) -> Figure:
         return style.nothing("No network has been trained.")
     sizes = {title: _arrange(boxes) for title, boxes in graphs.items()}
     widest = max(width for width, _ in sizes.values()) + 0.1
-    width = max(style.WIDTH, widest)
-    across, titles = min(len(graphs), int(width / widest)), list(graphs)
+    across, titles = min(len(graphs), max(1, int(style.WIDTH / widest))), list(graphs)
     figure = Figure()
     axes, top = figure.add_axes((0, 0, 1, 1)), 0.0
     for shelf in (titles[start : start + across] for start in range(0, len(titles), across)):
         for number, title in enumerate(shelf):
-            middle = (number + 0.5) * width / across
+            middle = (number + 0.5) * widest
             text = "\n".join(re.findall(".{1,36}", style.label(title, 72)))
             axes.text(middle, top + TITLE - 0.12, text, ha="center", weight="bold")
             _draw_graph(axes, graphs[title], middle, top + TITLE)
         top += max(sizes[title][1] for title in shelf) - 0.15
-    axes.set(xlim=(0, width), ylim=(top, 0))
+    axes.set(xlim=(0, across * widest), ylim=(top, 0))
     axes.set_axis_off()
-    figure.set_size_inches(width, top)
+    figure.set_size_inches(across * widest, top)
     return figure

@@ -104,4 +104,4 @@ def legend(
     columns = min(len(names), 120 // (8 + max(map(len, names))))
     lines = math.ceil(len(names) / columns)
     whole.set_figheight(whole.get_figheight() + 0.2 * lines)
-    whole.legend(handles, names, loc="outside upper center", ncols=columns)
+    whole.legend(handles, names, loc="outside upper left", ncols=columns)
