@@ -13,6 +13,7 @@ from werflow.data import tensors
 from werflow.errors import WerflowError
 from werflow.production.exported import Export
 from werflow.training.acoustic import Acoustic
+from werflow.training.device import computing
 
 
 def _unpack(archive: Path, folder: Path) -> None:
@@ -52,9 +53,18 @@ def _in_place_of_namesakes(code: Path) -> Iterator[None]:
 
 
 @contextmanager
-def loaded(
-    export: Export, device: torch.device, trust_code: bool, scratch: Path
-) -> Iterator[Acoustic]:
+def _on(device: str) -> Iterator[torch.device]:
+    """`computing` flushes denormal numbers to zero, which the caller's own code may not expect."""
+    flushed = sys.float_info.min / 2 == 0
+    try:
+        with computing(device, torch.get_num_threads()) as chosen:
+            yield chosen
+    finally:
+        torch.set_flush_denormal(flushed)
+
+
+@contextmanager
+def loaded(export: Export, device: str, trust_code: bool, scratch: Path) -> Iterator[Acoustic]:
     arrays, header = tensors.load(export["model"])
     custom = [each for each in header["model"]["networks"].values() if each["type"] == "custom"]
     if custom and not trust_code:
@@ -68,5 +78,5 @@ def loaded(
     for network in custom:
         if member := export.settings.libraries.get(network["library"]):
             network["library"] = str(_library_file(code, member, network["class"]))
-    with _in_place_of_namesakes(code):
-        yield Acoustic.from_arrays(arrays, header, device)
+    with _on(device) as chosen, _in_place_of_namesakes(code):
+        yield Acoustic.from_arrays(arrays, header, chosen)

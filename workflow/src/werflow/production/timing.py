@@ -27,21 +27,29 @@ def _rows(ctm: str) -> Rows:
     return rows
 
 
-def _aligned(kaldi: Kaldi, export: Export, path: Path, frames: Path) -> Rows:
-    linear, aligned = kaldi.scratch / "linear.lat", kaldi.scratch / "aligned.lat"
-    kaldi.run(["linear-to-nbest", f"ark:{frames}", f"ark:{path}", "", "", f"ark:{linear}"])
-    program = ALIGNERS[str(export.settings.word_bounds)]
+def _align(kaldi: Kaldi, export: Export, linear: Path, forced: bool) -> Rows:
+    """With `forced`, paths that do not end at a word's end are kept."""
+    program, aligned = ALIGNERS[str(export.settings.word_bounds)], kaldi.scratch / "aligned.lat"
     files = (kaldi.plain(export[name]) for name in ("word_bounds", "transitions"))
+    option = f"--output-error-lats={str(forced).lower()}"
     try:
-        kaldi.run([program, *files, f"ark:{linear}", f"ark:{aligned}"])
+        kaldi.run([program, option, *files, f"ark:{linear}", f"ark:{aligned}"])
     except WerflowError as error:
-        # Status 1 is its verdict on paths that end inside a word, which it has written anyway.
+        # Status 1 only says that most of the paths were of that kind.
         if not str(error).startswith(f"{program} ended with status 1:"):
             raise
     if not aligned.stat().st_size:
         return {}
     best = ["lattice-1best", f"ark:{aligned}", "ark:-"]
     return _rows(kaldi.run(best, ["nbest-to-ctm", "ark:-", "-"]))
+
+
+def _aligned(kaldi: Kaldi, export: Export, path: Path, frames: Path) -> Rows:
+    linear = kaldi.scratch / "linear.lat"
+    kaldi.run(["linear-to-nbest", f"ark:{frames}", f"ark:{path}", "", "", f"ark:{linear}"])
+    # A forced path's last word is simply given all the frames that are left.
+    forced = {key: rows[:-1] for key, rows in _align(kaldi, export, linear, True).items()}
+    return forced | _align(kaldi, export, linear, False)
 
 
 def _words(

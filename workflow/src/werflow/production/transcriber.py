@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from werflow.data.store import Index, Table
 from werflow.errors import Problems, WerflowError
@@ -28,7 +27,6 @@ from werflow.production.timing import timed_words
 from werflow.production.transcript import Transcript, Word
 from werflow.training import inference
 from werflow.training.acoustic import Acoustic
-from werflow.training.device import computing
 
 # The graph is read again for each batch, and its scores wait in a temporary file.
 BATCH_FRAMES = 60_000
@@ -181,10 +179,7 @@ def transcripts(
     with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
         scratch = Path(folder)
         sets = _survey(export, audio, speakers, Archives(scp or {}, pipe or {}), scratch)
-        with (
-            computing(device, torch.get_num_threads()) as where,
-            network.loaded(export, where, trust_code, scratch) as acoustic,
-        ):
+        with network.loaded(export, device, trust_code, scratch) as acoustic:
             kaldi = Kaldi(install.locate(say=partial(print, file=sys.stderr)), scratch)
             recogniser = _Recogniser(export, acoustic, kaldi, times)
             for given in sets:

@@ -1,0 +1,34 @@
+import json
+import shutil
+import tempfile
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def export(trained, tmp_path_factory):
+    """The export of `trained`, moved away from a working folder that no longer exists."""
+    base = tmp_path_factory.mktemp("export")
+    project = trained.copy(base / "project")
+    project.run(target="results/default/export/settings.json")
+    shutil.move(project / "results/default/export", base / "my model")
+    shutil.rmtree(project.folder)
+    return base / "my model"
+
+
+@pytest.fixture(scope="session")
+def model(export, tmp_path_factory):
+    """The same with a narrow search, which is several times quicker."""
+    folder = shutil.copytree(export, tmp_path_factory.mktemp("narrow") / "my model")
+    settings = json.loads((folder / "settings.json").read_text())
+    settings["decode"]["max_active"] = 400
+    (folder / "settings.json").write_text(json.dumps(settings))
+    return folder
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """Where temporary files go."""
+    (folder := tmp_path / "temporary files").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder

@@ -1,0 +1,185 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import werflow
+from support import read_table, write_table
+from werflow.errors import WerflowError
+from werflow.production import pieces, transcriber
+from werflow.scoring.errors import count
+
+
+def texts(transcripts):
+    return {each.id: each.text for each in transcripts}
+
+
+@pytest.fixture
+def speaker(trained):
+    """One test speaker's files, with what the workflow heard in each."""
+    heard = read_table(trained / "results/default/decode/test/hyp.txt")
+    takes = read_table(trained / "data/test/utt2spk")
+    return {trained / f"audio/{k}.flac": heard[k] for k in takes if takes[k] == "test-take0"}
+
+
+@pytest.fixture
+def joined(speaker, tmp_path):
+    """Those files as one recording with faint pauses, and where each lies in it."""
+    parts, spans, rate = [], [], soundfile.info(next(iter(speaker))).samplerate
+    for number, file in enumerate(speaker):
+        parts += [np.random.default_rng(number).normal(0, 3e-4, rate // 2), soundfile.read(file)[0]]
+        end = sum(map(len, parts))
+        spans.append(((end - len(parts[-1])) / rate, end / rate))
+    soundfile.write(tmp_path / "joined.wav", np.concatenate(parts), rate)
+    return tmp_path / "joined.wav", spans
+
+
+def test_the_command_reproduces_the_workflows_hypotheses(trained, export, tmp_path, scratch):
+    shutil.copytree(trained / "data/test", tmp_path / "new", ignore=shutil.ignore_patterns("text"))
+    command = ["transcribe", export, tmp_path / "new"]
+    printed = trained.werflow(*command, env={"TMPDIR": str(scratch)}).stdout
+    assert printed == (trained / "results/default/decode/test/hyp.txt").read_text()
+    assert len(printed.split()) > 60
+    assert not list(scratch.glob("werflow*"))
+
+
+def test_a_speakers_bare_files_give_the_workflows_hypotheses(export, speaker):
+    assert texts(werflow.transcribe(export, *speaker)) == {f.stem: speaker[f] for f in speaker}
+
+
+def test_files_folders_and_manifests_agree(model, speaker, tmp_path, monkeypatch):
+    expected = texts(werflow.transcribe(model, *speaker))
+    (folder := tmp_path / "calls/monday").mkdir(parents=True)
+    for file in speaker:
+        shutil.copy(file, folder)
+    (folder / "notes.txt").write_text("not audio")
+    (folder / "._fork.flac").write_text("not audio")
+    (tmp_path / "list.csv").write_text("path,speaker\n" + "".join(f"{f},a\n" for f in speaker))
+    assert texts(werflow.transcribe(model, tmp_path / "list.csv")) == expected
+    monkeypatch.setattr(transcriber, "BATCH_FRAMES", 300)
+    assert texts(werflow.transcribe(model, tmp_path / "calls")) == expected
+
+
+def test_the_speaker_option_decides_whose_mean_is_subtracted(model, speaker, tmp_path):
+    first, second, *_ = speaker
+    elsewhere = shutil.copy(second, tmp_path)
+
+    def heard(*files, **options):
+        return werflow.transcribe(model, *files, times=True, **options)[0].words
+
+    alone, together = heard(first), heard(first, second)
+    assert alone != together
+    assert heard(first, second, speakers="file") == heard(first, elsewhere) == alone
+    assert heard(first, elsewhere, speakers="all") == together
+
+
+def test_word_times_follow_the_speech_and_miss_the_pauses(model, joined):
+    recording, spans = joined
+    (transcript,) = werflow.transcribe(model, recording, times=True)
+    words = transcript.words
+    assert transcript.text == werflow.transcribe(model, recording)[0].text
+    assert all(word.aligned and 0 < word.confidence <= 1 for word in words)
+    assert all(a.start < a.end <= b.start for a, b in pairwise(words))
+    samples, rate = soundfile.read(recording)
+    energy = (samples[: len(samples) // (rate // 100) * (rate // 100)] ** 2).reshape(
+        -1, rate // 100
+    )
+    energy, covered = energy.sum(axis=1), np.zeros(len(energy), bool)
+    for word in words:
+        covered[round(word.start * 100) : round(word.end * 100)] = True
+    assert energy[covered].sum() > 0.95 * energy.sum()
+    pauses = [covered[round(start * 100) - 40 : round(start * 100) - 10] for start, _ in spans]
+    assert np.mean(pauses) < 0.3
+
+
+def test_a_segments_ctm_counts_from_the_start_of_its_recording(model, joined, tmp_path):
+    recording, spans = joined
+    write_table(tmp_path / "data/wav.scp", {"call": recording})
+    write_table(tmp_path / "data/segments", {"last": "call {:.2f} {:.2f}".format(*spans[-1])})
+    (transcript,) = werflow.transcribe(model, tmp_path / "data", times=True)
+    rows = [line.split() for line in transcript.ctm().splitlines()]
+    assert [row[4] for row in rows] == transcript.text.split() != []
+    for name, channel, start, length, _, _ in rows:
+        assert (name, channel) == ("call", "1")
+        assert spans[-1][0] - 0.01 <= float(start) < float(start) + float(length) <= spans[-1][1]
+
+
+def test_a_long_recording_is_cut_in_its_pauses(model, joined, monkeypatch):
+    recording, spans = joined
+    (whole,) = werflow.transcribe(model, recording, times=True)
+    monkeypatch.setattr(pieces, "LONGEST", 5.0)
+    monkeypatch.setattr(pieces, "SEARCHED", (0.7, 4.5))
+    cuts, quietest = [], pieces._quietest
+    monkeypatch.setattr(pieces, "_quietest", lambda *a: cuts.append(quietest(*a)) or cuts[-1])
+    (cut,) = werflow.transcribe(model, recording, times=True)
+    assert cuts
+    assert not any(start + 0.15 < at < end - 0.15 for at in cuts for start, end in spans)
+    assert count(whole.text.split(), cut.text.split()).rate < 35
+    assert cut.words[-1].end == pytest.approx(whole.words[-1].end, abs=0.1)
+
+
+def test_words_that_cannot_be_aligned_are_marked(model, speaker, tmp_path):
+    file = max(speaker, key=lambda file: len(speaker[file]))
+    (good,) = werflow.transcribe(model, file, times=True)
+    broken = shutil.copytree(model, tmp_path / "model")
+    number = read_table(broken / "words.txt")[good.words[-1].text]
+    lexicon = broken / "word_bounds.int"
+    lexicon.write_text(re.sub(rf"(?m)^({number} .*)$", r"\1 3 3", lexicon.read_text()))
+    (bad,) = werflow.transcribe(broken, file, times=True)
+    assert bad.text == good.text
+    assert not bad.words[-1].aligned
+    assert bad.ctm().splitlines()[-2].startswith(";;")
+
+
+def test_every_bad_input_is_named_before_any_decoding(model, speaker, tmp_path, scratch):
+    (tmp_path / "words.wav").write_text("not audio")
+    soundfile.write(tmp_path / "blip.wav", np.zeros(10), 16000)
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "touch ran |").touch()
+    write_table(tmp_path / "stored/feats.scp", {"a": "feats.ark:2"})
+    names = ["words.wav", "blip.wav", "empty", "absent.wav", "touch ran |", "stored"]
+    made = transcriber.transcripts(model, *speaker, *(tmp_path / name for name in names))
+    with pytest.raises(WerflowError, match="6 problems") as error:
+        next(made)
+    assert all(f"{tmp_path / name}: " in str(error.value) for name in names)
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("settings.json", None, "not an exported model"),
+        ("settings.json", "{", "damaged"),
+        ("settings.json", {"format": 2}, "later release"),
+        ("settings.json", {"lm_weight": 0}, "lm_weight: Input should be greater"),
+        ("HCLG.fst", None, "HCLG.fst: no such file"),
+        ("model.safetensors", "cut", "cut short"),
+        ("words.txt", "<eps> 0\n", "lacks word"),
+    ],
+)
+def test_a_damaged_export_is_refused(model, speaker, tmp_path, scratch, file, content, message):
+    path = shutil.copytree(model, tmp_path / "model") / file
+    if isinstance(content, dict):
+        content = json.dumps(json.loads(path.read_text()) | content)
+    path.write_text(content) if content else path.unlink()
+    with pytest.raises(WerflowError, match=re.escape(message)):
+        werflow.transcribe(path.parent, next(iter(speaker)))
+    assert not list(scratch.iterdir())
+
+
+def test_a_call_leaves_the_callers_arithmetic_alone(model, speaker):
+    torch.set_flush_denormal(False)
+    werflow.transcribe(model, min(speaker, key=speaker.get))
+    assert sys.float_info.min / 2 > 0
+
+
+def test_importing_the_package_loads_no_library():
+    script = "import sys, werflow; print({'torch', 'numpy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
