@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from werflow.cli.import_cfg import split_overrides, yaml_files
+from werflow.errors import Problems
 
 
 def check(
@@ -20,11 +21,17 @@ def check(
     from werflow.plan.build import build
     from werflow.plan.chunks import MINUTE
     from werflow.plan.remote import localise
+    from werflow.training.preflight import check_shapes
 
     overrides, unknown = split_overrides(context.args)
     if unknown:
         raise typer.BadParameter(f"{unknown[0]} is neither an option nor --section,field=value.")
     plan = build(localise(load(yaml_files(configfile or [], overrides)), dry_run=False))
+    problems = Problems()
+    for name, training in plan.experiments.items():
+        with problems.collect(name):
+            check_shapes(training)
+    problems.raise_errors()
     for warning in plan.warnings:
         print(f"Warning: {warning}")
     lines = []

@@ -58,10 +58,10 @@ class Decode(Section):
 
 class Score(Section):
     lm_weights: list[Annotated[float, Field(gt=0)]] = Field(
-        default=[2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23], min_length=1
+        default=[2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 21, 24, 28], min_length=1
     )
     """LM weights tried on dev."""
-    penalties: list[float] = Field(default=[-1, -0.5, 0, 0.5, 1], min_length=1)
+    penalties: list[float] = Field(default=[-2, -1, -0.5, 0, 0.5, 1, 2], min_length=1)
     """Word insertion penalties tried on dev."""
     ignore: list[str] = Field(
         default=["<sil>", "!SIL", "<unk>", "<UNK>", "<noise>", "<NOISE>", "<SPOKEN_NOISE>"]

@@ -29,13 +29,14 @@ def load(path: str | Path, prefixes: tuple[str, ...] = ("",)) -> tuple[Arrays, H
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})[HEADER_KEY])
+            later = header["format"] > FORMAT
             names = [name for name in file.keys() if name.startswith(prefixes)]  # noqa: SIM118
             arrays = {name: file.get_tensor(name) for name in names}
     except (SafetensorError, OSError, KeyError, ValueError, TypeError):
         raise WerflowError(
             f"{path}: not a model or checkpoint of werflow's, or cut short."
         ) from None
-    if header["format"] > FORMAT:
+    if later:
         raise WerflowError(f"{path}: made by a later release of werflow. Upgrade to read it.")
     return arrays, header
 

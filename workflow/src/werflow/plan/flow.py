@@ -139,7 +139,8 @@ class Flow:
             for job in jobs:
                 tasks.write_task(job, staleness.declared_inputs(job, self._running), kaldi)
             superseded.move_aside(superseded.stale_results(self._running))
-            if superseded.move_aside(superseded.unwanted_results(self._jobs)):
+            unwanted = superseded.unwanted_results(self._jobs, self._plan.experiments)
+            if superseded.move_aside(unwanted):
                 say(f"Results that the config no longer asks for are now in {SUPERSEDED}.")
         shown = self._workflow.output_settings
         for handler in [] if shown.verbose or shown.printshellcmds else logger.handlers:

@@ -16,13 +16,22 @@ def stale_results(running: Iterable[Job]) -> list[str]:
     return [path for job in running if job.rule.published for path in job.outputs.values()]
 
 
-def unwanted_results(planned_logs: Collection[str]) -> Iterator[str]:
-    """Results of ours for experiments and sets that the config no longer has."""
+def _belongs(owner: str, experiments: Collection[str]) -> bool:
+    return any(owner == name or owner.startswith(f"{name}.") for name in [*experiments, "gmm"])
+
+
+def unwanted_results(planned_logs: Collection[str], experiments: Collection[str]) -> Iterator[str]:
+    """Results for sets and outputs that these experiments no longer have.
+
+    Other experiments' folders stay: one working folder may serve several configs in turn.
+    """
     for rule in (rule for rule in RULES.values() if rule.published):
         for record in glob(record_file(rule.log).format_map(dict.fromkeys(rule.wildcards, "*"))):
             log = record.removesuffix(".json") + ".log"
             if log not in planned_logs and (done := read_record(log)):
-                yield from (path.format_map(done["wildcards"]) for path in rule.outputs.values())
+                wildcards = done["wildcards"]
+                if "owner" not in wildcards or _belongs(wildcards["owner"], experiments):
+                    yield from (path.format_map(wildcards) for path in rule.outputs.values())
 
 
 def move_aside(paths: Iterable[str]) -> int:
