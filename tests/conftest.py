@@ -11,6 +11,9 @@ from support import Project
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 
+# Tests run side by side, a core each.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 
 def _once(tmp_path_factory, name, make):
     base = tmp_path_factory.getbasetemp()

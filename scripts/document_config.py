@@ -1,0 +1,56 @@
+#!/usr/bin/env python3
+"""Write the key tables of config/README.md from the schema."""
+
+import json
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from werflow.config.experiment import Experiment
+from werflow.config.load import Settings, sections_in
+
+MANUAL = Path(__file__).parents[1] / "config/README.md"
+MARK = "<!-- scripts/document_config.py writes the rest of this page from the schema. -->\n"
+ELSEWHERE = ("model",)  # docs/models.md
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if value is None or value in ({}, []) or isinstance(value, BaseModel):
+        return ""
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _meaning(field: FieldInfo) -> str:
+    text = " ".join((field.description or "").split())
+    if typing.get_origin(field.annotation) is Literal:
+        text = f"One of {', '.join(f'`{v}`' for v in typing.get_args(field.annotation))}. {text}"
+    return text.replace("|", "\\|")
+
+
+def _tables(path: str, fields: dict[str, FieldInfo], seen: set[Any]) -> Iterator[str]:
+    yield f"\n### {f'`{path}`' if path else 'Top level'}\n\n"
+    yield "| Key | Default | Meaning |\n| --- | --- | --- |\n"
+    for key, field in fields.items():
+        yield f"| `{key}` | {'' if key in ELSEWHERE else _default(field)} | {_meaning(field)} |\n"
+    for key, field in fields.items():
+        for section in sections_in(field.annotation):
+            if key not in ELSEWHERE and not any(issubclass(other, section) for other in seen):
+                seen.add(section)
+                named = ".NAME" if typing.get_origin(field.annotation) is dict else ""
+                yield from _tables(f"{path}.{key}{named}".lstrip("."), section.model_fields, seen)
+
+
+def render(manual: str) -> str:
+    fields = Experiment.model_fields | Settings.model_fields
+    return manual.partition(MARK)[0] + MARK + "".join(_tables("", fields, set()))
+
+
+if __name__ == "__main__":
+    MANUAL.write_text(render(MANUAL.read_text(encoding="utf-8")), encoding="utf-8")
