@@ -9,6 +9,7 @@ import pytest
 import werflow
 from support import read_table, write_table
 from werflow.errors import WerflowError
+from werflow.production.exported import open_export
 
 PIPE = "apply-cmvn --utt2spk=ark:data/{0}/utt2spk scp:data/{0}/cmvn.scp ark:- ark:-"
 LIBRARY = {
@@ -41,10 +42,13 @@ def exported(trained_from_kaldi, tmp_path_factory):
         }
         for name in ("train", "dev", "test")
     }
+    shutil.copytree(project / "exp/tri1/graph", project / "exp/tri1/graph_own")
+    write_table(project / "exp/tri1/graph_own/phones/word_boundary.int", {1: "nonword"})
     encoder = {"type": "custom", "library": "mine.nets", "class": "Small"}
     own = {
         "model": {"networks": {"encoder": encoder}},
         "datasets": archives,
+        "graph": "exp/tri1/graph_own",
         "features": {"cmvn": "none"},
         "train": {"epochs": 1},
         "decode": {"beam": 8, "max_active": 300},
@@ -83,6 +87,12 @@ def test_audio_is_refused_with_the_reason(trained):
 def test_no_times_are_given_without_word_boundaries():
     with pytest.raises(WerflowError, match=r"no word times.*word_boundary\.int"):
         heard("default", times=True)
+
+
+def test_a_graphs_word_boundaries_are_exported():
+    export = open_export("results/own")
+    assert export.settings.word_bounds == "phones"
+    assert export["word_bounds"].read_text() == "1 nonword\n"
 
 
 def test_the_users_class_travels_with_the_model(monkeypatch):
