@@ -64,6 +64,7 @@ def test_every_problem_is_reported_at_once(audio):
     (audio / f"audio/{d}.flac").unlink()
     append(audio / "data/dev/text", f"{keys(audio, 'dev')[0]} again\nghost boo\n")
     append(audio / "lexicon.txt", "mute\n")
+    append(audio / "data/test/wav.scp", "\x1b[32mgreen a.wav\n")
     audio.configure(lm="missing.arpa", score={"map": "missing.map"})
     report = audio.problems()
     for expected in [
@@ -74,6 +75,7 @@ def test_every_problem_is_reported_at_once(audio):
         r"data/dev/text:17: the id .* is already on line 1",
         r"data/dev/text:18: utterance 'ghost' has no audio",
         r"lexicon.txt:\d+: 'mute' has no phones",
+        r"data/test: the id .*green' holds an invisible character",
         r"missing.arpa: no such file",
         r"missing.map: no such file",
     ]:

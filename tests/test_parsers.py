@@ -193,3 +193,10 @@ def test_a_huge_matrix_is_refused_unread():
 def test_another_encoding_is_not_guessed():
     with scratch("a\ncafé\n".encode("cp1252")) as path, pytest.raises(WerflowError, match=":2: "):
         list(read_lines(path))
+
+
+def test_common_voices_stray_quotes_and_a_spreadsheets_quoted_tab():
+    rows = b'path\tsentence\tage\na.mp3\t"Go, he said\t\nb.mp3\t"Go" he said\t\nc.mp3\t"a\tb"\t\n'
+    with scratch(rows) as path:
+        texts = [utterance.text for utterance in read_manifest(path, Problems())]
+    assert texts == ['"Go, he said', '"Go" he said', "a b"]

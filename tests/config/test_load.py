@@ -57,7 +57,7 @@ def test_faults(read, text, expected):
 
 
 def test_exponents_and_tabs(read):
-    train = read("train:\n\tlr:\t1e-3\n\tclip: 5E0\n")["default"].train
+    train = read("train:\n\tlr:\t1e-3\n\tclip:\xa05E0\n")["default"].train
     assert (train.lr, train.clip) == (0.001, 5)
 
 

@@ -27,7 +27,7 @@ use rule step as estimate_lm with:
         **flow.outputs("estimate_lm"),
     log:
         flow.log("estimate_lm"),
-    priority: 2
+    priority: 3
 
 
 # Lexicon and language model composed. It goes first, so that their faults show early.
@@ -38,7 +38,7 @@ use rule step as grammar with:
         **flow.outputs("grammar"),
     log:
         flow.log("grammar"),
-    priority: 2
+    priority: 3
 
 
 # The decoding graph.
@@ -49,4 +49,4 @@ use rule step as graph with:
         **flow.outputs("graph"),
     log:
         flow.log("graph"),
-    priority: 2
+    priority: 3

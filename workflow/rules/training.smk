@@ -28,7 +28,7 @@ use rule step as keep_checkpoint with:
         **flow.outputs("keep_checkpoint"),
     log:
         flow.log("keep_checkpoint"),
-    priority: 1
+    priority: 2
 
 
 # Dev loss and frame error, which set the next rate.
@@ -39,7 +39,7 @@ use rule step as validate with:
         **flow.outputs("validate"),
     log:
         flow.log("validate"),
-    priority: 1
+    priority: 2
     threads: flow.threads("validate")
 
 

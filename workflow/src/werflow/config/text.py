@@ -63,7 +63,7 @@ def _locate(root: yaml.Node, path: str) -> Lines:
 
 def read_yaml(path: str | Path) -> tuple[dict[str, Any], Lines]:
     text = re.sub(r"(?m)^[\t\xa0 ]+", lambda m: " " * len(m[0].expandtabs(4)), read_text(path))
-    text = re.sub(r"(?<=[:,-])\t+|\t+(?=#|\n)", " ", text)
+    text = re.sub(r"(?<=[:,-])[\t\xa0]+|[\t\xa0]+(?=#|\n)", " ", text)
     try:
         _check_depth(text, str(path))
         root = yaml.compose(text, _Loader)

@@ -47,4 +47,6 @@ def read_dataset(location: str, problems: Problems, audio: bool = True) -> list[
         )
     if not utterances:
         raise WerflowError(f"{path}: the dataset has no utterances.")
+    for odd in (u for u in utterances if not u.id.isprintable()):
+        problems.error(f"{path}: the id {odd.id!r} holds an invisible character.", f"{path} ids")
     return sorted(utterances, key=lambda utterance: utterance.id)

@@ -37,8 +37,8 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
 
 def _split_tabs(line: str) -> list[str]:
     # Common Voice leaves quotes unescaped and unbalanced, so only a wholly quoted cell is unquoted.
-    quoted = re.compile(r'"(?:[^"]|"")*"')
-    return [c[1:-1].replace('""', '"') if quoted.fullmatch(c) else c for c in line.split("\t")]
+    cells = re.findall(r'(?:"((?:[^"]|"")*)"|([^\t]*))\t', f"{line}\t")
+    return [quoted.replace('""', '"') or plain for quoted, plain in cells]
 
 
 def _cells(
@@ -77,7 +77,7 @@ def _rows(path: Path, problems: Problems) -> Iterator[tuple[str, Row]]:
         if len(cells) <= max(wanted.values()) or "".join(cells[len(names) :]).strip():
             problems.error(
                 f"{place}: this row does not have the header's {len(names)} cells. Put a cell "
-                f"that holds {delimiter!r} in double quotes.",
+                f"that holds {delimiter!r} in double quotes, and keep a TSV row on one line.",
                 f"{path} cells",
             )
         else:
