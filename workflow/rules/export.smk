@@ -14,4 +14,4 @@ use rule step as export with:
 rule exports:
     """Export every experiment."""
     input:
-        exported(flow._plan.states),
+        exported(flow.plan.states),

@@ -16,7 +16,7 @@ from typing import IO, TypeVar
 from werflow.errors import WerflowError
 
 Command = Sequence[object]
-ALIGNERS = ("gmm-align", "align-", "gmm-acc-stats-ali")
+ALIGNERS = ("gmm-align", "align-", "gmm-acc-stats-ali", "lattice-align-words")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -78,7 +78,7 @@ class Kaldi:
             said = log.read().decode(errors="replace")
             if self.log:
                 self.log.write(f"$ {shlex.join(command)}\n{said}")
-            # Status 1 with no complaint means that no utterance came through, which callers count.
+            # Status 1 with no complaint says that few utterances came through, which callers count.
             if status and not (
                 status == 1 and command[0].startswith(ALIGNERS) and "ERROR" not in said
             ):

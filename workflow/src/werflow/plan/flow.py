@@ -62,8 +62,8 @@ class Flow:
         settings = workflow.config_settings
         with _for_the_user():
             config = load([os.path.relpath(f) for f in settings.configfiles], settings.config)
-            self._plan = build(remote.localise(config, workflow.output_settings.dryrun))
-        self._jobs = {job.log: job for job in self._plan.states}
+            self.plan = build(remote.localise(config, workflow.output_settings.dryrun))
+        self._jobs = {job.log: job for job in self.plan.states}
         # Snakemake swallows a RecursionError, and would then call stale results up to date.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + FRAMES_PER_JOB * len(self._jobs)))
         asked = workflow.resource_settings.cores or 1
@@ -83,7 +83,7 @@ class Flow:
     @cached_property
     def _running(self) -> set[Job]:
         """Asked once Snakemake has its DAG object, which knows what the user forces."""
-        dag, states = self._workflow.dag, self._plan.states
+        dag, states = self._workflow.dag, self.plan.states
         rules = {rule.name for rule in dag.forcerules}
         files, targets = set(map(str, dag.forcefiles)), set(map(str, dag.targetfiles))
         forced = {j for j in states if j.rule.name in rules or files & set(j.outputs.values())}
@@ -115,7 +115,7 @@ class Flow:
 
     def threads(self, rule: str) -> Callable[[Any], int]:
         """A search's experiments share the cores, and so train side by side."""
-        config, share = self._plan.config, sys.maxsize
+        config, share = self.plan.config, sys.maxsize
         if config.settings.search and RULES[rule].network and not self._on_cluster:
             share = max(self._cores // len(config.experiments), 1)
         return lambda wildcards: min(self._job(rule, wildcards).threads, share)
@@ -127,19 +127,19 @@ class Flow:
         dag = self._workflow.dag
         jobs = self._ours(dag.needrun_jobs())
         with _for_the_user():
-            staleness.check_schedule(jobs, self._ours(dag.jobs), self._running, self._plan.states)
+            staleness.check_schedule(jobs, self._ours(dag.jobs), self._running, self.plan.states)
             self._session = Session()
-            for warning in self._plan.warnings:
+            for warning in self.plan.warnings:
                 say(f"Warning: {warning}")
             if self._workflow.local_exec:
                 self._session.start_worker({job.rule.name for job in jobs})
                 self._session.start_monitor()
             wanted = any(map(tasks.needs_kaldi, jobs))
-            kaldi = install.locate(self._plan.config.settings.kaldi, say) if wanted else []
+            kaldi = install.locate(self.plan.config.settings.kaldi, say) if wanted else []
             for job in jobs:
                 tasks.write_task(job, staleness.declared_inputs(job, self._running), kaldi)
             superseded.move_aside(superseded.stale_results(self._running))
-            unwanted = superseded.unwanted_results(self._jobs, self._plan.experiments)
+            unwanted = superseded.unwanted_results(self._jobs, self.plan.experiments)
             if superseded.move_aside(unwanted):
                 say(f"Results that the config no longer asks for are now in {SUPERSEDED}.")
         shown = self._workflow.output_settings

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from werflow.data import features
+from werflow.data.stream import normalised, spool
 from werflow.errors import Problems, WerflowError, suggest
-from werflow.kaldi.ark import Entry, Matrix, read_ark, read_matrix, write_ark
+from werflow.kaldi.ark import Entry, Matrix, read_matrix
 from werflow.kaldi.programs import Kaldi
 from werflow.plan.chunks import speaker_groups
 from werflow.plan.digests import Facts
@@ -66,25 +65,11 @@ class Stream:
     def read(
         self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi, raw: Path
     ) -> Iterator[Matrix]:
-        """A speaker's mean needs all of their speech, so frames wait on disk, in `raw`."""
         ids, groups = [piece.utterance.id for piece in pieces], self._groups(speech)
-        write_ark(raw, zip(ids, self._raw(pieces), strict=True))
-        if self.pipe:
-            kaldi.run_users_pipe(self.pipe, raw, raw := raw.with_suffix(".piped"))
-        moments: dict[str, features.Moments] = {}
-        made = read_ark(raw)
-        for key in ids:
-            got, matrix = next(made, ("", np.empty((0, 0), np.float32)))
-            if got != key or not matrix.size or not np.isfinite(matrix).all():
-                raise WerflowError(
-                    f"utterance {key!r} has no features, or not finite ones, after the pipe. Does "
-                    "it read statistics that lack its speaker?"
-                )
-            moments[groups[key]] = features.moments(matrix) + moments.get(groups[key], 0)
-        for speaker, item in self.cmvn.items.items() if self.cmvn else ():
-            moments[speaker] = read_matrix(Entry.parse(item.source)).astype(np.float64)
-        for key, matrix in read_ark(raw):
-            yield features.finish(matrix, moments[groups[key]], self.settings)
+        raw = spool(raw, ids, self._raw(pieces), self.pipe, kaldi)
+        cmvn = {key: item.source for key, item in self.cmvn.items.items()} if self.cmvn else {}
+        for _, matrix in normalised(raw, ids, groups, cmvn, self.settings):
+            yield matrix
 
 
 def find_stream(

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, repeat
 from pathlib import Path
 
-from werflow.errors import WerflowError
 from werflow.kaldi.programs import Kaldi
 from werflow.production.exported import Export
 from werflow.production.transcript import Word
@@ -32,12 +31,7 @@ def _align(kaldi: Kaldi, export: Export, linear: Path, forced: bool) -> Rows:
     program, aligned = ALIGNERS[str(export.settings.word_bounds)], kaldi.scratch / "aligned.lat"
     files = (kaldi.plain(export[name]) for name in ("word_bounds", "transitions"))
     option = f"--output-error-lats={str(forced).lower()}"
-    try:
-        kaldi.run([program, option, *files, f"ark:{linear}", f"ark:{aligned}"])
-    except WerflowError as error:
-        # Status 1 only says that most of the paths were of that kind.
-        if not str(error).startswith(f"{program} ended with status 1:"):
-            raise
+    kaldi.run([program, option, *files, f"ark:{linear}", f"ark:{aligned}"])
     if not aligned.stat().st_size:
         return {}
     best = ["lattice-1best", f"ark:{aligned}", "ark:-"]
