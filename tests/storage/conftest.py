@@ -1,19 +1,9 @@
 import pytest
 
-from storage.loopback import isolate, kaldi_root
+from storage.loopback import installed_kaldi, isolate, real_kaldi  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
 def waits(monkeypatch, tmp_path):
     """The pauses between attempts, which are recorded instead of slept."""
     return isolate(monkeypatch, tmp_path)
-
-
-@pytest.fixture(scope="session")
-def real_kaldi():
-    return kaldi_root()
-
-
-@pytest.fixture
-def installed_kaldi(real_kaldi, monkeypatch):
-    monkeypatch.setenv("KALDI_ROOT", real_kaldi)

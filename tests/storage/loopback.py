@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+
 from werflow.kaldi import install
 
 
@@ -79,9 +81,15 @@ def tar(files):
     return stream.getvalue()
 
 
-def kaldi_root():
-    """Ask before `isolate`, whose empty cache would have Kaldi installed again."""
+@pytest.fixture(scope="session")
+def real_kaldi():
+    """Found before `isolate`, whose empty cache would have Kaldi installed again."""
     return install.user_root(None) or str(Path(install.locate()[0]).parent)
+
+
+@pytest.fixture
+def installed_kaldi(real_kaldi, monkeypatch):
+    monkeypatch.setenv("KALDI_ROOT", real_kaldi)
 
 
 def isolate(monkeypatch, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from storage.loopback import Repository, isolate, kaldi_root
+from storage.loopback import Repository, installed_kaldi, isolate, real_kaldi  # noqa: F401
 from werflow.cli.track import track
 
 
@@ -51,11 +51,6 @@ class Project(Repository):
 @pytest.fixture(autouse=True)
 def waits(monkeypatch, tmp_path):
     return isolate(monkeypatch, tmp_path)
-
-
-@pytest.fixture(scope="session")
-def real_kaldi():
-    return kaldi_root()
 
 
 @pytest.fixture

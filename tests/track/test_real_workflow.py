@@ -9,9 +9,8 @@ import pytest
 
 
 @pytest.fixture
-def team(project, kaldi_project, real_kaldi, monkeypatch):
+def team(project, kaldi_project, installed_kaldi):
     """The experiment as a repository. Its results spare the first commit its training."""
-    monkeypatch.setenv("KALDI_ROOT", real_kaldi)
     left_out = shutil.ignore_patterns("results", ".snakemake")
     shutil.copytree(kaldi_project.folder, project.path, ignore=left_out, dirs_exist_ok=True)
     shutil.copytree(kaldi_project / "results", project.workdir / ".track/results")
@@ -33,7 +32,7 @@ def test_a_docs_a_beam_a_harmful_and_a_broken_commit(team, kaldi_project):
     assert team.track("--cores", 1, command="") == 0
     docs = team.commit("Explain it", {"README.md": "Telephone prompts."})
     beam = change("Widen the beam", decode={"beam": 12})
-    harmful = change("Hardly train", train={"epochs": 1, "lr": 1e-5})
+    harmful = change("Hardly listen", decode={"acoustic_scale": 0.002})
     broken = change("Misspell a key", train={"epoch": 3})
     assert team.track("--cores", 1, command="") == 3
 
@@ -42,7 +41,6 @@ def test_a_docs_a_beam_a_harmful_and_a_broken_commit(team, kaldi_project):
     assert list(team.statuses.values()) == ["ok", "ok", "ok", "regression", "failed"]
     assert rules_run(team, docs) == {"wer", "charts"}
     assert rules_run(team, beam) == {"decode_chunk", "tune_weights", "score", "wer", "charts"}
-    assert "train_chunk" in rules_run(team, harmful)
     assert "Did you mean 'epochs'?" in team.log(broken)
     assert not history[broken]["results"]
 

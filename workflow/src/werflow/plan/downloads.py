@@ -115,9 +115,10 @@ def fetch(downloads: Sequence[Download]) -> None:
             download.record.unlink(missing_ok=True)
             download.log.unlink(missing_ok=True)
         done, problems = _snakemake(missing, lock.fileno()), Problems()
-        for download in missing:
-            if not download.in_place() and download.log.exists():
-                problems.error(download.log.read_text(encoding="utf-8").strip())
+        for failed in (download for download in missing if not download.in_place()):
+            if failed.log.exists():
+                cause = failed.log.read_text(encoding="utf-8").strip()
+                problems.error(cause or f"{failed.shown}: the download was killed. Run again.")
     problems.raise_errors()
     if done.returncode:
         raise WerflowError(f"The downloads were stopped:\n{redact(done.stderr[-2000:])}")

@@ -186,8 +186,11 @@ def localise(config: Config, dry_run: bool) -> Config:
             "fetches it and trains nothing."
         )
         sys.exit(0)
-    if missing:
-        fetch(missing)
+    try:
+        if missing:
+            fetch(missing)
+    except KeyboardInterrupt:
+        raise WerflowError("Interrupted. Run the same command to resume the downloads.") from None
     _extend_path(config.settings.repositories, problems)
 
     def local(key: str, value: str, folder: bool) -> str:
