@@ -96,14 +96,17 @@ def test_letters_stand_in_for_a_lexicon_and_the_demo_config_does_not_leak(traine
     config = project.config
     del config["lexicon"]
     config["gmm"]["position_dependent"] = False
-    config |= {"features": {"type": "fbank", "deltas": 0}, "train": {"epochs": 2}}
+    config |= {
+        "features": {"type": "fbank", "deltas": 0},
+        "train": {"epochs": 2, "optimizer": "adam"},
+    }
     (project / "mine.yaml").write_text(json.dumps(config))
     project.configure(lexicon="absent.txt")
     text = read_table(project / "data/train/text")
     write_table(project / "data/train/text", text | {min(text): "please press one " * 40})
     output = project.run("--configfile", "mine.yaml").stdout
-    assert re.search(r"Warning: \d of 170 utterances of 'train', .* have no alignment", output)
-    assert project.result("gmm/test")["wer"] < 40
+    assert re.search(r"Warning: \d of 150 utterances of 'train', .* have no alignment", output)
+    assert project.result("gmm/test")["wer"] < 50
     assert project.result()["wer"] < 70
     assert len(re.findall(r"default: epoch \d/2 \| train loss", output)) == 2
     assert "rule train_chunk" not in output

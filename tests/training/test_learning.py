@@ -76,9 +76,8 @@ def test_a_preset_learns(trained, preset):
         optimizers = train_epoch(config, acoustic, table, lengths, epoch, optimizers)
     dev, dev_lengths, _ = speech(trained, "dev", config.features.type == "waveform")
     guesses = np.vstack(inference.scores(acoustic, dev, dev_lengths, "posteriors")).argmax(1)
-    commonest = np.bincount(dev["pdf"]).max() / len(dev)
-    print(preset, (guesses == dev["pdf"]).mean(), commonest)
-    assert (guesses == dev["pdf"]).mean() > max(0.25, 2.5 * commonest)
+    assert np.bincount(dev["pdf"]).max() / len(dev) < 0.1  # what guessing would get
+    assert (guesses == dev["pdf"]).mean() > 0.35
 
 
 @pytest.mark.parametrize(
