@@ -66,7 +66,7 @@ class Project:
         """Short prompts only. The one voice is dealt into `takes`, which stand in for speakers."""
         self, known = cls(folder), set()
         (self / "audio").mkdir(parents=True)
-        for name, count in [("train", 150), ("dev", 16), ("test", 16)]:
+        for name, count in [("train", 140), ("dev", 16), ("test", 16)]:
             text, audio = read_table(DEMO / name / "text"), read_table(DEMO / name / "wav.scp")
             fit = [key for key in text if 2 <= len(text[key].split()) <= 9]
             keys = [k for k in fit if name == "train" or known >= set(text[k].split())][:count]

@@ -174,12 +174,12 @@ def test_alignments_of_another_set(given):
 def test_few_unaligned_utterances_are_counted_and_many_are_an_error(given):
     files = (given / "exp/tri1_ali_train").glob("ali.*.gz")
     aligned = sorted(key for path in files for key, _ in read_vectors(path))
-    lost = aligned[142:]
+    lost = aligned[132:]
     rewrite_alignments(given, "train", lambda key, ids: key not in lost and (key, ids))
-    assert any("8 of 150 utterances" in warning for warning in given.plan().warnings)
-    lost = aligned[90:]
+    assert any("8 of 140 utterances" in warning for warning in given.plan().warnings)
+    lost = aligned[80:]
     rewrite_alignments(given, "train", lambda key, ids: key not in lost and (key, ids))
-    assert re.search("60 of 150 utterances.*max_unaligned", given.problems())
+    assert re.search("60 of 140 utterances.*max_unaligned", given.problems())
 
 
 def test_a_truncated_alignment_and_a_missing_model(given):

@@ -105,7 +105,7 @@ def test_letters_stand_in_for_a_lexicon_and_the_demo_config_does_not_leak(traine
     text = read_table(project / "data/train/text")
     write_table(project / "data/train/text", text | {min(text): "please press one " * 40})
     output = project.run("--configfile", "mine.yaml").stdout
-    assert re.search(r"Warning: \d of 150 utterances of 'train', .* have no alignment", output)
+    assert re.search(r"Warning: \d of 140 utterances of 'train', .* have no alignment", output)
     assert project.result("gmm/test")["wer"] < 50
     assert project.result()["wer"] < 70
     assert len(re.findall(r"default: epoch \d/2 \| train loss", output)) == 2
