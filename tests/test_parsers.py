@@ -200,3 +200,12 @@ def test_common_voices_stray_quotes_and_a_spreadsheets_quoted_tab():
     with scratch(rows) as path:
         texts = [utterance.text for utterance in read_manifest(path, Problems())]
     assert texts == ['"Go, he said', '"Go" he said', "a b"]
+
+
+def test_lines_keep_their_numbers_across_blocks():
+    lines = ["x" * (n % 50) for n in range(9000)]
+    with scratch("\r\n".join(lines).encode()) as path:
+        assert list(read_lines(path)) == list(enumerate(lines, 1))
+    refused = pytest.raises(WerflowError, match=":9000: this is not UTF-8")
+    with scratch("\n".join(lines).encode() + b"\xff") as path, refused:
+        list(read_lines(path))

@@ -17,6 +17,7 @@ import platformdirs
 
 from werflow.errors import WerflowError
 
+BLOCK = 2**16  # characters that are looked at together
 MAX_LINE = 64 * 2**20  # characters; spk2utt puts all of a speaker's utterances on one line
 
 
@@ -56,22 +57,32 @@ def _encoding(head: bytes) -> str:
     return "utf-8"
 
 
+def _split(block: str, path: str | Path, first: int, encoding: str) -> list[str]:
+    if foreign := [block.index(mark) for mark in "\ufffd\0" if mark in block]:
+        number = first + block.count("\n", 0, min(foreign))
+        raise WerflowError(
+            f"{path}:{number}: this is not {encoding.upper()} text. Save it as UTF-8, for "
+            "example with `iconv -f windows-1252 -t utf-8`."
+        )
+    # Files joined with `cat` have a byte-order mark, or DOS's end mark, on inner lines too.
+    return block.replace("\ufeff", "").replace("\x1a", "").removesuffix("\n").split("\n")
+
+
 def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
     """Numbered lines, without their ends, of UTF-8, -16 or -32 text with any line ending."""
     with reading(path) as stream:
         encoding = _encoding(stream.read(4))
         stream.seek(0)
         text = io.TextIOWrapper(stream, encoding, errors="replace")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-            if len(line) == MAX_LINE:
+        first = 1
+        while block := text.read(BLOCK):
+            rest = text.readline(MAX_LINE)
+            lines = _split(block + rest, path, first, encoding)
+            if len(rest) == MAX_LINE:
+                number = first + len(lines) - 1
                 raise WerflowError(f"{path}:{number}: a line of over {MAX_LINE:,} characters.")
-            if "\ufffd" in line or "\0" in line:
-                raise WerflowError(
-                    f"{path}:{number}: this is not {encoding.upper()} text. Save it as UTF-8, for "
-                    "example with `iconv -f windows-1252 -t utf-8`."
-                )
-            # Files joined with `cat` have a byte-order mark on inner lines too.
-            yield number, line.lstrip("\ufeff").rstrip("\n\x1a")
+            yield from enumerate(lines, first)
+            first += len(lines)
 
 
 def read_text(path: str | Path) -> str:

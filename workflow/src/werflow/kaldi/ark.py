@@ -8,9 +8,8 @@ import os
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import kaldi_native_io
 import numpy as np
@@ -29,8 +28,7 @@ _NO_MATRIX = "there is no matrix here. Were the scp and the ark made together?"
 _CUT_SHORT = "the archive is cut short. Copy it again, or make the features again."
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """Where an scp line says that a matrix is: `path:offset[rows,columns]`."""
 
     path: str
@@ -39,6 +37,9 @@ class Entry:
 
     @classmethod
     def parse(cls, text: str) -> "Entry":
+        path, _, offset = text.rpartition(":")
+        if path and offset.isascii() and offset.isdigit():  # nearly every line, and much quicker
+            return cls(path, int(offset))
         match = _ENTRY.fullmatch(text)
         if not match:
             raise WerflowError("the line names no file.")

@@ -1,5 +1,8 @@
 """From a config to every job of the run, having checked the user's files first."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -88,6 +91,17 @@ def _add_summary(jobs: Jobs, experiments: dict[str, Training]) -> Job:
     return jobs.add("wer", {}, inputs, {"provenance": provenance.of_run(experiments)})
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large corpus is millions of lasting objects, which Python would search again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collector_paused()
 def build(config: Config) -> Plan:
     """Raises one error that lists every problem found."""
     facts, problems = Facts(FACTS / "facts.json"), Problems()

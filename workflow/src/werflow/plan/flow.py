@@ -4,6 +4,7 @@ Snakemake schedules; the plan says what is stale. Each job that the plan wants r
 the inputs of all others are `ancient`, so that file times start nothing.
 """
 
+import gc
 import logging
 import logging.handlers
 import os
@@ -63,6 +64,7 @@ class Flow:
         with _for_the_user():
             config = load([os.path.relpath(f) for f in settings.configfiles], settings.config)
             self.plan = build(remote.localise(config, workflow.output_settings.dryrun))
+        gc.freeze()  # the plan lasts as long as the process
         self._jobs = {job.log: job for job in self.plan.states}
         # Snakemake swallows a RecursionError, and would then call stale results up to date.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + FRAMES_PER_JOB * len(self._jobs)))

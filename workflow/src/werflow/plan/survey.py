@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
@@ -22,8 +22,7 @@ from werflow.plan.sources import Source, survey_audio, survey_matrices
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True, slots=True)
-class Alignment:
+class Alignment(NamedTuple):
     digest: str
     frames: int
     lowest: int
@@ -108,5 +107,5 @@ class Survey:
                         "the files of an earlier run with more jobs.",
                         f"{folder} duplicates",
                     )
-                found[key] = Alignment(*facts, file=path)  # type: ignore[misc]
+                found[key] = Alignment._make([*facts, path])
         return found
