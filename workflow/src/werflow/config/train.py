@@ -93,6 +93,8 @@ class Train(NetworkTraining):
     """The largest gradient norm."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations without a new best dev frame error."""
+    average: int = Field(default=1, ge=1)
+    """Decode the mean of this many checkpoints: those with the lowest dev frame error."""
     validations: int = Field(default=1, ge=1)
     """Validations per epoch, at most one per chunk."""
     threads: int = Field(default=8, ge=1)

@@ -4,9 +4,9 @@ import math
 from functools import cached_property
 from typing import Any
 
-from werflow.config.schedule import value_at
 from werflow.config.train import NetworkTraining
 from werflow.plan import chunks
+from werflow.plan.epochs import epoch_settings
 from werflow.plan.hmm import Hmm
 from werflow.plan.jobs import Bulk, Given, Job, Output
 from werflow.plan.layout import METRICS
@@ -62,38 +62,6 @@ class Training:
     def _halves(self, network: NetworkTraining) -> bool:
         fixed = isinstance(network.rate, str) or network.freeze or network.halving_factor == 1
         return self.train.decay == "halving" and not fixed
-
-    def _network_settings(self, name: str, epoch: int) -> dict[str, Any]:
-        network = self.networks[name]
-        return {
-            "optimizer": {"type": network.optimizer.type, **network.optimizer.options},
-            "rate": value_at(network.rate, epoch),
-            "dropout": [value_at(each, epoch) for each in self.config.dropout_of(name)],
-            "freeze": network.freeze,
-        }
-
-    def _length_limit(self, epoch: int) -> int | None:
-        train = self.train
-        limit = value_at(train.max_length, epoch)
-        if train.start_length:
-            limit = min(limit, train.start_length * train.length_growth ** min(epoch - 1, 100))
-        return int(limit) if self.config.model.sequential else None
-
-    def _epoch_settings(self, epoch: int) -> dict[str, Any]:
-        """Only this epoch's values, so that a change to later ones leaves it alone."""
-        train = self.train
-        return {
-            "seed": self.config.seed,
-            "device": self.config.device,
-            "epoch": epoch,
-            "chunks": self.chunks_per_epoch,
-            "batch_size": int(value_at(train.batch_size, epoch)),
-            "max_length": self._length_limit(epoch),
-            "clip": train.clip,
-            "warmup": train.warmup,
-            "cosine": train.epochs if train.decay == "cosine" else None,
-            "networks": {name: self._network_settings(name, epoch) for name in self.networks},
-        }
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -164,7 +132,7 @@ class Training:
         checkpoint, kept = self._start(statistics), []
         history: Output | None = None
         for epoch in range(1, train.epochs + 1):
-            common = self._epoch_settings(epoch)
+            common = epoch_settings(self.config, epoch, count)
             for chunk in range(1, count + 1):
                 at, fresh = {"epoch": epoch, "chunk": chunk}, chunk == 1 or chunk - 1 in stops
                 steered = history if any(self._steering.values()) else None

@@ -1,0 +1,1 @@
+"""`werflow bench`: comparable measurements of speed and accuracy."""
