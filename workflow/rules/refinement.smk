@@ -1,0 +1,1 @@
+# Rules that refine a trained network.
