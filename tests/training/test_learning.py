@@ -60,6 +60,7 @@ def train_epoch(config, acoustic, table, lengths, epoch, optimizers=None, state=
     }
     settings = {"seed": 0, "epoch": epoch, "chunk": 1, "chunks": 1, "networks": networks}
     settings |= {"clip": None, "warmup": 0, "cosine": None, "batch_size": config.train.batch_size}
+    settings["label_smoothing"] = 0
     settings["max_length"] = 40 if config.model.sequential else None
     optimizers = optimizers or Optimizers(acoustic.model, networks, state or {})
     batches = loop.prepare(acoustic.model, np.array(lengths), settings)

@@ -53,6 +53,19 @@ class Optimizer(Section):
         return self.model_dump(exclude={"type"}, exclude_none=True)
 
 
+class SpecAugment(Section):
+    time_masks: int = Field(default=0, ge=0, le=100)
+    """Runs of frames hidden in each training utterance, drawn anew each epoch."""
+    time_width: int = Field(default=20, ge=1, le=10000)
+    """The most frames in one run."""
+    time_share: float = Field(default=0.2, gt=0, le=1)
+    """The largest share of an utterance in one run."""
+    feature_masks: int = Field(default=0, ge=0, le=100)
+    """Runs of bins hidden in each utterance, and in their deltas. Waveforms get none."""
+    feature_width: int = Field(default=8, ge=1, le=10000)
+    """The most bins in one run."""
+
+
 class NetworkTraining(Section):
     optimizer: Optimizer = Optimizer()
     """A type alone, or a type with options."""
@@ -91,6 +104,10 @@ class Train(NetworkTraining):
     """Epochs over which the rate rises from zero."""
     clip: float | None = Field(default=None, gt=0)
     """The largest gradient norm."""
+    label_smoothing: Fraction = 0
+    """The share of each `cost_nll` target that is spread over all labels, in training only."""
+    spec_augment: SpecAugment = SpecAugment()
+    """Masks on the training features. Default: none."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations without a new best dev frame error."""
     average: int = Field(default=1, ge=1)

@@ -21,10 +21,14 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "avg": lambda a, b: (a + b) / 2,
     "mult_constant": torch.mul,
     "sum_constant": torch.add,
-    "cost_nll": functional.nll_loss,
     "cost_err": lambda scores, labels: (scores.detach().max(1).indices != labels).float().mean(),
     "mse": functional.mse_loss,
 }
+
+
+def _cost_nll(scores: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    cost = functional.nll_loss(scores, labels)
+    return torch.lerp(cost, -scores.mean(), smoothing) if smoothing else cost
 
 
 class _Networks(nn.ModuleDict):
@@ -70,7 +74,11 @@ class Model(nn.Module):
             self._initialise()
 
     def forward(
-        self, inputs: Mapping[str, Tensor], lengths: Sequence[int] | None, wanted: Sequence[str]
+        self,
+        inputs: Mapping[str, Tensor],
+        lengths: Sequence[int] | None,
+        wanted: Sequence[str],
+        label_smoothing: float = 0,
     ) -> dict[str, Tensor]:
         """The wanted nodes. `inputs` holds the spliced features and the labels that they need."""
         if lengths is None and self._sequential:
@@ -80,6 +88,8 @@ class Model(nn.Module):
             first, second = node.arguments
             if node.operation == "compute":
                 values[node.name] = self.networks[first](values[second], lengths)
+            elif node.operation == "cost_nll":
+                values[node.name] = _cost_nll(values[first], values[second], label_smoothing)
             else:
                 operand = float(second) if node.operation.endswith("_constant") else values[second]
                 values[node.name] = _OPERATIONS[node.operation](values[first], operand)

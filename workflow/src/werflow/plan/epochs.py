@@ -26,7 +26,7 @@ def _length_limit(config: Experiment, epoch: int) -> int | None:
 
 def epoch_settings(config: Experiment, epoch: int, chunks: int) -> dict[str, Any]:
     """Only this epoch's values, so that a change to later ones leaves it alone."""
-    train = config.train
+    train, masks = config.train, config.train.spec_augment
     return {
         "seed": config.seed,
         "device": config.device,
@@ -35,6 +35,8 @@ def epoch_settings(config: Experiment, epoch: int, chunks: int) -> dict[str, Any
         "batch_size": int(value_at(train.batch_size, epoch)),
         "max_length": _length_limit(config, epoch),
         "clip": train.clip,
+        "label_smoothing": train.label_smoothing,
+        "spec_augment": masks.model_dump() if masks.time_masks or masks.feature_masks else None,
         "warmup": train.warmup,
         "cosine": train.epochs if train.decay == "cosine" else None,
         "networks": {n: _network_settings(config, n, epoch) for n in config.model.networks},

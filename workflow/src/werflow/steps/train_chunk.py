@@ -9,7 +9,7 @@ from werflow.errors import WerflowError
 from werflow.files import link_or_copy
 from werflow.steps.progress import clock, log_metrics, screen
 from werflow.steps.task import Task
-from werflow.training import loop
+from werflow.training import augment, loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.device import computing
 from werflow.training.history import History
@@ -68,6 +68,7 @@ def run(task: Task) -> None:
         optimizers = Optimizers(acoustic.model, settings["networks"], arrays)
         row = store.row_type(shapes["dims"], shapes["sizes"])
         frames = Frames(acoustic, store.gather(inputs["data"], row, spans), spans[:, 2].tolist())
+        augment.mask(frames.features, header["features"], spans[:, 2], settings)
         batches = loop.prepare(acoustic.model, spans[:, 2], settings)
         started = time.monotonic()
         try:

@@ -57,7 +57,8 @@ def train(
     )
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
     for number, batch in enumerate(batches, 1):
-        loss, error = model(frames.take(rows[number - 1]), batch.lengths, MEASURES).values()
+        inputs = frames.take(rows[number - 1])
+        loss, error = model(inputs, batch.lengths, MEASURES, settings["label_smoothing"]).values()
         loss.backward()
         if settings["clip"]:
             torch.nn.utils.clip_grad_norm_(optimizers.parameters, settings["clip"], foreach=True)

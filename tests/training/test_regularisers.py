@@ -1,0 +1,75 @@
+"""Label smoothing and SpecAugment."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from werflow.config.load import resolve
+from werflow.errors import WerflowError
+from werflow.models.graph import Model
+from werflow.plan.epochs import epoch_settings
+from werflow.training import augment
+
+LENGTHS = np.array([1, 4, 30, 200] * 100)
+STREAMS = {"mel": {"type": "fbank", "deltas": 2}, "raw": {"type": "waveform", "deltas": 0}}
+
+
+def experiment(**train):
+    return resolve({"datasets": {"train": "a", "dev": "b"}, "train": train}).experiments["default"]
+
+
+def hidden(epoch=1, chunk=1, **masks):
+    """Per stream and utterance: where the masks lie."""
+    settings = epoch_settings(experiment(spec_augment=masks), epoch, 2) | {"chunk": chunk}
+    features = {name: torch.ones(LENGTHS.sum(), 30) for name in STREAMS}
+    augment.mask(features, STREAMS, LENGTHS, settings)
+    return {n: np.split(x.numpy() == 0, LENGTHS.cumsum()[:-1]) for n, x in features.items()}
+
+
+def test_smoothing_is_torch_s_and_only_where_asked_for():
+    model = Model(experiment().model, {"features": 2}, {"pdf": 5}).eval()
+    model.networks["output"].layers[0][0].bias.data = torch.arange(5.0)
+    inputs = {"features": torch.ones(4, 22), "pdf": torch.tensor([0, 0, 1, 4])}
+    wanted = ["posteriors", "loss_final"]
+    for given, smoothing in [((0.2,), 0.2), ((), 0)]:
+        scores, loss = model(inputs, None, wanted, *given).values()
+        expected = functional.cross_entropy(scores, inputs["pdf"], label_smoothing=smoothing)
+        torch.testing.assert_close(loss, expected)
+
+
+def test_nothing_is_masked_by_default():
+    assert not any(part.any() for parts in hidden().values() for part in parts)
+
+
+def test_a_time_mask_is_one_run_within_the_utterance_in_every_stream():
+    found, widths = hidden(time_masks=1, time_width=8), {length: set() for length in LENGTHS}
+    for mel, raw in zip(found["mel"], found["raw"], strict=True):
+        assert (mel == raw).all()
+        assert (mel == mel[:, :1]).all()
+        rows = np.flatnonzero(mel[:, 0])
+        assert (np.diff(rows) == 1).all()
+        widths[len(mel)].add(len(rows))
+    assert widths == {1: {0}, 4: {0}, 30: set(range(7)), 200: set(range(9))}
+
+
+@pytest.mark.parametrize(("asked", "widest"), [(3, 3), (99, 10)])
+def test_a_feature_mask_covers_the_deltas_and_spares_waveforms(asked, widest):
+    found = hidden(feature_masks=1, feature_width=asked)
+    assert not np.vstack(found["raw"]).any()
+    for mel in found["mel"]:
+        assert (mel == np.tile(mel[0, :10], 3)).all()
+    assert {mel[0, :10].sum() for mel in found["mel"]} == set(range(widest + 1))
+
+
+def test_masks_depend_on_the_place_in_the_run_alone():
+    places = [(1, 1), (1, 1), (1, 2), (2, 1)]
+    drawn = [np.vstack(hidden(*place, time_masks=2)["mel"]).tobytes() for place in places]
+    assert drawn[0] == drawn[1]
+    assert len(set(drawn)) == 3
+
+
+@pytest.mark.parametrize("train", [{"label_smoothing": 1}, {"spec_augment": {"time_masks": -1}}])
+def test_values_out_of_range_are_refused(train):
+    with pytest.raises(WerflowError, match=f"train.{next(iter(train))}"):
+        experiment(**train)
