@@ -93,6 +93,8 @@ class Job:
     notes: dict[str, Any] = field(default_factory=dict)
     """What the step is told that cannot change its outputs."""
     threads: int = 1
+    frames: int = 0
+    """About how much speech it handles. 0 if that does not decide its cost."""
     claims: list[Wildcards] = field(default_factory=list)
     """Where each experiment that needs this job would put it."""
     wildcards: Wildcards = field(default_factory=dict)

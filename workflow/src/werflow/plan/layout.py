@@ -33,6 +33,8 @@ class Rule:
     network: bool = False
     """It loads torch."""
     temporary: bool = False
+    local: bool = False
+    """It is over in moments, so it is not worth a place in a cluster's queue."""
 
     @property
     def published(self) -> bool:
@@ -100,7 +102,7 @@ RULES = {
             kaldi=True,
         ),
         Rule("make_chunk", _OWN + "/chunks/{set}", _CHUNK),
-        Rule("statistics", _OWN + "/chunks", {"statistics": "statistics.safetensors"}),
+        Rule("statistics", _OWN + "/chunks", {"statistics": "statistics.safetensors"}, local=True),
         Rule(
             "init_model", _OWN + "/checkpoints", {"checkpoint": "start.safetensors"}, network=True
         ),
@@ -111,15 +113,15 @@ RULES = {
             network=True,
             temporary=True,
         ),
-        Rule("keep_checkpoint", _OWN + "/checkpoints", {"checkpoint": _CHECKPOINT}),
+        Rule("keep_checkpoint", _OWN + "/checkpoints", {"checkpoint": _CHECKPOINT}, local=True),
         Rule(
             "validate",
             _OWN + "/validation",
             {"history": "epoch{epoch}.chunk{chunk}.json"},
             network=True,
         ),
-        Rule("select_model", _OWN + "/checkpoints", {"model": "best.safetensors"}),
-        Rule("publish_model", _PUBLIC, _MODEL),
+        Rule("select_model", _OWN + "/checkpoints", {"model": "best.safetensors"}, local=True),
+        Rule("publish_model", _PUBLIC, _MODEL, local=True),
         Rule(
             "forward_chunk",
             _OWN + "/forward/{output}/{set}",
@@ -140,10 +142,11 @@ RULES = {
             RESULTS,
             {"text": "wer.txt", "json": "wer.json", "ranking": "ranking.csv"},
             kaldi=True,
+            local=True,
         ),
-        Rule("export", _PUBLIC + "/export", _EXPORT),
-        Rule("charts", f"{RESULTS}/charts", {name: f"{name}.png" for name in _CHARTS}),
-        Rule("report", RESULTS, {"page": "report.html"}),
-        Rule("upload", RESULTS, {"manifest": "upload.json"}),
+        Rule("export", _PUBLIC + "/export", _EXPORT, local=True),
+        Rule("charts", f"{RESULTS}/charts", {name: f"{name}.png" for name in _CHARTS}, local=True),
+        Rule("report", RESULTS, {"page": "report.html"}, local=True),
+        Rule("upload", RESULTS, {"manifest": "upload.json"}, local=True),
     ]
 }

@@ -69,7 +69,14 @@ def weights(sets: Sets, system: System) -> Output:
         key: sorted(set(map(float, getattr(score, key)))) for key in ("lm_weights", "penalties")
     }
     at, inputs = {"output": system.output}, {"sets": dev} | files
-    return sets.add("tune_weights", at, inputs, settings | grid, threads=TUNING_THREADS)["weights"]
+    return sets.add(
+        "tune_weights",
+        at,
+        inputs,
+        settings | grid,
+        threads=TUNING_THREADS,
+        frames=sets.frames(*sets.config.use.dev),
+    )["weights"]
 
 
 def scores(sets: Sets, system: System) -> list[Job]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from werflow.plan.sources import Source, digest_command, named_files
 from werflow.plan.survey import Survey
 
 GMM_STREAM = "gmm.features"
+VARIANT = "@"  # in a path, between a name and what was done to it: no name of the user's has one
 HIGHEST_DEFAULT_RATE = 16000
 
 
@@ -37,9 +38,23 @@ class Chunk:
 class Sets:
     def __init__(self, name: str, config: Experiment, survey: Survey, jobs: Jobs) -> None:
         self.name, self.config, self.survey, self.jobs = name, config, survey, jobs
+        self._frames: dict[str, int] = {}
 
-    def add(self, rule: str, wildcards: dict[str, Any], *args: Any, **more: Any) -> Job:
-        return self.jobs.add(rule, {"owner": self.name} | wildcards, *args, **more)
+    def add(
+        self,
+        rule: str,
+        wildcards: dict[str, Any],
+        *args: Any,
+        frames: int | None = None,
+        **more: Any,
+    ) -> Job:
+        """`frames` defaults to the size of the set or chunk that the wildcards name."""
+        job = self.jobs.add(rule, {"owner": self.name} | wildcards, *args, **more)
+        if frames is None and (name := wildcards.get("set")):
+            name = name.partition(VARIANT)[0]
+            frames = self.frames(name) // (self._count(name) if "chunk" in wildcards else 1)
+        job.frames = frames or 0
+        return job
 
     def location(self, name: str) -> str:
         return self.config.datasets[name].dir
@@ -89,11 +104,13 @@ class Sets:
         speakers = (utterance.speaker for utterance in self.utterances(name))
         return self.survey.matrices(scp, speakers, self.location(name))
 
-    def frames(self, name: str) -> int:
-        items = self.source(name, next(iter(self.streams))).items
-        return self.survey.once(
-            ("frames", id(items)), lambda: sum(i.frames for i in items.values())
-        )
+    def frames(self, *names: str) -> int:
+        for name in set(names).difference(self._frames):
+            items = self.source(name, next(iter(self.streams))).items
+            self._frames[name] = self.survey.once(
+                ("frames", id(items)), partial(sum, (item.frames for item in items.values()))
+            )
+        return sum(map(self._frames.__getitem__, names))
 
     def sample_rate(self, stream: str) -> int:
         rates = sum(
@@ -116,11 +133,15 @@ class Sets:
     def _needs_groups(self, name: str, stream: str) -> bool:
         return self.streams[stream].cmvn == "speaker" and not self.given_cmvn(name, stream)
 
-    def chunks(self, name: str) -> list[Chunk]:
+    def _count(self, name: str) -> int:
         count = self.config.datasets[name].chunks
         # A training set's `chunks` is about the network; the GMMs should not be redone for it.
         if not count or (name in self.config.use.train and not self.config.from_kaldi):
-            count = chunks.stored_chunks(self.frames(name))
+            return chunks.stored_chunks(self.frames(name))
+        return count
+
+    def chunks(self, name: str) -> list[Chunk]:
+        count = self._count(name)
         grouped = any(self._needs_groups(name, stream) for stream in self.streams)
         cut = (self.location(name), self.uses_audio, count, grouped)
         members = self.survey.once(

@@ -61,7 +61,14 @@ class TrainedHmm:
             "previous": previous and {"model": previous["model"], "tree": previous["tree"]},
         }
         settings = settings | {"stage": name, "phones": self._phones}
-        return self.sets.add("train_gmm", {"stage": name}, inputs, settings, threads=GMM_THREADS)
+        return self.sets.add(
+            "train_gmm",
+            {"stage": name},
+            inputs,
+            settings,
+            threads=GMM_THREADS,
+            frames=self.sets.frames(*self.config.use.train),
+        )
 
     @cached_property
     def gmm(self) -> Job:

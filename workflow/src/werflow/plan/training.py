@@ -116,7 +116,15 @@ class Training:
             "code": self.code,
         }
         settings = self._steering | {"device": self.config.device}
-        job = self.sets.add("validate", at, inputs, settings, self._notes, self.train.threads)
+        job = self.sets.add(
+            "validate",
+            at,
+            inputs,
+            settings,
+            self._notes,
+            self.train.threads,
+            frames=self.sets.frames(*self.config.use.dev),
+        )
         return job["history"]
 
     @cached_property
@@ -131,6 +139,7 @@ class Training:
         stops = {math.ceil(count * (n + 1) / train.validations) for n in range(train.validations)}
         checkpoint, kept = self._start(statistics), []
         history: Output | None = None
+        size = self.sets.frames(*self.config.use.train) // count
         for epoch in range(1, train.epochs + 1):
             common = epoch_settings(self.config, epoch, count)
             for chunk in range(1, count + 1):
@@ -138,7 +147,9 @@ class Training:
                 steered = history if any(self._steering.values()) else None
                 inputs = {"checkpoint": checkpoint, "history": steered, **shared}
                 settings = common | {"chunk": chunk, "fresh": fresh}
-                job = add("train_chunk", at, inputs, settings, self._notes, train.threads)
+                job = add(
+                    "train_chunk", at, inputs, settings, self._notes, train.threads, frames=size
+                )
                 checkpoint = job["checkpoint"]
                 if chunk in stops:
                     checkpoint = add("keep_checkpoint", at, {"checkpoint": checkpoint})[

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
@@ -172,8 +172,12 @@ def transcripts(
     trust_code: bool = False,
     scp: Mapping[str, str | Path] | None = None,
     pipe: Mapping[str, str] | None = None,
+    adapt: Callable[[Acoustic], Acoustic] | None = None,
 ) -> Generator[Transcript, None, None]:
-    """As `transcribe`, but each transcript comes as soon as its batch is decoded."""
+    """As `transcribe`, but each transcript comes as soon as its batch is decoded.
+
+    `adapt` is for `werflow bench`, which changes the loaded network. It is not public.
+    """
     export = open_export(model)
     _check_options(export, times, device)
     with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
@@ -181,7 +185,7 @@ def transcripts(
         sets = _survey(export, audio, speakers, Archives(scp or {}, pipe or {}), scratch)
         with network.loaded(export, device, trust_code, scratch) as acoustic:
             kaldi = Kaldi(install.locate(say=partial(print, file=sys.stderr)), scratch)
-            recogniser = _Recogniser(export, acoustic, kaldi, times)
+            recogniser = _Recogniser(export, adapt(acoustic) if adapt else acoustic, kaldi, times)
             for given in sets:
                 yield from recogniser.transcripts(given)
 
