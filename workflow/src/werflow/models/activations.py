@@ -47,4 +47,6 @@ POINTWISE = {
 
 
 def activate(name: str, x: Tensor) -> Tensor:
-    return x.log_softmax(1) if name == "softmax" else POINTWISE[name].apply(x)
+    if name == "softmax":  # never in bfloat16, whose log-probabilities have two digits
+        return x.log_softmax(1, torch.promote_types(x.dtype, torch.float32))
+    return POINTWISE[name].apply(x)

@@ -9,6 +9,8 @@ from torch.nn import functional
 
 from werflow.config.model import REQUIRED_NODES, ModelConfig, Node, did_you_mean
 from werflow.errors import WerflowError
+from werflow.models.layers import Linear
+from werflow.models.mlp import Mlp
 from werflow.models.network import Deferred, Network
 
 Width = int | None
@@ -21,9 +23,15 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "avg": lambda a, b: (a + b) / 2,
     "mult_constant": torch.mul,
     "sum_constant": torch.add,
-    "cost_err": lambda scores, labels: (scores.detach().max(1).indices != labels).float().mean(),
+    "cost_err": lambda scores, labels: (_best(scores.detach()) != labels).float().mean(),
     "mse": functional.mse_loss,
 }
+
+
+def _best(scores: Tensor) -> Tensor:
+    if scores.is_cpu and scores.dtype == torch.float32:
+        return torch.from_numpy(scores.numpy().argmax(1))  # vectorised, where torch's is not
+    return scores.argmax(1)
 
 
 def _cost_nll(scores: Tensor, labels: Tensor, smoothing: float) -> Tensor:
@@ -105,6 +113,13 @@ class Model(nn.Module):
             self._network(network).set_dropout(rates)
         except WerflowError as error:
             raise WerflowError(f"model: network '{network}': {error}") from error
+
+    def layers_used_once(self, network: str) -> list[Linear]:
+        """Linear layers of a network that a forward pass is sure to call no more than once."""
+        uses = sum(network in node.reads("network") for node in self._nodes)
+        if uses > 1 or not isinstance(found := self.networks[network], Mlp):
+            return []
+        return [module for module in found.modules() if isinstance(module, Linear)]
 
     def _network(self, name: str) -> Network:
         network = self.networks[name]

@@ -2,15 +2,42 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from werflow.config.networks import NormedOptions
 from werflow.models.network import Deferred
 
 BATCH_NORM_MOMENTUM = 0.05
+BATCH_NORM_EPS = 1e-5
+
+_BITS = np.random.SFC64()  # reseeded from torch's generator for every use
+
+
+class _Descending(torch.autograd.Function):
+    """A linear map whose backward pass adds the SGD step to the weights in the product itself.
+
+    The gradient, as large as the weights, is then neither written nor read again.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, rate: float) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        ctx.rate = rate
+        return functional.linear(x, weight, bias)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        d_x = d_out @ weight if ctx.needs_input_grad[0] else None
+        weight.addmm_(d_out.T, x, alpha=-ctx.rate)
+        return d_x, None, d_out.sum(0) if ctx.needs_input_grad[2] else None, None
 
 
 class Linear(Deferred, nn.Linear):
@@ -25,6 +52,13 @@ class Linear(Deferred, nn.Linear):
     ) -> None:
         super().__init__(in_dim, out_dim, bias)
         self.start = start
+        self.descent: float | None = None
+        """A rate at which the backward pass updates the weights, in place of giving a gradient."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.descent is None:
+            return functional.linear(input, self.weight, self.bias)
+        return _Descending.apply(input, self.weight, self.bias, self.descent)
 
     def initialise(self) -> None:
         if self.start is None:
@@ -51,18 +85,36 @@ class BatchNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(size))
         self.register_buffer("running_mean", torch.zeros(size))
         self.register_buffer("running_var", torch.ones(size))
+        self.pool: Callable[[Tensor], Tensor] | None = None
+        """Where a batch is shared among processes: the differentiable sum over them."""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, gain: float = 1) -> Tensor:
+        """`gain` multiplies the output, at the cost of a row rather than of a batch."""
+        weight, bias = (each if gain == 1 else each * gain for each in (self.weight, self.bias))
+        if self.pool and self.training:
+            return self._pooled(x, weight, bias, self.pool)
+        running = self.running_mean, self.running_var
         measure = self.training and x.numel() > x.shape[1]
         return functional.batch_norm(
-            x,
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            measure,
-            BATCH_NORM_MOMENTUM,
+            x, *running, weight, bias, measure, BATCH_NORM_MOMENTUM, BATCH_NORM_EPS
         )
+
+    def _pooled(
+        self, x: Tensor, weight: Tensor, bias: Tensor, pool: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        rows = x.to(weight.dtype).movedim(1, -1)
+        variance, mean = torch.var_mean(rows.flatten(0, -2), 0, correction=0)
+        # In double precision, since the variance is about to be a difference of squares.
+        moments = [torch.ones_like(mean), mean, variance + mean.double().square()]
+        count, total, squares = pool(torch.stack(moments) * (x.numel() // x.shape[1]))
+        mean, variance = total / count, squares / count - (total / count).square()
+        mean = mean.where(count > 1, self.running_mean).to(weight.dtype)
+        unbiased = (variance * count / (count - 1)).where(count > 1, self.running_var)
+        variance = variance.where(count > 1, self.running_var).to(weight.dtype)
+        self.running_mean.lerp_(mean.detach(), BATCH_NORM_MOMENTUM)
+        self.running_var.lerp_(unbiased.detach().to(weight.dtype), BATCH_NORM_MOMENTUM)
+        scale = weight * (variance + BATCH_NORM_EPS).rsqrt()
+        return torch.addcmul(bias, rows - mean, scale).movedim(-1, 1).to(x.dtype)
 
 
 def norms(size: int, layer_norm: bool, batch_norm: bool) -> list[nn.Module]:
@@ -81,11 +133,20 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
 
 
 def dropout_mask(like: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
-    """Zero with probability `rate`, and a mean of 1.
+    """Zero with probability `rate`, and a mean of 1."""
+    return keep_mask(like, shape, rate).mul_(1 / (1 - rate))
 
-    Drawing numbers is most of dropout's cost on a CPU, so each 64-bit draw decides four values.
+
+def keep_mask(like: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
+    """Zero with probability `rate`, and else 1.
+
+    Drawing numbers is most of dropout's cost on a CPU. So each 64-bit draw decides four values,
+    and they come from a generator that is twice as fast as torch's.
     """
+    if not like.is_cpu:
+        return like.new_empty(shape).bernoulli_(1 - rate)
+    seed = {"state": torch.empty(4, dtype=torch.int64).random_().numpy().view(np.uint64)}
+    _BITS.state = {"bit_generator": "SFC64", "state": seed, "has_uint32": 0, "uinteger": 0}  # type: ignore[typeddict-item]
     count = math.prod(shape)
-    draws = like.new_empty((count + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    kept = draws.view(torch.int16)[:count].ge_(int(rate * 2**16) - 2**15)
-    return kept.view(shape).to(like.dtype).mul_(1 / (1 - rate))
+    kept = _BITS.random_raw((count + 3) // 4).view(np.uint16)[:count] >= int(rate * 2**16)
+    return torch.from_numpy(kept.view(np.uint8).reshape(shape)).to(like.dtype)

@@ -7,13 +7,24 @@ from torch import Tensor, nn
 
 from werflow.config.networks import MlpOptions
 from werflow.models.activations import activate
-from werflow.models.layers import Linear, dropout, input_norms, norms
+from werflow.models.layers import BatchNorm, Linear, dropout, input_norms, keep_mask, norms
 from werflow.models.network import Network
 
 
 def _start_small(weight: Tensor) -> None:
     bound = math.sqrt(0.01 / sum(weight.shape))
     weight.uniform_(-bound, bound)
+
+
+def _norm_relu_dropout(norm: BatchNorm, x: Tensor, rate: float) -> Tensor:
+    """Dropout's scale and mask both commute with ReLU, so they go before it.
+
+    Autograd need not see the mask then: ReLU passes no gradient where its output is zero.
+    """
+    x = norm(x, gain=1 / (1 - rate))
+    if rate:
+        x.detach().mul_(keep_mask(x, x.shape, rate))
+    return x.relu_()
 
 
 class Mlp(Network):
@@ -37,5 +48,11 @@ class Mlp(Network):
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         x = self.input_norms(x)
         for layer, name, rate in zip(self.layers, self.activations, self.dropout, strict=True):
-            x = dropout(activate(name, layer(x)), rate, self.training)
+            *first, last = layer.children()
+            if name == "relu" and isinstance(last, BatchNorm):
+                for module in first:
+                    x = module(x)
+                x = _norm_relu_dropout(last, x, rate if self.training else 0)
+            else:
+                x = dropout(activate(name, layer(x)), rate, self.training)
         return x

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from werflow.config.networks import TdnnfOptions
-from werflow.models.layers import BatchNorm, Linear, dropout
+from werflow.models.layers import BatchNorm, Linear, keep_mask
 from werflow.models.network import Network
 from werflow.models.packing import Packing
 
@@ -18,12 +18,12 @@ class SemiOrthogonal(Linear):
     def __init__(self, in_dim: int, out_dim: int) -> None:
         super().__init__(in_dim, out_dim, bias=False, start=nn.init.orthogonal_)
 
-    def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and self.weight.requires_grad and torch.is_grad_enabled()):
-            return super().forward(input)
-        self._constrain()
-        # A copy, since a graph that uses this network twice changes the weights in between.
-        return functional.linear(input, self.weight.clone())
+    def each_tap(self, x: Tensor, taps: int) -> Sequence[Tensor]:
+        """The input is `taps` frames side by side. This is `x`'s term in each of those places."""
+        if self.training and self.weight.requires_grad and torch.is_grad_enabled():
+            self._constrain()
+        # Always a copy, since a graph that uses this network twice changes the weights in between.
+        return functional.linear(x, torch.cat(self.weight.chunk(taps, 1))).chunk(taps, 1)
 
     @torch.no_grad()
     def _constrain(self) -> None:
@@ -48,10 +48,16 @@ class TdnnfLayer(nn.Module):
         self.widen = Linear(taps * bottleneck, size)
         self.norm = BatchNorm(size)
 
-    def forward(self, x: Tensor, packing: Packing) -> Tensor:
-        for factor, frames in ((self.narrow, -self.dilation), (self.widen, self.dilation)):
-            x = factor(torch.cat([x, packing.shift(x, frames)], dim=1) if frames else x)
-        return self.norm(x.relu())
+    def forward(self, x: Tensor, packing: Packing, rate: float) -> Tensor:
+        if self.dilation:
+            # Shifting commutes with the product, and is cheaper on its narrow side.
+            now, earlier = self.narrow.each_tap(x, 2)
+            x = now + packing.shift(earlier, -self.dilation)
+            x = torch.cat([x, packing.shift(x, self.dilation)], dim=1)
+        else:
+            (x,) = self.narrow.each_tap(x, 1)
+        x = self.norm(self.widen(x).relu_(), gain=1 / (1 - rate))
+        return x.mul_(keep_mask(x, x.shape, rate)) if rate else x
 
 
 class Tdnnf(Network):
@@ -59,7 +65,9 @@ class Tdnnf(Network):
         super().__init__(options.each("dropout"))
         self.bypass = options.bypass
         sizes = options.each("size")
-        self.entry = nn.Sequential(Linear(in_dim, sizes[0]), nn.ReLU(), BatchNorm(sizes[0]))
+        self.entry = nn.Sequential(
+            Linear(in_dim, sizes[0]), nn.ReLU(inplace=True), BatchNorm(sizes[0])
+        )
         shapes = [
             sizes[:1] + sizes[:-1],
             sizes,
@@ -73,6 +81,6 @@ class Tdnnf(Network):
         packing = Packing(lengths, x.device)
         x = self.entry(x)
         for layer, rate in zip(self.layers, self.dropout, strict=True):
-            out = dropout(layer(x, packing), rate, self.training)
-            x = out.add(x, alpha=self.bypass) if out.shape == x.shape else out
+            out = layer(x, packing, rate if self.training else 0)
+            x = out.add_(x, alpha=self.bypass) if out.shape == x.shape else out
         return x

@@ -57,13 +57,14 @@ def train(
     )
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
     for number, batch in enumerate(batches, 1):
+        share = (settings["chunk"] - 1 + (number - 0.5) / len(batches)) / settings["chunks"]
+        factor = rate_factor(settings["epoch"] - 1 + share, settings["warmup"], settings["cosine"])
+        optimizers.descend_in_backward(None if settings["clip"] else rates, factor)
         inputs = frames.take(rows[number - 1])
         loss, error = model(inputs, batch.lengths, MEASURES, settings["label_smoothing"]).values()
         loss.backward()
         if settings["clip"]:
             torch.nn.utils.clip_grad_norm_(optimizers.parameters, settings["clip"], foreach=True)
-        share = (settings["chunk"] - 1 + (number - 0.5) / len(batches)) / settings["chunks"]
-        factor = rate_factor(settings["epoch"] - 1 + share, settings["warmup"], settings["cosine"])
         optimizers.step(rates, factor)
         totals.add_(torch.stack([loss.detach(), error.detach()]), alpha=len(batch.rows))
         seen += len(batch.rows)
@@ -71,6 +72,7 @@ def train(
             if not math.isfinite(mean := totals[0].item() / seen):
                 raise _diverged(settings, number)
             report(number / len(batches), mean)
+    optimizers.descend_in_backward(None)
     if not all(tensor.sum().isfinite() for tensor in model.state_dict().values()):
         raise _diverged(settings, len(batches))
     return totals[0].item(), totals[1].item()

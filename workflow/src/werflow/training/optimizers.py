@@ -1,24 +1,34 @@
-"""An optimizer for each network, whose state goes from chunk to chunk in the checkpoint."""
+"""An optimizer for each network, whose state goes from chunk to chunk in the checkpoint.
+
+The updates are torch's functional ones. Its optimizer classes wrap the same, but import the
+compiler, which doubles a process's start.
+"""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import torch
-import torch._dynamo  # optimizers import it on first use, which is the warm worker's to pay for
-from torch import nn
+from torch import Tensor, nn
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
+from torch.optim.sgd import sgd
 
 from werflow.data.tensors import Arrays, under
 from werflow.models.graph import Model
+from werflow.models.layers import Linear
 from werflow.training.acoustic import as_arrays, as_tensors
 
-KINDS = {
-    "sgd": torch.optim.SGD,
-    "rmsprop": torch.optim.RMSprop,
-    "adam": torch.optim.Adam,
-    "adamw": torch.optim.AdamW,
-}
 PREFIX = "optimizer"
+_ADAM = {"betas": (0.9, 0.999), "eps": 1e-8, "amsgrad": False}
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "sgd": {"momentum": 0, "dampening": 0, "nesterov": False, "weight_decay": 0},
+    "rmsprop": {"momentum": 0, "alpha": 0.99, "eps": 1e-8, "centered": False, "weight_decay": 0},
+    "adam": _ADAM | {"weight_decay": 0},
+    "adamw": _ADAM | {"weight_decay": 0.01},
+}
+
+States = list[dict[str, Tensor]]
 
 
 def rate_factor(epochs_done: float, warmup: float, cosine: int | None) -> float:
@@ -33,47 +43,124 @@ def rate_factor(epochs_done: float, warmup: float, cosine: int | None) -> float:
     return 1.0
 
 
+def _items(name: str, states: States, weights: list[Tensor], used: bool = True) -> list[Tensor]:
+    """One item of each weight's state, which starts at zero."""
+    if not used:
+        return []
+    for state, weight in zip(states, weights, strict=True):
+        if name not in state:
+            state[name] = weight.new_zeros(()) if name == "step" else torch.zeros_like(weight)
+    return [state[name] for state in states]
+
+
+class _Optimizer:
+    def __init__(
+        self, weights: list[nn.Parameter], given: Mapping[str, Any], saved: Arrays
+    ) -> None:
+        self.weights, self.kind, self.rate = weights, given["type"], 0.0
+        self.options = DEFAULTS[self.kind] | {k: v for k, v in given.items() if k != "type"}
+        self.states: States = [{} for _ in weights]
+        for key, tensor in as_tensors(saved).items():
+            number, _, item = key.partition(".")
+            device = weights[int(number)].device
+            # A copy is aligned as torch's own tensors are, whatever its offset in the file was.
+            self.states[int(number)][item] = tensor.to(device, copy=True)
+
+    @property
+    def is_plain_descent(self) -> bool:
+        return self.kind == "sgd" and not (self.options["momentum"] or self.options["weight_decay"])
+
+    def step(self) -> None:
+        each = zip(self.weights, self.states, strict=True)
+        if due := [(w, w.grad, state) for w, state in each if w.grad is not None]:
+            update = {"sgd": self._sgd, "rmsprop": self._rmsprop}.get(self.kind, self._adam)
+            update(*map(list, zip(*due, strict=True)))
+        for weight, _, _ in due:
+            weight.grad = None
+
+    def _sgd(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
+        buffers = [state.get("momentum_buffer") for state in states]
+        sgd(weights, gradients, buffers, fused=True, lr=self.rate, maximize=False, **self.options)
+        for state, buffer in zip(states, buffers, strict=True):
+            if buffer is not None:
+                state["momentum_buffer"] = buffer
+
+    def _rmsprop(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
+        for state in states:  # on the host, where the unfused update counts
+            if "step" not in state or not state["step"].is_cpu:
+                state["step"] = state.get("step", torch.zeros(())).cpu()
+        rmsprop(
+            weights,
+            gradients,
+            _items("square_avg", states, weights),
+            _items("grad_avg", states, weights, self.options["centered"]),
+            _items("momentum_buffer", states, weights, self.options["momentum"]),
+            _items("step", states, weights),
+            foreach=True,
+            lr=self.rate,
+            **self.options,
+        )
+
+    def _adam(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
+        options = dict(self.options)
+        options["beta1"], options["beta2"] = options.pop("betas")
+        adam(
+            weights,
+            gradients,
+            _items("exp_avg", states, weights),
+            _items("exp_avg_sq", states, weights),
+            _items("max_exp_avg_sq", states, weights, options["amsgrad"]),
+            _items("step", states, weights),
+            fused=True,
+            decoupled_weight_decay=self.kind == "adamw",
+            lr=self.rate,
+            maximize=False,
+            **options,
+        )
+
+
 class Optimizers:
     def __init__(
         self, model: Model, networks: Mapping[str, Mapping[str, Any]], saved: Arrays
     ) -> None:
-        self._each: dict[str, torch.optim.Optimizer] = {}
+        self._each: dict[str, _Optimizer] = {}
+        self._descending: dict[str, list[Linear]] = {}
         self.parameters: list[nn.Parameter] = []
         for name, settings in networks.items():
             network = model.networks[name]
             if settings["freeze"]:
                 network.requires_grad_(False).eval()
-            elif parameters := [p for p in network.parameters() if p.requires_grad]:
-                options = dict(settings["optimizer"])
-                kind = options.pop("type")
-                options["foreach" if kind == "rmsprop" else "fused"] = True
-                self._each[name] = KINDS[kind](parameters, lr=1.0, **options)
-                self._restore(self._each[name], under(f"{PREFIX}.{name}", saved))
-                self.parameters += parameters
-
-    @staticmethod
-    def _restore(optimizer: torch.optim.Optimizer, saved: Arrays) -> None:
-        state: dict[int, dict[str, torch.Tensor]] = {}
-        for key, tensor in as_tensors(saved).items():
-            number, _, item = key.partition(".")
-            # A copy is aligned as torch's own tensors are, whatever its offset in the file was.
-            state.setdefault(int(number), {})[item] = tensor.clone()
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            elif weights := [p for p in network.parameters() if p.requires_grad]:
+                own = _Optimizer(weights, settings["optimizer"], under(f"{PREFIX}.{name}", saved))
+                self._each[name] = own
+                self._descending[name] = (
+                    model.layers_used_once(name) if own.is_plain_descent else []
+                )
+                self.parameters += weights
 
     def state(self) -> Arrays:
         return as_arrays(
             {
                 f"{PREFIX}.{name}.{number}.{item}": value
                 for name, optimizer in self._each.items()
-                for number, items in optimizer.state_dict()["state"].items()
+                for number, items in enumerate(optimizer.states)
                 for item, value in items.items()
-                if value is not None
             }
         )
 
+    def descend_in_backward(self, rates: Mapping[str, float] | None, factor: float = 1) -> None:
+        """Let plain SGD update layers during the backward pass, or with None, no longer.
+
+        Those layers get no `grad`, so this is not for steps whose gradients anything else reads.
+        """
+        for name, layers in self._descending.items():
+            for layer in layers:
+                if rates and layer.weight.is_contiguous():  # the products are faster by columns
+                    layer.weight.data = layer.weight.data.T.contiguous().T
+                layer.descent = None if rates is None else rates[name] * factor
+
+    @torch.no_grad()
     def step(self, rates: Mapping[str, float], factor: float) -> None:
         for name, optimizer in self._each.items():
-            optimizer.param_groups[0]["lr"] = rates[name] * factor
+            optimizer.rate = rates[name] * factor
             optimizer.step()
-        for parameter in self.parameters:
-            parameter.grad = None

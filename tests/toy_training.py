@@ -1,0 +1,46 @@
+"""A tiny model and chunk of noise, for tests of the training loop's arithmetic."""
+
+import numpy as np
+import torch
+
+from werflow.config.load import resolve
+from werflow.data.store import row_type
+from werflow.plan.epochs import epoch_settings
+from werflow.training import loop
+from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.optimizers import Optimizers
+
+LENGTHS = np.array([9, 4, 12, 7, 1])
+WIDTH, CLASSES = 3, 5
+
+
+class Toy:
+    def __init__(self, preset="mlp", encoder=None, model=None, device="cpu", **train):
+        small = {"size": 8, "dropout": 0} | (encoder or {})
+        model = model or {"preset": preset, "networks": {"encoder": small}}
+        given = {"datasets": {"train": "a", "dev": "b"}, "model": model, "train": train}
+        config = resolve(given).experiments["default"]
+        self.settings = epoch_settings(config, 1, 1) | {"chunk": 1}
+        self.rates = {name: net["rate"] for name, net in self.settings["networks"].items()}
+        random = np.random.default_rng(0)
+        table = np.empty(LENGTHS.sum(), row_type({"features": WIDTH}, ["pdf"]))
+        table["features"] = random.normal(size=(len(table), WIDTH))
+        table["pdf"] = random.integers(CLASSES, size=len(table))
+        header = {"dims": {"features": WIDTH}, "sizes": {"pdf": CLASSES}}
+        statistics = {"mean.features": np.zeros(WIDTH, "f"), "std.features": np.ones(WIDTH, "f")}
+        torch.manual_seed(0)
+        self.acoustic = Acoustic.create(header | {"model": config.model.model_dump()}, statistics)
+        self.model = self.acoustic.model
+        for weight in self.model.parameters():  # gains of 1 and biases of 0 would hide mistakes
+            weight.data += 0.2 * torch.randn_like(weight)
+        self.model.to(device)
+        self.acoustic.device = torch.device(device)
+        self.frames = Frames(self.acoustic, table, LENGTHS.tolist())
+        self.optimizers = Optimizers(self.model, self.settings["networks"], {})
+
+    def batches(self):
+        return loop.prepare(self.model, LENGTHS, self.settings)
+
+    def train(self, **options):
+        parts = self.model, self.optimizers, self.frames, self.batches(), self.rates
+        return loop.train(*parts, self.settings, lambda *_: None, **options)
