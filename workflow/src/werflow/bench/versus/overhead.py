@@ -1,0 +1,47 @@
+"""What it costs to train as a workflow, with a job and a checkpoint for every chunk."""
+
+from pathlib import Path
+
+import numpy as np
+
+from werflow.bench.versus.corpus import outputs, planned, prepare
+from werflow.bench.versus.networks import MLP, training_totals
+from werflow.bench.versus.setup import Metrics, Setup
+from werflow.bench.versus.system import System
+from werflow.data import tensors
+from werflow.errors import WerflowError
+from werflow.files import write_json
+from werflow.plan.jobs import unfold
+
+
+def against_bare_loop(setup: Setup, system: System, experiment: Path) -> Metrics:
+    """Both sides start a new process on the stored chunks and the seeded weights."""
+    system.configure(setup, experiment, folder := setup.folder("overhead"), decay="none")
+    jobs = planned(folder)
+    setup.werflow(folder, *outputs([*jobs["init_model"], *jobs["make_chunk"]]))
+    ours = setup.werflow(folder, *outputs(jobs["select_model"]))
+    chunks = sorted(jobs["train_chunk"], key=lambda j: (j.settings["epoch"], j.settings["chunk"]))
+    order = {
+        "inputs": unfold(chunks[0].inputs, "value"),
+        "dev": unfold(jobs["validate"][0].inputs["sets"], "value"),
+        "settings": [job.settings for job in chunks],
+    }
+    write_json(folder / "bare.json", order)
+    bare = setup.module(folder, f"{__package__}.bare", "bare.json", setup.threads, "bare.model")
+    last = outputs(jobs["keep_checkpoint"], epoch=str(setup.epochs))[-1]
+    weights, others = (tensors.load(folder / p, ("networks.",))[0] for p in (last, "bare.model"))
+    if not all(np.array_equal(weights[name], others[name]) for name in weights):
+        raise WerflowError(f"{folder}: the bare loop ended with other weights than the workflow.")
+    training = training_totals(folder)[1]
+    return {
+        "time_ratio": ours.seconds / bare.seconds,
+        "cpu_ratio": ours.cpu_seconds / bare.cpu_seconds,
+        "seconds": ours.seconds,
+        "bare_seconds": bare.seconds,
+        "chunk_seconds": training / len(chunks),
+    }
+
+
+def overhead(setup: Setup) -> Metrics:
+    """Training the MLP in the workflow, over the same training and validation in one bare loop."""
+    return against_bare_loop(setup, MLP, prepare(setup))
