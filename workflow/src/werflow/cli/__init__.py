@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from werflow import __version__
+from werflow.cli.bench import bench
 from werflow.cli.check import check
 from werflow.cli.compare import compare
 from werflow.cli.import_cfg import import_cfg
@@ -27,6 +28,7 @@ app.command()(transcribe)
 app.command()(compare)
 app.command()(watch)
 app.command()(track)
+app.command()(bench)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""The default benchmark: an acoustic model's inference or training."""

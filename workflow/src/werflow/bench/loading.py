@@ -1,0 +1,47 @@
+"""From a benchmark's name to its class."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from werflow.bench.catalogue import own_file
+from werflow.bench.spec import ACOUSTIC, Spec
+from werflow.errors import WerflowError, suggest
+
+BUILT_IN = {
+    "inference": "werflow.bench.acoustic.inference:Inference",
+    "training": "werflow.bench.acoustic.training:Training",
+}
+
+
+def _from_file(path: Path) -> ModuleType:
+    sys.path.insert(0, str(path.absolute().parent))
+    found = spec_from_file_location("_werflow_benchmark", path)
+    assert found
+    assert found.loader
+    module = sys.modules[found.name] = module_from_spec(found)
+    found.loader.exec_module(module)
+    return module
+
+
+def _from_name(name: str) -> ModuleType:
+    if not name.startswith("werflow."):
+        sys.path.insert(0, os.getcwd())
+    return importlib.import_module(name)
+
+
+def benchmark_class(spec: Spec) -> Callable[[Spec], Any]:
+    name = BUILT_IN[spec.mode] if spec.benchmark == ACOUSTIC else spec.benchmark
+    library, _, wanted = name.rpartition(":")
+    module = _from_file(file) if (file := own_file(name)) else _from_name(library)
+    classes = {key: each for key, each in vars(module).items() if isinstance(each, type)}
+    runnable = [key for key, each in classes.items() if hasattr(each, "run")]
+    if wanted not in runnable:
+        hint = suggest(wanted, runnable) if runnable else ""
+        raise WerflowError(f"{library} has no class {wanted!r} with a method `run`.{hint}")
+    return classes[wanted]
