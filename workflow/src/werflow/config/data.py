@@ -12,8 +12,9 @@ Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str
 
 
 class Features(Section):
-    type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi"] = "auto"
-    """`kaldi` reads `feats.scp`. `auto` does so with given alignments or no audio, else `mfcc`."""
+    type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi", "fmllr"] = "auto"
+    """`kaldi` reads `feats.scp`. `auto` does so with given alignments or no audio, else `mfcc`.
+    `fmllr` is what the speaker-adaptive GMM reads, and takes no other key."""
     sample_rate: int | None = Field(default=None, ge=4000, le=192000)
     """Audio is resampled to this. Default: the training set's commonest rate, at most 16000."""
     mel_bins: int | None = Field(default=None, ge=3, le=128)
@@ -40,6 +41,17 @@ class Features(Section):
     def _enough_bins(self) -> Self:
         if self.type in ("auto", "mfcc") and self.cepstra > self.bins:
             raise ValueError(f"{self.cepstra} cepstra need at least as many mel_bins.")
+        return self
+
+    @model_validator(mode="after")
+    def _fmllr_alone(self) -> Self:
+        if self.type == "fmllr" and (
+            keys := self.model_dump(exclude_defaults=True).keys() - {"type"}
+        ):
+            raise ValueError(
+                f"fmllr features are made from the GMM's: set {', '.join(sorted(keys))} under "
+                "gmm.features."
+            )
         return self
 
     @property

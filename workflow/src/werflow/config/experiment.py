@@ -9,6 +9,7 @@ from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Use
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
 from werflow.config.recognition import Decode, Gmm, Score
+from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
 from werflow.errors import suggest
 
@@ -46,8 +47,16 @@ class Experiment(Section):
     """Where networks run. `auto` takes CUDA if there is a GPU."""
     train: Train = Train()
     """Training."""
+    perturb: Perturb = Perturb()
+    """Changed copies of the training audio."""
+    realign: int = Field(default=0, ge=0, le=10)
+    """Further rounds of training, each from the last one's weights and on its alignments."""
+    priors: Literal["counts", "posteriors"] = "counts"
+    """`posteriors` takes the priors from the trained network's mean output on training data."""
     decode: Decode = Decode()
     """Lattice generation."""
+    rescore: Rescore | None = None
+    """Lattice rescoring."""
     score: Score = Score()
     """Scoring."""
 
@@ -84,6 +93,18 @@ class Experiment(Section):
         known = BUILT_IN_LABELS | self.labels
         return {name: known[name] for name in self.model.label_streams}
 
+    @property
+    def adapted_streams(self) -> list[str]:
+        return [name for name, stream in self.feature_streams.items() if stream.type == "fmllr"]
+
+    @property
+    def last_stage(self) -> str:
+        return self.gmm.last or ("sat" if self.adapted_streams else "tri")
+
+    @property
+    def decoded_outputs(self) -> list[str]:
+        return [name for name, output in self.model.outputs.items() if output.decode]
+
     def dropout_of(self, name: str) -> list[float | str]:
         """A network's dropout schedules under `train`. The common one spares softmax layers."""
         given, network = self.train.of(name).dropout, self.model.networks[name]
@@ -102,7 +123,7 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        faults = self._unknown_names() or self._missing_parts()
+        faults = self._unknown_names() or self._missing_parts() + self._misfits()
         if faults:
             raise ValueError("\n".join(faults))
         return self
@@ -122,6 +143,32 @@ class Experiment(Section):
             for name in names
             if name not in known
         ]
+
+    def _misfits(self) -> list[str]:
+        """Refinements that the rest of the config gives nothing to work on."""
+        own = {
+            "features: `type: fmllr`": self.adapted_streams,
+            "gmm.last: this": self.gmm.last,
+            "gmm.pronunciations: this": self.gmm.pronunciations,
+            "perturb: this": self.perturb.active,
+            "realign: this": self.realign,
+        }
+        needs = "needs GMMs trained here. Remove it, or `graph` and `alignments`."
+        replaces = self.rescore and self.rescore.replaces
+        faults = {f"{what} {needs}": used and self.from_kaldi for what, used in own.items()} | {
+            "gmm.features: the GMMs cannot start from fmllr.": self.gmm.features.type == "fmllr",
+            "gmm.last: fmllr features need `sat`.": self.adapted_streams
+            and self.last_stage != "sat",
+            "realign: the model has no decoded output.": self.realign and not self.decoded_outputs,
+            "rescore.replaces: name the G.fst of the given graph.": (
+                self.rescore and self.from_kaldi and not replaces
+            ),
+            "rescore.replaces: it goes with a given `graph`.": replaces and not self.from_kaldi,
+            "rescore: all sets must share one graph.": (
+                self.rescore and any(self.datasets[name].graph for name in self.decoded_sets)
+            ),
+        }
+        return [fault for fault, found in faults.items() if found]
 
     def _missing_parts(self) -> list[str]:
         faults = [
@@ -148,8 +195,9 @@ class Experiment(Section):
                     f"datasets.{name}.alignments: with a Kaldi experiment, every training and "
                     f"dev set needs alignments (for {', '.join(self.label_streams)})."
                 )
-        decodes = any(output.decode for output in self.model.outputs.values())
-        if decodes and not all(self.graph or self.datasets[s].graph for s in self.decoded_sets):
+        if self.decoded_outputs and not all(
+            self.graph or self.datasets[s].graph for s in self.decoded_sets
+        ):
             faults.append("graph: with given alignments, name the graph made from the same HMM.")
         return faults + [
             f"{key}: the given graph already holds it. Remove `{key}`, or `graph` and `alignments`."

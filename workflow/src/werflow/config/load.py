@@ -5,9 +5,9 @@ import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from werflow.config.base import Name
 from werflow.config.experiment import Experiment
@@ -30,6 +30,8 @@ class Settings(Remote):
     """Names, each with its changes to the other keys. Default: one, named `default`."""
     search: Search | None = None
     """A grid or random search, which every experiment is crossed with."""
+    combine: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
+    """Names, each with the experiments whose lattices it decodes together."""
     kaldi: str | None = None
     """A Kaldi source tree or install prefix. Default: `KALDI_ROOT`, else a cached install."""
 
@@ -96,13 +98,25 @@ def _report(error: ValidationError, lines: Lines, experiment: str, problems: Pro
             problems.error(": ".join(filter(None, [place, ".".join(keys), message])))
 
 
-def _check_names(names: Sequence[str], lines: Lines, problems: Problems) -> None:
+def _check_names(key: str, names: Sequence[str], lines: Lines, problems: Problems) -> None:
     for name in names:
-        place = _place(lines, ["experiments", name], "")
+        place = _place(lines, [key, name], "")
         if name.split(".")[0].lower() in RESERVED_NAMES:
             problems.error(f"{place}: results/{name} has another use. Rename the experiment.")
         if any(other != name and other.lower() == name.lower() for other in names):
             problems.error(f"{place}: {name!r} differs from another name only in letter case.")
+
+
+def _check_combinations(
+    combine: Mapping[str, Sequence[str]], known: Sequence[str], lines: Lines, problems: Problems
+) -> None:
+    _check_names("combine", list(combine), lines, problems)
+    for name, members in combine.items():
+        place = f"{_place(lines, ['combine', name], '')}: combine.{name}"
+        if any(f"{name}.".lower().startswith(f"{other}.".lower()) for other in known):
+            problems.error(f"{place}: results/{name} is an experiment's. Choose another name.")
+        for member in (member for member in members if member not in known):
+            problems.error(f"{place}: no experiment is named {member!r}.{suggest(member, known)}")
 
 
 def resolve(values: Tree, lines: Lines | None = None) -> Config:
@@ -115,10 +129,11 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
     except ValidationError as error:
         _report(error, lines, "", problems)
     overrides = settings.experiments or {DEFAULT_EXPERIMENT: None}
-    _check_names(list(overrides), lines, problems)
+    _check_names("experiments", list(overrides), lines, problems)
     if settings.search:
         with problems.collect(f"{_place(lines, ['search'], '')}: search"):
             overrides = dict(expand(settings.search, overrides))
+    _check_combinations(settings.combine, list(overrides), lines, problems)
     experiments = {}
     for name, changes in overrides.items():
         given = merge(common, changes or {})

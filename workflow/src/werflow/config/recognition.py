@@ -22,13 +22,28 @@ class TreeStage(GmmStage):
     """The most tied states. Default: by the amount of speech."""
 
 
+class LdaStage(TreeStage):
+    context: int = Field(default=3, ge=1, le=20)
+    """Frames spliced on each side, in place of the deltas."""
+    dim: int = Field(default=40, ge=1, le=500)
+    """The most dimensions kept."""
+
+
 class Gmm(Section):
+    last: Literal["tri", "lda", "sat"] | None = None
+    """The stage that aligns and makes the graph. Default: `sat` with `fmllr`, else `tri`."""
     features: Features = Features()
     """The GMMs' own features, with the keys of `features`."""
     mono: GmmStage = GmmStage()
     """The monophone stage."""
     tri: TreeStage = TreeStage()
     """The tied-triphone stage."""
+    lda: LdaStage = LdaStage()
+    """The stage after `tri`: LDA and MLLT."""
+    sat: TreeStage = TreeStage()
+    """The stage after `lda`: speaker-adaptive training."""
+    pronunciations: bool = False
+    """Weight pronunciations, and silence after each, by their counts in the training speech."""
     position_dependent: bool = True
     """Tell apart a phone at the start, inside and end of a word."""
     decode: bool = True
@@ -63,6 +78,8 @@ class Score(Section):
     """LM weights tried on dev."""
     penalties: list[float] = Field(default=[-2, -1, -0.5, 0, 0.5, 1, 2], min_length=1)
     """Word insertion penalties tried on dev."""
+    mbr: bool = False
+    """Take the words with the fewest expected errors, in place of the best path."""
     ignore: list[str] = Field(
         default=["<sil>", "!SIL", "<unk>", "<UNK>", "<noise>", "<NOISE>", "<SPOKEN_NOISE>"]
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import kaldi_native_fbank as knf
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 
 from werflow.corpus import audio
@@ -28,13 +29,28 @@ def _waveform(samples: audio.Samples, rate: int) -> Matrix:
     return samples[start : start + frames * hop].reshape(frames, hop) / np.float32(32768)
 
 
+def _checksum(samples: audio.Samples) -> int:
+    return zlib.crc32(np.rint(samples).astype(np.int32).data)
+
+
+def perturbed(samples: audio.Samples, rate: int, speed: float, volume: float) -> audio.Samples:
+    """Played faster, which raises the pitch too, at a gain in decibels that the audio seeds."""
+    if speed != 1:
+        samples = soxr.resample(samples, rate * speed, rate)
+        samples = np.pad(samples, (0, max(round(audio.MIN_SECONDS * rate) - len(samples), 0)))
+    decibels = np.random.default_rng(_checksum(samples)).uniform(-volume, volume)
+    return np.asarray(samples * np.float32(10 ** (decibels / 20)), np.float32)
+
+
 def compute(samples: audio.Samples, settings: Settings) -> Matrix:
     rate = settings["sample_rate"]
+    if changes := settings.get("perturb"):
+        samples = perturbed(samples, rate, **changes)
     if settings["type"] == "waveform":
         return _waveform(samples, rate)
     if settings["dither"]:
         # Kaldi's dither differs from run to run; this depends on the audio alone.
-        noise = np.random.default_rng(zlib.crc32(np.rint(samples).astype(np.int32).data))
+        noise = np.random.default_rng(_checksum(samples))
         samples = samples + settings["dither"] * noise.standard_normal(len(samples), np.float32)
     mfcc = settings["type"] == "mfcc"
     options = knf.MfccOptions() if mfcc else knf.FbankOptions()

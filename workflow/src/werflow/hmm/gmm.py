@@ -38,8 +38,13 @@ class Trainer:
     def gathered(self, name: str) -> list[Path]:
         return [part.folder / name for part in self.parts]
 
-    def count(self, what: str) -> int:
-        lines = self.kaldi.run(["gmm-info", self.model]).splitlines()
+    def summed(self) -> Path:
+        total = self.kaldi.scratch / "total.acc"
+        self.kaldi.run(["gmm-sum-accs", total, *self.gathered("gmm.acc")])
+        return total
+
+    def count(self, what: str, model: Path | None = None) -> int:
+        lines = self.kaldi.run(["gmm-info", model or self.model]).splitlines()
         return next(int(line.split()[-1]) for line in lines if what in line)
 
     def start_flat(self, dim: int, sample: str) -> None:
@@ -78,7 +83,7 @@ class Trainer:
     def start_tied(self, previous: Path, leaves: int) -> None:
         """Grow a tree from the parts' alignments, which `previous` made, and carry those over."""
         kaldi, scratch, topology = self.kaldi, self.kaldi.scratch, self._topology()
-        plain = "--ci-phones=" + ":".join(map(str, self.phones.silence_ids))
+        plain = f"--ci-phones={self.phones.silence_list}"
         self.each(
             lambda part: kaldi.run(
                 [
@@ -138,22 +143,11 @@ class Trainer:
                 self.each(lambda part: align(kaldi, part, self.model))
             before(iteration)
             self.each(self._accumulate)
-            total = kaldi.scratch / "total.acc"
-            kaldi.run(["gmm-sum-accs", total, *self.gathered("gmm.acc")])
             size = initial + max(gaussians - initial, 0) * min(iteration - 1, steps) // steps
             # From a flat start, rare phones would otherwise never be estimated at all.
             least = f"--min-gaussian-occupancy={3 if iteration == 1 else 10}"
-            kaldi.run(
-                [
-                    "gmm-est",
-                    f"--mix-up={size}",
-                    "--power=0.25",
-                    least,
-                    self.model,
-                    total,
-                    self.model,
-                ]
-            )
+            options = [f"--mix-up={size}", "--power=0.25", least]
+            kaldi.run(["gmm-est", *options, self.model, self.summed(), self.model])
 
     def _accumulate(self, part: Part) -> None:
         files = [part.features, in_order(part.ark("alignments")), part.folder / "gmm.acc"]

@@ -3,9 +3,10 @@
 import shutil
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
-from werflow.corpus.arpa import read_ngrams
+from werflow.corpus.arpa import Ngram, read_ngrams
 from werflow.hmm import lexicon_fst
 from werflow.hmm.lexicon_fst import Lexicon
 from werflow.hmm.phones import Phones
@@ -16,18 +17,24 @@ from werflow.kaldi.vectors import write_symbols
 SELF_LOOP_SCALE = 0.1
 
 
-def _rewrite_arpa(lm: Path, spellings: Mapping[str, str], target: Path) -> None:
-    """A plain ARPA file with our spellings, less the n-grams of words that cannot be said."""
-    known = {"<s>": "<s>", "</s>": "</s>", "<S>": "<s>", "</S>": "</s>", **spellings}
+def rewrite_arpa(
+    lm: Path, known: Mapping[str, str], target: Path, added: Mapping[str, float]
+) -> None:
+    """A plain ARPA file of the n-grams of `known` words, respelt, and some `added` unigrams."""
+    extra: list[Ngram] = [([word], probability, None) for word, probability in added.items()]
+    ours = (
+        ([known[word] for word in words], probability, backoff)
+        for words, probability, backoff in read_ngrams(lm)
+        if all(word in known for word in words)
+    )
     counts: Counter[int] = Counter()
     with open(target.with_suffix(".body"), "w+", encoding="utf-8") as body:
-        for words, probability, backoff in read_ngrams(lm):
-            if all(word in known for word in words):
-                if not counts[len(words)]:
-                    body.write(f"\n\\{len(words)}-grams:\n")
-                counts[len(words)] += 1
-                weight = "" if backoff is None else f"\t{backoff}"
-                body.write(f"{probability}\t{' '.join(known[w] for w in words)}{weight}\n")
+        for words, probability, backoff in chain(extra, ours):
+            if not counts[len(words)]:
+                body.write(f"\n\\{len(words)}-grams:\n")
+            counts[len(words)] += 1
+            weight = "" if backoff is None else f"\t{backoff}"
+            body.write(f"{probability}\t{' '.join(words)}{weight}\n")
         body.seek(0)
         with open(target, "w", encoding="utf-8") as whole:
             whole.write("\\data\\\n")
@@ -40,7 +47,8 @@ def compile_lm(
     kaldi: Kaldi, lm: Path, spellings: Mapping[str, str], words: Path, fst: Path
 ) -> None:
     arpa = kaldi.scratch / "lm.arpa"
-    _rewrite_arpa(lm, spellings, arpa)
+    known = {"<s>": "<s>", "</s>": "</s>", "<S>": "<s>", "</S>": "</s>", **spellings}
+    rewrite_arpa(lm, known, arpa, {})
     kaldi.run(["arpa2fst", "--disambig-symbol=#0", f"--read-symbol-table={words}", arpa, fst])
 
 

@@ -46,6 +46,11 @@ class Phones:
     def silence_ids(self) -> list[int]:
         return list(range(1, len(self._quiet) + 1))
 
+    @property
+    def silence_list(self) -> str:
+        """As Kaldi's programs take it."""
+        return ":".join(map(str, self.silence_ids))
+
     def spell(self, way: Sequence[str]) -> tuple[int, ...]:
         """A word's phones as numbers."""
         marks = ["_S"] if len(way) == 1 else ["_B", *["_I"] * (len(way) - 2), "_E"]

@@ -1,7 +1,7 @@
 """Transcribed speech, laid out for Kaldi's training programs, and aligning it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from werflow.hmm import lexicon_fst
@@ -21,6 +21,8 @@ class Part:
     folder: Path
     features: str
     """A Kaldi read specifier."""
+    speakers: dict[str, str] = field(default_factory=dict)
+    """Each key's speaker, in a stage that adapts to them."""
 
     def ark(self, name: str) -> str:
         return f"ark:{self.folder / name}"

@@ -1,6 +1,7 @@
 """Making lattices from acoustic scores, and reading words out of them."""
 
 import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from werflow.kaldi.vectors import parse_vectors
 Weights = tuple[float, float]
 """LM weight and word insertion penalty."""
 Paths = dict[str, list[int]]
+
+RISK_BEAM = 6  # a path this far behind the best is 400 times less likely
 
 
 def generate(
@@ -35,24 +38,57 @@ def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:
     return whole
 
 
-def best_paths(kaldi: Kaldi, parts: Sequence[str | Path], grid: Sequence[Weights]) -> list[Paths]:
-    """Each utterance's best word ids, at every point of a grid."""
-    whole = concatenate(parts, kaldi.scratch / "all.lat")
+def _penalised(
+    kaldi: Kaldi, parts: Sequence[str | Path], grid: Sequence[Weights]
+) -> dict[float, str]:
+    """A read specifier for each of the grid's penalties."""
+    folder = Path(kaldi.scratch, Path(tempfile.mkdtemp(dir=kaldi.scratch)).name)
+    whole = concatenate(parts, folder / "all.lat")
 
-    def penalise(penalty: float) -> Path:
+    def penalise(penalty: float) -> str:
         # Alignments are most of a lattice's bytes, and would be read again for every weight.
-        target = kaldi.scratch / f"penalty{penalty}.lat"
+        target = f"ark:{folder}/penalty{penalty}.lat"
         kaldi.run(
             ["lattice-rmali", f"ark:{whole}", "ark:-"],
-            ["lattice-add-penalty", f"--word-ins-penalty={penalty}", "ark:-", f"ark:{target}"],
+            ["lattice-add-penalty", f"--word-ins-penalty={penalty}", "ark:-", target],
         )
         return target
 
+    penalties = sorted({penalty for _, penalty in grid})
+    return dict(zip(penalties, kaldi.map(penalise, penalties), strict=True))
+
+
+def _paths(text: str) -> Paths:
+    return {key: ids.tolist() for key, ids in parse_vectors(text.encode(), "the lattices' words")}
+
+
+def best_paths(kaldi: Kaldi, parts: Sequence[str | Path], grid: Sequence[Weights]) -> list[Paths]:
+    """Each utterance's best word ids, at every point of a grid."""
+    penalised = _penalised(kaldi, parts, grid)
+
     def search(point: Weights) -> Paths:
         scale, source = f"--acoustic-scale={1 / point[0]}", penalised[point[1]]
-        text = kaldi.run(["lattice-best-path", "--verbose=-1", scale, f"ark:{source}", "ark,t:-"])
-        return {key: ids.tolist() for key, ids in parse_vectors(text.encode(), source)}
+        return _paths(kaldi.run(["lattice-best-path", "--verbose=-1", scale, source, "ark,t:-"]))
 
-    penalties = sorted({penalty for _, penalty in grid})
-    penalised = dict(zip(penalties, kaldi.map(penalise, penalties), strict=True))
+    return kaldi.map(search, grid)
+
+
+def least_risk_paths(
+    kaldi: Kaldi, systems: Sequence[Sequence[str | Path]], grid: Sequence[Weights]
+) -> list[Paths]:
+    """The words with the fewest expected errors, under the mean of the systems' posteriors."""
+    penalised = [_penalised(kaldi, parts, grid) for parts in systems]
+
+    def search(point: Weights) -> Paths:
+        scale, sources = f"--acoustic-scale={1 / point[0]}", [each[point[1]] for each in penalised]
+        # Each puts out lattices that are scaled already.
+        gather = ["lattice-combine" if len(sources) > 1 else "lattice-scale", scale, *sources]
+        return _paths(
+            kaldi.run(
+                [*gather, "ark:-"],
+                ["lattice-prune", f"--beam={RISK_BEAM}", "ark:-", "ark:-"],
+                ["lattice-mbr-decode", "--verbose=-1", "ark:-", "ark,t:-"],
+            )
+        )
+
     return kaldi.map(search, grid)

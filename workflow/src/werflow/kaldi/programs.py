@@ -16,7 +16,14 @@ from typing import IO, TypeVar
 from werflow.errors import WerflowError
 
 Command = Sequence[object]
-ALIGNERS = ("gmm-align", "align-", "gmm-acc-stats-ali", "lattice-align-words")
+ALIGNERS = ("gmm-align", "align-", "lattice-align-words")
+ALIGNMENT_READERS = (
+    "ali-to-",
+    "gmm-acc-stats-ali",
+    "weight-silence-post",
+    "gmm-post-to-gpost",
+    "gmm-est-fmllr",
+)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -79,9 +86,8 @@ class Kaldi:
             if self.log:
                 self.log.write(f"$ {shlex.join(command)}\n{said}")
             # Status 1 with no complaint says that few utterances came through, which callers count.
-            if status and not (
-                status == 1 and command[0].startswith(ALIGNERS) and "ERROR" not in said
-            ):
+            may_find_none = command[0].startswith((*ALIGNERS, *ALIGNMENT_READERS))
+            if status and not (status == 1 and may_find_none and "ERROR" not in said):
                 failures.append((status == -signal.SIGPIPE, command[0], status, said))
         if failures:
             # A program that lost its reader is a victim, not the cause.

@@ -9,7 +9,7 @@ from functools import partial
 from werflow.config.load import Config
 from werflow.errors import Problems
 from werflow.kaldi import install
-from werflow.plan import production, provenance, recognition, remote, reporting
+from werflow.plan import production, provenance, recognition, refinements, remote, reporting
 from werflow.plan.checks import check_sets
 from werflow.plan.code import Code
 from werflow.plan.digests import Facts
@@ -35,8 +35,11 @@ class Plan:
 def _checked(sets: Sets) -> Training:
     hmm = GivenHmm(sets) if sets.config.from_kaldi else TrainedHmm(sets)
     training, problems = Training(sets, hmm), sets.survey.problems
+    for _ in range(sets.config.realign):
+        training = Training(sets, hmm, teacher=training)
     check_sets(sets)
     hmm.check()
+    refinements.check(sets, hmm)
     with problems.collect():
         training.files()
     with problems.collect():
@@ -50,7 +53,7 @@ def _checked(sets: Sets) -> Training:
 def _network_results(training: Training) -> list[Job]:
     sets, outputs = training.sets, training.config.model.outputs
     results = [training.publish()]
-    for index, output in enumerate(name for name in outputs if outputs[name].decode):
+    for index, output in enumerate(sets.config.decoded_outputs):
         name = f"{sets.name}.{output}" if index else sets.name
         results += recognition.scores(sets, recognition.network_system(training, name, output))
     for output in (name for name in outputs if outputs[name].save):
@@ -70,16 +73,22 @@ def _gmm_results(experiments: dict[str, Training]) -> list[Job]:
             graph = partial(hmm.graph, label=None)
             identity = (graph(name).graph.digest, *map(training.sets.location, config.decoded_sets))
             if identity not in seen:
-                system = recognition.System(
-                    f"gmm.{name}" if seen else "gmm", "gmm.model", hmm.lattices, graph
+                system = recognition.single_system(
+                    training.sets,
+                    f"gmm.{name}" if seen else "gmm",
+                    "gmm.model",
+                    hmm.lattices,
+                    graph,
                 )
                 results += recognition.scores(training.sets, system)
                 seen.add(identity)
     return results
 
 
-def _add_summary(jobs: Jobs, experiments: dict[str, Training]) -> Job:
+def _add_summary(jobs: Jobs, config: Config, experiments: dict[str, Training]) -> Job:
     results = [job for training in experiments.values() for job in _network_results(training)]
+    for name, members in config.settings.combine.items():
+        results += refinements.combination(name, [experiments[member] for member in members])
     results += _gmm_results(experiments)
     inputs = {
         "models": {
@@ -115,7 +124,7 @@ def build(config: Config) -> Plan:
             for name, experiment in config.experiments.items()
         }
         problems.raise_errors()
-        summary = _add_summary(jobs, experiments)
+        summary = _add_summary(jobs, config, experiments)
         production.add_exports(experiments)
         reporting.add_report(jobs, experiments, summary)
         remote.add_upload(jobs, config)

@@ -47,9 +47,8 @@ class GivenHmm:
         folder, file = self._graph_folder(name), self.survey.file
         lexicon = folder / "phones/align_lexicon.int"
         optional = file(lexicon) if lexicon.exists() else None
-        return Graph(
-            self._model(label), file(folder / "HCLG.fst"), file(folder / "words.txt"), optional
-        )
+        graph, words = file(folder / "HCLG.fst"), file(folder / "words.txt")
+        return Graph(self._model(label), graph, words, optional, words.digest)
 
     def _wanted(self, name: str, folder: Path) -> Given:
         found, chunks = self.survey.alignments(folder), self.sets.chunks(name)

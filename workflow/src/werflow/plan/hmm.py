@@ -16,6 +16,10 @@ class Graph:
     words: File
     lexicon: File | None
     """Pronunciations as numbers, which word times need."""
+    vocabulary: str
+    """Equal where two graphs give words the same numbers."""
+    lm: File | None = None
+    """Its G, if that is known."""
 
     @property
     def search(self) -> dict[str, File]:

@@ -82,6 +82,10 @@ _EXPORT = {
     "words": "words.txt",
     "word_bounds": "word_bounds.int",
     "code": "code.zip",
+    "transform": "final.mat",
+    "unadapted": "final.alimdl",
+    "old_lm": "G.fst",
+    "new_lm": "G.carpa",
 }
 _CHARTS = ("learning", "wer", "speakers", "lm_weight", "resources", "timeline", "model")
 
@@ -90,6 +94,11 @@ RULES = {
     for rule in [
         Rule("features", _OWN + "/features/{stream}/{set}", {"features": "{chunk}.ark"}),
         Rule("train_gmm", _OWN + "/gmm/{stage}", _GMM, kaldi=True),
+        Rule("train_lda", _OWN + "/lda", _GMM | {"transform": "final.mat"}, kaldi=True),
+        Rule("train_sat", _OWN + "/sat", _GMM | {"unadapted": "final.alimdl"}, kaldi=True),
+        Rule("project", _OWN + "/lda/{set}", {"features": "{chunk}.ark"}, kaldi=True),
+        Rule("adapt", _OWN + "/sat/{stage}/{set}", {"features": "{chunk}.ark"}, kaldi=True),
+        Rule("count_pronunciations", _OWN + "/graph", {"counts": "counts.json"}, kaldi=True),
         Rule("align", _OWN + "/alignments/{set}", {"alignments": "{chunk}.ark"}, kaldi=True),
         Rule("import_alignments", _OWN + "/alignments/{set}", {"alignments": "{label}.zip"}),
         Rule("estimate_lm", _OWN + "/lm", {"lm": "lm.arpa"}),
@@ -121,6 +130,16 @@ RULES = {
             network=True,
         ),
         Rule("select_model", _OWN + "/checkpoints", {"model": "best.safetensors"}, local=True),
+        Rule(
+            "estimate_priors", _OWN + "/checkpoints", {"model": "priors.safetensors"}, network=True
+        ),
+        Rule(
+            "forward_labelled",
+            _OWN + "/realignment/{set}",
+            {"scores": "{chunk}.ark"},
+            network=True,
+            temporary=True,
+        ),
         Rule("publish_model", _PUBLIC, _MODEL, local=True),
         Rule(
             "forward_chunk",
@@ -132,6 +151,13 @@ RULES = {
         Rule(
             "decode_chunk",
             _OWN + "/lattices/{output}/{set}",
+            {"lattices": "{chunk}.lat"},
+            kaldi=True,
+        ),
+        Rule("rescoring_lm", _OWN + "/rescoring", {"old": "G.fst", "new": "G.carpa"}, kaldi=True),
+        Rule(
+            "rescore_chunk",
+            _OWN + "/rescoring/{output}/{set}",
             {"lattices": "{chunk}.lat"},
             kaldi=True,
         ),

@@ -9,6 +9,7 @@ from werflow.plan import recognition
 from werflow.plan.hmm import File, Graph
 from werflow.plan.jobs import Given, Job
 from werflow.plan.sets import Sets
+from werflow.plan.trained_hmm import TrainedHmm
 from werflow.plan.training import Training
 
 FORMAT = 1
@@ -66,7 +67,8 @@ def _archives(sets: Sets, name: str) -> dict[str, dict[str, Any]]:
             "pipe": given.pipe,
         }
         for stream, given in dataset.archives.items()
-        if stream in sets.config.feature_streams and sets.streams[stream].type == "kaldi"
+        if stream in sets.config.feature_streams
+        and sets.feature_settings(stream)["type"] == "kaldi"
     }
 
 
@@ -77,6 +79,8 @@ def _add_export(training: Training, output: str) -> None:
     graph = system.graph(example)
     (bounds_kind, bounds), (libraries, code) = _word_bounds(sets, graph), _code(sets)
     given = isinstance(graph.model, Given)
+    lms, hmm = recognition.rescoring_lms(sets, graph), training.hmm
+    gmms = hmm.gmms if isinstance(hmm, TrainedHmm) and config.adapted_streams else None
     inputs = {
         "model": training.model,
         "weights": recognition.weights(sets, system),
@@ -86,6 +90,10 @@ def _add_export(training: Training, output: str) -> None:
         "words": graph.words,
         "word_bounds": bounds,
         "code": code,
+        "old_lm": lms.get("old"),
+        "new_lm": lms.get("new"),
+        "transform": gmms and gmms.lda["transform"],
+        "unadapted": gmms and gmms.sat["unadapted"],
     }
     settings = {
         "format": FORMAT,
@@ -94,6 +102,9 @@ def _add_export(training: Training, output: str) -> None:
         "output": output,
         "decode": config.decode.model_dump(),
         "ignore": config.score.ignore,
+        "mbr": config.score.mbr,
+        "rescore": bool(lms),
+        "fmllr": gmms and {"context": config.gmm.lda.context, **gmms.phones},
         "word_bounds": bounds_kind,
         "libraries": libraries,
         "archives": _archives(sets, example),
@@ -104,8 +115,7 @@ def _add_export(training: Training, output: str) -> None:
 def add_exports(experiments: dict[str, Training]) -> None:
     """Each experiment's first decoded output, with the graph of its first test set."""
     for training in experiments.values():
-        outputs = training.config.model.outputs
-        if decoded := [name for name in outputs if outputs[name].decode]:
+        if decoded := training.config.decoded_outputs:
             _add_export(training, decoded[0])
 
 

@@ -24,6 +24,8 @@ def _file_digests(training: Training) -> dict[str, str]:
     files = {f"pretrained.{n}": file for n, file in training.files()["pretrained"].items()}
     if training.config.lm:
         files["lm"] = training.sets.survey.file(training.config.lm)
+    if training.config.rescore:
+        files["rescore.lm"] = training.sets.survey.file(training.config.rescore.lm)
     if training.config.lexicon and isinstance(training.hmm, TrainedHmm):
         # Just the words in use, so that other entries may change without a new result.
         files["lexicon"] = training.hmm.words.vocabulary

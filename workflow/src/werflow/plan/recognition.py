@@ -18,8 +18,36 @@ class System:
 
     name: str
     output: str
-    lattices: Callable[[Chunk], Output]
+    lattices: Callable[[str], list[list[Output]]]
+    """A set's, by chunk, from each recogniser that has a say."""
     graph: Callable[[str], Graph]
+    combined: bool = False
+
+
+def rescoring_lms(sets: Sets, graph: Graph) -> dict[str, Output]:
+    """The `old` and the `new` language model, if the lattices are to be rescored."""
+    if not (rescore := sets.config.rescore):
+        return {}
+    old = sets.survey.file(rescore.replaces) if rescore.replaces else graph.lm
+    inputs = {"old": old, "new": sets.survey.file(rescore.lm), "words": graph.words}
+    job = sets.add("rescoring_lm", {}, inputs)
+    return {"old": job["old"], "new": job["new"]}
+
+
+def single_system(
+    sets: Sets,
+    name: str,
+    output: str,
+    decode: Callable[[Chunk], Output],
+    graph: Callable[[str], Graph],
+) -> System:
+    def final(chunk: Chunk) -> Output:
+        if not (lms := rescoring_lms(sets, graph(chunk.set))):
+            return decode(chunk)
+        at, inputs = chunk.wildcards | {"output": output}, {"lattices": decode(chunk)} | lms
+        return sets.add("rescore_chunk", at, inputs)["lattices"]
+
+    return System(name, output, lambda each: [list(map(final, sets.chunks(each)))], graph)
 
 
 def network_system(training: Training, name: str, output: str) -> System:
@@ -35,10 +63,10 @@ def network_system(training: Training, name: str, output: str) -> System:
             "lattices"
         ]
 
-    return System(name, output, lattices, graph)
+    return single_system(sets, name, output, lattices, graph)
 
 
-def _references(sets: Sets, name: str) -> Given:
+def references(sets: Sets, name: str) -> Given:
     utterances = sets.utterances(name)
     return sets.survey.once(
         ("references", id(utterances)),
@@ -48,27 +76,29 @@ def _references(sets: Sets, name: str) -> Given:
 
 def _decoded(sets: Sets, system: System, name: str) -> dict[str, Any]:
     return {
-        "lattices": [system.lattices(chunk) for chunk in sets.chunks(name)],
+        "lattices": system.lattices(name),
         "words": system.graph(name).words,
-        "references": _references(sets, name),
+        "references": references(sets, name),
     }
 
 
-def _scoring(sets: Sets) -> tuple[dict[str, File | None], dict[str, Any]]:
+def _scoring(sets: Sets, system: System) -> tuple[dict[str, File | None], dict[str, Any]]:
     score = sets.config.score
     files: dict[str, File | None] = {"map": sets.survey.file(score.map) if score.map else None}
-    return files, score.model_dump(exclude={"map", "lm_weights", "penalties"})
+    settings = score.model_dump(exclude={"map", "lm_weights", "penalties"})
+    return files, settings | {"mbr": score.mbr or system.combined}
 
 
 def weights(sets: Sets, system: System) -> Output:
     """The LM weight and penalty, chosen on the dev sets."""
-    files, settings = _scoring(sets)
+    files, settings = _scoring(sets, system)
     dev = [_decoded(sets, system, name) for name in sets.config.use.dev]
     score = sets.config.score
     grid = {
         key: sorted(set(map(float, getattr(score, key)))) for key in ("lm_weights", "penalties")
     }
-    at, inputs = {"output": system.output}, {"sets": dev} | files
+    at = {"output": system.output} | ({"owner": system.name} if system.combined else {})
+    inputs = {"sets": dev} | files
     return sets.add(
         "tune_weights",
         at,
@@ -80,7 +110,7 @@ def weights(sets: Sets, system: System) -> Output:
 
 
 def scores(sets: Sets, system: System) -> list[Job]:
-    (files, settings), chosen = _scoring(sets), weights(sets, system)
+    (files, settings), chosen = _scoring(sets, system), weights(sets, system)
     return [
         sets.add(
             "score",

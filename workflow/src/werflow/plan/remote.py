@@ -21,7 +21,7 @@ from werflow.plan.jobs import Jobs
 from werflow.redact import redact
 
 RESTORE = "WERFLOW_RESTORE"
-FILES = ("lexicon", "lm", "pretrained")
+FILES = ("lexicon", "lm", "replaces", "pretrained")
 FOLDERS = ("dir", "alignments", "graph")
 MANIFESTS = (".csv", ".tsv")
 

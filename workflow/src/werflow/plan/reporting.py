@@ -36,7 +36,7 @@ def _dataset(sets: Sets, name: str) -> Given:
 
 def _evidence(score: Job, experiments: dict[str, Training]) -> dict[str, Any]:
     # A system's name need not be an experiment's, but its lattices belong to one.
-    decoded = score.inputs["lattices"][0].job.claims
+    decoded = score.inputs["lattices"][0][0].job.claims
     name = score.claims[0]["set"]
     owners = [claim["owner"] for claim in decoded if claim["set"] == name]
     owner = score.claims[0]["owner"]

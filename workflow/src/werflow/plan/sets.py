@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -29,10 +29,21 @@ class Chunk:
     utterances: Sequence[Utterance]
     cut: tuple[Any, ...]
     """What decided the members, as a key for work that experiments share."""
+    speed: float = 1
+    volume: float = 0
+
+    @property
+    def perturbed(self) -> bool:
+        return self.speed != 1 or self.volume > 0
+
+    @property
+    def copy(self) -> str:
+        """The name of the set, or of this perturbed copy of it."""
+        return f"{self.set}{VARIANT}speed{self.speed}" if self.perturbed else self.set
 
     @property
     def wildcards(self) -> dict[str, str | int]:
-        return {"set": self.set, "chunk": self.number}
+        return {"set": self.copy, "chunk": self.number}
 
 
 class Sets:
@@ -61,10 +72,10 @@ class Sets:
 
     @cached_property
     def streams(self) -> dict[str, Features]:
-        """The feature streams in use, the GMMs' first, each with a definite type."""
+        """The streams that are made from the data, the GMMs' first, each with a definite type."""
         config = self.config
         streams = {} if config.from_kaldi else {GMM_STREAM: config.gmm.features}
-        streams |= config.feature_streams
+        streams |= {n: each for n, each in config.feature_streams.items() if each.type != "fmllr"}
         first = config.datasets[config.use.train[0]]
         stored = config.from_kaldi or has_only_features(first.dir)
         return {
@@ -120,6 +131,8 @@ class Sets:
         return self.streams[stream].sample_rate or min(commonest, HIGHEST_DEFAULT_RATE)
 
     def feature_settings(self, stream: str) -> dict[str, Any]:
+        if stream in self.config.adapted_streams:
+            return {"type": "fmllr", "deltas": 0, "from": self.feature_settings(GMM_STREAM)}
         features = self.streams[stream]
         if features.type == "kaldi":
             return features.model_dump(include={"type", "cmvn", "norm_vars", "deltas"})
@@ -143,6 +156,7 @@ class Sets:
     def chunks(self, name: str) -> list[Chunk]:
         count = self._count(name)
         grouped = any(self._needs_groups(name, stream) for stream in self.streams)
+        grouped |= self.config.last_stage == "sat"
         cut = (self.location(name), self.uses_audio, count, grouped)
         members = self.survey.once(
             cut,
@@ -151,6 +165,19 @@ class Sets:
             ),
         )
         return [Chunk(name, number, utterances, cut) for number, utterances in members.items()]
+
+    def copies(self, name: str) -> list[Chunk]:
+        """A training set's chunks as the network trains on them."""
+        perturb, plain = self.config.perturb, self.chunks(name)
+        speeds = sorted(set(map(float, perturb.speeds)))
+        return [replace(c, speed=speed, volume=perturb.volume) for speed in speeds for c in plain]
+
+    def speakers(self, chunk: Chunk) -> Given:
+        """Who each utterance is adapted with."""
+        groups = self._groups(chunk.set)
+        return self.shared(
+            chunk, ("speakers",), lambda: Given.of({u.id: groups[u.id] for u in chunk.utterances})
+        )
 
     def shared(self, chunk: Chunk, key: tuple[Any, ...], work: Callable[[], Given]) -> Given:
         return self.survey.once((chunk.cut, chunk.number, *key), work)
@@ -208,6 +235,7 @@ class Sets:
         }
         wildcards = chunk.wildcards | {"stream": stream}
         notes = {"kaldi": bool(inputs["pipe"])}
-        return self.add("features", wildcards, inputs, self.feature_settings(stream), notes)[
-            "features"
-        ]
+        settings = self.feature_settings(stream)
+        if chunk.perturbed:
+            settings["perturb"] = {"speed": chunk.speed, "volume": chunk.volume}
+        return self.add("features", wildcards, inputs, settings, notes)["features"]

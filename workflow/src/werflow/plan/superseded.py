@@ -7,7 +7,7 @@ from glob import glob
 from pathlib import Path
 
 from werflow.plan.jobs import Job
-from werflow.plan.layout import RESULTS, RULES, SUPERSEDED, record_file
+from werflow.plan.layout import RESULTS, RULES, SUPERSEDED, WORK, record_file
 from werflow.plan.staleness import read_record
 
 
@@ -25,6 +25,10 @@ def unwanted_results(planned_logs: Collection[str], experiments: Collection[str]
 
     Other experiments' folders stay: one working folder may serve several configs in turn.
     """
+    experiments = {
+        *experiments,
+        *(Path(log).relative_to(WORK).parts[0] for log in planned_logs if "/jobs/score/" in log),
+    }
     for rule in (rule for rule in RULES.values() if rule.published):
         for record in glob(record_file(rule.log).format_map(dict.fromkeys(rule.wildcards, "*"))):
             log = record.removesuffix(".json") + ".log"

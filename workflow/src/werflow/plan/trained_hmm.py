@@ -1,37 +1,20 @@
 """The jobs that train an HMM from audio and text, align with it and make its graph."""
 
-import math
 from functools import cached_property
 from typing import Any
 
+from werflow.plan.digests import digest_lines
+from werflow.plan.gmm import Gmms
 from werflow.plan.hmm import File, Graph
-from werflow.plan.jobs import Given, Job, Output
-from werflow.plan.sets import GMM_STREAM, Chunk, Sets
+from werflow.plan.jobs import Given, Output
+from werflow.plan.sets import Chunk, Sets
 from werflow.plan.words import Words
-
-GMM_THREADS = 16
-
-
-def _rounded(value: float) -> int:
-    return int(float(f"{value:.2g}"))
-
-
-def default_sizes(frames: int) -> dict[str, int]:
-    """Tree and mixture sizes for an amount of speech.
-
-    >>> default_sizes(frames=100 * 360_000)
-    {'mono': 1000, 'leaves': 5400, 'gaussians': 72000}
-    """
-    return {
-        "mono": _rounded(min(max(frames / 100, 200), 1000)),
-        "leaves": _rounded(0.9 * math.sqrt(frames)),
-        "gaussians": _rounded(min(frames / 60, 12 * math.sqrt(frames))),
-    }
 
 
 class TrainedHmm:
     def __init__(self, sets: Sets) -> None:
         self.sets, self.config, self.words = sets, sets.config, Words(sets)
+        self.gmms = Gmms(sets, self.words)
 
     def check(self) -> None:
         problems = self.sets.survey.problems
@@ -46,43 +29,34 @@ class TrainedHmm:
             for name in self.config.decoded_sets:
                 self.words.check_coverage(name)
 
-    @cached_property
-    def _phones(self) -> dict[str, Any]:
-        return {"names": self.words.phones, "positions": self.config.gmm.position_dependent}
+    def _align(self, chunk: Chunk, owner: str, speech: dict[str, Output]) -> dict[str, Any]:
+        gmm, transcripts = self.gmms.final, self.words.transcripts(chunk)
+        inputs = {"transcripts": transcripts, "model": gmm["model"], "tree": gmm["tree"], **speech}
+        job = self.sets.add("align", chunk.wildcards | {"owner": owner}, inputs, self.gmms.phones)
+        return {"alignments": job["alignments"], "member": None, "model": gmm["model"]}
 
-    def _speech(self, chunk: Chunk) -> dict[str, File]:
-        features = self.sets.features(chunk, GMM_STREAM)
-        return {"features": features, "transcripts": self.words.transcripts(chunk)}
+    def alignments(self, chunk: Chunk, label: str | None = None) -> dict[str, Any]:
+        return self._align(chunk, self.sets.name, {"features": self.gmms.features(chunk)})
 
-    def _stage(self, name: str, previous: Job | None, settings: dict[str, Any]) -> Job:
-        chunks = [chunk for each in self.config.use.train for chunk in self.sets.chunks(each)]
-        inputs = {
-            "chunks": [self._speech(chunk) for chunk in chunks],
-            "previous": previous and {"model": previous["model"], "tree": previous["tree"]},
-        }
-        settings = settings | {"stage": name, "phones": self._phones}
-        return self.sets.add(
-            "train_gmm",
-            {"stage": name},
-            inputs,
-            settings,
-            threads=GMM_THREADS,
-            frames=self.sets.frames(*self.config.use.train),
-        )
+    def realigned(self, chunk: Chunk, owner: str, scores: Output) -> dict[str, Any]:
+        """As `alignments`, by a network's scores."""
+        return self._align(chunk, owner, {"scores": scores})
 
-    @cached_property
-    def gmm(self) -> Job:
-        config = self.config.gmm
-        sizes = default_sizes(sum(map(self.sets.frames, self.config.use.train)))
-        mono = config.mono.model_dump() | {"gaussians": config.mono.gaussians or sizes["mono"]}
-        tri = sizes | config.tri.model_dump(exclude_none=True)
-        del tri["mono"]
-        return self._stage("tri", self._stage("mono", None, mono), tri)
+    def features(self, chunk: Chunk, transcribed: bool) -> Output:
+        """As the last GMM reads them. What is to be decoded never sees its transcripts."""
+        return self.gmms.features(chunk, None if transcribed else self._graph.graph)
 
-    def alignments(self, chunk: Chunk, label: str) -> dict[str, Any]:
-        inputs = self._speech(chunk) | {"model": self.gmm["model"], "tree": self.gmm["tree"]}
-        job = self.sets.add("align", chunk.wildcards, inputs, {"phones": self._phones})
-        return {"alignments": job["alignments"], "member": None, "model": self.gmm["model"]}
+    def _pronunciation_counts(self) -> Output:
+        chunks = [
+            {
+                "alignments": self.alignments(chunk)["alignments"],
+                "transcripts": self.words.transcripts(chunk),
+            }
+            for name in self.config.use.train
+            for chunk in self.sets.chunks(name)
+        ]
+        inputs = {"chunks": chunks, "model": self.gmms.final["model"]}
+        return self.sets.add("count_pronunciations", {}, inputs, self.gmms.phones)["counts"]
 
     def _lm(self) -> File:
         if self.config.lm:
@@ -93,18 +67,20 @@ class TrainedHmm:
 
     @cached_property
     def _graph(self) -> Graph:
-        settings, model = {"phones": self._phones}, self.gmm["model"]
-        inputs = {"lm": self._lm(), "vocabulary": self.words.vocabulary}
+        settings, model, tree = self.gmms.phones, self.gmms.final["model"], self.gmms.final["tree"]
+        counts = self._pronunciation_counts() if self.config.gmm.pronunciations else None
+        inputs = {"lm": self._lm(), "vocabulary": self.words.vocabulary, "counts": counts}
         grammar = self.sets.add("grammar", {}, inputs, settings)
-        parts = {"grammar": grammar["grammar"], "model": model, "tree": self.gmm["tree"]}
+        parts = {"grammar": grammar["grammar"], "model": model, "tree": tree}
         graph = self.sets.add("graph", {}, parts, settings)["graph"]
-        return Graph(model, graph, grammar["words"], grammar["lexicon"])
+        vocabulary = digest_lines(self.words.decodable)
+        return Graph(model, graph, grammar["words"], grammar["lexicon"], vocabulary, grammar["lm"])
 
     def graph(self, name: str, label: str | None) -> Graph:
         return self._graph
 
     def lattices(self, chunk: Chunk) -> Output:
         """The GMM's own recognition of a chunk."""
-        inputs = self._graph.search | {"features": self.sets.features(chunk, GMM_STREAM)}
+        inputs = self._graph.search | {"features": self.features(chunk, transcribed=False)}
         settings = self.config.decode.model_dump()
         return self.sets.add("gmm_decode_chunk", chunk.wildcards, inputs, settings)["lattices"]

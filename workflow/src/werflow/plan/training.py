@@ -10,7 +10,8 @@ from werflow.plan.epochs import epoch_settings
 from werflow.plan.hmm import Hmm
 from werflow.plan.jobs import Bulk, Given, Job, Output
 from werflow.plan.layout import METRICS
-from werflow.plan.sets import Chunk, Sets
+from werflow.plan.sets import VARIANT, Chunk, Sets
+from werflow.plan.trained_hmm import TrainedHmm
 
 
 def both(job: Job) -> dict[str, Output]:
@@ -18,23 +19,58 @@ def both(job: Job) -> dict[str, Output]:
 
 
 class Training:
-    def __init__(self, sets: Sets, hmm: Hmm) -> None:
-        self.sets, self.hmm, self.config = sets, hmm, sets.config
+    """One round of training. A later round starts from the one before it, its `teacher`."""
+
+    def __init__(self, sets: Sets, hmm: Hmm, teacher: "Training | None" = None) -> None:
+        self.sets, self.hmm, self.config, self.teacher = sets, hmm, sets.config, teacher
         self.train = sets.config.train
         self.networks = {name: self.train.of(name) for name in self.config.model.networks}
+        self.round: int = teacher.round + 1 if teacher else 1
+        self.owner = f"{sets.name}{VARIANT}round{self.round}" if teacher else sets.name
 
-    def chunk(self, chunk: Chunk) -> Job:
-        """A chunk as the network reads it. A test set's has no labels."""
-        labels = self.config.label_streams if chunk.set in self.config.labelled_sets else {}
+    def _add(self, rule: str, wildcards: dict[str, Any], *args: Any, **more: Any) -> Job:
+        return self.sets.add(rule, wildcards | {"owner": self.owner}, *args, **more)
+
+    def _features(self, chunk: Chunk, stream: str, labelled: bool) -> Output:
+        if stream not in self.config.adapted_streams:
+            return self.sets.features(chunk, stream)
+        assert isinstance(self.hmm, TrainedHmm)
+        return self.hmm.features(chunk, transcribed=labelled)
+
+    def _alignments(self, chunk: Chunk, label: str) -> dict[str, Any]:
+        if not self.teacher:
+            return self.hmm.alignments(chunk, label)
+        assert isinstance(self.hmm, TrainedHmm)
+        output, table = self.config.decoded_outputs[0], self.teacher._table(chunk, labelled=True)
+        scores = self.teacher._forward("forward_labelled", chunk, table, output)
+        return self.hmm.realigned(chunk, self.owner, scores)
+
+    def _table(self, chunk: Chunk, labelled: bool) -> Job:
+        """A chunk as the network reads it."""
+        labels = self.config.label_streams if labelled else {}
         inputs = {
-            "features": {s: self.sets.features(chunk, s) for s in self.config.feature_streams},
-            "labels": {label: self.hmm.alignments(chunk, label) for label in labels},
+            "features": {
+                s: self._features(chunk, s, labelled) for s in self.config.feature_streams
+            },
+            "labels": {label: self._alignments(chunk, label) for label in labels},
         }
         units = {"units": {label: stream.unit for label, stream in labels.items()}}
-        return self.sets.add("make_chunk", chunk.wildcards, inputs, units)
+        at = chunk.wildcards
+        if not labelled and chunk.set in self.config.labelled_sets:
+            at["set"] = f"{chunk.set}{VARIANT}decoded"
+        return self._add("make_chunk", at, inputs, units)
 
-    def _chunks(self, name: str) -> list[Job]:
-        return [self.chunk(chunk) for chunk in self.sets.chunks(name)]
+    @cached_property
+    def _stored(self) -> dict[str, list[Job]]:
+        """The tables of each training set, and of each perturbed copy."""
+        stored: dict[str, list[Job]] = {}
+        for chunk in (chunk for name in self.config.use.train for chunk in self.sets.copies(name)):
+            stored.setdefault(chunk.copy, []).append(self._table(chunk, labelled=True))
+        return stored
+
+    @property
+    def _copies(self) -> int:
+        return len(set(self.config.perturb.speeds))
 
     @cached_property
     def code(self) -> list[Given]:
@@ -56,7 +92,7 @@ class Training:
         sets, names = self.sets, self.config.use.train
         given = [self.config.datasets[name].chunks for name in names]
         rest = sum(sets.frames(name) for name, count in zip(names, given, strict=True) if not count)
-        count = sum(filter(None, given)) + chunks.training_chunks(rest)
+        count = sum(filter(None, given)) + chunks.training_chunks(rest * self._copies)
         return min(max(count, self.train.validations), sum(len(sets.utterances(n)) for n in names))
 
     def _halves(self, network: NetworkTraining) -> bool:
@@ -67,7 +103,9 @@ class Training:
     def description(self) -> dict[str, Any]:
         """The model's config. Networks that read samples get the audio's rate, unless told one."""
         described = self.config.model.model_dump(mode="json")
-        raw = [s for s in self.config.feature_streams if self.sets.streams[s].type == "waveform"]
+        raw = [
+            name for name, each in self.config.feature_streams.items() if each.type == "waveform"
+        ]
         for name, options in self.config.model.networks.items() if raw else ():
             network = described["networks"][name]
             if "sample_rate" in network and "sample_rate" not in options.model_fields_set:
@@ -81,17 +119,19 @@ class Training:
             "seed": self.config.seed,
         }
         inputs = {"statistics": statistics, "code": self.code, **self.files()}
-        return self.sets.add("init_model", {}, inputs, settings)["checkpoint"]
+        if self.teacher:
+            inputs["pretrained"] = dict.fromkeys(self.networks, self.teacher.model)
+        return self._add("init_model", {}, inputs, settings)["checkpoint"]
 
     @cached_property
     def _notes(self) -> dict[str, Any]:
         return {
-            "experiment": self.sets.name,
+            "experiment": self.owner,
             "epochs": self.train.epochs,
             "chunks": self.chunks_per_epoch,
             "max_unaligned": self.config.max_unaligned,
             "warned": self.config.from_kaldi,  # given alignments are counted while planning
-            "metrics": METRICS.format(owner=self.sets.name),
+            "metrics": METRICS.format(owner=self.owner),
         }
 
     @cached_property
@@ -106,7 +146,10 @@ class Training:
 
     @cached_property
     def _dev(self) -> dict[str, list[dict[str, Output]]]:
-        return {name: [both(job) for job in self._chunks(name)] for name in self.config.use.dev}
+        return {
+            name: [both(self._table(chunk, labelled=True)) for chunk in self.sets.chunks(name)]
+            for name in self.config.use.dev
+        }
 
     def _validate(self, at: dict[str, int], checkpoint: Output, history: Output | None) -> Output:
         inputs = {
@@ -116,7 +159,7 @@ class Training:
             "code": self.code,
         }
         settings = self._steering | {"device": self.config.device}
-        job = self.sets.add(
+        job = self._add(
             "validate",
             at,
             inputs,
@@ -130,8 +173,8 @@ class Training:
     @cached_property
     def _run(self) -> tuple[list[Output], Output]:
         """The checkpoint at every validation, and the last validation's history."""
-        add, train, count = self.sets.add, self.train, self.chunks_per_epoch
-        stored = {name: self._chunks(name) for name in self.config.use.train}
+        add, train, count = self._add, self.train, self.chunks_per_epoch
+        stored = self._stored
         indexes = {name: [job["index"] for job in jobs] for name, jobs in stored.items()}
         statistics = add("statistics", {}, {"sets": indexes}, notes=self._notes)["statistics"]
         data = Bulk([job["frames"] for jobs in stored.values() for job in jobs])
@@ -139,7 +182,7 @@ class Training:
         stops = {math.ceil(count * (n + 1) / train.validations) for n in range(train.validations)}
         checkpoint, kept = self._start(statistics), []
         history: Output | None = None
-        size = self.sets.frames(*self.config.use.train) // count
+        size = self.sets.frames(*self.config.use.train) * self._copies // count
         for epoch in range(1, train.epochs + 1):
             common = epoch_settings(self.config, epoch, count)
             for chunk in range(1, count + 1):
@@ -160,19 +203,34 @@ class Training:
         assert history
         return kept, history
 
+    def _with_own_priors(self, model: Output) -> Output:
+        outputs = reversed(self.config.model.outputs.items())
+        settings = {
+            "outputs": {output.priors: name for name, output in outputs if output.priors},
+            "device": self.config.device,
+        }
+        tables = [both(job) for jobs in self._stored.values() for job in jobs]
+        inputs = {"model": model, "chunks": tables, "code": self.code}
+        return self._add("estimate_priors", {}, inputs, settings)["model"]
+
     @cached_property
     def model(self) -> Output:
         # Checkpoints come first and in order: Snakemake then recurses one epoch at a time.
         checkpoints, history = self._run
         inputs = {"checkpoints": checkpoints, "history": history}
-        return self.sets.add("select_model", {}, inputs)["model"]
+        model = self._add("select_model", {}, inputs, {"average": self.train.average})["model"]
+        return self._with_own_priors(model) if self.config.priors == "posteriors" else model
 
     def publish(self) -> Job:
         inputs = {"model": self.model, "history": self._run[1]}
         return self.sets.add("publish_model", {}, inputs, {"sets": self.config.use.train})
 
-    def scores(self, chunk: Chunk, output: str) -> Output:
-        inputs = {"model": self.model, "chunk": both(self.chunk(chunk)), "code": self.code}
+    def _forward(self, rule: str, chunk: Chunk, table: Job, output: str) -> Output:
+        inputs = {"model": self.model, "chunk": both(table), "code": self.code}
         settings = {"output": output, "device": self.config.device}
-        wildcards = chunk.wildcards | {"output": output}
-        return self.sets.add("forward_chunk", wildcards, inputs, settings)["scores"]
+        return self._add(rule, chunk.wildcards | {"output": output}, inputs, settings)["scores"]
+
+    def scores(self, chunk: Chunk, output: str) -> Output:
+        # A dev set is decoded from the table that validation reads, unless its text shaped that.
+        labelled = chunk.set in self.config.labelled_sets and not self.config.adapted_streams
+        return self._forward("forward_chunk", chunk, self._table(chunk, labelled), output)

@@ -24,6 +24,16 @@ class Example(Section):
     pipe: str | None
 
 
+class PhoneSet(Section):
+    names: list[str]
+    positions: bool
+
+
+class Fmllr(Section):
+    context: int = Field(ge=1)
+    phones: PhoneSet
+
+
 class Settings(Section):
     format: int
     werflow: str
@@ -33,6 +43,9 @@ class Settings(Section):
     lm_weight: float = Field(gt=0)
     penalty: float
     ignore: list[str]
+    mbr: bool
+    rescore: bool
+    fmllr: Fmllr | None
     word_bounds: Literal["lexicon", "phones"] | None
     libraries: dict[str, str | None]
     """Each user's library's file in `code.zip`. None for an installed one."""
@@ -44,7 +57,9 @@ class Export:
     folder: Path
     settings: Settings
     streams: dict[str, dict[str, Any]]
-    """The settings of each feature stream."""
+    """The settings of each feature stream, or of what it is adapted from."""
+    adapted: list[str]
+    """The `fmllr` streams."""
 
     def __getitem__(self, name: str) -> Path:
         return self.folder / FILES[name]
@@ -85,4 +100,8 @@ def open_export(location: str | Path) -> Export:
     header = tensors.load(folder / FILES["model"], ())[1]
     if settings.output not in header["model"]["outputs"]:
         raise WerflowError(f"{path}: the model has no output {settings.output!r}. Export again.")
-    return Export(folder, settings, header["features"])
+    adapted = [name for name, each in header["features"].items() if each["type"] == "fmllr"]
+    if adapted and not settings.fmllr:
+        raise WerflowError(f"{path}: the model needs fmllr, which is not set. Export again.")
+    streams = {name: each.get("from", each) for name, each in header["features"].items()}
+    return Export(folder, settings, streams, adapted)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, repeat
 from pathlib import Path
 
+from werflow.kaldi.lattices import Paths, best_paths, least_risk_paths
 from werflow.kaldi.programs import Kaldi
 from werflow.production.exported import Export
 from werflow.production.transcript import Word
@@ -58,6 +59,13 @@ def _words(
         yield Word(symbols[int(rough[2])], start, reached, min(float(rough[3]), 1.0), exact)
 
 
+def chosen_paths(kaldi: Kaldi, export: Export, lattices: Path) -> Paths:
+    point = [(export.settings.lm_weight, export.settings.penalty)]
+    if export.settings.mbr:
+        return least_risk_paths(kaldi, [[lattices]], point)[0]
+    return best_paths(kaldi, [lattices], point)[0]
+
+
 def timed_words(
     kaldi: Kaldi, export: Export, lattices: Path, symbols: Mapping[int, str]
 ) -> dict[str, list[Word]]:
@@ -68,7 +76,10 @@ def timed_words(
     penalty = f"--word-ins-penalty={settings.penalty}"
     kaldi.run(["lattice-add-penalty", penalty, f"ark:{lattices}", source])
     kaldi.run(["lattice-best-path", scale, source, f"ark:{path}", f"ark:{frames}"])
+    aligned = _aligned(kaldi, export, path, frames)
+    if settings.mbr:  # its times are the best path's, up to the first word in which they differ
+        chosen = chosen_paths(kaldi, export, lattices).items()
+        path.write_text("".join(" ".join(map(str, [key, *ids, "\n"])) for key, ids in chosen))
     options = [scale, "--decode-mbr=false", "--confidence-digits=4"]
     estimated = _rows(kaldi.run(["lattice-to-ctm-conf", *options, source, f"ark:{path}", "-"]))
-    aligned = _aligned(kaldi, export, path, frames)
     return {k: list(_words(rows, aligned.get(k, []), symbols)) for k, rows in estimated.items()}

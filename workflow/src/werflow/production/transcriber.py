@@ -13,17 +13,19 @@ import numpy as np
 
 from werflow.data.store import Index, Table
 from werflow.errors import Problems, WerflowError
+from werflow.hmm.rescoring import rescore
 from werflow.kaldi import install, lattices
 from werflow.kaldi.ark import Matrix, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.plan.digests import Facts
 from werflow.production import network
+from werflow.production.adaptation import adapted
 from werflow.production.exported import Export, open_export
 from werflow.production.inputs import Speech, read_inputs
 from werflow.production.pieces import Piece, audio_pieces
 from werflow.production.streams import Archives, Stream, find_stream
-from werflow.production.timing import timed_words
+from werflow.production.timing import chosen_paths, timed_words
 from werflow.production.transcript import Transcript, Word
 from werflow.training import inference
 from werflow.training.acoustic import Acoustic
@@ -96,11 +98,20 @@ class _Recogniser:
     def _symbols(self) -> dict[int, str]:
         return read_symbols(self.export["words"])
 
+    def _stream(self, given: _Set, name: str) -> Iterator[Matrix]:
+        with tempfile.TemporaryDirectory(dir=self.kaldi.scratch) as folder:
+            kaldi, speech, pieces = (
+                replace(self.kaldi, scratch=Path(folder)),
+                given.speech,
+                given.pieces,
+            )
+            matrices = given.streams[name].read(speech, pieces, kaldi, kaldi.scratch / "raw.ark")
+            if name in self.export.adapted:
+                matrices = adapted(kaldi, self.export, speech, pieces, matrices)
+            yield from matrices
+
     def _tables(self, given: _Set) -> Iterator[Table]:
-        streams = [
-            stream.read(given.speech, given.pieces, self.kaldi, self.kaldi.scratch / f"{n}.ark")
-            for n, stream in enumerate(given.streams.values())
-        ]
+        streams = [self._stream(given, name) for name in given.streams]
         index = Index(sizes={})
         for piece, matrices in zip(given.pieces, zip(*streams, strict=True), strict=True):
             named = dict(zip(given.streams, matrices, strict=True))
@@ -115,10 +126,14 @@ class _Recogniser:
         export, settings, made = self.export, self.export.settings, kaldi.scratch / "made.lat"
         files = (export["transitions"], export["graph"], scores, made)
         lattices.generate(kaldi, "latgen-faster-mapped", settings.decode.model_dump(), *files)
+        if settings.rescore:
+            rescore(
+                kaldi, made, export["old_lm"], export["new_lm"], made := made.with_stem("rescored")
+            )
         try:
             if self.times:
                 return timed_words(kaldi, export, made, self._symbols)
-            (paths,) = lattices.best_paths(kaldi, [made], [(settings.lm_weight, settings.penalty)])
+            paths = chosen_paths(kaldi, export, made)
             return {k: [Word(self._symbols[n], 0, 0, 0) for n in ids] for k, ids in paths.items()}
         except KeyError as error:
             raise WerflowError(

@@ -7,11 +7,9 @@ from pathlib import Path
 from werflow.files import read_json, write_json
 from werflow.steps.task import Task
 
-COPIED = ("model", "transitions", "graph", "words", "word_bounds")
-
 
 def run(task: Task) -> None:
-    for name in COPIED:
+    for name in task.outputs.keys() - {"settings", "code"}:
         if source := task.inputs[name]:
             shutil.copyfile(source, task.outputs[name])
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from werflow.kaldi.lattices import Weights, best_paths
+from werflow.kaldi.lattices import Weights, best_paths, least_risk_paths
 from werflow.kaldi.vectors import read_symbols
 from werflow.scoring.tokens import Tokenizer, read_map
 from werflow.steps.task import Task
@@ -25,7 +25,11 @@ def references(task: Task, decoded: dict[str, Any]) -> Sentences:
 
 def hypotheses(task: Task, decoded: dict[str, Any], grid: Sequence[Weights]) -> list[Sentences]:
     words, ignored = read_symbols(decoded["words"]), set(task.settings["ignore"])
+    if task.settings["mbr"]:
+        found = least_risk_paths(task.kaldi, decoded["lattices"], grid)
+    else:
+        found = best_paths(task.kaldi, decoded["lattices"][0], grid)
     return [
         {key: [words[n] for n in ids if words[n] not in ignored] for key, ids in paths.items()}
-        for paths in best_paths(task.kaldi, decoded["lattices"], grid)
+        for paths in found
     ]

@@ -14,6 +14,8 @@ def _width(sets: Sets, stream: str) -> int | None:
     match settings["type"]:
         case "kaldi":
             static = 0 if sets.pipe(name, stream) else sets.source(name, stream).dim
+        case "fmllr":
+            static = sets.config.gmm.lda.dim
         case "waveform":
             static = settings["sample_rate"] // 100
         case kind:

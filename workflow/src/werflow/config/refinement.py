@@ -1,0 +1,27 @@
+"""Ways to a lower WER that stand around training and decoding."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from werflow.config.base import Section
+
+
+class Perturb(Section):
+    speeds: list[Annotated[float, Field(ge=0.5, le=2)]] = Field(
+        default=[1.0], min_length=1, max_length=20
+    )
+    """The network trains on a copy of the audio at each speed, such as `[0.9, 1, 1.1]`."""
+    volume: float = Field(default=0, ge=0, le=40)
+    """Each utterance of each copy is made louder or softer, by up to so many decibels."""
+
+    @property
+    def active(self) -> bool:
+        return bool(self.volume) or set(self.speeds) != {1}
+
+
+class Rescore(Section):
+    lm: str
+    """An ARPA language model whose scores replace the graph's in the lattices."""
+    replaces: str | None = None
+    """With a given `graph`: the `G.fst` that it was made from."""

@@ -1,0 +1,83 @@
+"""LDA over spliced frames, and the MLLT that turns its axes to suit diagonal Gaussians."""
+
+from pathlib import Path
+
+from werflow.hmm.gmm import Trainer
+from werflow.hmm.speech import Part, in_order
+from werflow.kaldi.ark import Entry, read_matrix
+from werflow.kaldi.programs import Command, Kaldi
+
+SAMPLING = "--rand-prune=4.0"  # about one frame in four, by a generator that always starts alike
+
+
+def _spliced(features: str, statics: int, context: int) -> list[Command]:
+    """The context stands in for the deltas, which are dropped."""
+    return [
+        ["select-feats", f"0-{statics - 1}", features, "ark:-"],
+        [
+            "splice-feats",
+            f"--left-context={context}",
+            f"--right-context={context}",
+            "ark:-",
+            "ark:-",
+        ],
+    ]
+
+
+def project(kaldi: Kaldi, features: str, transform: str | Path, context: int, target: Path) -> str:
+    """Write the projected features, and return their read specifier."""
+    transform = kaldi.plain(transform)
+    statics = read_matrix(Entry.parse(str(transform))).shape[1] // (2 * context + 1)
+    apply = ["transform-feats", transform, "ark:-", f"ark:{target}"]
+    kaldi.run(*_spliced(features, statics, context), apply)
+    return f"ark:{target}"
+
+
+class Projection:
+    """Estimates `transform`, and keeps the trainer's parts projected by it."""
+
+    def __init__(self, trainer: Trainer, transform: Path, context: int) -> None:
+        self.trainer, self.transform, self.context = trainer, transform, context
+        self._original = {part.folder: part.features for part in trainer.parts}
+
+    def _speech_posteriors(self, part: Part, model: Path) -> list[Command]:
+        silence = self.trainer.phones.silence_list
+        return [
+            ["ali-to-post", part.ark("alignments"), "ark:-"],
+            ["weight-silence-post", 0, silence, model, "ark:-", "ark:-"],
+        ]
+
+    def _apply(self, part: Part) -> None:
+        source, target = self._original[part.folder], part.folder / "projected"
+        part.features = project(self.trainer.kaldi, source, self.transform, self.context, target)
+
+    def start(self, previous: Path, statics: int, dim: int) -> None:
+        """LDA between the states of `previous`, which made the parts' alignments."""
+        trainer, kaldi = self.trainer, self.trainer.kaldi
+
+        def accumulate(part: Part) -> None:
+            posteriors = part.folder / "posteriors"
+            kaldi.run(*self._speech_posteriors(part, previous), stdout=posteriors)
+            files = ["ark:-", in_order(f"ark:{posteriors}"), part.folder / "lda.acc"]
+            spliced = _spliced(part.features, statics, self.context)
+            kaldi.run(*spliced, ["acc-lda", SAMPLING, previous, *files])
+
+        trainer.each(accumulate)
+        dim = min(dim, statics * (2 * self.context + 1), trainer.count("pdfs", previous) - 1)
+        kaldi.run(["est-lda", f"--dim={dim}", self.transform, *trainer.gathered("lda.acc")])
+        trainer.each(self._apply)
+
+    def rotate(self) -> None:
+        """One MLLT update, of the transform and the model's means alike."""
+        trainer, kaldi, model = self.trainer, self.trainer.kaldi, self.trainer.model
+
+        def accumulate(part: Part) -> None:
+            files = [model, part.features, in_order("ark:-"), part.folder / "mllt.acc"]
+            kaldi.run(*self._speech_posteriors(part, model), ["gmm-acc-mllt", SAMPLING, *files])
+
+        trainer.each(accumulate)
+        turn = kaldi.scratch / "mllt.mat"
+        kaldi.run(["est-mllt", turn, *trainer.gathered("mllt.acc")])
+        kaldi.run(["gmm-transform-means", turn, model, model])
+        kaldi.run(["compose-transforms", turn, self.transform, self.transform])
+        trainer.each(self._apply)
