@@ -35,6 +35,12 @@ def run(folder: Path, *arguments: str, **environment: str) -> tuple[float, str]:
     return time.monotonic() - started, done.stdout + done.stderr
 
 
+def cpu_seconds() -> float:
+    """Of all the commands that have ended, with what they started."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def records(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(p.read_text()) for p in folder.glob("results/work/*/jobs/**/*.json")]
 

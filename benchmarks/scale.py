@@ -1,10 +1,12 @@
 """How planning, a run with nothing to do, memory and time grow with the corpus and the DAG.
 
 The corpora are the demo's features and alignments, repeated or cut small, as a Kaldi experiment.
+With `--keep`, they and the runs on them are made once, and a repeat costs only what is timed.
 """
 
 import argparse
 import gzip
+import io
 import itertools
 import re
 import shutil
@@ -12,12 +14,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
-from common import DEMO, judge, records, run, set_up
+from common import DEMO, cpu_seconds, judge, records, run, set_up
 
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import format_vector, read_vectors
@@ -63,73 +67,113 @@ def configure(source: Path, folder: Path, chunks: int, epochs: int, **more: Any)
     set_up(folder, config | more)
 
 
-def corpus(source: Path, folder: Path, count: int, frames: int | None = None) -> Path:
-    write_set(source, folder, "train", count, frames)
-    write_set(source, folder, "dev", 4, None)
-    time.sleep(SETTLE_NANOSECONDS / 1e9)
+def made_once(folder: Path, make: Callable[[], None]) -> Path:
+    if not (folder / "made").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        make()
+        (folder / "made").touch()
+        time.sleep(SETTLE_NANOSECONDS / 1e9)
     return folder
 
 
-def count_jobs(said: str, rule: str) -> int:
-    return len(re.findall(f"^(?:local)?rule {rule}:", said, re.M))
+def corpus(source: Path, folder: Path, count: int, frames: int | None = None) -> Path:
+    def make() -> None:
+        write_set(source, folder, "train", count, frames)
+        write_set(source, folder, "dev", 4, None)
+
+    return made_once(folder, make)
 
 
-def deep(source: Path, folder: Path, epochs: int, chunks: int) -> tuple[float, float]:
-    """Plan and run a long chain, then see that a change at its head makes all of it stale."""
-    configure(source, corpus(source, folder, 5 * chunks, 10), chunks, epochs)
-    planning, _ = run(folder, *WER, "-n")
-    running, _ = run(folder, *WER)
-    assert "Nothing to be done" in run(folder, *WER)[1]
-    configure(source, folder, chunks, epochs, seed=1)
-    again, said = run(folder, *WER, "-n")
-    assert count_jobs(said, "train_chunk") == epochs * chunks
-    print(f"{epochs} epochs x {chunks} chunks ran in {running:.0f} s; a new seed makes all stale")
-    return planning, again
+def forget_runs(folder: Path) -> Path:
+    for name in ("results", ".snakemake"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    return folder
+
+
+def timed(name: str, folder: Path, *arguments: str) -> tuple[float, str]:
+    """CPU seconds are shown too, as other work on the machine moves them less."""
+    before = cpu_seconds()
+    seconds, said = run(folder, *WER, *arguments)
+    print(f"  {name}: {seconds:.1f} s, {cpu_seconds() - before:.1f} s of CPU", flush=True)
+    return seconds, said
+
+
+def nothing_to_do(folder: Path) -> float:
+    timed("bringing the results up to date", folder)
+    seconds, said = timed("nothing to do", folder)
+    assert "Nothing to be done" in said
+    return seconds
+
+
+def whole_chain(name: str, folder: Path, length: int) -> float:
+    seconds, said = timed(name, folder, "-n")
+    assert len(re.findall("^(?:local)?rule train_chunk:", said, re.M)) == length
+    return seconds
+
+
+def deep(source: Path, folder: Path, epochs: int, chunks: int) -> float:
+    """The longest that a chain takes to plan: new, done, or stale from a change at its head."""
+    new, done = (corpus(source, folder / name, 5 * chunks, 10) for name in ("new", "done"))
+    for each in (forget_runs(new), done):
+        configure(source, each, chunks, epochs)
+    seconds = [whole_chain("dry run in a new folder", new, epochs * chunks), nothing_to_do(done)]
+    configure(source, done, chunks, epochs, seed=1)
+    return max(*seconds, whole_chain("dry run with a new seed", done, epochs * chunks))
 
 
 def planning(source: Path, folder: Path) -> bool:
-    return judge("planning 24 x 50", max(deep(source, folder, 24, 50)), 10, " s")
+    return judge("planning 24 x 50", deep(source, folder, 24, 50), 10, " s")
 
 
 def jobs(source: Path, folder: Path) -> bool:
-    print(f"planning 120 x 100: {max(deep(source, folder, 120, 100)):.0f} s")
+    print(f"planning 120 x 100: {deep(source, folder, 120, 100):.0f} s")
     return True
 
 
-def no_op(source: Path, folder: Path) -> bool:
-    configure(source, corpus(source, folder, 300_000, 2), 10, 1)
-    run(folder, *WER)
-    seconds, said = run(folder, *WER)
-    assert "Nothing to be done" in said
-    return judge("nothing to do, 300,000 matrices", seconds, 15, " s")
+def no_op(source: Path, folder: Path, count: int) -> bool:
+    configure(source, corpus(source, folder / str(count), count, 2), 10, 1)
+    seconds = nothing_to_do(folder / str(count))
+    return judge(f"nothing to do, {count:,} matrices", seconds, 15, " s")
 
 
-def audio(source: Path, folder: Path) -> bool:
+def write_recordings(folder: Path, count: int) -> None:
+    """Recordings of 50 ms, each of other bytes, with 15 words each and 100 to a speaker."""
+    soundfile.write(wav := io.BytesIO(), np.zeros(400), 8000, format="WAV")
+    words = itertools.cycle(
+        word
+        for line in Path(DEMO["datasets"]["train"], "text").read_text().splitlines()
+        for word in line.split()[1:]
+    )
+    tables: dict[str, list[str]] = {"wav.scp": [], "text": [], "utt2spk": []}
+    for number in range(count):
+        speaker = f"speaker{number // 100:04}"
+        key = f"{speaker}-{number:06}"
+        path = f"train/{speaker}/{key}.wav"
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(wav.getvalue()[:-4] + number.to_bytes(4))
+        values = (path, " ".join(itertools.islice(words, 15)), speaker)
+        for lines, value in zip(tables.values(), values, strict=True):
+            lines.append(f"{key} {value}\n")
+    for name, lines in tables.items():
+        (folder / "train" / name).write_text("".join(lines))
+
+
+def audio(source: Path, folder: Path, count: int) -> bool:
     """Nothing is trained: a dry run does all the looking that a run with nothing to do does."""
-    (folder / "train").mkdir(parents=True)
-    soundfile.write(folder / "first.wav", np.zeros(400), 8000)
-    data, keys = (folder / "first.wav").read_bytes(), [f"{n:06}" for n in range(300_000)]
-    for key in keys:
-        (folder / f"train/{key}.wav").write_bytes(data)
-    columns = {
-        "wav.scp": "train/{0}.wav",
-        "text": "please enter the pound key " * 3,
-        "utt2spk": "{0:.4}",
-    }
-    for name, value in columns.items():
-        (folder / "train" / name).write_text("".join(f"{k} {value.format(k)}\n" for k in keys))
+    folder /= str(count)
+    made_once(folder, partial(write_recordings, folder, count))
     set_up(folder, DEMO | {"datasets": DEMO["datasets"] | {"train": "train"}})
-    time.sleep(SETTLE_NANOSECONDS / 1e9)
-    print(f"first look at 300,000 audio files: {run(folder, *WER, '-n')[0]:.0f} s")
-    return judge("second look", run(folder, *WER, "-n")[0], 15, " s")
+    timed("dry run that reads any file not seen before", folder, "-n")
+    seconds, _ = timed("dry run", folder, "-n")
+    return judge(f"another look at {count:,} audio files", seconds, 15, " s")
 
 
 def tenfold(source: Path, folder: Path) -> bool:
     seconds, peaks = [], []
     for times in (1, 10):
-        inner = corpus(source, folder / str(times), 1500 * times)
+        inner = forget_runs(corpus(source, folder / str(times), 1500 * times))
         configure(source, inner, 4 * times, 2)
-        seconds.append(run(inner, *WER)[0])
+        seconds.append(timed(f"{1500 * times:,} utterances", inner)[0])
         done = sorted(records(inner), key=lambda record: record["peak_memory"])
         peaks.append({record["rule"]: record["peak_memory"] for record in done})
     growth = {rule: peaks[1][rule] / peaks[0][rule] for rule in peaks[0]}
@@ -138,17 +182,33 @@ def tenfold(source: Path, folder: Path) -> bool:
     return judge("ten times the data, time", seconds[1] / seconds[0], 11, " times") and fits
 
 
+def demo(folder: Path) -> Path:
+    """The features, alignments and graph that the corpora are made from."""
+    files = ("graph/HCLG.fst", "chunks/statistics.safetensors", "alignments/dev/2.ark")
+
+    def make() -> None:
+        run(set_up(folder, DEMO), "--cores=all", *(f"results/work/default/{f}" for f in files))
+
+    return made_once(folder, make)
+
+
 def main() -> None:
-    parts: list[Callable[[Path, Path], bool]] = [planning, no_op, audio, tenfold, jobs]
+    names = ["planning", "no_op", "audio", "tenfold", "jobs"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in parts])
-    only = parser.parse_args().only
-    with tempfile.TemporaryDirectory() as name:
-        source = set_up(Path(name, "demo"), DEMO)
-        made = ("graph/HCLG.fst", "chunks/statistics.safetensors", "alignments/dev/2.ark")
-        run(source, "--cores=all", *(f"results/work/default/{path}" for path in made))
-        wanted = [part for part in parts if not only or part.__name__ in only]
-        passed = [part(source, Path(name, part.__name__)) for part in wanted]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the corpora")
+    parser.add_argument("--utterances", type=int, default=300_000, help="for no_op and audio")
+    given = parser.parse_args()
+    sized = (partial(part, count=given.utterances) for part in (no_op, audio))
+    parts: list[Callable[[Path, Path], bool]] = [planning, *sized, tenfold, jobs]
+    passed = []
+    with nullcontext(given.keep) if given.keep else tempfile.TemporaryDirectory() as place:
+        root = Path(place).absolute()
+        source = demo(root / "demo")
+        for name, part in zip(names, parts, strict=True):
+            if name in given.only:
+                print(name, flush=True)
+                passed.append(part(source, root / name))
     sys.exit(not all(passed))
 
 
