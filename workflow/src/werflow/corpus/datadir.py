@@ -1,10 +1,11 @@
 """Kaldi data directories."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from werflow.corpus.utterance import Utterance, split_words
+from werflow.corpus.utterance import Utterance, single_spaced
 from werflow.errors import Problems, WerflowError
 from werflow.files import nfc, read_lines
 
@@ -12,20 +13,46 @@ Table = dict[str, tuple[int, str]]
 """For each id, its line number and the rest of its line."""
 
 
-def read_table(path: Path, problems: Problems) -> Table:
-    table: Table = {}
+@dataclass
+class Columns:
+    """A table that is cheap to go through in order. Iterating gives id, line number and value."""
+
+    numbers: dict[str, int] = field(default_factory=dict)
+    values: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[tuple[str, int, str]]:
+        return zip(self.numbers, self.numbers.values(), self.values, strict=True)
+
+    def table(self) -> Table:
+        return {key: (number, value) for key, number, value in self}
+
+    def of(self, keys: list[str]) -> tuple[list[int], list[str]]:
+        """The line numbers and values of `keys`. One that has no line gets 0 and no text."""
+        if list(self.numbers) == keys:  # as in any directory that Kaldi has sorted
+            return list(self.numbers.values()), self.values
+        numbers = [self.numbers.get(key, 0) for key in keys]
+        by_line = dict(zip(self.numbers.values(), self.values, strict=True))
+        return numbers, [by_line.get(number, "") for number in numbers]
+
+
+def read_columns(path: Path, problems: Problems) -> Columns:
+    columns = Columns()
     for number, line in read_lines(path):
         if not (fields := line.split(None, 1)):
             continue
-        key = nfc(fields[0])
-        if key in table:
+        key = fields[0] if line.isascii() else nfc(fields[0])
+        if (first := columns.numbers.setdefault(key, number)) == number:
+            columns.values.append(fields[1].rstrip() if len(fields) > 1 else "")
+        else:
             problems.error(
-                f"{path}:{number}: the id {key!r} is already on line {table[key][0]}. Keep one.",
+                f"{path}:{number}: the id {key!r} is already on line {first}. Keep one.",
                 f"{path} duplicates",
             )
-        else:
-            table[key] = (number, fields[1].rstrip() if len(fields) > 1 else "")
-    return table
+    return columns
+
+
+def read_table(path: Path, problems: Problems) -> Table:
+    return read_columns(path, problems).table()
 
 
 def _audio(value: str) -> str:
@@ -47,59 +74,86 @@ def _segment(key: str, fields: list[str], recordings: Table, wav_scp: Path) -> U
     return Utterance(key, key, audio=_audio(recordings[recording][1]), span=(start, end))
 
 
-def _from_audio(folder: Path, problems: Problems) -> dict[str, Utterance]:
-    wav_scp, segments = folder / "wav.scp", folder / "segments"
-    recordings = read_table(wav_scp, problems)
-    if not segments.exists():
-        name = str(wav_scp)
-        return {
-            key: Utterance(key, key, audio=_audio(value), place=f"{name}:{number}")
-            for key, (number, value) in recordings.items()
-        }
-    utterances = {}
-    for key, (number, value) in read_table(segments, problems).items():
-        place = f"{segments}:{number}"
-        utterances[key] = Utterance(key, key)
-        with problems.collect(place, str(segments)):
-            utterances[key] = _segment(key, value.split(), recordings, wav_scp)
-            utterances[key].place = place
+def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Utterance]:
+    recordings, name, utterances = read_table(wav_scp, problems), str(path), []
+    for key, number, value in read_columns(path, problems):
+        try:
+            utterance = _segment(key, value.split(), recordings, wav_scp)
+            utterance.place = f"{name}:{number}"
+        except WerflowError as error:
+            problems.error(f"{name}:{number}: {error}", name)
+            utterance = Utterance(key, key)
+        utterances.append(utterance)
     return utterances
 
 
-def _column(path: Path, ids: Collection[str], problems: Problems) -> Table:
-    table = read_table(path, problems)
-    for key in ids:
-        if key not in table:
+def _from_audio(folder: Path, problems: Problems) -> list[Utterance]:
+    wav_scp = folder / "wav.scp"
+    if (segments := folder / "segments").exists():
+        return _from_segments(segments, wav_scp, problems)
+    name = str(wav_scp)
+    return [
+        Utterance(key, key, None, _audio(value), None, f"{name}:{number}")
+        for key, number, value in read_columns(wav_scp, problems)
+    ]
+
+
+def _owners(
+    columns: Columns, utterances: list[Utterance], path: Path, problems: Problems
+) -> Sequence[Utterance | None]:
+    """The utterance of each line. Every utterance must have one."""
+    if [utterance.id for utterance in utterances] == list(columns.numbers):
+        return utterances
+    by_id = {utterance.id: utterance for utterance in utterances}
+    for key in (key for key in by_id if key not in columns.numbers):
+        problems.error(
+            f"{path}: no line for utterance {key!r}. Add one, or take the utterance out of "
+            "the directory's other files.",
+            f"{path} missing",
+        )
+    return list(map(by_id.get, columns.numbers))
+
+
+def _add_text(utterances: list[Utterance], path: Path, problems: Problems) -> None:
+    columns = read_columns(path, problems)
+    owners = _owners(columns, utterances, path, problems)
+    for utterance, (key, number, text) in zip(owners, columns, strict=True):
+        if utterance:
+            utterance.text = single_spaced(text)
+        else:
+            utterances.append(Utterance(key, key, single_spaced(text), place=f"{path}:{number}"))
             problems.error(
-                f"{path}: no line for utterance {key!r}. Add one, or take the utterance out of "
-                "the directory's other files.",
-                f"{path} missing",
+                f"{path}:{number}: utterance {key!r} has no audio. Add it to wav.scp or "
+                "segments, or remove this line.",
+                f"{path} extra",
             )
-    return table
+
+
+def _add_speakers(utterances: list[Utterance], path: Path, problems: Problems) -> None:
+    columns = read_columns(path, problems)
+    owners = _owners(columns, utterances, path, problems)
+    speakers = {name: nfc(name) for name in set(columns.values) if len(name.split()) == 1}
+    for utterance, (_, number, name) in zip(owners, columns, strict=True):
+        if name not in speakers:
+            problems.error(f"{path}:{number}: expected an utterance and a speaker.", str(path))
+        elif utterance:
+            utterance.speaker = speakers[name]
+
+
+def _without_audio(folder: Path, problems: Problems) -> list[Utterance]:
+    if (text := folder / "text").exists():
+        lines = read_columns(text, problems)
+        return [Utterance(key, key, single_spaced(words)) for key, _, words in lines]
+    lists = [folder / name for name in ("utt2spk", "feats.scp", "segments", "wav.scp")]
+    listing = next((path for path in lists if path.exists()), folder / "feats.scp")
+    return [Utterance(key, key) for key in read_columns(listing, problems).numbers]
 
 
 def read_datadir(folder: Path, problems: Problems, audio: bool) -> list[Utterance]:
     """Read a directory. With `audio`, its recordings are what the features will be made from."""
-    if audio:
-        utterances = _from_audio(folder, problems)
-    else:
-        lists = [folder / name for name in ("text", "utt2spk", "feats.scp", "segments", "wav.scp")]
-        listing = next((path for path in lists if path.exists()), folder / "feats.scp")
-        utterances = {key: Utterance(key, key) for key in read_table(listing, problems)}
-    if (path := folder / "text").exists():
-        for key, (number, text) in _column(path, utterances, problems).items():
-            if key not in utterances:
-                utterances[key] = Utterance(key, key, place=f"{path}:{number}")
-                problems.error(
-                    f"{path}:{number}: utterance {key!r} has no audio. Add it to wav.scp or "
-                    "segments, or remove this line.",
-                    f"{path} extra",
-                )
-            utterances[key].text = " ".join(split_words(text))
-    if (path := folder / "utt2spk").exists():
-        for key, (number, speaker) in _column(path, utterances, problems).items():
-            if len(speaker.split()) != 1:
-                problems.error(f"{path}:{number}: expected an utterance and a speaker.", str(path))
-            elif key in utterances:
-                utterances[key].speaker = nfc(speaker)
-    return list(utterances.values())
+    utterances = _from_audio(folder, problems) if audio else _without_audio(folder, problems)
+    if audio and (folder / "text").exists():
+        _add_text(utterances, folder / "text", problems)
+    if (folder / "utt2spk").exists():
+        _add_speakers(utterances, folder / "utt2spk", problems)
+    return utterances

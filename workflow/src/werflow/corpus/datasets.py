@@ -1,10 +1,11 @@
 """Reading a dataset of any kind."""
 
+from operator import attrgetter
 from pathlib import Path
 
-from werflow.corpus.datadir import read_datadir, read_table
+from werflow.corpus.datadir import read_columns, read_datadir
 from werflow.corpus.manifest import read_manifest
-from werflow.corpus.utterance import Utterance, split_words
+from werflow.corpus.utterance import Utterance, single_spaced
 from werflow.errors import Problems, WerflowError
 
 KALDI_LISTS = ("wav.scp", "feats.scp", "text", "utt2spk")
@@ -13,15 +14,15 @@ KALDI_LISTS = ("wav.scp", "feats.scp", "text", "utt2spk")
 def _read_librispeech(transcripts: list[Path], problems: Problems) -> list[Utterance]:
     utterances: dict[str, Utterance] = {}
     for path in transcripts:
-        for key, (number, text) in read_table(path, problems).items():
-            place, audio = f"{path}:{number}", str(path.parent / f"{key}.flac")
+        name = str(path)
+        folder = name.removesuffix(path.name)
+        for key, number, text in read_columns(path, problems):
+            place, audio = f"{name}:{number}", f"{folder}{key}.flac"
             if key in utterances:
                 problems.error(f"{place}: {key!r} is at {utterances[key].place} too.", "duplicates")
             # As in Kaldi's recipe, a reader's chapter is the unit of adaptation.
             speaker = key.rpartition("-")[0] or key
-            utterances[key] = Utterance(
-                key, speaker, " ".join(split_words(text)), audio, place=place
-            )
+            utterances[key] = Utterance(key, speaker, single_spaced(text), audio, None, place)
     return list(utterances.values())
 
 
@@ -49,4 +50,4 @@ def read_dataset(location: str, problems: Problems, audio: bool = True) -> list[
         raise WerflowError(f"{path}: the dataset has no utterances.")
     for odd in (u for u in utterances if not u.id.isprintable()):
         problems.error(f"{path}: the id {odd.id!r} holds an invisible character.", f"{path} ids")
-    return sorted(utterances, key=lambda utterance: utterance.id)
+    return sorted(utterances, key=attrgetter("id"))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from werflow.corpus.utterance import Utterance, split_words
+from werflow.corpus.utterance import Utterance, single_spaced
 from werflow.errors import Problems, WerflowError
 from werflow.files import read_lines
 
@@ -36,6 +36,8 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
 
 
 def _split_tabs(line: str) -> list[str]:
+    if '"' not in line:
+        return line.split("\t")
     # Common Voice leaves quotes unescaped and unbalanced, so only a wholly quoted cell is unquoted.
     cells = re.findall(r'(?:"((?:[^"]|"")*)"|([^\t]*))\t', f"{line}\t")
     return [quoted.replace('""', '"') or plain for quoted, plain in cells]
@@ -84,16 +86,15 @@ def _rows(path: Path, problems: Problems) -> Iterator[tuple[str, Row]]:
             yield place, {role: cells[index].strip() for role, index in wanted.items()}
 
 
-def _find(audio: str, manifest: Path) -> str:
-    """Manifests name audio from their own folder, from its `clips`, or from the working folder."""
-    for folder in (manifest.parent, manifest.parent / "clips"):
+def _find(audio: str, folders: list[str]) -> str:
+    for folder in folders:
         if os.path.exists(candidate := os.path.join(folder, audio)):
             return candidate
     return audio
 
 
 def as_id(text: str) -> str:
-    return "_".join(split_words(text))
+    return single_spaced(text).replace(" ", "_")
 
 
 def ids_for(paths: list[str]) -> list[str]:
@@ -108,6 +109,8 @@ def ids_for(paths: list[str]) -> list[str]:
 
 def read_manifest(path: Path, problems: Problems) -> list[Utterance]:
     rows = list(_rows(path, problems))
+    # Manifests name audio from their own folder, from its `clips`, or from the working folder.
+    folders = [str(path.parent), str(path.parent / "clips")]
     utterances: dict[str, Utterance] = {}
     for (place, row), name in zip(rows, ids_for([row["path"] for _, row in rows]), strict=True):
         key = as_id(row.get("id", "")) or name
@@ -119,7 +122,9 @@ def read_manifest(path: Path, problems: Problems) -> list[Utterance]:
                 f"{path} duplicates",
             )
         else:
-            text = " ".join(split_words(row["text"])) if "text" in row else None
+            text = single_spaced(row["text"]) if "text" in row else None
             speaker = as_id(row.get("speaker", "")) or key
-            utterances[key] = Utterance(key, speaker, text, _find(row["path"], path), place=place)
+            utterances[key] = Utterance(
+                key, speaker, text, _find(row["path"], folders), None, place
+            )
     return list(utterances.values())

@@ -16,6 +16,13 @@ def split_words(text: str) -> list[str]:
     return text.split() if text.isascii() else [w for w in _BLANKS.split(nfc(text)) if w]
 
 
+def single_spaced(text: str) -> str:
+    """The words of `text`, with one space between them."""
+    if text.isprintable() and "  " not in text:  # nearly every line, and much quicker
+        return nfc(text.strip())
+    return " ".join(split_words(text))
+
+
 @dataclass(slots=True)
 class Utterance:
     id: str

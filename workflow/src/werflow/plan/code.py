@@ -51,13 +51,15 @@ def _read(path: Path) -> tuple[str, list[str]]:
     return digest_bytes(ast.unparse(tree).encode()), sorted(set(_imports(tree)))
 
 
-def _files(name: str, importer: Path, roots: list[Path]) -> Iterator[Path]:
-    """The files that importing a dotted name runs."""
+def _files(name: str, package: Path, *roots: Path) -> list[Path]:
+    """The files that importing a dotted name runs, for a module in the folder `package`."""
     dots = len(name) - len(name.lstrip("."))
-    for folder in [importer.parents[dots - 1]] if dots else roots:
+    files: list[str] = []
+    for folder in map(str, [[package, *package.parents][dots - 1]] if dots else roots):
         for part in name.lstrip(".").split("."):
-            folder = folder / part
-            yield from filter(Path.is_file, [folder / "__init__.py", Path(f"{folder}.py")])
+            folder = os.path.join(folder, part)
+            files += filter(os.path.isfile, [f"{folder}/__init__.py", f"{folder}.py"])
+    return list(map(Path, files))
 
 
 @cache
@@ -65,6 +67,7 @@ def _version(library: str) -> str:
     return f"{library} {metadata.version(library).partition('+')[0]}"
 
 
+@cache
 def _is_inert(path: Path) -> bool:
     if not path.is_relative_to(SOURCE / "werflow"):
         return False
@@ -76,6 +79,7 @@ class Code:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._steps: dict[str, str] = {}
+        self._files = cache(_files)  # steps share most of their imports
 
     def _closure(self, start: Path, roots: list[Path], only: str = "") -> tuple[str, list[str]]:
         """Follow imports that lie under `roots`, or just those of the package `only`."""
@@ -86,7 +90,9 @@ class Code:
                 continue
             found[path], names = self._facts.get(str(path), "code", lambda: _read(path))
             followed = [name for name in names if not only or name.split(".")[0] in ("", only)]
-            pending += [file for name in followed for file in _files(name, path, roots)]
+            pending += [
+                file for name in followed for file in self._files(name, path.parent, *roots)
+            ]
             libraries |= {_LIBRARIES.get(name.partition(".")[0]) for name in names}
             if path == SOURCE / "werflow/models/graph.py":  # it imports networks by name
                 pending += path.parent.rglob("*.py")

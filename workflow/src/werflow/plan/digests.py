@@ -11,12 +11,14 @@ from typing import Any, TypeVar
 
 from werflow.errors import WerflowError
 from werflow.files import read_json, replacing
+from werflow.plan.ledgers import Ledgers, Row
 
 Value = TypeVar("Value")
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 # A file this fresh could change again without its times moving, on a coarse file system.
 SETTLE_NANOSECONDS = 2 * 10**9
+_ABSENT = ""  # the identity of a file that is not there
 
 
 def digest_bytes(data: bytes | memoryview) -> str:
@@ -50,48 +52,72 @@ class Facts:
     def __init__(self, store: Path) -> None:
         self._store = store
         self._stored: dict[str, list[Any]] = {}
-        self._current: dict[str, list[Any]] = {}
-        self._fresh: set[str] = set()
+        self._ledgers: dict[str, Ledgers] = {}
+        self._identities: dict[str, str] = {}
+        self._settled_before = time.time_ns() - SETTLE_NANOSECONDS
+        self._unsettled = {_ABSENT}
         self._changed = False
         with suppress(OSError, ValueError, LookupError, TypeError):
             saved = read_json(store)
             self._stored = saved["files"] if saved["format"] == CACHE_FORMAT else {}
 
-    def _entry(self, path: str) -> list[Any]:
-        if path not in self._current:
-            try:
-                status = os.stat(path)
-            except (OSError, ValueError):
-                raise WerflowError(
-                    f"{path}: no such file. Relative paths start at the working folder."
-                ) from None
-            identity = [stamp(status), status.st_ctime_ns]
-            known = self._stored.pop(path, None)
-            if known is None or known[:2] != identity:
-                known = [*identity, {}]
-                if time.time_ns() - status.st_ctime_ns < SETTLE_NANOSECONDS:
-                    self._fresh.add(path)
-            self._current[path] = known
-        return self._current[path]
+    def _identity(self, path: str) -> str:
+        """A file's stamp, and what tells on one host even if that was put back. Looked at once."""
+        if path in self._identities:
+            return self._identities[path]
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            return _ABSENT
+        identity = self._identities[path] = f"{stamp(status)} {status.st_ctime_ns} {status.st_ino}"
+        if status.st_ctime_ns > self._settled_before:
+            self._unsettled.add(identity)
+        return identity
+
+    def require(self, path: str) -> str:
+        """The identity of a file that must be there."""
+        if (identity := self._identity(path)) == _ABSENT:
+            raise WerflowError(f"{path}: no such file. Relative paths start at the working folder.")
+        return identity
 
     def get(self, path: str, item: str, learn: Callable[[], Value]) -> Value:
-        items = self._entry(path)[2]
+        identity = self.require(path)
+        if path not in self._stored or self._stored[path][0] != identity:
+            self._stored[path] = [identity, {}]
+        items: dict[str, Value] = self._stored[path][1]
         if item not in items:
             items[item] = learn()
             self._changed = True
         return items[item]
 
+    def get_each(
+        self,
+        kind: str,
+        name: str,
+        entries: list[str],
+        learn: Callable[[str], Row],
+        paths: Iterable[str] | None = None,
+    ) -> Iterable[Row | WerflowError]:
+        """Like `get`, for all of the dataset `name` at once, and with errors in place of rows.
+
+        `paths` has each entry's file, unless the entries are files themselves.
+        """
+        ledgers = self._ledgers.setdefault(kind, Ledgers(self._store.with_name(kind)))
+        identities = list(map(self._identity, entries if paths is None else paths))
+        return ledgers.rows(name, entries, identities, learn)
+
     def digest(self, path: str) -> str:
         return self.get(path, "digest", lambda: digest_file(path))
 
     def stamp(self, path: str) -> str:
-        return self._entry(path)[0]
+        return self.require(path).partition(" ")[0]
 
     def save(self) -> None:
         """A cache that cannot be written costs time, nothing more."""
+        for ledgers in self._ledgers.values():
+            ledgers.save(self._unsettled)
         if self._changed:
-            settled = {path: e for path, e in self._current.items() if path not in self._fresh}
-            text = json.dumps({"format": CACHE_FORMAT, "files": self._stored | settled})
+            settled = {path: e for path, e in self._stored.items() if e[0] not in self._unsettled}
             with suppress(OSError), replacing(self._store) as scratch:
-                scratch.write_text(text)
+                scratch.write_text(json.dumps({"format": CACHE_FORMAT, "files": settled}))
             self._changed = False

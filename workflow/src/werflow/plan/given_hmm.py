@@ -52,10 +52,15 @@ class GivenHmm:
 
     def _wanted(self, name: str, folder: Path) -> Given:
         found, chunks = self.survey.alignments(folder), self.sets.chunks(name)
-        members = {c.number: [u.id for u in c.utterances if u.id in found] for c in chunks}
+        members = {chunk.number: [u.id for u in chunk.utterances] for chunk in chunks}
+        # Going through the set in order is far quicker than going chunk by chunk.
+        aligned = {u.id: a.digest for u in self.sets.utterances(name) if (a := found.get(u.id))}
+        if len(aligned) < sum(map(len, members.values())):
+            members = {n: [key for key in keys if key in aligned] for n, keys in members.items()}
+        lists = (" ".join([str(number), *keys]) for number, keys in members.items() if keys)
         files = sorted({alignment.file for alignment in found.values()})
         return Given(
-            digest_lines(f"{n} {key} {found[key].digest}" for n in members for key in members[n]),
+            digest_lines([*lists, *aligned.values()]),
             lambda: {"files": files, "chunks": members},
             lambda: self.survey.stamps(files),
         )

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
@@ -22,7 +23,8 @@ from werflow.plan.sources import Source, survey_audio, survey_matrices
 Value = TypeVar("Value")
 
 
-class Alignment(NamedTuple):
+@dataclass(slots=True)
+class Alignment:
     digest: str
     frames: int
     lowest: int
@@ -30,12 +32,14 @@ class Alignment(NamedTuple):
     file: str
 
 
-def _alignment_facts(path: str) -> list[list[Any]]:
-    return [
-        [key, digest_bytes(ids.data), len(ids), int(ids.min()), int(ids.max())]
+def _alignment_columns(path: str) -> list[tuple[Any, ...]]:
+    """The keys, then the fields of their `Alignment`s. Columns load faster than rows."""
+    rows = (
+        (key, digest_bytes(ids.data), len(ids), int(ids.min()), int(ids.max()))
         for key, ids in read_vectors(path)
         if len(ids)
-    ]
+    )
+    return list(zip(*rows, strict=True)) or [()]
 
 
 def _vocabulary(path: str) -> list[str]:
@@ -67,11 +71,11 @@ class Survey:
 
     def audio(self, location: str) -> Source:
         utterances = self.dataset(location, audio=True)
-        look = partial(survey_audio, utterances, self.facts, self.problems)
+        look = partial(survey_audio, utterances, location, self.facts, self.problems)
         return self.once(("audio", location), look)
 
     def matrices(self, scp: Path, keys: Iterable[str], location: str) -> Source:
-        look = partial(survey_matrices, scp, keys, self.facts, self.problems)
+        look = partial(survey_matrices, scp, keys, self.facts, self.problems, location)
         return self.once(("matrices", scp, location), look)
 
     def lexicon(self, path: str) -> Lexicon:
@@ -100,12 +104,13 @@ class Survey:
             raise WerflowError(f"{folder}: no ali.*.gz here. Name a Kaldi alignment directory.")
         found: dict[str, Alignment] = {}
         for path in map(str, files):
-            for key, *facts in self.facts.get(path, "alignments", partial(_alignment_facts, path)):
+            keys, *fields = self.facts.get(path, "alignments", partial(_alignment_columns, path))
+            for key, alignment in zip(keys, map(Alignment, *fields, repeat(path)), strict=False):
                 if key in found:
                     self.problems.error(
                         f"{path}: utterance {key!r} is aligned in {found[key].file} too. Remove "
                         "the files of an earlier run with more jobs.",
                         f"{folder} duplicates",
                     )
-                found[key] = Alignment._make([*facts, path])
+                found[key] = alignment
         return found
