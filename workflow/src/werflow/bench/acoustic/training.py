@@ -34,6 +34,9 @@ class Training:
         # The rate stays at the first epoch's: a run of some steps has no schedule to follow.
         steady: dict[str, Any] = {"chunk": 1, "warmup": 0, "cosine": None}
         self.loop_settings = epoch_settings(config, epoch=1, chunks=1) | steady
+        if spec.launcher or spec.precision == "bf16":
+            # Without a clip, SGD's step is taken in the backward pass: in fp32, and on one rank.
+            self.loop_settings["clip"] = self.loop_settings["clip"] or math.inf
         if spec.data and spec.measure != "speed":
             dev = self.settings.dev or str(Path(spec.data).absolute().with_name("dev"))
             self.dev = feeds.chunks_for(self.acoustic, dev, labelled=True)
