@@ -159,3 +159,14 @@ def test_a_change_repeats_only_what_follows_it(copy, change, first, spared):
 def test_another_rescoring_lm_decodes_nothing(copy):
     write_lm(copy, "train")
     assert set(copy.stale()) == {"rescoring_lm", "rescore_chunk", "tune_weights", "score", "wer"}
+
+
+@pytest.mark.parametrize(("commoner", "rarer"), [("tu", "tuu"), ("tuu", "tu")])
+def test_training_text_chooses_between_homophones(project, commoner, rarer):
+    with open(project / "lexicon.txt", "a") as lexicon:
+        lexicon.write("tu T UW UW\ntuu T UW UW\n")
+    text = read_table(project / "data/train/text")
+    write_table(project / "data/train/text", text | {min(text): f"{commoner} {rarer} {commoner}"})
+    grammar = next(job for job in project.plan().states if job.rule.name == "grammar")
+    ways = grammar.inputs["vocabulary"].value["lexicon"]
+    assert (ways[commoner][0][1], ways[rarer][0][1]) == (1, 0.98)

@@ -10,6 +10,8 @@ from werflow.errors import WerflowError
 from werflow.plan.jobs import Given
 from werflow.plan.sets import Chunk, Sets
 
+RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
+
 
 def _some(words: Iterable[str]) -> str:
     return ", ".join(map(repr, list(words)[:5]))
@@ -79,11 +81,25 @@ class Words:
     def decodable(self) -> dict[str, list[Any]]:
         return self.pronunciations(self.spellings.values())
 
+    def _untied(self) -> dict[str, list[Any]]:
+        """Between homophones that the LM ranks alike, rounding would choose. Training text does."""
+        most: Counter[tuple[str, ...]] = Counter()
+        for word, ways in self.decodable.items():
+            for way, _ in ways:
+                most[tuple(way)] = max(most[tuple(way)], self._training[word])
+        return {
+            word: [
+                [way, p * RARER_HOMOPHONE if self._training[word] < most[tuple(way)] else p]
+                for way, p in ways
+            ]
+            for word, ways in self.decodable.items()
+        }
+
     @cached_property
     def vocabulary(self) -> Given:
         """What the graph can say: `spellings` of the LM's words, and their `lexicon`."""
         spellings = {word: to for word, to in self.spellings.items() if to in self.decodable}
-        return Given.of({"spellings": spellings, "lexicon": self.decodable})
+        return Given.of({"spellings": spellings, "lexicon": self._untied()})
 
     def check_transcripts(self, name: str) -> None:
         counts, place = self._counts(name), f"{self.sets.location(name)}"
