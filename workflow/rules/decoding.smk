@@ -36,4 +36,3 @@ use rule step as tune_weights with:
         **flow.outputs("tune_weights"),
     log:
         flow.log("tune_weights"),
-    threads: flow.threads("tune_weights")

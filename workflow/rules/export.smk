@@ -14,4 +14,4 @@ use rule step as export with:
 rule exports:
     """Export every experiment."""
     input:
-        exported(flow.plan.states),
+        exported(flow.jobs),

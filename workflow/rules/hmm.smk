@@ -6,7 +6,6 @@ use rule step as train_gmm with:
         **flow.outputs("train_gmm"),
     log:
         flow.log("train_gmm"),
-    threads: flow.threads("train_gmm")
 
 
 # A chunk's frame labels.

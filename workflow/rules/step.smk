@@ -15,6 +15,13 @@ rule step:
         flow.log("wer") + ".unused",
     conda:
         "../../envs/werflow.yaml"
+    container:
+        flow.image
+    threads: flow.need("threads")
+    resources:
+        mem_mb=flow.need("mem_mb"),
+        runtime=flow.need("runtime"),
+        gpu=flow.need("gpu"),
     params:
         client=flow.client,
     shell:

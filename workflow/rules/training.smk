@@ -17,7 +17,6 @@ use rule step as train_chunk with:
     log:
         flow.log("train_chunk"),
     priority: 1
-    threads: flow.threads("train_chunk")
 
 
 # Chunks' checkpoints are temporary, but for those that are validated.
@@ -40,7 +39,6 @@ use rule step as validate with:
     log:
         flow.log("validate"),
     priority: 2
-    threads: flow.threads("validate")
 
 
 # The checkpoint that did best on dev.

@@ -4,16 +4,20 @@ import os
 import re
 import sys
 from contextlib import chdir
+from importlib.util import find_spec
 from itertools import pairwise, takewhile
 from pathlib import Path
 
+import platformdirs
 import typer
 
 from werflow.cli.bundle import ROOT
 from werflow.cli.import_cfg import split_overrides, yaml_files
 from werflow.errors import WerflowError
 
-_GIVES_CORES = re.compile(r"--cores(=.*)?|--jobs(=.*)?|-[a-zA-Z]*[cj](\d*|all)")
+# On a cluster, this machine's cores would be the limit of every job.
+_GIVES_CORES = re.compile(r"--(cores|jobs|profile)(=.*)?|-[a-zA-Z]*[cj](\d*|all)")
+_EXECUTORS = ("slurm", "cluster-generic")
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".cfg")
 
 
@@ -51,6 +55,36 @@ def _working_folder(arguments: list[str]) -> str | None:
     return None
 
 
+def _profile(name: str) -> str:
+    """A bundled profile, unless the user has one of that name."""
+    own = [
+        ".",
+        platformdirs.user_config_dir("snakemake"),
+        platformdirs.site_config_dir("snakemake"),
+    ]
+    if any(Path(folder, name).exists() for folder in own):
+        return name
+    if name in _EXECUTORS and not find_spec(f"snakemake_executor_plugin_{name.replace('-', '_')}"):
+        raise WerflowError(
+            f"--profile {name} needs its executor: pip install snakemake-executor-plugin-{name}"
+        )
+    folders = (Path(base, "profiles", name) for base in (".", ROOT))
+    return str(next((folder for folder in folders if folder.is_dir()), name))
+
+
+def _find_profiles(arguments: list[str]) -> list[str]:
+    found = []
+    for before, argument in pairwise(["", *arguments]):
+        option, _, value = argument.partition("=")
+        if before == "--profile":
+            found.append(_profile(argument))
+        else:
+            found.append(
+                f"{option}={_profile(value)}" if option == "--profile" and value else argument
+            )
+    return found
+
+
 def _hand_over(files: list[Path], overrides: list[str], folder: str | None) -> None:
     """Snakemake would parse the files itself: it reads less than we do, and runs templates."""
     from werflow.config.load import FILES_VARIABLE
@@ -69,9 +103,10 @@ def run(context: typer.Context) -> None:
     """Run the workflow in this folder. Takes Snakemake's own arguments, such as -n or --cores.
 
     --configfile also takes a pytorch-kaldi cfg, with its --section,field=value overrides.
+    --profile also takes the name of a bundled profile: slurm or cluster-generic.
     """
     overrides, arguments = split_overrides(context.args)
-    files, arguments = _split_configs(arguments)
+    files, arguments = _split_configs(_find_profiles(arguments))
     if files or overrides:
         _hand_over(files, overrides, _working_folder(arguments))
     if not any(map(_GIVES_CORES.fullmatch, arguments)):

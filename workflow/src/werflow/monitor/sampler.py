@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -31,7 +31,12 @@ class Monitor:
     """
 
     def __init__(
-        self, folder: Path, steps: Callable[[], Sequence[str]] | None = None, interval: float = 1.0
+        self,
+        folder: Path,
+        steps: Callable[[], Sequence[str]] | None = None,
+        interval: float = 1.0,
+        *,
+        gpus: bool = True,
     ) -> None:
         if not 0 < interval < math.inf:
             raise WerflowError(
@@ -40,6 +45,7 @@ class Monitor:
         self._folder = Path(folder).absolute()
         self._steps = steps
         self._interval = interval
+        self._gpus = gpus
 
     def __enter__(self) -> Self:
         self._name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(4).hex()}"
@@ -56,7 +62,8 @@ class Monitor:
             self._thread.join(PATIENCE)
 
     def _run(self) -> None:
-        with _tolerating("stopped"), open_gpus(say_once) as gpus:
+        devices = open_gpus(say_once) if self._gpus else nullcontext(list[Gpu]())
+        with _tolerating("stopped"), devices as gpus:
             cpu = _CpuMeter()
             start = time.monotonic()
             self._sample(cpu, gpus)

@@ -5,34 +5,33 @@ the inputs of all others are `ancient`, so that file times start nothing.
 """
 
 import gc
-import logging
-import logging.handlers
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from snakemake.io import ancient, temp
-from snakemake.logging import logger
+from snakemake.io import ancient
 from snakemake_interface_common.exceptions import WorkflowError
 
 from werflow.config.load import load
 from werflow.errors import WerflowError
 from werflow.kaldi import install
-from werflow.plan import remote, staleness, superseded, tasks
+from werflow.plan import messages, remote, resources, staleness, superseded, tasks
 from werflow.plan.build import build
+from werflow.plan.chains import Chains
 from werflow.plan.code import SOURCE
 from werflow.plan.jobs import Job
-from werflow.plan.layout import RULES, SUPERSEDED
-from werflow.plan.session import Session
+from werflow.plan.layout import RULES, SUPERSEDED, record_file, task_file
+from werflow.plan.messages import say
+from werflow.plan.nodes import RUN_VARIABLE
+from werflow.plan.session import Session, cold_command
+from werflow.plan.wiring import Wiring
 
 FRAMES_PER_JOB = 20  # of Python's stack, as Snakemake follows a chain of jobs
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+IMAGE_VARIABLE = "WERFLOW_IMAGE"
 
 
 @contextmanager
@@ -45,54 +44,61 @@ def _for_the_user() -> Iterator[None]:
         sys.exit(1)
 
 
-def _worth_showing(record: logging.LogRecord) -> bool:
-    """Steps report their own progress and failures. Snakemake's log file keeps its records."""
-    rule = getattr(record, "rule_name", None)
-    routine = record.levelno < logging.WARNING or rule in RULES
-    return not routine and "steps/client.py" not in str(record.msg)
-
-
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Flow:
+class Flow(Wiring):
     def __init__(self, workflow: Any) -> None:
-        self._workflow = workflow
+        super().__init__(workflow)
         self._session: Session | None = None
+        self._submitted: list[Job] = []
+        if self._deployed:
+            self.image = os.environ.get(IMAGE_VARIABLE) or "werflow.sif"
         settings = workflow.config_settings
         with _for_the_user():
             config = load([os.path.relpath(f) for f in settings.configfiles], settings.config)
             self.plan = build(remote.localise(config, workflow.output_settings.dryrun))
         gc.freeze()  # the plan lasts as long as the process
-        self._jobs = {job.log: job for job in self.plan.states}
+        self.jobs = self.plan.states
+        self._jobs = {job.log: job for job in self.jobs}
         # Snakemake swallows a RecursionError, and would then call stale results up to date.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + FRAMES_PER_JOB * len(self._jobs)))
+        workflow.localrules(*(name for name, rule in RULES.items() if rule.local))
         asked = workflow.resource_settings.cores or 1
-        self._cores = asked if self._on_cluster else min(asked, _usable_cores())
+        here = workflow.resource_settings.nodes in (None, 1)  # the executor is not known yet
+        self._cores = min(asked, _usable_cores()) if here else asked
         if self._cores < asked:  # more threads than cores would halve torch's speed
             workflow.register_resource("_cores", self._cores)
 
     @property
     def _on_cluster(self) -> bool:
-        return self._workflow.resource_settings.nodes not in (None, 1)
+        return not self._workflow.local_exec
 
-    @property
-    def client(self) -> list[str]:
-        """The command that hands a job to the worker."""
+    def client(self, wildcards: Any) -> list[str]:
+        if self._deployed:
+            return cold_command(True, os.environ.get("PYTHONPATH", ""))
         return [sys.executable, "-I", "-S", str(SOURCE / "werflow/steps/client.py")]
+
+    @cached_property
+    def _targets(self) -> set[Job]:
+        files = set(map(str, self._workflow.dag.targetfiles))
+        return {job for job in self.jobs if files & set(job.outputs.values())}
 
     @cached_property
     def _running(self) -> set[Job]:
         """Asked once Snakemake has its DAG object, which knows what the user forces."""
         dag, states = self._workflow.dag, self.plan.states
-        rules = {rule.name for rule in dag.forcerules}
-        files, targets = set(map(str, dag.forcefiles)), set(map(str, dag.targetfiles))
+        rules, files = {rule.name for rule in dag.forcerules}, set(map(str, dag.forcefiles))
         forced = {j for j in states if j.rule.name in rules or files & set(j.outputs.values())}
-        wanted = {job for job in states if targets & set(job.outputs.values())}
-        running = staleness.must_run(states, forced, wanted)
+        running = staleness.must_run(states, forced, self._targets)
         dag.forcefiles.update(path for job in running for path in job.outputs.values())
         return running
+
+    @cached_property
+    def _chains(self) -> Chains:
+        cold = self._on_cluster or (self._deployed and not self._workflow.dryrun)
+        return Chains.find(self._running, self._targets) if cold else Chains(self._running)
 
     def _job(self, rule: str, wildcards: Any) -> Job:
         values = dict(wildcards.items())
@@ -103,52 +109,93 @@ class Flow:
     def inputs(self, rule: str) -> Callable[[Any], list[str]]:
         def find(wildcards: Any) -> list[str]:
             job = self._job(rule, wildcards)
-            paths = staleness.declared_inputs(job, self._running)
+            paths = self._chains.inputs(job)
             return paths if job in self._running else [ancient(path) for path in paths]
 
         return find
 
-    def outputs(self, rule: str) -> dict[str, str]:
-        mark = temp if RULES[rule].temporary else str
-        return {f"{name}_file": mark(path) for name, path in RULES[rule].outputs.items()}
+    @cached_property
+    def _nodes(self) -> resources.Nodes:
+        slurm = self._on_cluster and self._workflow.executor_plugin.name == "slurm"
+        return resources.Nodes.of_slurm() if slurm else resources.Nodes()
 
-    def log(self, rule: str) -> str:
-        return RULES[rule].log
-
-    def threads(self, rule: str) -> Callable[[Any], int]:
-        """A search's experiments share the cores, and so train side by side."""
-        config, share = self.plan.config, sys.maxsize
+    def _needs(self, rule: str, wildcards: Any, attempt: int) -> resources.Needs:
+        config, nodes = self.plan.config, self._nodes
         if config.settings.search and RULES[rule].network and not self._on_cluster:
-            share = max(self._cores // len(config.experiments), 1)
-        return lambda wildcards: min(self._job(rule, wildcards).threads, share)
+            # A search's experiments share the cores, and so train side by side.
+            nodes = nodes._replace(threads=max(self._cores // len(config.experiments), 1))
+        return resources.needs(self._chains.ending_in(self._job(rule, wildcards)), nodes, attempt)
 
-    def _ours(self, jobs: Iterable[Any]) -> set[Job]:
-        return {self._jobs[str(job.log[0])] for job in jobs if job.rule.name in RULES}
+    def _ours(self, jobs: Iterable[Any]) -> list[list[Job]]:
+        """Snakemake's jobs, each as the chain that it stands for."""
+        logs = (str(job.log[0]) for job in jobs if job.rule.name in RULES)
+        return [self._chains.ending_in(self._jobs[log]) for log in logs]
+
+    def _write_tasks(self, chain: list[Job], kaldi: list[str]) -> None:
+        *before, last = chain
+        keep = self._workflow.storage_settings.notemp
+        for job in before:
+            tasks.write_task(job, kaldi, [] if keep else self._chains.spent(job, last=False))
+            if self.plan.states[job] is not staleness.State.ABSENT:  # else it would pass for done
+                Path(record_file(job.log)).unlink(missing_ok=True)
+        more: dict[str, object] = {"before": list(map(tasks.summary, before))}
+        if self._on_cluster:
+            more["declared"] = self._chains.inputs(last)
+            more["needs"] = resources.needs(chain, self._nodes)._asdict()
+        tasks.write_task(last, kaldi, [] if keep else self._chains.spent(last, last=True), **more)
+
+    def _open_to_nodes(self, session: Session) -> None:
+        workflow = self._workflow
+        session.open_to_nodes(self.image)
+        workflow.register_envvars(RUN_VARIABLE)
+        workflow.config_settings.configfiles = []  # a node's Snakemake would parse them
+        if session.follows_a_killed_run:  # an executor would wait for that run's jobs again
+            for job in workflow.dag.needrun_jobs():
+                workflow.persistence.cleanup(job)
+
+    def _open_session(self, jobs: set[Job]) -> None:
+        self._session = session = Session()
+        if self._on_cluster or self._deployed:
+            session.snapshot_code()
+        if not self._deployed:
+            here = (job for job in jobs if job.rule.local or not self._on_cluster)
+            session.start_worker({job.rule.name for job in here})
+        if self._on_cluster:
+            self._submitted = list(jobs)
+            self._open_to_nodes(session)
+        else:
+            session.start_monitor()
+
+    def _kaldi(self, jobs: set[Job]) -> list[str]:
+        configured = self.plan.config.settings.kaldi
+        in_environment = self._deployed and not install.user_root(configured)
+        if in_environment or not any(map(tasks.needs_kaldi, jobs)):
+            return []
+        return install.locate(configured, say)
 
     def start(self) -> None:
         dag = self._workflow.dag
-        jobs = self._ours(dag.needrun_jobs())
+        chains = self._ours(dag.needrun_jobs())
+        jobs = {job for chain in chains for job in chain}
+        considered = {job for chain in self._ours(dag.jobs) for job in chain}
         with _for_the_user():
-            staleness.check_schedule(jobs, self._ours(dag.jobs), self._running, self.plan.states)
-            self._session = Session()
+            staleness.check_schedule(jobs, considered, self._running, self.plan.states)
+            self._open_session(jobs)
             for warning in self.plan.warnings:
                 say(f"Warning: {warning}")
-            if self._workflow.local_exec:
-                self._session.start_worker({job.rule.name for job in jobs})
-                self._session.start_monitor()
-            wanted = any(map(tasks.needs_kaldi, jobs))
-            kaldi = install.locate(self.plan.config.settings.kaldi, say) if wanted else []
-            for job in jobs:
-                tasks.write_task(job, staleness.declared_inputs(job, self._running), kaldi)
+            kaldi = self._kaldi(jobs)
+            for chain in chains:
+                self._write_tasks(chain, kaldi)
             superseded.move_aside(superseded.stale_results(self._running))
             unwanted = superseded.unwanted_results(self._jobs, self.plan.experiments)
             if superseded.move_aside(unwanted):
                 say(f"Results that the config no longer asks for are now in {SUPERSEDED}.")
         shown = self._workflow.output_settings
-        for handler in [] if shown.verbose or shown.printshellcmds else logger.handlers:
-            if not isinstance(handler, logging.FileHandler | logging.handlers.QueueHandler):
-                handler.addFilter(_worth_showing)
+        if not shown.verbose and not shown.printshellcmds:
+            messages.trim(self._jobs if self._on_cluster else {})
 
     def stop(self) -> None:
         if self._session:
+            for job in self._submitted:  # a node leaves them, as its job may be run again
+                Path(task_file(job.log)).unlink(missing_ok=True)
             self._session.close()

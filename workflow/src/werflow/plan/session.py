@@ -1,4 +1,4 @@
-"""What lasts as long as a run: the folder's lock and the warm worker."""
+"""What lasts as long as a run: the lock, the warm worker and the line to the nodes."""
 
 import fcntl
 import os
@@ -13,11 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from werflow.errors import WerflowError
-from werflow.plan import layout
+from werflow.plan import layout, nodes
 from werflow.plan.code import SOURCE
 
 SOCKET_VARIABLE = "WERFLOW_WORKER"
 COLD_VARIABLE = "WERFLOW_COLD"
+SNAPSHOT = f"{layout.WORK}/.source"
 LOCK_PATIENCE = 3.0  # seconds for a killed run's worker to notice and let go
 TUNING = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -29,6 +30,14 @@ TUNING = {
 }
 
 
+def cold_command(deployed: bool, python_path: str) -> list[str]:
+    """Runs a job from the snapshot, without the worker but in the worker's environment."""
+    settings = {name: os.environ.get(name, value) for name, value in TUNING.items()}
+    settings["PYTHONPATH"] = os.pathsep.join(filter(None, [SNAPSHOT, python_path]))
+    python = "python" if deployed else sys.executable
+    return ["env", *map("=".join, settings.items()), python, "-P", "-m", "werflow.steps.cold"]
+
+
 class Session:
     """The kernel ends all of this when Snakemake's process ends, however it does."""
 
@@ -37,7 +46,10 @@ class Session:
         Path(layout.WORK).mkdir(parents=True, exist_ok=True)
         self._lock = os.open(layout.LOCK, os.O_CREAT | os.O_RDWR, 0o666)
         self._helpers: list[subprocess.Popen[bytes]] = []
+        self._dispatch: nodes.Dispatch | None = None
         self._take_lock()
+        self.follows_a_killed_run = nodes.dismiss_earlier_jobs()
+        shutil.rmtree(SNAPSHOT, ignore_errors=True)
         for folder in (layout.SCRATCH, layout.RUNNING):
             shutil.rmtree(folder, ignore_errors=True)
             Path(folder).mkdir(exist_ok=True)
@@ -85,7 +97,20 @@ class Session:
     def start_monitor(self) -> None:
         self.spawn("werflow.monitor", layout.MONITOR, "--running", layout.RUNNING)
 
+    def snapshot_code(self) -> None:
+        """Jobs that start cold, perhaps hours from now, must run the code that was planned."""
+        left_out = shutil.ignore_patterns("bundle")
+        shutil.copytree(SOURCE / "werflow", Path(SNAPSHOT, "werflow"), ignore=left_out)
+        for folder, _, _ in os.walk(SNAPSHOT):  # an installed package may be read-only
+            os.chmod(folder, os.stat(layout.WORK).st_mode)
+
+    def open_to_nodes(self, image: str | None) -> None:
+        self._dispatch = nodes.Dispatch(image=image, python_path=os.environ.get("PYTHONPATH", ""))
+
     def close(self) -> None:
+        if self._dispatch:
+            self._dispatch.close()
+        shutil.rmtree(SNAPSHOT, ignore_errors=True)
         for helper in self._helpers:
             helper.communicate()
         if address := os.environ.pop(SOCKET_VARIABLE, None):  # a killed worker leaves its folder

@@ -12,7 +12,8 @@ def needs_kaldi(job: Job) -> bool:
     return job.rule.kaldi or bool(job.notes.get("kaldi"))
 
 
-def write_task(job: Job, declared: Sequence[str], kaldi: Sequence[str]) -> None:
+def write_task(job: Job, kaldi: Sequence[str], spent: Sequence[str], **more: object) -> None:
+    """`spent` are files to delete once the job is done."""
     given = [leaf for leaf in leaves(job.inputs) if isinstance(leaf, Given)]
     task = {
         "rule": job.rule.name,
@@ -22,9 +23,15 @@ def write_task(job: Job, declared: Sequence[str], kaldi: Sequence[str]) -> None:
         "settings": job.settings,
         "notes": job.notes,
         "inputs": unfold(job.inputs, "value"),
-        "declared": declared,
         "outputs": job.outputs,
         "stamps": {path: stamp for leaf in given for path, stamp in leaf.stamps().items()},
         "kaldi": kaldi,
+        "spent": spent,
+        **more,
     }
     write_text(layout.task_file(job.log), json.dumps(task))
+
+
+def summary(job: Job) -> dict[str, object]:
+    """What a chain's last job is told of an earlier one, to see whether that is done."""
+    return {"log": job.log, "label": job.label, "key": job.key, "outputs": job.outputs}

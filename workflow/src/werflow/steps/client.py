@@ -20,7 +20,7 @@ def _connect() -> _socket.socket | None:
 def _run_cold(arguments: list[str]) -> None:
     source = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [source, os.environ.get("PYTHONPATH")]))
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "werflow.steps.runner", *arguments])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "werflow.steps.cold", *arguments])
 
 
 def main(log: str, threads: str) -> int:

@@ -74,7 +74,7 @@ def _perform(order: dict[str, Any], threads: int, log: IO[str]) -> None:
             threads=threads,
             scratch=scratch,
             log=log,
-            kaldi_folders=order["kaldi"],
+            kaldi_folders=order["kaldi"] or [os.path.dirname(sys.executable)],
         )
         try:
             step.run(task)
@@ -112,7 +112,7 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, WerflowError) else f"{type(error).__name__}: {error}"
 
 
-def run_job(log_path: str, threads: int) -> int:
+def run_job(log_path: str, threads: int, keep_task: bool = False) -> int:
     """Run the job whose log this is, and return an exit status."""
     label = log_path
     try:
@@ -124,14 +124,11 @@ def run_job(log_path: str, threads: int) -> int:
         with open(log_path, "w", 1, "utf-8") as log, redirect_stdout(log), redirect_stderr(log):
             _perform(order, threads, log)
         write_json(record, _record(order, started, threads))
-        Path(layout.task_file(log_path)).unlink()
+        for path in [*order["spent"], *([] if keep_task else [layout.task_file(log_path)])]:
+            Path(path).unlink(missing_ok=True)
     except Exception as error:
         with suppress(OSError), open(log_path, "a", encoding="utf-8") as log:
             traceback.print_exc(file=log)
         screen.say(f"Error in step {label}: {_cause(error)}\nLog: {log_path}")
         return 1
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(run_job(sys.argv[1], int(sys.argv[2])))

@@ -1,6 +1,6 @@
 """The steps and the hardware over time, on one clock that leaves out the run's pauses."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import chain
@@ -101,6 +101,16 @@ def _table(rows: Sequence[Any], kind: Any, clock: Clock) -> pandas.DataFrame:
     return table.assign(at=at, sitting=clock.sitting(table["time"])).dropna(subset="at")
 
 
+def _gpu_numbers(places: Sequence[Any], gpus: pandas.DataFrame) -> list[int]:
+    """NVML's, unless they clash: a cluster may show each job its own GPU as number 0."""
+    devices = gpus["uuid"].fillna(gpus["gpu"].astype(str))
+    numbers: dict[Any, dict[str, int]] = defaultdict(dict)
+    for place, device, index in zip(places, devices, gpus["gpu"], strict=True):
+        if device not in (known := numbers[place]):
+            known[device] = max(known.values()) + 1 if index in known.values() else index
+    return [numbers[place][device] for place, device in zip(places, devices, strict=True)]
+
+
 def _name_sources(system: pandas.DataFrame, gpus: pandas.DataFrame) -> None:
     """Adds `source`. A node's label changes when it reboots, so each sitting counts them anew."""
     places = [list(zip(table["sitting"], table["node"], strict=True)) for table in (system, gpus)]
@@ -112,7 +122,7 @@ def _name_sources(system: pandas.DataFrame, gpus: pandas.DataFrame) -> None:
     system["source"] = [f"machine {numbers[at]}" if several else "machine" for at in places[0]]
     gpus["source"] = [
         f"machine {numbers[at]}, GPU {index}" if several else f"GPU {index}"
-        for at, index in zip(places[1], gpus["gpu"], strict=True)
+        for at, index in zip(places[1], _gpu_numbers(places[1], gpus), strict=True)
     ]
 
 
@@ -122,7 +132,9 @@ def _derive(gpus: pandas.DataFrame) -> None:
     counted = gpus["energy_joules"].astype(float).groupby(stretch).diff()
     waited = gpus["time"].astype(float).groupby(stretch).diff()
     joules = counted.where(counted >= 0, gpus["power_watts"].astype(float) * waited)
-    gpus["energy"] = joules.where(waited <= PAUSE).groupby(gpus["source"]).cumsum()
+    # Between two monitors, a cluster's GPU may have worked for someone else.
+    watched = (waited <= PAUSE) & gpus.duplicated(["monitor", "source"])
+    gpus["energy"] = joules.where(watched).groupby(gpus["source"]).cumsum()
     gpus["throttled"] = gpus["throttling"].ne("none").astype(float).mask(gpus["throttling"].isna())
 
 
