@@ -97,7 +97,7 @@ def test_slurm_gives_the_local_results_despite_scancel_and_an_edited_config(trai
     # The executor takes 12 s to notice that a job is over, so few jobs wait for each other.
     local.configure(
         datasets={"test": {"chunks": 1}},
-        gmm={"tri": None, "decode": False},
+        gmm={"decode": False},
         train={"epochs": 2, "halving_factor": 1},
     )
     project = local.copy(tmp_path / "cluster")

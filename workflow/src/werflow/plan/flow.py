@@ -27,7 +27,7 @@ from werflow.plan.jobs import Job
 from werflow.plan.layout import RULES, SUPERSEDED, record_file, task_file
 from werflow.plan.messages import say
 from werflow.plan.nodes import RUN_VARIABLE
-from werflow.plan.session import Session, cold_command
+from werflow.plan.session import Session, code_stamps, cold_command
 from werflow.plan.wiring import Wiring
 
 FRAMES_PER_JOB = 20  # of Python's stack, as Snakemake follows a chain of jobs
@@ -53,6 +53,7 @@ class Flow(Wiring):
         super().__init__(workflow)
         self._session: Session | None = None
         self._submitted: list[Job] = []
+        self._code = code_stamps()
         if self._deployed:
             self.image = os.environ.get(IMAGE_VARIABLE) or "werflow.sif"
         settings = workflow.config_settings
@@ -156,7 +157,7 @@ class Flow(Wiring):
     def _open_session(self, jobs: set[Job]) -> None:
         self._session = session = Session()
         if self._on_cluster or self._deployed:
-            session.snapshot_code()
+            session.snapshot_code(self._code)
         if not self._deployed:
             here = (job for job in jobs if job.rule.local or not self._on_cluster)
             session.start_worker({job.rule.name for job in here})

@@ -15,6 +15,7 @@ from pathlib import Path
 from werflow.errors import WerflowError
 from werflow.plan import layout, nodes
 from werflow.plan.code import SOURCE
+from werflow.plan.digests import stamp
 
 SOCKET_VARIABLE = "WERFLOW_WORKER"
 COLD_VARIABLE = "WERFLOW_COLD"
@@ -28,6 +29,10 @@ TUNING = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
 }
+
+
+def code_stamps() -> dict[Path, str]:
+    return {path: stamp(path.stat()) for path in (SOURCE / "werflow").rglob("*.py")}
 
 
 def cold_command(deployed: bool, python_path: str) -> list[str]:
@@ -97,12 +102,14 @@ class Session:
     def start_monitor(self) -> None:
         self.spawn("werflow.monitor", layout.MONITOR, "--running", layout.RUNNING)
 
-    def snapshot_code(self) -> None:
+    def snapshot_code(self, planned: dict[Path, str]) -> None:
         """Jobs that start cold, perhaps hours from now, must run the code that was planned."""
         left_out = shutil.ignore_patterns("bundle")
         shutil.copytree(SOURCE / "werflow", Path(SNAPSHOT, "werflow"), ignore=left_out)
         for folder, _, _ in os.walk(SNAPSHOT):  # an installed package may be read-only
             os.chmod(folder, os.stat(layout.WORK).st_mode)
+        if code_stamps() != planned:  # making a conda environment leaves minutes for that
+            raise WerflowError("werflow's code changed while the run was starting. Run again.")
 
     def open_to_nodes(self, image: str | None) -> None:
         self._dispatch = nodes.Dispatch(image=image, python_path=os.environ.get("PYTHONPATH", ""))

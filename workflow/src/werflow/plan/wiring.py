@@ -49,4 +49,5 @@ class Wiring(ABC):
         )
 
     def threads(self, rule: str) -> Callable[..., int]:
+        """What a rule has already, by inheriting from `step`."""
         return self.need("threads")
