@@ -8,12 +8,13 @@ import argparse
 import gzip
 import io
 import itertools
+import random
 import re
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,10 @@ TINY = {"preset": "mlp", "networks": {"encoder": {"layers": 1, "size": 8}}}
 WER = ("results/wer.txt", "--cores=1")
 
 
+def write_table(path: Path, rows: Iterable[tuple[str, str]]) -> None:
+    path.write_text("".join(f"{key} {value}\n" for key, value in rows))
+
+
 def write_set(source: Path, folder: Path, name: str, count: int | None, frames: int | None) -> None:
     """`count` utterances, going round the demo's, of at most `frames` frames each."""
     work, target = source / "results/work/default", folder / name
@@ -44,10 +49,8 @@ def write_set(source: Path, folder: Path, name: str, count: int | None, frames: 
     chosen = {f"{name}-{n:06}": pair for n, pair in enumerate(picked)}
     target.mkdir(parents=True)
     offsets = write_ark(target / "feats.ark", ((k, m[:frames]) for k, (_, m) in chosen.items()))
-    (target / "feats.scp").write_text(
-        "".join(f"{k} {name}/feats.ark:{at}\n" for k, at in offsets.items())
-    )
-    (target / "text").write_text("".join(f"{k} {text[key]}\n" for k, (key, _) in chosen.items()))
+    write_table(target / "feats.scp", ((k, f"{name}/feats.ark:{at}") for k, at in offsets.items()))
+    write_table(target / "text", ((k, text[key]) for k, (key, _) in chosen.items()))
     vectors = (format_vector(k, ali[key][:frames]) for k, (key, _) in chosen.items())
     (target / "ali.1.gz").write_bytes(gzip.compress(b"".join(vectors), 1))
     shutil.copyfile(work / "gmm/tri/final.mdl", target / "final.mdl")
@@ -136,33 +139,37 @@ def no_op(source: Path, folder: Path, count: int) -> bool:
     return judge(f"nothing to do, {count:,} matrices", seconds, 15, " s")
 
 
+def write_words(folder: Path, keys: list[str]) -> None:
+    """A lexicon of LibriSpeech's size, and 15 of its words an utterance, drawn by Zipf's law."""
+    lexicon = Path(DEMO["lexicon"]).read_text().splitlines()
+    draw = random.Random(0)
+    phones = sorted({phone for line in lexicon for phone in line.split()[1:]})
+    lexicon += (f"word{n} {' '.join(draw.choices(phones, k=6))}" for n in range(200_000))
+    (folder / "lexicon.txt").write_text("\n".join(lexicon))
+    words = [line.split()[0] for line in lexicon]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    texts = (" ".join(draw.choices(words, cum_weights=weights, k=15)) for _ in keys)
+    write_table(folder / "train/text", zip(keys, texts, strict=True))
+
+
 def write_recordings(folder: Path, count: int) -> None:
-    """Recordings of 50 ms, each of other bytes, with 15 words each and 100 to a speaker."""
+    """Recordings of 50 ms, each of other bytes, 100 to a speaker."""
     soundfile.write(wav := io.BytesIO(), np.zeros(400), 8000, format="WAV")
-    words = itertools.cycle(
-        word
-        for line in Path(DEMO["datasets"]["train"], "text").read_text().splitlines()
-        for word in line.split()[1:]
-    )
-    tables: dict[str, list[str]] = {"wav.scp": [], "text": [], "utt2spk": []}
-    for number in range(count):
-        speaker = f"speaker{number // 100:04}"
-        key = f"{speaker}-{number:06}"
-        path = f"train/{speaker}/{key}.wav"
+    speakers = {f"speaker{n // 100:04}-{n:06}": f"speaker{n // 100:04}" for n in range(count)}
+    paths = {key: f"train/{speaker}/{key}.wav" for key, speaker in speakers.items()}
+    for number, path in enumerate(paths.values()):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(wav.getvalue()[:-4] + number.to_bytes(4))
-        values = (path, " ".join(itertools.islice(words, 15)), speaker)
-        for lines, value in zip(tables.values(), values, strict=True):
-            lines.append(f"{key} {value}\n")
-    for name, lines in tables.items():
-        (folder / "train" / name).write_text("".join(lines))
+    write_table(folder / "train/wav.scp", paths.items())
+    write_table(folder / "train/utt2spk", speakers.items())
+    write_words(folder, list(paths))
 
 
 def audio(source: Path, folder: Path, count: int) -> bool:
     """Nothing is trained: a dry run does all the looking that a run with nothing to do does."""
     folder /= str(count)
     made_once(folder, partial(write_recordings, folder, count))
-    set_up(folder, DEMO | {"datasets": DEMO["datasets"] | {"train": "train"}})
+    set_up(folder, {"datasets": DEMO["datasets"] | {"train": "train"}, "lexicon": "lexicon.txt"})
     timed("dry run that reads any file not seen before", folder, "-n")
     seconds, _ = timed("dry run", folder, "-n")
     return judge(f"another look at {count:,} audio files", seconds, 15, " s")
