@@ -22,6 +22,10 @@ SILENCE, UNKNOWN = "SIL", "<UNK>"
 def _write_data(setup: Setup, folder: Path, name: str, rate: int) -> None:
     """As WAV files, so that Kaldi's side is not timed for a decoder's process per utterance."""
     spoken = corpus.utterances(setup.corpus, name)
+    speakers = {speaker: n for n, speaker in enumerate(sorted({each.speaker for each in spoken}))}
+    for each in spoken:  # the scripts insist that ids sort by speaker
+        each.speaker = f"{speakers[each.speaker]:07}"
+        each.id = f"{each.speaker}-{each.id}"
     corpus.write_speakers_and_text(folder / "data" / name, spoken)
     (folder / "wav" / name).mkdir(parents=True)
     files = {each.id: f"wav/{name}/{number}.wav" for number, each in enumerate(spoken)}

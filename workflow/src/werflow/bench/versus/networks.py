@@ -1,7 +1,5 @@
 """Whole runs from a Kaldi experiment to a WER: werflow's, then the rival's."""
 
-import json
-from dataclasses import astuple
 from pathlib import Path
 
 from werflow.bench.versus import pytorch_kaldi
@@ -38,8 +36,7 @@ def _rival(
         decodings = pytorch_kaldi.DECODINGS
     else:
         link(experiment, folder, ("data", "exp"))
-        arguments = json.dumps(astuple(system)), setup.epochs
-        cost = setup.module(folder, f"{__package__}.plain", *arguments)
+        cost = setup.module(folder, f"{__package__}.plain", system.as_json(), setup.epochs)
         training, decodings = read_json(folder / "training_seconds.json"), {n: n for n in DECODED}
     started = Cost.so_far()
     rates = rivals_rates(setup, folder, decodings, f"{GRAPH}/words.txt", SCORE)

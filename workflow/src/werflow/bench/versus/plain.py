@@ -4,7 +4,6 @@ As a program it trains, validates and decodes in a folder that has the experimen
 """
 
 import gzip
-import json
 import sys
 import time
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from werflow.bench.versus.corpus import GRAPH, alignments_of
-from werflow.bench.versus.system import DECODE, RMSPROP_ALPHA, SEED, System
+from werflow.bench.versus.system import RMSPROP_ALPHA, SEED, System
 from werflow.data.features import add_deltas
 from werflow.files import write_json
 from werflow.kaldi import install, lattices
@@ -60,7 +59,7 @@ class Ligru(nn.Module):
         return torch.cat([forwards, backwards.flip(0)], 2)
 
 
-def _model(system: System, width: int, outputs: int) -> nn.Module:
+def network(system: System, width: int, outputs: int) -> nn.Module:
     layers: list[nn.Module] = []
     for _ in range(system.layers):
         if system.recurrent:
@@ -148,7 +147,7 @@ def _decode(system: System, model: nn.Module, spoken: Utterances, priors: Tensor
     write_ark(to / "scores.ark", ((key, scores(x).cpu().numpy()) for key, x in spoken.items()))
     files = MODEL, f"{GRAPH}/HCLG.fst", to / "scores.ark", to / "lat"
     kaldi = Kaldi(install.locate(), to)
-    lattices.generate(kaldi, "latgen-faster-mapped", DECODE.model_dump(), *files)
+    lattices.generate(kaldi, "latgen-faster-mapped", system.decode.model_dump(), *files)
     (to / "lat.1.gz").write_bytes(gzip.compress((to / "lat").read_bytes(), 0))
 
 
@@ -158,7 +157,7 @@ def main(system: System, epochs: int) -> None:
     std, mean = torch.std_mean(torch.cat(list(sets["train"].values())), 0)
     sets = {name: {key: (x - mean) / std for key, x in sets[name].items()} for name in sets}
     outputs = read_transitions(MODEL).size("pdf")
-    model = _model(system, len(mean), outputs)
+    model = network(system, len(mean), outputs)
     write_json("training_seconds.json", _train(system, model, sets, epochs))
     counts = torch.cat(list(_labels(system, "train").values())).bincount(minlength=outputs) + 0.5
     for name in ("dev", "test"):
@@ -166,4 +165,4 @@ def main(system: System, epochs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(System(*json.loads(sys.argv[1])), int(sys.argv[2]))
+    main(System.from_json(sys.argv[1]), int(sys.argv[2]))

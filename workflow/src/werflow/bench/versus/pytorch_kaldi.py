@@ -9,7 +9,8 @@ from typing import Any
 from werflow.bench.versus import system as common
 from werflow.bench.versus.corpus import GRAPH, alignments_of, link
 from werflow.bench.versus.setup import SETS, Cost, Setup, failure
-from werflow.bench.versus.system import DECODE, System
+from werflow.bench.versus.system import System
+from werflow.config.recognition import Decode
 
 Section = dict[str, Any]
 
@@ -83,11 +84,11 @@ def _networks(system: System) -> dict[str, Section]:
     }
 
 
-def _recognition() -> dict[str, Section]:
+def _recognition(search: Decode) -> dict[str, Section]:
     forward: Section = {"forward_out": "posteriors", "normalize_with_counts_from": "pdf"}
     forward |= {"normalize_posteriors": True, "require_decoding": True, "save_out_file": False}
-    decoding = DECODE.model_dump(include={"min_active", "max_active", "max_mem", "beam"})
-    decoding |= {"latbeam": DECODE.lattice_beam, "acwt": DECODE.acoustic_scale, "max_arcs": -1}
+    decoding = search.model_dump(include={"min_active", "max_active", "max_mem", "beam"})
+    decoding |= {"latbeam": search.lattice_beam, "acwt": search.acoustic_scale, "max_arcs": -1}
     decoding |= {"decoding_script_folder": "kaldi_decoding_scripts", "norm_vars": False}
     decoding |= {"decoding_script": "decode_dnn.sh", "decoding_proto": "proto/decoding.proto"}
     # Its scoring scripts need NIST's tools, and choose the LM weight on the test set.
@@ -108,7 +109,7 @@ def write_cfg(setup: Setup, system: System, path: Path) -> None:
     cfg.read_dict({"cfg_proto": protos, "exp": run | {"n_epochs_tr": setup.epochs}})
     cfg.read_dict({f"dataset{n}": _dataset(setup, system, s) for n, s in enumerate(SETS, 1)})
     cfg["data_use"] = {"train_with": "train", "valid_with": "dev", "forward_with": "dev,test"}
-    cfg.read_dict({"batches": batches} | _networks(system) | _recognition())
+    cfg.read_dict({"batches": batches} | _networks(system) | _recognition(system.decode))
     with open(path, "w") as file:
         cfg.write(file)
 

@@ -1,8 +1,10 @@
 """The networks that are compared, in terms that every side is configured from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import TypeAdapter
 
 from werflow.bench.versus.corpus import GRAPH, alignments_of, link
 from werflow.bench.versus.setup import Setup
@@ -15,7 +17,6 @@ CHUNKS = 4
 MAX_LENGTH = 1000
 RMSPROP_ALPHA = 0.95
 FEATURE_WIDTH = 39
-DECODE = Decode()
 SCORE = Score(lm_weights=list(range(4, 24, 2)), penalties=[0])
 
 
@@ -27,6 +28,14 @@ class System:
     layers: int
     size: int
     device: Literal["cpu", "cuda"] = "cpu"
+    decode: Decode = field(default_factory=Decode)
+
+    def as_json(self) -> str:
+        return TypeAdapter(System).dump_json(self).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> "System":
+        return TypeAdapter(cls).validate_json(text)
 
     @property
     def recurrent(self) -> bool:
@@ -83,5 +92,5 @@ class System:
         model = {"preset": self.kind, "networks": {"encoder": encoder}}
         config = {"datasets": sets, "graph": GRAPH, "seed": SEED, "device": self.device}
         config |= {"model": model, "train": train | {"threads": setup.threads}}
-        recognition = {"decode": DECODE.model_dump(), "score": SCORE.model_dump()}
+        recognition = {"decode": self.decode.model_dump(), "score": SCORE.model_dump()}
         write_json(folder / DEFAULT_FILE, config | recognition)
