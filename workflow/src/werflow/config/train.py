@@ -116,8 +116,20 @@ class Train(NetworkTraining):
     """Validations per epoch, at most one per chunk."""
     threads: int = Field(default=8, ge=1)
     """The most CPU threads for one training job. Lower it to train experiments side by side."""
+    devices: int = Field(default=1, ge=1, le=64)
+    """GPUs of one host, or CPU processes, that share each batch of one model."""
+    precision: Literal["fp32", "tf32", "bf16"] = "fp32"
+    """Of training's matrix products. `tf32` needs a GPU to differ. Weights stay in fp32."""
+    cuda_graphs: bool = False
+    """Replay a frame model's steps as CUDA graphs, on one GPU. Not yet run on a GPU."""
     networks: dict[str, NetworkTraining] = Field(default_factory=dict)
     """Per network: `optimizer` to `pretrained` above, in place of the common value."""
+
+    @model_validator(mode="after")
+    def _graphs_fit(self) -> Self:
+        if self.cuda_graphs and self.devices > 1:
+            raise ValueError("cuda_graphs is for one device. Turn it off, or set devices to 1.")
+        return self
 
     def of(self, network: str) -> NetworkTraining:
         """The common settings, overlaid with one network's own."""

@@ -53,3 +53,23 @@ def sequence_batches(
         for members in (pieces[n : n + size] for n in range(0, len(pieces), size))
     ]
     return [batches[0], *(batches[1 + n] for n in random.permutation(len(batches) - 1))]
+
+
+def share_of(batch: Batch, rank: int, processes: int) -> tuple[Batch, int]:
+    """One process's frames or sequences of a batch, dealt in turn, and how many frames count.
+
+    All processes must take every step, so one that gets nothing repeats the last, to no effect.
+
+    >>> [share_of(Batch(np.arange(5), [3, 2]), rank, 3) for rank in (1, 2)]
+    [(Batch(rows=array([3, 4]), lengths=[2]), 2), (Batch(rows=array([3, 4]), lengths=[2]), 0)]
+    """
+    if processes == 1:
+        return batch, len(batch.rows)
+    members = len(batch.rows if batch.lengths is None else batch.lengths)
+    dealt = slice(min(rank, members - 1), None, processes)
+    if batch.lengths is None:
+        share = Batch(batch.rows[dealt], None)
+    else:
+        sequences = np.split(batch.rows, np.cumsum(batch.lengths)[:-1])
+        share = Batch(np.concatenate(sequences[dealt]), batch.lengths[dealt])
+    return share, len(share.rows) if rank < members else 0

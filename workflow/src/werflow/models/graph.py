@@ -114,6 +114,12 @@ class Model(nn.Module):
         except WerflowError as error:
             raise WerflowError(f"model: network '{network}': {error}") from error
 
+    @property
+    def loss_reaches_all_weights(self) -> bool:
+        """False where that is not sure: a user's class may leave some of its weights out."""
+        reached = {name for node in self._plan(("loss_final",)) for name in node.reads("network")}
+        return reached == set(self.networks) and not self.config.user_libraries
+
     def layers_used_once(self, network: str) -> list[Linear]:
         """Linear layers of a network that a forward pass is sure to call no more than once."""
         uses = sum(network in node.reads("network") for node in self._nodes)

@@ -30,6 +30,9 @@ def epoch_settings(config: Experiment, epoch: int, chunks: int) -> dict[str, Any
     return {
         "seed": config.seed,
         "device": config.device,
+        "devices": train.devices,
+        "precision": train.precision,
+        "cuda_graphs": train.cuda_graphs and not config.model.sequential,
         "epoch": epoch,
         "chunks": chunks,
         "batch_size": int(value_at(train.batch_size, epoch)),

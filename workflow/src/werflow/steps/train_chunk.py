@@ -1,19 +1,21 @@
 """One chunk of one epoch: a checkpoint in, a checkpoint out."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from werflow.data import store, tensors
-from werflow.data.batching import chunk_members
+from werflow.data.batching import Integers, chunk_members
 from werflow.errors import WerflowError
 from werflow.files import link_or_copy
 from werflow.steps.progress import clock, log_metrics, screen
 from werflow.steps.task import Task
 from werflow.training import augment, loop
 from werflow.training.acoustic import Acoustic, Frames
-from werflow.training.device import computing
+from werflow.training.device import computing, reserved
 from werflow.training.history import History
 from werflow.training.optimizers import Optimizers, rate_factor
+from werflow.training.team import Team, Work, assist, lead
 
 
 def _reporter(task: Task) -> Callable[[float, float], None]:
@@ -52,33 +54,53 @@ def _account(
     log_metrics(task.notes, epoch, chunk, metrics | {f"lr/{n}": rate for n, rate in rates.items()})
 
 
-def run(task: Task) -> None:
-    settings, inputs = task.settings, task.inputs
-    history = History.load(inputs["history"])
-    catalogue, shapes = tensors.load(inputs["statistics"], ("spans",))
+def _spans(inputs: Mapping[str, Any], settings: loop.Settings) -> Integers:
+    catalogue = tensors.load(inputs["statistics"], ("spans",))[0]["spans"]
     place = (settings[key] for key in ("seed", "epoch", "chunk", "chunks"))
-    spans = catalogue["spans"][chunk_members(len(catalogue["spans"]), *place)]
-    if history.stopped or not len(spans):
-        link_or_copy(inputs["checkpoint"], task.outputs["checkpoint"])
-        return
-    rates = {n: net["rate"] * history.scales.get(n, 1) for n, net in settings["networks"].items()}
-    with computing(settings["device"], task.threads) as device:
+    return catalogue[chunk_members(len(catalogue), *place)]
+
+
+def _train(work: Work, device_name: str, team: Team | None, task: Task | None = None) -> None:
+    """What every process of a team does. Only the one with the task reports and saves."""
+    inputs, settings, rates = work["inputs"], work["settings"], work["rates"]
+    with computing(device_name, work["threads"], settings["precision"]) as device:
         arrays, header = tensors.load(inputs["checkpoint"])
         acoustic = Acoustic.from_arrays(arrays, header, device)
         optimizers = Optimizers(acoustic.model, settings["networks"], arrays)
-        row = store.row_type(shapes["dims"], shapes["sizes"])
+        spans, row = _spans(inputs, settings), store.row_type(header["dims"], header["sizes"])
         frames = Frames(acoustic, store.gather(inputs["data"], row, spans), spans[:, 2].tolist())
         augment.mask(frames.features, header["features"], spans[:, 2], settings)
         batches = loop.prepare(acoustic.model, spans[:, 2], settings)
-        started = time.monotonic()
+        report, started = _reporter(task) if task else lambda *_: None, time.monotonic()
         try:
             loss, error = loop.train(
-                acoustic.model, optimizers, frames, batches, rates, settings, _reporter(task)
+                acoustic.model, optimizers, frames, batches, rates, settings, report, team
             )
         except WerflowError as failure:
             raise WerflowError(
                 f"{failure} The last good checkpoint is {inputs['checkpoint']}."
             ) from None
-        sums = {"loss": loss, "error": error, "frames": int(spans[:, 2].sum())}
-        _account(task, acoustic, sums | {"seconds": time.monotonic() - started}, rates)
-        acoustic.save(task.outputs["checkpoint"], optimizers.state())
+        if task:
+            sums = {"loss": loss, "error": error, "frames": int(spans[:, 2].sum())}
+            _account(task, acoustic, sums | {"seconds": time.monotonic() - started}, rates)
+            acoustic.save(task.outputs["checkpoint"], optimizers.state())
+
+
+def run(task: Task) -> None:
+    settings, inputs = task.settings, task.inputs
+    history = History.load(inputs["history"])
+    if history.stopped or not len(_spans(inputs, settings)):
+        link_or_copy(inputs["checkpoint"], task.outputs["checkpoint"])
+        return
+    rates = {n: net["rate"] * history.scales.get(n, 1) for n, net in settings["networks"].items()}
+    threads = max(task.threads // settings["devices"], 1)
+    work = {"inputs": inputs, "settings": settings, "rates": rates, "threads": threads}
+    with (
+        reserved(settings["device"], settings["devices"]) as devices,
+        lead(__name__, work, devices, task.scratch) as team,
+    ):
+        _train(work, devices[0], team, task)
+
+
+if __name__ == "__main__":
+    assist(_train)

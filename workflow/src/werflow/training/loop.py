@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches
+from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches, share_of
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.training.acoustic import Frames
+from werflow.training.graphs import Replayed
 from werflow.training.optimizers import Optimizers, rate_factor
+from werflow.training.team import Team
 
 Settings = Mapping[str, Any]
 Report = Callable[[float, float], None]
 """Told the share of the chunk that is done, and the mean loss so far."""
 
 MEASURES = ("loss_final", "err_final")
-GPU_LOOK_EVERY = 50  # batches: reading the loss makes the host wait for the device
+LOOK_EVERY = 50  # batches, where reading the loss means waiting for a GPU or a team
 
 
 def prepare(model: Model, lengths: Integers, settings: Settings) -> list[Batch]:
@@ -40,6 +43,41 @@ def _diverged(settings: Settings, batch: int) -> WerflowError:
     )
 
 
+class _Measures(nn.Module):
+    """The loss, and apart from autograd, the loss beside the error."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__()
+        self.model, self.smoothing = model, settings["label_smoothing"]
+        self.bf16 = settings.get("precision") == "bf16"
+
+    def forward(self, inputs: dict[str, Tensor], lengths: list[int] | None) -> list[Tensor]:
+        kind = next(iter(inputs.values())).device.type
+        # A cache of cast weights would be stale in a CUDA graph.
+        with torch.autocast(kind, torch.bfloat16, self.bf16, cache_enabled=False):
+            loss, error = self.model(inputs, lengths, MEASURES, self.smoothing).values()
+        return [loss, torch.stack([loss.detach(), error.detach()])]
+
+
+def _step(
+    model: Model, optimizers: Optimizers, frames: Frames, settings: Settings, team: Team | None
+) -> Callable[[Tensor, list[int] | None, float], Tensor]:
+    """A forward and a backward pass over some rows, whose mean loss gets a weight."""
+    measure: nn.Module = _Measures(model, settings)
+    if team:
+        measure = team.share(measure, model.loss_reaches_all_weights)
+
+    def step(rows: Tensor, lengths: list[int] | None = None, weight: float = 1) -> Tensor:
+        loss, measures = measure(frames.take(rows), lengths)
+        (loss if weight == 1 else loss * weight).backward()
+        return measures
+
+    if settings.get("cuda_graphs") and optimizers.parameters[0].is_cuda:
+        replayed = Replayed(step, optimizers.parameters)
+        return lambda rows, _lengths, _weight: replayed(rows)
+    return step
+
+
 def train(
     model: Model,
     optimizers: Optimizers,
@@ -48,31 +86,37 @@ def train(
     rates: Mapping[str, float],
     settings: Settings,
     report: Report,
+    team: Team | None = None,
 ) -> tuple[float, float]:
-    """The loss and the error, each summed over all frames."""
+    """The loss and the error, each summed over all frames, a team's included."""
     device = optimizers.parameters[0].device
-    sizes = [len(batch.rows) for batch in batches]
-    rows = (
-        torch.from_numpy(np.concatenate([batch.rows for batch in batches])).to(device).split(sizes)
-    )
+    rank, size = (team.rank, team.size) if team else (0, 1)
+    if rank:
+        torch.manual_seed(torch.initial_seed() + rank)  # its own dropout masks
+    parts, counts = zip(*(share_of(batch, rank, size) for batch in batches), strict=True)
+    order = torch.from_numpy(np.concatenate([part.rows for part in parts])).to(device)
+    rows = order.split([len(part.rows) for part in parts])
+    step = _step(model, optimizers, frames, settings, team)
+    alone = device.type == "cpu" and not team
+    descend = alone and not settings["clip"] and settings.get("precision") != "bf16"
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
-    for number, batch in enumerate(batches, 1):
-        share = (settings["chunk"] - 1 + (number - 0.5) / len(batches)) / settings["chunks"]
-        factor = rate_factor(settings["epoch"] - 1 + share, settings["warmup"], settings["cosine"])
-        optimizers.descend_in_backward(None if settings["clip"] else rates, factor)
-        inputs = frames.take(rows[number - 1])
-        loss, error = model(inputs, batch.lengths, MEASURES, settings["label_smoothing"]).values()
-        loss.backward()
+    for number, (batch, part, own) in enumerate(zip(batches, parts, counts, strict=True), 1):
+        done = (settings["chunk"] - 1 + (number - 0.5) / len(batches)) / settings["chunks"]
+        factor = rate_factor(settings["epoch"] - 1 + done, settings["warmup"], settings["cosine"])
+        optimizers.descend_in_backward(rates if descend else None, factor)
+        if team:
+            team.counted = bool(own)
+        totals.add_(step(rows[number - 1], part.lengths, own * size / len(batch.rows)), alpha=own)
         if settings["clip"]:
             torch.nn.utils.clip_grad_norm_(optimizers.parameters, settings["clip"], foreach=True)
         optimizers.step(rates, factor)
-        totals.add_(torch.stack([loss.detach(), error.detach()]), alpha=len(batch.rows))
         seen += len(batch.rows)
-        if device.type == "cpu" or number % GPU_LOOK_EVERY == 0 or number == len(batches):
-            if not math.isfinite(mean := totals[0].item() / seen):
+        if alone or number % LOOK_EVERY == 0 or number == len(batches):
+            loss, error = (team.total(totals) if team else totals).tolist()
+            if not math.isfinite(loss):
                 raise _diverged(settings, number)
-            report(number / len(batches), mean)
+            report(number / len(batches), loss / seen)
     optimizers.descend_in_backward(None)
     if not all(tensor.sum().isfinite() for tensor in model.state_dict().values()):
         raise _diverged(settings, len(batches))
-    return totals[0].item(), totals[1].item()
+    return loss, error

@@ -1,0 +1,48 @@
+"""Giving each of a user's jobs on a host GPUs of its own, by locks that end with their process."""
+
+import fcntl
+import hashlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+LOOK_EVERY = 0.05  # seconds
+
+
+def _lock(stack: ExitStack, name: str, wait: bool) -> None:
+    folder = Path(tempfile.gettempdir(), f"werflow-gpus-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    file = stack.enter_context(open(folder / hashlib.sha256(name.encode()).hexdigest()[:16], "ab"))  # noqa: SIM115
+    fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
+def _take_free(held: ExitStack, names: Sequence[str], count: int) -> list[str]:
+    """All or none, since jobs that each held some could wait for one another for ever."""
+    taken: list[str] = []
+    with ExitStack() as trial:
+        for name in names:
+            with suppress(BlockingIOError):
+                _lock(trial, name, wait=False)
+                taken.append(name)
+            if len(taken) == count:
+                held.enter_context(trial.pop_all())
+                return taken
+    return []
+
+
+@contextmanager
+def claim(names: Sequence[str], count: int) -> Iterator[list[str]]:
+    """Wait for `count` of the GPUs, and hold them. Earlier names are preferred.
+
+    A name must mean one GPU to all processes, as a UUID does and an index does not.
+    """
+    with ExitStack() as held:
+        # Waiting jobs queue, or a chain of short jobs would keep one that needs more waiting.
+        with ExitStack() as turn:
+            _lock(turn, f"turn {sorted(names)}", wait=True)
+            while not (taken := _take_free(held, names, count)):
+                time.sleep(LOOK_EVERY)
+        yield taken
