@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from werflow.bench import comparison
 from werflow.bench.settings import AcousticSettings, checked
 from werflow.bench.spec import ACOUSTIC, Spec
 from werflow.config.presets import PRESETS
@@ -12,6 +13,10 @@ DEFAULT_MODEL = "mlp"
 UNTRAINED = ("preset", "config")
 TRAINED = ("checkpoint", "export")
 PRECISIONS = {"inference": ("fp32", "bf16", "int8"), "training": ("fp32", "bf16")}
+STEP_KEYS = (
+    *("optimizer", "lr", "batch_size", "max_length", "clip", "dropout", "label_smoothing"),
+    *("cuda_graphs", "networks"),
+)
 
 
 @dataclass(frozen=True)
@@ -70,10 +75,15 @@ def combinations() -> str:
 
 
 def listing() -> str:
+    rows = (
+        f"--benchmark {name:18}{(row.__doc__ or '').splitlines()[0]}"
+        for name, row in comparison.NAMES.items()
+    )
     return "\n\n".join(
         [
             f"--benchmark {ACOUSTIC} (the default)\n{combinations()}",
             f"Presets: {', '.join(PRESETS)}",
+            "\n".join(["Against pytorch-kaldi and others, with --data CORPUS:", *rows]),
             "--benchmark FILE.py:CLASS or MODULE:CLASS, for one of your own",
         ]
     )
@@ -84,20 +94,17 @@ def _matching(spec: Spec) -> list[Combination]:
     return [c for c in COMBINATIONS if (c.mode, c.data) == (spec.mode, data) and model in c.models]
 
 
-def own_file(benchmark: str) -> Path | None:
-    library = benchmark.rpartition(":")[0]
-    return Path(library) if library.endswith(".py") else None
-
-
 def check(spec: Spec) -> None:
     if spec.benchmark == ACOUSTIC:
         _check_acoustic(spec)
+    elif spec.benchmark in comparison.NAMES:
+        comparison.Comparison(spec)
     elif ":" not in spec.benchmark:
-        hint = suggest(spec.benchmark, [ACOUSTIC])
+        hint = suggest(spec.benchmark, [ACOUSTIC, *comparison.NAMES])
         raise WerflowError(
             f"no benchmark is named {spec.benchmark!r}.{hint} Name your own as FILE.py:CLASS."
         )
-    elif (file := own_file(spec.benchmark)) and not file.is_file():
+    elif (file := spec.own_file) and not file.is_file():
         raise WerflowError(f"{file}: no such file.")
 
 
@@ -133,4 +140,7 @@ def acoustic_settings(spec: Spec) -> AcousticSettings:
         "decode score": data == "speech" and accuracy,
     }
     names = [name for names, fits in usable.items() if fits for name in names.split()]
-    return checked(AcousticSettings, spec, names)
+    settings = checked(AcousticSettings, spec, names)
+    for key in (key for key in settings.train if key not in STEP_KEYS):
+        raise WerflowError(f"train.{key} is not a setting of a step.{suggest(key, STEP_KEYS)}")
+    return settings

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from werflow.bench.catalogue import own_file
 from werflow.bench.folder import RunFolder
 from werflow.bench.privacy import without_secrets
 from werflow.bench.spec import Spec
@@ -113,7 +112,7 @@ def _volume(text: str) -> tuple[str, str, str]:
 
 def _read_paths(spec: Spec) -> list[Path]:
     """The folders that the run reads, both as named and where any links in the names lead."""
-    named = [None if spec.model in PRESETS else spec.model, spec.data, own_file(spec.benchmark)]
+    named = [None if spec.model in PRESETS else spec.model, spec.data, spec.own_file]
     named += [value for value in spec.settings.values() if isinstance(value, str) and "/" in value]
     paths = [Path(os.path.abspath(path)) for path in named if path and os.path.exists(path)]
     both = [each for path in paths for each in (path, path.resolve())]

@@ -9,13 +9,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from werflow.bench.catalogue import own_file
 from werflow.bench.spec import ACOUSTIC, Spec
 from werflow.errors import WerflowError, suggest
 
 BUILT_IN = {
     "inference": "werflow.bench.acoustic.inference:Inference",
     "training": "werflow.bench.acoustic.training:Training",
+    "versus": "werflow.bench.comparison:Comparison",
 }
 
 
@@ -36,9 +36,11 @@ def _from_name(name: str) -> ModuleType:
 
 
 def benchmark_class(spec: Spec) -> Callable[[Spec], Any]:
-    name = BUILT_IN[spec.mode] if spec.benchmark == ACOUSTIC else spec.benchmark
+    name = spec.benchmark
+    if ":" not in name:
+        name = BUILT_IN[spec.mode if name == ACOUSTIC else "versus"]
     library, _, wanted = name.rpartition(":")
-    module = _from_file(file) if (file := own_file(name)) else _from_name(library)
+    module = _from_file(spec.own_file) if spec.own_file else _from_name(library)
     classes = {key: each for key, each in vars(module).items() if isinstance(each, type)}
     runnable = [key for key, each in classes.items() if hasattr(each, "run")]
     if wanted not in runnable:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 import yaml
@@ -48,6 +49,12 @@ class Spec(Section):
     @property
     def copies(self) -> int:
         return self.instances * self.ranks
+
+    @property
+    def own_file(self) -> Path | None:
+        """That of the user's class."""
+        library = self.benchmark.rpartition(":")[0]
+        return Path(library) if library.endswith(".py") else None
 
 
 def _value(name: str, text: str) -> Any:

@@ -67,7 +67,7 @@ def _choices(spec: Spec) -> dict[str, Any]:
 
 
 def _copy(part: Part) -> dict[str, Any]:
-    facts = {key: part[key] for key in ("cpus", "threads", "inter_threads", "max_rss")}
+    facts = {key: part[key] for key in ("cpus", "threads", "inter_threads", "frames", "max_rss")}
     return facts | {"metrics": metrics.speed([part]) | part["metrics"]}
 
 

@@ -74,7 +74,8 @@ def _watched(folder: RunFolder, index: int) -> Iterator[None]:
         except Exception as error:
             known = isinstance(error, WerflowError)
             cause = str(error) if known else f"{type(error).__name__}: {error}"
-            print(cause if known else traceback.format_exc(), file=sys.stderr)
+            if not known:
+                traceback.print_exc()
             write_json(folder.part(index), {"error": cause, "failed_at": time.time()})
             sys.exit(1)
         finally:
@@ -177,25 +178,28 @@ def _ranks(spec: Spec, folder: RunFolder, rank: int) -> Iterator[Callable[[], ob
     import torch
 
     on_gpus = spec.device == "cuda" and torch.cuda.is_available()
-    if on_gpus:
-        if spec.ranks > torch.cuda.device_count():
-            raise WerflowError(f"{spec.ranks} ranks, but {torch.cuda.device_count()} GPUs.")
-        torch.cuda.set_device(rank)
+    if on_gpus and spec.ranks > (gpus := torch.cuda.device_count()):
+        raise WerflowError(f"--ranks {spec.ranks} needs a GPU for each, but there are {gpus}.")
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     meeting = str(folder.exchange / "ranks")
     store = torch.distributed.FileStore(meeting, spec.ranks)  # type: ignore[attr-defined]
     torch.distributed.init_process_group(
-        "nccl" if on_gpus else "gloo", store=store, rank=rank, world_size=spec.ranks
+        "cpu:gloo,cuda:nccl" if on_gpus else "gloo", store=store, rank=rank, world_size=spec.ranks
     )
-    yield torch.distributed.barrier
+    yield lambda: torch.distributed.all_reduce(torch.zeros(1))  # `barrier` would pick a GPU
     torch.distributed.destroy_process_group()
+
+
+def _exit_once(number: int, _: object) -> None:
+    """By an exception, which removes the temporary files. A second signal would interrupt that."""
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 def main(spec: Spec) -> None:
     folder, rank = RunFolder(Path(spec.folder)), _rank(spec)
     folder.exchange.mkdir(parents=True, exist_ok=True)
-    # Exiting by an exception removes the temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _exit_once)
     # An OpenMP pool does not survive a fork, so instances start theirs afterwards.
     threads = 1 if spec.instances > 1 else spec.threads
     with ExitStack() as resources:

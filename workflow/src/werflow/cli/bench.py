@@ -39,7 +39,7 @@ def _choice(panel: str, name: str, text: str) -> Any:
 def bench(
     arguments: Annotated[
         list[str] | None,
-        Argument(metavar="[NAME=VALUE]...", help="Settings; with --table, runs or summaries."),
+        Argument(metavar="NAME=VALUE", help="Settings; with --table, runs or summaries."),
     ] = None,
     benchmark: Annotated[str, _option(WHAT, "One of --list, or FILE.py:CLASS.")] = "acoustic",
     model: Annotated[
