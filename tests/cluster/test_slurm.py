@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -73,6 +74,13 @@ def finish(project, *arguments, status=0):
     with started(project, *arguments) as run:
         assert run.wait(TIMEOUT) == status, run.said()
     return run.said()
+
+
+def first_submission(project, run):
+    while not (jobs := submissions(project)):
+        assert run.poll() is None, run.said()
+        time.sleep(0.2)
+    return jobs[0]
 
 
 def freeze_training(project, run, epoch, chunk):
@@ -155,13 +163,23 @@ def test_the_generic_profile_retries_a_job_that_was_cancelled_in_the_queue(proje
     (project / "results/default/decode/test/hyp.txt").unlink()
     held_once = SBATCH + " $(mkdir held 2>/dev/null && echo --hold)"
     with started(project, *GENERIC, "--cluster-generic-submit-cmd", held_once) as run:
-        while not (jobs := submissions(project)):
-            assert run.poll() is None, run.said()
-            time.sleep(0.2)
-        subprocess.run(["scancel", jobs[0]["id"]], check=True)
+        job = first_submission(project, run)
+        subprocess.run(["scancel", job["id"]], check=True)
         assert run.wait(TIMEOUT) == 0, run.said()
-    assert f"Job {jobs[0]['id']} failed on the cluster: score owner=default set=test" in run.said()
+    assert f"Job {job['id']} failed on the cluster: score owner=default set=test" in run.said()
     assert project.published() == expected
+
+
+def test_ctrl_c_cancels_the_generic_profiles_jobs(project):
+    (project / "results/default/decode/test/hyp.txt").unlink()
+    held = ["--cluster-generic-submit-cmd", f"{SBATCH} --hold"]
+    # The executor forgets a job while it asks for its status, so it is not to ask meanwhile.
+    with started(project, *GENERIC, *held, "--seconds-between-status-checks=10") as run:
+        first_submission(project, run)
+        time.sleep(1)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(TIMEOUT) != 0
+    assert [job["state"] for job in submissions(project)] == ["CANCELLED"]
 
 
 def test_refusals_and_errors_reach_the_terminal(project):
