@@ -22,7 +22,7 @@ from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.plan.epochs import epoch_settings
 
-TINY = System("mlp", 1, 96, decode=Decode(**SMALL["decode"]))
+TINY = System("mlp", 1, 96, decode=Decode(acoustic_scale=0.2, **SMALL["decode"]))
 OUTPUTS = 7
 
 

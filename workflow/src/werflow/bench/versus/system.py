@@ -1,6 +1,6 @@
 """The networks that are compared, in terms that every side is configured from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +17,9 @@ CHUNKS = 4
 MAX_LENGTH = 1000
 RMSPROP_ALPHA = 0.95
 FEATURE_WIDTH = 39
-SCORE = Score(lm_weights=list(range(4, 24, 2)), penalties=[0])
+# The search of most of pytorch-kaldi's cfgs. At 0.1, decoding a weak model outlasts its training.
+DECODE = Decode(acoustic_scale=0.2)
+SCORE = Score(lm_weights=[2, 3, 4, 5, 6, 8, 10, 12, 15, 18], penalties=[0])
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class System:
     layers: int
     size: int
     device: Literal["cpu", "cuda"] = "cpu"
-    decode: Decode = field(default_factory=Decode)
+    decode: Decode = DECODE
 
     def as_json(self) -> str:
         return TypeAdapter(System).dump_json(self).decode()
