@@ -109,14 +109,16 @@ def test_a_lower_precision_changes_a_trained_model_a_little(build, precision):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_runs_in_every_precision(build, preset):
+def test_every_preset_runs_in_every_precision(build, preset, monkeypatch):
+    # Its usual first weights are so small that any precision gives scores of zero.
+    monkeypatch.setattr("werflow.models.mlp._start_small", torch.nn.init.kaiming_uniform_)
     scores = {}
     for precision in catalogue.PRECISIONS["inference"]:
         benchmark = build("labels=12 frames=12", model=preset, precision=precision, batch_size=1)
         (table,) = feeds.synthetic(benchmark.acoustic, 1, 12, seed=0)
         (scores[precision],) = inference.scores(benchmark.acoustic, table, [12], "posteriors")
     for precision in ("bf16", "int8"):
-        assert 0 < abs(scores[precision] - scores["fp32"]).max() < 0.1
+        assert 0 < abs(scores[precision] - scores["fp32"]).max() < 0.2 * scores["fp32"].std()
 
 
 @pytest.mark.parametrize("precision", catalogue.PRECISIONS["training"])
@@ -145,12 +147,14 @@ def test_torchrun_trains_one_model_on_two_ranks(bench, trained, two_cpus):
     ran = bench(
         *("--mode=training", "--ranks=2", "--cpus={},{}".format(*two_cpus), "--measure=both"),
         *("--data", trained / CHUNKS / "train", "--steps=5", "model.networks.encoder.size=16"),
-        "model.networks.encoder.batch_norm=false",
+        "--batch-size=33",
     )
     assert ran.status == 0, ran.output
     first, second = ran.summary["process_info"]["copies"]
     assert sorted(first["cpus"] + second["cpus"]) == two_cpus
-    assert first["metrics"]["loss"] == second["metrics"]["loss"], "other batches, the same weights"
+    assert first["metrics"]["loss"] == second["metrics"]["loss"], "other frames, the same weights"
+    frames = sum(copy["frames"] for copy in (first, second))
+    assert 5 * 32 <= frames <= 5 * 33
 
 
 def test_what_does_not_fit_is_explained(build, model, trained, tmp_path):

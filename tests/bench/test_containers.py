@@ -57,7 +57,7 @@ def test_an_engine_mounts_what_is_read_and_written(
         *(COUNTING, "--image=werflow:1", f"--engine={engine}", "--device=cuda", "--dry-run"),
         *("--model=../models/model.safetensors", "--data=linked", "--volume=../audio:/audio:ro"),
     ).output
-    words = shlex.split(printed)
+    words = shlex.split(printed.splitlines()[-1])
     assert set(after(mount, words)) == {
         f"{tmp_path}/audio:/audio:ro",
         *(f"{path}:{path}:ro" for path in (here, tmp_path / "models", tmp_path / "corpus")),
@@ -75,7 +75,7 @@ def test_a_run_in_a_container_gets_the_named_variables(bench, docker, monkeypatc
     assert ran.metrics["length"] == 4
     assert ran.summary["setup_info"]["engine"] == "docker"
     printed = bench(*arguments, "--env=TPU_NAME", "--shm-size=8g", "--dry-run").output
-    words = shlex.split(printed)
+    words = shlex.split(printed.splitlines()[-1])
     planned = json.loads(words[-1])["folder"]
     assert [word.replace(planned, str(ran.folder)) for word in words] == ["docker", *docker()]
     assert after("--shm-size", words) == ["8g"]

@@ -108,10 +108,11 @@ def test_a_failure_is_named_in_a_summary_and_torn_down(bench, here, arguments, s
     assert (here / "hooks").read_text() == "up\ndown\n"
 
 
-def test_what_set_up_leaves_running_lasts_until_tear_down(bench, here):
-    ran = bench(COUNTING, "--setup=sleep 600 & echo $! > pid", "--teardown=kill -0 $(cat pid)")
+def test_what_set_up_leaves_running_lasts_until_tear_down(bench):
+    pid = '"$WERFLOW_BENCH_FOLDER/$WERFLOW_BENCH_ID"'
+    ran = bench(COUNTING, f"--setup=sleep 600 & echo $! > {pid}", f"--teardown=kill -0 `cat {pid}`")
     assert ran.status == 0
-    eventually(lambda: not alive((here / "pid").read_text()))
+    eventually(lambda: not alive((ran.folder / ran.folder.name).read_text()))
 
 
 def test_a_time_out_dumps_the_stacks(bench, here):

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+import shlex
 import shutil
 import subprocess
 import time
@@ -68,6 +69,10 @@ def placed(spec: Spec, threads: int | None, socket: int | None, listed: str | No
     return spec.model_copy(update={"threads": len(shares[0]), "cpus": shares})
 
 
+def _variables(launch: Launch) -> dict[str, str]:
+    return {"WERFLOW_BENCH_ID": launch.folder.path.name, "WERFLOW_BENCH_FOLDER": launch.spec.folder}
+
+
 def dry_run(launch: Launch) -> str:
     """A shell script of the run's commands."""
     catalogue.check(launch.spec)
@@ -76,6 +81,8 @@ def dry_run(launch: Launch) -> str:
         f"# {'rank' if spec.launcher else 'instance'} {index}: CPUs {topology.spell(cpus)}"
         for index, cpus in enumerate(spec.cpus or [])
     ]
+    names = (f"{name}={shlex.quote(value)}" for name, value in _variables(launch).items())
+    lines += [f"export {' '.join(names)}", f"mkdir -p {shlex.quote(str(launch.folder.exchange))}"]
     commands = [launch.setup, str(launch.command(printable(spec))), launch.teardown]
     return scrub("\n".join([*lines, *filter(None, commands)]), spec.settings)
 
@@ -114,13 +121,8 @@ def _cause(launch: Launch, error: WerflowError) -> str:
     return min(failed, key=lambda part: part["failed_at"])["error"] if failed else f"{error}."
 
 
-def _environment(launch: Launch, started: Command) -> dict[str, str]:
-    path = launch.folder.path
-    return started.environment | {"WERFLOW_BENCH_ID": path.name, "WERFLOW_BENCH_FOLDER": str(path)}
-
-
 def _attempt(launch: Launch, started: Command, outcome: Outcome) -> None:
-    folder, environment = launch.folder, _environment(launch, started)
+    folder, environment = launch.folder, started.environment | _variables(launch)
     with hooks.between(launch.setup, launch.teardown, environment, folder.log, outcome.failures):
         begun = time.monotonic()
         try:
@@ -153,7 +155,7 @@ def _tidy(launch: Launch) -> str:
 
 def shell(launch: Launch, say: Say) -> int:
     started, folder = _prepare(launch), launch.folder
-    environment, failures = _environment(launch, started), list[str]()
+    environment, failures = started.environment | _variables(launch), list[str]()
     program = inner(printable(launch.spec), "python", launch.launcher_arguments)
     say(f"The benchmark would be run by:\n{Command(program)}")
     try:

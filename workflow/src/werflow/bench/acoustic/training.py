@@ -1,28 +1,57 @@
 """Steps of the workflow's own training loop."""
 
-import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch.nn.parallel import DistributedDataParallel
+import torch
 
-from werflow.bench.acoustic import feeds, precision, subject
+from werflow.bench.acoustic import feeds, subject
 from werflow.bench.catalogue import acoustic_settings
 from werflow.bench.spec import Spec
 from werflow.bench.trial import Trial
-from werflow.data.batching import Batch
+from werflow.data.batching import Batch, share_of
 from werflow.data.store import Table
 from werflow.plan.epochs import epoch_settings
 from werflow.training import inference, loop
 from werflow.training.acoustic import Frames
 from werflow.training.optimizers import Optimizers
+from werflow.training.team import Team
 
 MOST_FRAMES = 2_000_000  # of real data, in memory
+
+
+class _Ticking(Optimizers):
+    """The loop reports only now and then, but it always ends a step here."""
+
+    tick: Callable[[], None]
+
+    def step(self, rates: Mapping[str, float], factor: float) -> None:
+        super().step(rates, factor)
+        self.tick()
+
+
+class _Clock:
+    """The times between steps, from the end of the warm-up."""
+
+    def __init__(self, spec: Spec, device: torch.device, trial: Trial) -> None:
+        self.device, self.trial = device, trial
+        self.step, self.steps = -spec.warmup, spec.steps
+        self.times: list[float] = []
+
+    def tick(self) -> None:
+        # To wait for a GPU after every step would slow what is being measured.
+        if self.device.type == "cuda" and self.step in (0, self.steps):
+            torch.cuda.synchronize(self.device)
+        if self.step == 0:
+            self.trial.together()
+        if self.step >= 0:
+            self.times.append(time.perf_counter())
+        self.step += 1
 
 
 class Training:
@@ -34,9 +63,7 @@ class Training:
         # The rate stays at the first epoch's: a run of some steps has no schedule to follow.
         steady: dict[str, Any] = {"chunk": 1, "warmup": 0, "cosine": None}
         self.loop_settings = epoch_settings(config, epoch=1, chunks=1) | steady
-        if spec.launcher or spec.precision == "bf16":
-            # Without a clip, SGD's step is taken in the backward pass: in fp32, and on one rank.
-            self.loop_settings["clip"] = self.loop_settings["clip"] or math.inf
+        self.loop_settings["precision"] = spec.precision
         if spec.data and spec.measure != "speed":
             dev = self.settings.dev or str(Path(spec.data).absolute().with_name("dev"))
             self.dev = feeds.chunks_for(self.acoustic, dev, labelled=True)
@@ -52,49 +79,37 @@ class Training:
             return feeds.stored(self.acoustic, self.spec.data, True, MOST_FRAMES)
         size, frames = self.loop_settings["batch_size"], self.settings.frames
         # A whole number of batches, since the loop evens out the last one.
-        needed = size if self.loop_settings["max_length"] else size // math.gcd(size, frames)
-        whole = needed * max(feeds.POOL_FRAMES // (needed * frames), 1)
-        return feeds.synthetic(self.acoustic, whole, frames, self.settings.seed)
+        batch = size * frames if self.loop_settings["max_length"] else size
+        total = batch * max(feeds.POOL_FRAMES // batch, 1)
+        (table,) = feeds.synthetic(self.acoustic, 1, total, self.settings.seed)
+        return np.split(table, range(frames, total, frames))
 
-    def _batches(self, trial: Trial) -> list[Batch]:
-        """Pass after pass over the data, each copy in an order of its own."""
-        places = ({"epoch": epoch, "chunk": 1 + trial.index} for epoch in count(1))
+    def _batches(self) -> list[Batch]:
+        """Pass after pass over the data."""
         model, settings = self.acoustic.model, self.loop_settings
-        passes = (loop.prepare(model, self.lengths, settings | place) for place in places)
+        passes = (loop.prepare(model, self.lengths, settings | {"epoch": n}) for n in count(1))
         batches = (batch for each in passes for batch in each)
         return list(islice(batches, self.spec.warmup + self.spec.steps))
 
-    def _train(
-        self, model: Any, optimizers: Optimizers, batches: Sequence[Batch], trial: Trial | None
-    ) -> None:
-        """On a GPU the loop reports only now and then, and those steps share their mean time."""
-        done, last = 0, time.perf_counter()
-
-        def report(share: float, _: float) -> None:
-            nonlocal done, last
-            reached, now = round(share * len(batches)), time.perf_counter()
-            if trial and reached > done:
-                frames = sum(len(batch.rows) for batch in batches[done:reached])
-                trial.record(frames, now - last, reached - done)
-                done, last = reached, now
-
-        settings = self.loop_settings
+    def _train(self, trial: Trial) -> None:
+        """Ranks share each batch of one model, as with `train.devices`. Instances train apart."""
+        spec, model, settings = self.spec, self.acoustic.model.train(), self.loop_settings
+        batches, clock = self._batches(), _Clock(spec, self.acoustic.device, trial)
+        optimizers = _Ticking(model, settings["networks"], {})
+        optimizers.tick = clock.tick
         rates = {name: network["rate"] for name, network in settings["networks"].items()}
-        if batches:
-            loop.train(model, optimizers, self.frames, batches, rates, settings, report)
+        team = Team(trial.index, trial.count) if spec.ranks > 1 else None
+        clock.tick()
+        loop.train(model, optimizers, self.frames, batches, rates, settings, lambda *_: None, team)
+        if spec.measure != "accuracy":
+            for batch, seconds in zip(batches[spec.warmup :], np.diff(clock.times), strict=True):
+                own = share_of(batch, team.rank, team.size)[1] if team else len(batch.rows)
+                trial.record(own, seconds)
 
     def run(self, trial: Trial) -> dict[str, float]:
-        spec, acoustic = self.spec, self.acoustic
-        if spec.precision == "bf16":
-            precision.autocast(acoustic.model, acoustic.device)
-        optimizers = Optimizers(acoustic.model.train(), self.loop_settings["networks"], {})
-        model = DistributedDataParallel(acoustic.model) if spec.launcher else acoustic.model
-        batches, timed = self._batches(trial), None if spec.measure == "accuracy" else trial
-        self._train(model, optimizers, batches[: spec.warmup], None)
+        self._train(trial)
         trial.together()
-        self._train(model, optimizers, batches[spec.warmup :], timed)
-        trial.together()
-        if spec.measure == "speed":
+        if self.spec.measure == "speed":
             return {}
-        found = inference.measure(acoustic, self.dev)
+        found = inference.measure(self.acoustic, self.dev)
         return {"frame_error": 100 * found["error"], "loss": found["loss"]}
