@@ -9,6 +9,10 @@ from werflow.cli.import_cfg import split_overrides, yaml_files
 from werflow.errors import Problems
 
 
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def check(
     context: typer.Context,
     configfile: Annotated[
@@ -42,6 +46,7 @@ def check(
             speakers = len({utterance.speaker for utterance in utterances})
             minutes = sets.frames(name) / MINUTE
             lines.append(
-                f"{name}: {len(utterances)} utterances, {speakers} speakers, {minutes:.1f} minutes"
+                f"{name}: {_some(len(utterances), 'utterance')}, {_some(speakers, 'speaker')}, "
+                f"{minutes:.1f} minutes"
             )
     print(*dict.fromkeys(lines), "No errors found.", sep="\n")

@@ -81,10 +81,13 @@ class Facts:
         return identity
 
     def get(self, path: str, item: str, learn: Callable[[], Value]) -> Value:
-        identity = self.require(path)
-        if path not in self._stored or self._stored[path][0] != identity:
-            self._stored[path] = [identity, {}]
-        items: dict[str, Value] = self._stored[path][1]
+        return self.derived(path, self.require(path), item, learn)
+
+    def derived(self, name: str, identity: str, item: str, learn: Callable[[], Value]) -> Value:
+        """As `get`, for anything with a name and a digest of all that it is made from."""
+        if name not in self._stored or self._stored[name][0] != identity:
+            self._stored[name] = [identity, {}]
+        items: dict[str, Value] = self._stored[name][1]
         if item not in items:
             items[item] = learn()
             self._changed = True

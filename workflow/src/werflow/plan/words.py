@@ -1,14 +1,20 @@
 """An experiment's words: how they are pronounced, and how the language model's are spelled."""
 
+import inspect
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import Any, TypeVar
 
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
+from werflow.corpus.utterance import Utterance
 from werflow.errors import WerflowError
+from werflow.plan.digests import digest_lines, digest_value
 from werflow.plan.jobs import Given
 from werflow.plan.sets import Chunk, Sets
+
+Value = TypeVar("Value")
 
 RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
 
@@ -17,49 +23,89 @@ def _some(words: Iterable[str]) -> str:
     return ", ".join(map(repr, list(words)[:5]))
 
 
+def _spoken(utterances: Iterable[Utterance]) -> Iterator[str]:
+    return chain.from_iterable(u.text.split() for u in utterances if u.text)
+
+
 class Words:
     def __init__(self, sets: Sets) -> None:
         self.sets, self.config, self.survey = sets, sets.config, sets.survey
+        # Hundreds of chunks each ask for thousands of the same words.
+        self._ways = cache(self._find_ways)
+        self._entry = cache(lambda word: repr(self._ways(word)))
 
     def _counts(self, name: str) -> Counter[str]:
         utterances = self.sets.utterances(name)
-        return self.survey.once(
-            ("words", id(utterances)),
-            lambda: Counter(word for u in utterances for word in (u.text or "").split()),
-        )
+
+        def count() -> Counter[str]:
+            text, where = digest_lines(u.text or "" for u in utterances), self.sets.location(name)
+            learn = partial(Counter[str], _spoken(utterances))
+            return Counter(self.survey.facts.derived(f"words of {where}", text, "counts", learn))
+
+        return self.survey.once(("words", id(utterances)), count)
 
     @cached_property
     def _training(self) -> Counter[str]:
         return sum(map(self._counts, self.config.use.train), Counter[str]())
 
+    @cached_property
+    def _given_lexicon(self) -> Lexicon | None:
+        return self.survey.lexicon(self.config.lexicon) if self.config.lexicon else None
+
     def _lexicon(self, words: Iterable[str]) -> Lexicon:
-        return self.survey.lexicon(self.config.lexicon) if self.config.lexicon else spelled(words)
+        return self._given_lexicon or spelled(words)
+
+    @cached_property
+    def _readers(self) -> str:
+        """A digest of the lexicon, and of the code that reads it."""
+        files = filter(None, [self.config.lexicon, inspect.getfile(Lexicon), __file__])
+        return digest_lines(self.survey.file(path).digest for path in files)
 
     @cached_property
     def phones(self) -> list[str]:
-        return self._lexicon(self._training).phones
+        if not (path := self.config.lexicon):
+            return spelled(self._training).phones
+        return self.survey.facts.derived(
+            f"phones of {path}", self._readers, "phones", lambda: self._lexicon([]).phones
+        )
+
+    @cached_property
+    def _known_phones(self) -> set[str]:
+        return set(self.phones)
+
+    def _remembered(self, name: str, lines: Iterable[str], learn: Callable[[], Value]) -> Value:
+        """What follows from `lines` and the lexicon. A large one takes seconds to go through."""
+        source = digest_lines([self._readers, *self.phones])
+        return self.survey.facts.derived(name, digest_lines(lines), source, learn)
+
+    def _unsayable(self, name: str, words: Collection[str]) -> set[str]:
+        return set(self._remembered(name, words, lambda: [w for w in words if not self._ways(w)]))
+
+    def _find_ways(self, word: str) -> list[Any]:
+        ways = self._lexicon([word]).lookup(word).items()
+        return [way for way in sorted(ways) if self._known_phones.issuperset(way[0])]
 
     def pronunciations(self, words: Iterable[str]) -> dict[str, list[Any]]:
         """Phones and probability of each way to say those of `words` that can be said."""
-        wanted, known = sorted(set(words)), set(self.phones)
-        lexicon = self._lexicon(wanted)
-        ways = {
-            word: [
-                [list(way), p]
-                for way, p in sorted(lexicon.lookup(word).items())
-                if known >= set(way)
-            ]
-            for word in wanted
-        }
-        return {word: found for word, found in ways.items() if found}
+        return {word: ways for word in sorted(set(words)) if (ways := self._ways(word))}
 
     def transcripts(self, chunk: Chunk) -> Given:
         """A chunk's text with just the pronunciations that it needs, so others may change."""
 
-        def gather() -> Given:
+        def produce() -> dict[str, Any]:
             text = {utterance.id: utterance.text or "" for utterance in chunk.utterances}
-            words = (word for line in text.values() for word in line.split())
-            return Given.of({"text": text, "lexicon": self.pronunciations(words)})
+            return {"text": text, "lexicon": self.pronunciations(_spoken(chunk.utterances))}
+
+        def gather() -> Given:
+            lines = [f"{utterance.id} {utterance.text or ''}" for utterance in chunk.utterances]
+
+            def digest() -> str:
+                said = map(self._entry, dict.fromkeys(_spoken(chunk.utterances)))
+                return digest_lines(chain(lines, said))
+
+            return Given(
+                self._remembered(f"text {chunk.cut} {chunk.number}", lines, digest), produce
+            )
 
         return self.sets.shared(chunk, ("text", self.config.lexicon, *self.phones), gather)
 
@@ -78,13 +124,16 @@ class Words:
         return self._respell([word for word in words if word.lower() not in RESERVED_WORDS])
 
     @cached_property
-    def decodable(self) -> dict[str, list[Any]]:
-        return self.pronunciations(self.spellings.values())
+    def decodable(self) -> dict[str, None]:
+        """The words that can be recognised, sorted."""
+        words = sorted(set(self.spellings.values()))
+        silent = self._unsayable(f"unsayable of {self.config.lm}", words)
+        return {word: None for word in words if word not in silent}
 
     def _untied(self) -> dict[str, list[Any]]:
         """Between homophones that the LM ranks alike, rounding would choose. Training text does."""
-        most: Counter[tuple[str, ...]] = Counter()
-        for word, ways in self.decodable.items():
+        lexicon, most = self.pronunciations(self.decodable), Counter[tuple[str, ...]]()
+        for word, ways in lexicon.items():
             for way, _ in ways:
                 most[tuple(way)] = max(most[tuple(way)], self._training[word])
         return {
@@ -92,24 +141,28 @@ class Words:
                 [way, p * RARER_HOMOPHONE if self._training[word] < most[tuple(way)] else p]
                 for way, p in ways
             ]
-            for word, ways in self.decodable.items()
+            for word, ways in lexicon.items()
         }
 
     @cached_property
     def vocabulary(self) -> Given:
         """What the graph can say: `spellings` of the LM's words, and their `lexicon`."""
-        spellings = {word: to for word, to in self.spellings.items() if to in self.decodable}
-        return Given.of({"spellings": spellings, "lexicon": self._untied()})
+
+        def produce() -> dict[str, Any]:
+            spellings = {word: to for word, to in self.spellings.items() if to in self.decodable}
+            return {"spellings": spellings, "lexicon": self._untied()}
+
+        lines = (f"{word} {to} {self._training[to]}" for word, to in self.spellings.items())
+        name = f"vocabulary of {self.config.lm}"
+        return Given(self._remembered(name, lines, lambda: digest_value(produce())), produce)
 
     def check_transcripts(self, name: str) -> None:
         counts, place = self._counts(name), f"{self.sets.location(name)}"
         if reserved := sorted(RESERVED_WORDS & counts.keys()):
             raise WerflowError(f"{place}: the text holds {_some(reserved)}. Take that out.")
-        sayable = self.pronunciations(counts)
-        unknown = Counter(
-            {w: n for w, n in counts.items() if w not in sayable and not is_marker(w)}
-        )
-        if not sayable or unknown.total() > counts.total() / 2:
+        silent = self._unsayable(f"unsayable in {place}", counts)
+        unknown = Counter({w: n for w, n in counts.items() if w in silent and not is_marker(w)})
+        if len(silent) == len(counts) or unknown.total() > counts.total() / 2:
             raise WerflowError(
                 f"{place}: {unknown.total()} of {counts.total()} words have no pronunciation, such "
                 f"as {_some(unknown)}. Is the lexicon for this language, and the text normalised?"
