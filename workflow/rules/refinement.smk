@@ -6,7 +6,6 @@ use rule step as train_lda with:
         **flow.outputs("train_lda"),
     log:
         flow.log("train_lda"),
-    threads: flow.threads("train_lda")
 
 
 # The speaker-adaptive stage.
@@ -17,7 +16,6 @@ use rule step as train_sat with:
         **flow.outputs("train_sat"),
     log:
         flow.log("train_sat"),
-    threads: flow.threads("train_sat")
 
 
 # A chunk's features under LDA and MLLT.

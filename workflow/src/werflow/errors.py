@@ -1,6 +1,7 @@
 """The one exception that users see, and a collector for reporting many problems at once."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,13 @@ SHOWN_PER_KIND = 5
 
 class WerflowError(Exception):
     """A failure that the user can mend. The message names the place, the cause and the cure."""
+
+
+def lack_of_room(error: Exception) -> str | None:
+    """The message for a full disk or quota, if that is what `error` is."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{error.strerror}. Make room, then run the same command: it resumes."
+    return None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ the inputs of all others are `ancient`, so that file times start nothing.
 """
 
 import gc
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -14,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from snakemake.io import ancient
+from snakemake.resources import Resources
 from snakemake_interface_common.exceptions import WorkflowError
 
 from werflow.config.load import load
-from werflow.errors import WerflowError
+from werflow.errors import WerflowError, lack_of_room
 from werflow.kaldi import install
 from werflow.plan import messages, remote, resources, staleness, superseded, tasks
 from werflow.plan.build import build
@@ -40,7 +42,7 @@ def _for_the_user() -> Iterator[None]:
     try:
         yield
     except (WerflowError, OSError) as error:
-        say(f"Error: {error}")
+        say(f"Error: {lack_of_room(error) or error}")
         sys.exit(1)
 
 
@@ -51,6 +53,7 @@ def _usable_cores() -> int:
 class Flow(Wiring):
     def __init__(self, workflow: Any) -> None:
         super().__init__(workflow)
+        logging.raiseExceptions = False  # on a full disk, each line would bring a traceback
         self._session: Session | None = None
         self._submitted: list[Job] = []
         self._code = code_stamps()
@@ -96,8 +99,18 @@ class Flow(Wiring):
         dag.forcefiles.update(path for job in running for path in job.outputs.values())
         return running
 
+    def _drop_idle_resources(self) -> None:
+        """On one machine, only a limited resource matters. The rest would slow a long plan."""
+        idle = set(resources.Needs._fields).difference(self._workflow.global_resources)
+        for rule in self._workflow.rules:
+            if rule.name in RULES:
+                kept = {name: each for name, each in rule.resources.items() if name not in idle}
+                rule.resources = Resources(kept)
+
     @cached_property
     def _chains(self) -> Chains:
+        if not self._on_cluster:  # known only now that the DAG is being built
+            self._drop_idle_resources()
         cold = self._on_cluster or (self._deployed and not self._workflow.dryrun)
         return Chains.find(self._running, self._targets) if cold else Chains(self._running)
 

@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from werflow.files import read_json
-from werflow.plan.layout import WORK
+from werflow.plan.layout import NODES
 
 FORMAT = 1
 RUN_VARIABLE = "WERFLOW_RUN"
-FOLDER = Path(WORK, ".nodes")
+FOLDER = Path(NODES)
 CHARTER, PRESENT, SAID = FOLDER / "charter.json", FOLDER / "present", FOLDER / "said"
 POLL = 1.0  # seconds
 PATIENCE = 10.0  # seconds for a job to notice that its run is over, and go

@@ -19,7 +19,6 @@ from werflow.plan.digests import stamp
 
 SOCKET_VARIABLE = "WERFLOW_WORKER"
 COLD_VARIABLE = "WERFLOW_COLD"
-SNAPSHOT = f"{layout.WORK}/.source"
 LOCK_PATIENCE = 3.0  # seconds for a killed run's worker to notice and let go
 TUNING = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -38,7 +37,7 @@ def code_stamps() -> dict[Path, str]:
 def cold_command(deployed: bool, python_path: str) -> list[str]:
     """Runs a job from the snapshot, without the worker but in the worker's environment."""
     settings = {name: os.environ.get(name, value) for name, value in TUNING.items()}
-    settings["PYTHONPATH"] = os.pathsep.join(filter(None, [SNAPSHOT, python_path]))
+    settings["PYTHONPATH"] = os.pathsep.join(filter(None, [layout.SNAPSHOT, python_path]))
     python = "python" if deployed else sys.executable
     return ["env", *map("=".join, settings.items()), python, "-P", "-m", "werflow.steps.cold"]
 
@@ -54,7 +53,7 @@ class Session:
         self._dispatch: nodes.Dispatch | None = None
         self._take_lock()
         self.follows_a_killed_run = nodes.dismiss_earlier_jobs()
-        shutil.rmtree(SNAPSHOT, ignore_errors=True)
+        shutil.rmtree(layout.SNAPSHOT, ignore_errors=True)
         for folder in (layout.SCRATCH, layout.RUNNING):
             shutil.rmtree(folder, ignore_errors=True)
             Path(folder).mkdir(exist_ok=True)
@@ -105,8 +104,8 @@ class Session:
     def snapshot_code(self, planned: dict[Path, str]) -> None:
         """Jobs that start cold, perhaps hours from now, must run the code that was planned."""
         left_out = shutil.ignore_patterns("bundle")
-        shutil.copytree(SOURCE / "werflow", Path(SNAPSHOT, "werflow"), ignore=left_out)
-        for folder, _, _ in os.walk(SNAPSHOT):  # an installed package may be read-only
+        shutil.copytree(SOURCE / "werflow", Path(layout.SNAPSHOT, "werflow"), ignore=left_out)
+        for folder, _, _ in os.walk(layout.SNAPSHOT):  # an installed package may be read-only
             os.chmod(folder, os.stat(layout.WORK).st_mode)
         if code_stamps() != planned:  # making a conda environment leaves minutes for that
             raise WerflowError("werflow's code changed while the run was starting. Run again.")
@@ -117,7 +116,7 @@ class Session:
     def close(self) -> None:
         if self._dispatch:
             self._dispatch.close()
-        shutil.rmtree(SNAPSHOT, ignore_errors=True)
+        shutil.rmtree(layout.SNAPSHOT, ignore_errors=True)
         for helper in self._helpers:
             helper.communicate()
         if address := os.environ.pop(SOCKET_VARIABLE, None):  # a killed worker leaves its folder

@@ -47,7 +47,3 @@ class Wiring(ABC):
         return lambda wildcards, rulename, attempt: getattr(
             self._needs(rulename, wildcards, attempt), name
         )
-
-    def threads(self, rule: str) -> Callable[..., int]:
-        """What a rule has already, by inheriting from `step`."""
-        return self.need("threads")

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import IO, Any
 
-from werflow.errors import WerflowError
+from werflow.errors import WerflowError, lack_of_room
 from werflow.files import read_json, replacing, write_json
 from werflow.plan import layout
 from werflow.plan.digests import digest_file, stamp
@@ -105,8 +105,8 @@ def _record(order: dict[str, Any], started: float, threads: int) -> dict[str, An
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"{error.strerror}. Make room, then run the same command: it resumes."
+    if message := lack_of_room(error):
+        return message
     if isinstance(error, MemoryError):
         return "out of memory. Raise the set's `chunks`, or lower --cores."
     return str(error) if isinstance(error, WerflowError) else f"{type(error).__name__}: {error}"

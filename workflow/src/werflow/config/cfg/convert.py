@@ -38,7 +38,7 @@ def _run(exp: Options) -> Tree:
     if exp.text("cmd", ""):
         exp.note("cmd", "for a cluster, use a Snakemake profile: werflow run --profile.")
     if exp.flag("multi_gpu", "False"):
-        exp.note("multi_gpu", "a network trains on one GPU, with the whole batch.")
+        exp.note("multi_gpu", "a network trains on one GPU unless you set train.devices.")
     seed = exp.text("seed")
     if not re.fullmatch(r"[0-9]{1,18}", seed):
         raise exp.error("seed", f"expected a whole number from 0, not {seed!r}.")
