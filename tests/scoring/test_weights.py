@@ -19,9 +19,10 @@ def grid(errors, penalties=(0.0, 0.5, 1.0)):
         pytest.param([0] * 9, 5, id="all tied"),
         pytest.param([9, 6, 4, 3, 4, 6, 9], 4, id="valley"),
         pytest.param([9, 7, 5, 3], 4, id="slope"),
+        pytest.param([1200, 1000, 1100, 1100, 1100, 1100], 2, id="a clear lead on a large set"),
         pytest.param([9, 2, 2, 2, 2, 2, 9, 9, 9], 4, id="plateau"),
-        pytest.param([9, 1, 9, 5, 2, 2, 2, 5], 6, id="lucky dip"),
-        pytest.param([0, 0, 0, 9, 0, 0, 0, 0, 0, 9], 7, id="wider of two plateaus"),
+        pytest.param([19, 10, 19, 19, 11, 11, 11, 19], 5, id="lucky dip"),
+        pytest.param([0, 0, 9, 9, 9, 0, 0, 0, 9], 6, id="never the ridge between two valleys"),
     ],
 )
 def test_the_choice(errors, weight):
