@@ -170,3 +170,13 @@ def test_training_text_chooses_between_homophones(project, commoner, rarer):
     grammar = next(job for job in project.plan().states if job.rule.name == "grammar")
     ways = grammar.inputs["vocabulary"].value["lexicon"]
     assert (ways[commoner][0][1], ways[rarer][0][1]) == (1, 0.98)
+
+
+def test_a_given_graph_is_rescored(trained, kaldi_project):
+    before = kaldi_project.result()["errors"]
+    shutil.copyfile(trained / "results/work/default/graph/G.fst", kaldi_project / "G.fst")
+    write_lm(kaldi_project, "dev", "test")
+    kaldi_project.configure(rescore={"lm": "big.arpa", "replaces": "G.fst"})
+    assert "decode_chunk" not in kaldi_project.stale()
+    kaldi_project.run()
+    assert kaldi_project.result()["errors"] < before
