@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -13,6 +14,14 @@ from werflow.kaldi.programs import Kaldi
 
 # Tests run side by side, a core each.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def _denormals_back():
+    """A step that runs in this process flushes them to zero, which Hypothesis refuses."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 def _once(tmp_path_factory, name, make):

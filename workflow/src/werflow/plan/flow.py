@@ -109,7 +109,8 @@ class Flow(Wiring):
 
     @cached_property
     def _chains(self) -> Chains:
-        if not self._on_cluster:  # known only now that the DAG is being built
+        # Known only now that the DAG is being built. A cluster's dry run is local, but has `jobs`.
+        if not self._on_cluster and self._workflow.resource_settings.nodes in (None, 1):
             self._drop_idle_resources()
         cold = self._on_cluster or (self._deployed and not self._workflow.dryrun)
         return Chains.find(self._running, self._targets) if cold else Chains(self._running)
