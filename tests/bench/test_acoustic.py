@@ -43,7 +43,6 @@ def build(trained, tmp_path, monkeypatch):
     yield build
     for benchmark in reversed(made):
         benchmark.close()
-    torch.set_flush_denormal(False)
 
 
 def run(benchmark):
