@@ -6,7 +6,6 @@ from pathlib import Path
 from werflow.hmm.speech import in_order
 from werflow.kaldi.programs import Command, Kaldi
 
-PASSES = 2
 SCALE = 1 / 12
 # A transform needs only roughly the right states, so these passes are far narrower than decoding.
 SEARCH = (f"--acoustic-scale={SCALE}", "--beam=10", "--lattice-beam=4", "--max-active=2000")
@@ -61,7 +60,7 @@ class Speakers:
 
     def guess(self, unadapted: Path, model: Path, graph: Path) -> None:
         """Estimate without transcripts, from what the GMM recognises."""
-        for fitting in [unadapted, *[model] * (PASSES - 1)]:
+        for fitting in (unadapted, model):
             files = [fitting, graph, self.features, "ark:-"]
             posteriors: list[Command] = [
                 ["gmm-latgen-faster", *SEARCH, "--allow-partial=true", *files],

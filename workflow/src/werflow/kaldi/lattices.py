@@ -1,7 +1,6 @@
 """Making lattices from acoustic scores, and reading words out of them."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,7 +41,7 @@ def _penalised(
     kaldi: Kaldi, parts: Sequence[str | Path], grid: Sequence[Weights]
 ) -> dict[float, str]:
     """A read specifier for each of the grid's penalties."""
-    folder = Path(kaldi.scratch, Path(tempfile.mkdtemp(dir=kaldi.scratch)).name)
+    folder = kaldi.folder()
     whole = concatenate(parts, folder / "all.lat")
 
     def penalise(penalty: float) -> str:

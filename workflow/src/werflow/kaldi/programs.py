@@ -104,8 +104,12 @@ class Kaldi:
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(function, items))
 
+    def folder(self) -> Path:
+        """A new folder in the scratch one, whose path is relative if that one's is."""
+        return self.scratch / Path(tempfile.mkdtemp(dir=self.scratch)).name
+
     def plain(self, path: str | Path) -> Path:
         """A link to a file, under a name that Kaldi cannot take for a pipe, option or offset."""
-        link = Path(tempfile.mkdtemp(dir=self.scratch)).name
-        (self.scratch / link / "file").symlink_to(Path(path).absolute())
-        return self.scratch / link / "file"
+        link = self.folder() / "file"
+        link.symlink_to(Path(path).absolute())
+        return link

@@ -6,9 +6,8 @@ from werflow.plan.sets import Sets
 
 def _check_text(sets: Sets, name: str) -> None:
     config = sets.config
-    decodes = any(output.decode for output in config.model.outputs.values())
     needed = name in config.labelled_sets and not config.from_kaldi
-    needed |= name in config.use.dev and decodes
+    needed |= name in config.use.dev and bool(config.decoded_outputs)
     if needed and not any(utterance.text for utterance in sets.utterances(name)):
         raise WerflowError(
             f"{sets.location(name)}: a training or dev set needs transcripts. Add a `text` file, "

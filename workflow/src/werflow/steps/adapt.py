@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from werflow.hmm.fmllr import PASSES, Speakers
+from werflow.hmm.fmllr import Speakers
 from werflow.hmm.phones import Phones
 from werflow.hmm.speech import Transcriber, align
 from werflow.steps.task import Task
@@ -17,7 +17,7 @@ def run(task: Task) -> None:
         transcriber = Transcriber(kaldi, transcripts["lexicon"], phones)
         part = transcriber.part("all", features, transcripts["text"].items())
         transcriber.compile(part, Path(inputs["tree"]), model)
-        for fitting in [unadapted, *[model] * (PASSES - 1)]:
+        for fitting in (unadapted, model):
             align(kaldi, part, fitting)
             speakers.follow(part.ark("alignments"), fitting, model)
             part.features = speakers.features

@@ -28,7 +28,7 @@ def _sample(chunks: Sequence[Mapping[str, str]]) -> Iterator[tuple[Table, list[i
 def run(task: Task) -> None:
     arrays, header = tensors.load(task.inputs["model"])
     with computing(task.settings["device"], task.threads) as device:
-        acoustic = Acoustic.load(task.inputs["model"], device)
+        acoustic = Acoustic.from_arrays(arrays, header, device)
         for label, output in task.settings["outputs"].items():
             priors = acoustic.log_priors(label).cpu().numpy()
             counts = np.full(len(priors), COUNT_FLOOR)
