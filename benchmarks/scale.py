@@ -24,9 +24,9 @@ import numpy as np
 import soundfile
 from common import DEMO, cpu_seconds, judge, records, run, set_up
 
+from werflow.engine.digests import SETTLE_NANOSECONDS
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import format_vector, read_vectors
-from werflow.plan.digests import SETTLE_NANOSECONDS
 
 TINY = {"preset": "mlp", "networks": {"encoder": {"layers": 1, "size": 8}}}
 WER = ("results/wer.txt", "--cores=1")

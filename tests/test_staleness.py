@@ -239,7 +239,7 @@ def test_staleness_is_seen_at_the_far_end_of_a_long_chain(kaldi_project):
 
 
 def test_an_unchanged_corpus_is_not_read_again(project, monkeypatch):
-    monkeypatch.setattr("werflow.plan.digests.SETTLE_NANOSECONDS", 0)
+    monkeypatch.setattr("werflow.engine.digests.SETTLE_NANOSECONDS", 0)
     project.plan()
     opened, watching = Counter(), [True]
     sys.addaudithook(

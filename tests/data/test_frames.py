@@ -7,12 +7,12 @@ import torch
 
 from support import DEMO
 from werflow.config.presets import PRESETS
+from werflow.corpus import chunks
 from werflow.corpus.utterance import Utterance
 from werflow.data import features
 from werflow.data.batching import chunk_members, frame_batches, sequence_batches
 from werflow.data.store import row_type
 from werflow.kaldi.ark import read_ark
-from werflow.plan import chunks
 from werflow.training.acoustic import Acoustic, Frames
 
 

@@ -12,10 +12,11 @@ import pytest
 import soundfile
 
 from support import read_table, write_table
+from werflow.corpus import sources
+from werflow.engine import digests
+from werflow.engine.digests import Facts
 from werflow.errors import Problems
 from werflow.kaldi.ark import write_ark
-from werflow.plan import digests, sources
-from werflow.plan.digests import Facts
 from werflow.plan.survey import Survey
 
 KEYS = list("abcde")

@@ -22,8 +22,8 @@ def check(
 ) -> None:
     """Report every problem in the config and the data, without training."""
     from werflow.config.load import load
+    from werflow.corpus.chunks import MINUTE
     from werflow.plan.build import build
-    from werflow.plan.chunks import MINUTE
     from werflow.plan.remote import localise
     from werflow.training.preflight import check_shapes
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from werflow.config.load import Config
+from werflow.engine.digests import Facts
 from werflow.errors import Problems
 from werflow.kaldi import install
 from werflow.plan import production, provenance, recognition, refinements, remote, reporting
 from werflow.plan.checks import check_sets
 from werflow.plan.code import Code
-from werflow.plan.digests import Facts
 from werflow.plan.given_hmm import GivenHmm
 from werflow.plan.jobs import Job, Jobs
 from werflow.plan.layout import FACTS

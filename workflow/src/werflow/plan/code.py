@@ -9,13 +9,21 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from werflow.engine.digests import Facts, digest_bytes, digest_lines
 from werflow.errors import WerflowError
-from werflow.plan.digests import Facts, digest_bytes, digest_lines
 
 SOURCE = Path(__file__).parents[2]
 
 # These never alter a result: settings reach a step with every default filled in.
-_INERT = ("config", "errors.py", "plan", "redact.py", "steps/progress.py", "kaldi/install.py")
+_INERT = (
+    "config",
+    "engine",
+    "errors.py",
+    "plan",
+    "redact.py",
+    "steps/progress.py",
+    "kaldi/install.py",
+)
 _NOT_INERT = ("config/model.py", "config/networks.py")
 _LIBRARIES = {
     "torch": "torch",

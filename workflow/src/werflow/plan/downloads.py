@@ -14,10 +14,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from werflow.engine.digests import digest_value
 from werflow.errors import Problems, WerflowError
 from werflow.files import read_json
 from werflow.plan.code import SOURCE
-from werflow.plan.digests import digest_value
 from werflow.plan.layout import DOWNLOADS
 from werflow.redact import redact
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from werflow.engine.digests import digest_lines
 from werflow.errors import WerflowError
 from werflow.kaldi.transitions import Transitions
 from werflow.kaldi.vectors import read_symbols
-from werflow.plan.digests import digest_lines
 from werflow.plan.hmm import Graph
 from werflow.plan.jobs import Given
 from werflow.plan.sets import Chunk, Sets

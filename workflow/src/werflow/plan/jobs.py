@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from werflow.engine.digests import digest_value
 from werflow.plan.code import Code
-from werflow.plan.digests import digest_value
 from werflow.plan.layout import RULES, Rule
 
 Wildcards = dict[str, str]

@@ -4,8 +4,8 @@ from importlib import metadata
 from typing import Any
 
 from werflow import __version__
+from werflow.engine.digests import digest_lines
 from werflow.plan import remote
-from werflow.plan.digests import digest_lines
 from werflow.plan.sets import Sets
 from werflow.plan.trained_hmm import TrainedHmm
 from werflow.plan.training import Training

@@ -14,8 +14,8 @@ from snakemake_interface_common.exceptions import WorkflowError
 from werflow.config.experiment import Experiment
 from werflow.config.load import Config
 from werflow.config.remote import Link, Repository, is_url
+from werflow.engine.digests import stamp
 from werflow.errors import Problems, WerflowError, suggest
-from werflow.plan.digests import stamp
 from werflow.plan.downloads import Download, fetch
 from werflow.plan.jobs import Jobs
 from werflow.redact import redact

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from werflow.engine.digests import digest_lines
 from werflow.plan.code import SOURCE
-from werflow.plan.digests import digest_lines
 from werflow.plan.jobs import Given, Job, Jobs
 from werflow.plan.layout import MONITOR, record_file
 from werflow.plan.sets import Sets

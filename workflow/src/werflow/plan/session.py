@@ -12,10 +12,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from werflow.engine.digests import stamp
 from werflow.errors import WerflowError
 from werflow.plan import layout, nodes
 from werflow.plan.code import SOURCE
-from werflow.plan.digests import stamp
 
 SOCKET_VARIABLE = "WERFLOW_WORKER"
 COLD_VARIABLE = "WERFLOW_COLD"

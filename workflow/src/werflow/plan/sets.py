@@ -9,12 +9,12 @@ from typing import Any
 
 from werflow.config.data import MAIN_STREAM, Features
 from werflow.config.experiment import Experiment
+from werflow.corpus import chunks
 from werflow.corpus.datasets import has_only_features
+from werflow.corpus.sources import Source, digest_command, named_files
 from werflow.corpus.utterance import Utterance
-from werflow.plan import chunks
-from werflow.plan.digests import digest_lines
+from werflow.engine.digests import digest_lines
 from werflow.plan.jobs import Given, Job, Jobs, Output
-from werflow.plan.sources import Source, digest_command, named_files
 from werflow.plan.survey import Survey
 
 GMM_STREAM = "gmm.features"

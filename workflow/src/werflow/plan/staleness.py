@@ -7,9 +7,9 @@ from enum import Enum
 from functools import cache
 from typing import Any
 
+from werflow.engine.digests import Facts
 from werflow.errors import WerflowError
 from werflow.files import read_json
-from werflow.plan.digests import Facts
 from werflow.plan.jobs import Job, Output, Wildcards
 from werflow.plan.layout import RECORD_FORMAT, WORK, record_file
 

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.lexicon import Lexicon, read_lexicon
+from werflow.corpus.sources import Source, survey_audio, survey_matrices
 from werflow.corpus.utterance import Utterance
+from werflow.engine.digests import Facts, digest_bytes
 from werflow.errors import Problems, WerflowError
 from werflow.kaldi.fst import Labels, read_labels
 from werflow.kaldi.transitions import Transitions, read_transitions
 from werflow.kaldi.vectors import read_vectors
-from werflow.plan.digests import Facts, digest_bytes
 from werflow.plan.jobs import Given
-from werflow.plan.sources import Source, survey_audio, survey_matrices
 
 Value = TypeVar("Value")
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from werflow.plan.digests import digest_lines
+from werflow.engine.digests import digest_lines
 from werflow.plan.gmm import Gmms
 from werflow.plan.hmm import File, Graph
 from werflow.plan.jobs import Given, Output

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from werflow.config.train import NetworkTraining
-from werflow.plan import chunks
+from werflow.corpus import chunks
 from werflow.plan.epochs import epoch_settings
 from werflow.plan.hmm import Hmm
 from werflow.plan.jobs import Bulk, Given, Job, Output

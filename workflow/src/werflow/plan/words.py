@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
 from werflow.corpus.utterance import Utterance
+from werflow.engine.digests import digest_lines, digest_value
 from werflow.errors import WerflowError
-from werflow.plan.digests import digest_lines, digest_value
 from werflow.plan.jobs import Given
 from werflow.plan.sets import Chunk, Sets
 

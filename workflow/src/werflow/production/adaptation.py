@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from werflow.corpus.chunks import speaker_groups
 from werflow.hmm.fmllr import Speakers
 from werflow.hmm.phones import Phones
 from werflow.hmm.projection import project
 from werflow.kaldi.ark import Matrix, read_ark, write_ark
 from werflow.kaldi.programs import Kaldi
-from werflow.plan.chunks import speaker_groups
 from werflow.production.exported import Export
 from werflow.production.inputs import Speech
 from werflow.production.pieces import Piece

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from werflow.corpus.chunks import speaker_groups
+from werflow.corpus.sources import Source, survey_matrices
 from werflow.data import features
 from werflow.data.stream import normalised, spool
+from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError, suggest
 from werflow.kaldi.ark import Entry, Matrix, read_matrix
 from werflow.kaldi.programs import Kaldi
-from werflow.plan.chunks import speaker_groups
-from werflow.plan.digests import Facts
-from werflow.plan.sources import Source, survey_matrices
 from werflow.production.exported import Export
 from werflow.production.inputs import Speech
 from werflow.production.pieces import Piece

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from werflow.data.store import Index, Table
+from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError
 from werflow.hmm.rescoring import rescore
 from werflow.kaldi import install, lattices
 from werflow.kaldi.ark import Matrix, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
-from werflow.plan.digests import Facts
 from werflow.production import network
 from werflow.production.adaptation import adapted
 from werflow.production.exported import Export, open_export

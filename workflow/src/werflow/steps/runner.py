@@ -15,10 +15,10 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import IO, Any
 
+from werflow.engine.digests import digest_file, stamp
 from werflow.errors import WerflowError, lack_of_room
 from werflow.files import read_json, replacing, write_json
 from werflow.plan import layout
-from werflow.plan.digests import digest_file, stamp
 from werflow.steps.progress import screen
 from werflow.steps.task import Task
 

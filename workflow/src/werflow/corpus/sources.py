@@ -17,11 +17,11 @@ import numpy as np
 from werflow.corpus import audio
 from werflow.corpus.datadir import read_columns
 from werflow.corpus.utterance import Utterance
+from werflow.engine.digests import Facts, digest_bytes, digest_file, digest_lines
+from werflow.engine.ledgers import Row
 from werflow.errors import Problems, WerflowError
 from werflow.files import read_lines
 from werflow.kaldi.ark import Entry, read_matrix
-from werflow.plan.digests import Facts, digest_bytes, digest_file, digest_lines
-from werflow.plan.ledgers import Row
 
 FRAMES_PER_SECOND = 100
 ASSUMED_SECONDS = 5.0  # of a command's audio, when no file that it names can be measured

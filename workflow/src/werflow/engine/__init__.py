@@ -1,0 +1,1 @@
+"""Keyed steps, and how Snakemake comes to run just the stale ones. Nothing here knows speech."""
