@@ -13,10 +13,10 @@ import pytest
 
 from support import SNAKEMAKE, TIMEOUT
 from werflow.data import tensors
+from werflow.data.statistics import check_aligned
 from werflow.data.store import Index
 from werflow.errors import WerflowError
 from werflow.kaldi import install
-from werflow.steps.unaligned import check_aligned
 
 CHECKPOINTS = "results/work/default/checkpoints"
 
@@ -200,7 +200,7 @@ def test_the_users_own_kaldi_is_found_in_a_source_tree(tmp_path, monkeypatch):
         install.locate(str(tmp_path / "elsewhere"))
 
 
-def test_many_unalignable_utterances_are_an_error(tmp_path):
-    Index({}, ids=list("abcde"), labelled=[True, False, False, True, True]).save(tmp_path / "i")
+def test_many_unalignable_utterances_are_an_error():
+    index = Index({}, ids=list("abcde"), labelled=[True, False, False, True, True])
     with pytest.raises(WerflowError, match="2 of 5 utterances of 'train', such as 'b'"):
-        check_aligned("train", [tmp_path / "i"], {"max_unaligned": 0.1})
+        check_aligned("train", [index], 0.1, warn=True)

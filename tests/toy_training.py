@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
+from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
 from werflow.data.store import row_type
-from werflow.plan.epochs import epoch_settings
 from werflow.training import loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.optimizers import Optimizers
@@ -20,8 +20,8 @@ class Toy:
         model = model or {"preset": preset, "networks": {"encoder": small}}
         given = {"datasets": {"train": "a", "dev": "b"}, "model": model, "train": train}
         config = resolve(given).experiments["default"]
-        self.settings = epoch_settings(config, 1, 1) | {"chunk": 1}
-        self.rates = {name: net["rate"] for name, net in self.settings["networks"].items()}
+        self.epoch = Epoch.of(config, 1, 1)
+        self.rates = self.epoch.rates
         random = np.random.default_rng(0)
         table = np.empty(LENGTHS.sum(), row_type({"features": WIDTH}, ["pdf"]))
         table["features"] = random.normal(size=(len(table), WIDTH))
@@ -36,11 +36,11 @@ class Toy:
         self.model.to(device)
         self.acoustic.device = torch.device(device)
         self.frames = Frames(self.acoustic, table, LENGTHS.tolist())
-        self.optimizers = Optimizers(self.model, self.settings["networks"], {})
+        self.optimizers = Optimizers(self.model, self.epoch.networks, {})
 
     def batches(self):
-        return loop.prepare(self.model, LENGTHS, self.settings)
+        return loop.prepare(self.model, LENGTHS, self.epoch, 1)
 
     def train(self, **options):
         parts = self.model, self.optimizers, self.frames, self.batches(), self.rates
-        return loop.train(*parts, self.settings, lambda *_: None, **options)
+        return loop.train(*parts, self.epoch, 1, lambda *_: None, **options)

@@ -121,6 +121,6 @@ def test_cuda_graphs_train_as_single_launches_do(options):
 
 
 def test_cuda_graphs_are_for_one_device_and_frame_models():
-    assert not Toy("ligru", cuda_graphs=True).settings["cuda_graphs"]
+    assert not Toy("ligru", cuda_graphs=True).epoch.cuda_graphs
     with pytest.raises(WerflowError, match="cuda_graphs is for one device"):
         Toy(cuda_graphs=True, devices=2)

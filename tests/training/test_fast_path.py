@@ -19,15 +19,15 @@ TWICE = {
 
 
 def train_plainly(toy):
-    options = dict(toy.settings["networks"].popitem()[1]["optimizer"])
-    kind = getattr(torch.optim, CLASSES[options.pop("type")])
-    optimizer = kind(toy.model.parameters(), lr=max(toy.rates.values()), **options)
+    given = next(iter(toy.epoch.networks.values())).optimizer
+    kind = getattr(torch.optim, CLASSES[given.type])
+    optimizer = kind(toy.model.parameters(), lr=max(toy.rates.values()), **given.options)
     for batch in toy.batches():
         inputs = toy.frames.take(torch.from_numpy(batch.rows))
         optimizer.zero_grad()
         toy.model(inputs, batch.lengths, ["loss_final"])["loss_final"].backward()
-        if toy.settings["clip"]:
-            torch.nn.utils.clip_grad_norm_(toy.model.parameters(), toy.settings["clip"])
+        if toy.epoch.clip:
+            torch.nn.utils.clip_grad_norm_(toy.model.parameters(), toy.epoch.clip)
         optimizer.step()
 
 

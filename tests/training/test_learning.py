@@ -5,13 +5,14 @@ import pytest
 import torch
 
 from support import read_table
+from werflow.config.epoch import Epoch, Halving, Steering
 from werflow.config.load import resolve
 from werflow.config.presets import PRESETS
 from werflow.data import features, tensors
 from werflow.data.store import Index, gather, row_type
 from werflow.training import inference, loop
 from werflow.training.acoustic import Acoustic, Frames
-from werflow.training.history import History
+from werflow.training.history import History, Measures, Position
 from werflow.training.optimizers import Optimizers
 
 UTTERANCES = 60
@@ -54,18 +55,12 @@ def start(trained, preset, **train):
 
 
 def train_epoch(config, acoustic, table, lengths, epoch, optimizers=None, state=None):
-    optimizer = {"type": config.train.optimizer.type, **config.train.optimizer.options}
-    networks = {
-        n: {"optimizer": optimizer, "freeze": False, "dropout": []} for n in config.model.networks
-    }
-    settings = {"seed": 0, "epoch": epoch, "chunk": 1, "chunks": 1, "networks": networks}
-    settings |= {"clip": None, "warmup": 0, "cosine": None, "batch_size": config.train.batch_size}
-    settings["label_smoothing"] = 0
-    settings["max_length"] = 40 if config.model.sequential else None
-    optimizers = optimizers or Optimizers(acoustic.model, networks, state or {})
-    batches = loop.prepare(acoustic.model, np.array(lengths), settings)
-    frames, rates = Frames(acoustic, table, lengths), dict.fromkeys(networks, config.train.rate)
-    loop.train(acoustic.model, optimizers, frames, batches, rates, settings, lambda *_: None)
+    short = {"seed": 0, "max_length": 40 if config.model.sequential else None}
+    settings = Epoch.of(config, epoch, 1).model_copy(update=short)
+    optimizers = optimizers or Optimizers(acoustic.model, settings.networks, state or {})
+    batches = loop.prepare(acoustic.model, np.array(lengths), settings, 1)
+    parts = acoustic.model, optimizers, Frames(acoustic, table, lengths), batches
+    loop.train(*parts, settings.rates, settings, 1, lambda *_: None)
     return optimizers
 
 
@@ -105,7 +100,10 @@ def test_a_checkpoint_between_chunks_changes_no_bit(trained, tmp_path, preset, o
 
 def test_the_rate_halves_from_the_second_validation_on():
     history, scales = History(), []
+    steering = Steering(halving={"net": Halving(factor=0.5, threshold=0.001)}, patience=None)
+    sums = dict.fromkeys(("loss", "error", "frames", "seconds"), 1)
+    position = Position(epoch=1, chunk=1, sums=sums, rates=[])
     for error in (0.5, 0.4, 0.3999, 0.41, 0.3):
-        history.add({"dev": {"a": {"error": error, "frames": 10}}}, {"net": (0.5, 0.001)}, None)
+        history.add(position.validated({"a": Measures(loss=1, error=error, frames=10)}), steering)
         scales.append(history.scales.get("net", 1))
     assert scales == [1, 1, 0.5, 0.25, 0.25]

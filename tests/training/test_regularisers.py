@@ -1,15 +1,17 @@
 """Label smoothing and SpecAugment."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
+from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
-from werflow.plan.epochs import epoch_settings
-from werflow.training import augment
+from werflow.training import augment, loop
 
 LENGTHS = np.array([1, 4, 30, 200] * 100)
 STREAMS = {"mel": {"type": "fbank", "deltas": 2}, "raw": {"type": "waveform", "deltas": 0}}
@@ -21,9 +23,9 @@ def experiment(**train):
 
 def hidden(epoch=1, chunk=1, **masks):
     """Per stream and utterance: where the masks lie."""
-    settings = epoch_settings(experiment(spec_augment=masks), epoch, 2) | {"chunk": chunk}
+    settings = Epoch.of(experiment(spec_augment=masks), epoch, 2)
     features = {name: torch.ones(LENGTHS.sum(), 30) for name in STREAMS}
-    augment.mask(features, STREAMS, LENGTHS, settings)
+    augment.mask(features, STREAMS, LENGTHS, settings, chunk)
     return {n: np.split(x.numpy() == 0, LENGTHS.cumsum()[:-1]) for n, x in features.items()}
 
 
@@ -73,3 +75,13 @@ def test_masks_depend_on_the_place_in_the_run_alone():
 def test_values_out_of_range_are_refused(train):
     with pytest.raises(WerflowError, match=f"train.{next(iter(train))}"):
         experiment(**train)
+
+
+def test_a_chunk_seeds_the_generators_that_a_user_s_class_may_use():
+    def drawn(chunk):
+        loop.prepare(None, LENGTHS, Epoch.of(experiment(), 1, 2), chunk)
+        return random.random(), np.random.random(), torch.rand(()).item()
+
+    first, again, other = map(drawn, (1, 1, 2))
+    assert first == again
+    assert not set(first) & set(other)

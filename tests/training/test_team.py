@@ -83,7 +83,7 @@ def test_a_helper_ends_when_its_leader_is_gone(tmp_path):
 def has_helper(run):
     with suppress(psutil.Error):
         family = psutil.Process(run.pid).children(recursive=True)
-        return any("werflow.steps.train_chunk" in process.cmdline() for process in family)
+        return any("werflow.training.chunk" in process.cmdline() for process in family)
 
 
 def test_in_the_workflow_a_kill_leaves_no_process_and_changes_no_bit(kaldi_project):

@@ -16,11 +16,11 @@ from werflow.bench.versus.overhead import against_bare_loop
 from werflow.bench.versus.pytorch_kaldi import write_cfg
 from werflow.bench.versus.system import FEATURE_WIDTH, System
 from werflow.config.cfg.convert import convert
+from werflow.config.epoch import Epoch
 from werflow.config.load import DEFAULT_FILE, load, resolve
 from werflow.config.recognition import Decode
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
-from werflow.plan.epochs import epoch_settings
 
 TINY = System("mlp", 1, 96, decode=Decode(acoustic_scale=0.2, **SMALL["decode"]))
 OUTPUTS = 7
@@ -69,7 +69,7 @@ def test_pytorch_kaldi_is_asked_for_the_same_training(setup, system, tmp_path):
     assert theirs.model.context == config.model.context
     assert str(built(theirs)) == str(built(config))
     assert built(theirs).networks["encoder"].dropout == built(config).networks["encoder"].dropout
-    assert epoch_settings(theirs, 1, 4) == epoch_settings(config, 1, 4)
+    assert Epoch.of(theirs, 1, 4) == Epoch.of(config, 1, 4)
 
 
 @pytest.mark.parametrize("system", [MLP, LIGRU])

@@ -7,6 +7,7 @@ from werflow.bench import comparison
 from werflow.bench.settings import AcousticSettings, checked
 from werflow.bench.spec import ACOUSTIC, Spec
 from werflow.config.presets import PRESETS
+from werflow.data.store import StoredChunk
 from werflow.errors import WerflowError, suggest
 
 DEFAULT_MODEL = "mlp"
@@ -49,10 +50,10 @@ def model_kind(model: str | None) -> str:
     return "config" if path.suffix.lower() in (".yaml", ".yml") else "checkpoint"
 
 
-def stored_chunks(folder: str | Path) -> list[dict[str, str]]:
+def stored_chunks(folder: str | Path) -> list[StoredChunk]:
     tables = sorted(Path(folder).glob("[!.]*.bin"))
     pairs = [(table, table.with_suffix(".json")) for table in tables]
-    return [{"frames": str(table), "index": str(index)} for table, index in pairs if index.exists()]
+    return [StoredChunk(table, index) for table, index in pairs if index.exists()]
 
 
 def data_kind(data: str | None) -> str:

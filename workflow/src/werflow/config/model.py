@@ -143,6 +143,21 @@ class ModelConfig(Section):
         networks = self.networks.values()
         return sorted({each.library for each in networks if isinstance(each, CustomOptions)})
 
+    @property
+    def prior_outputs(self) -> dict[str, str]:
+        """For each label stream whose priors are used, the first output that they divide."""
+        return {each.priors: name for name, each in reversed(self.outputs.items()) if each.priors}
+
+    def at_sample_rate(self, rate: int) -> Self:
+        """A copy whose networks that read samples have this rate, unless they were given one."""
+        networks = {
+            name: options.model_copy(update={"sample_rate": rate})
+            if "sample_rate" in type(options).model_fields.keys() - options.model_fields_set
+            else options
+            for name, options in self.networks.items()
+        }
+        return self.model_copy(update={"networks": networks})
+
     @field_validator("graph", mode="before")
     @classmethod
     def _one_line_each(cls, graph: Any) -> Any:

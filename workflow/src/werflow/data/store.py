@@ -6,6 +6,7 @@ The table is raw little-endian rows: each feature stream's floats, then each lab
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,12 @@ FORMAT = 1
 
 Arrays = Mapping[str, NDArray[Any]]
 Table = NDArray[np.void]
+
+
+@dataclass(frozen=True)
+class StoredChunk:
+    frames: str | Path
+    index: str | Path
 
 
 def row_type(dims: Mapping[str, int], labels: Iterable[str]) -> np.dtype[np.void]:
@@ -75,7 +82,7 @@ class Index:
             self.counts[name] = self.counts.get(name, 0) + seen
         return rows
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
         values = asdict(self)
         for part in ("moments", "counts"):
             values[part] = {name: array.tolist() for name, array in values[part].items()}
@@ -90,29 +97,29 @@ class Index:
 
 
 def gather(
-    paths: Sequence[str], row: np.dtype[np.void], spans: NDArray[np.int64] | Sequence[Sequence[int]]
+    paths: Sequence[str | Path],
+    row: np.dtype[np.void],
+    spans: NDArray[np.int64] | Sequence[Sequence[int]],
 ) -> Table:
     """Read (file number, first row, rows) spans into one table, touching nothing else on disk."""
     table = np.empty(sum(int(span[2]) for span in spans), row)
     raw, filled = table.view(np.uint8).data, 0
-    descriptors: dict[int, int] = {}
-    try:
-        for file, first, count in spans:
-            if file not in descriptors:
-                descriptors[file] = os.open(paths[file], os.O_RDONLY)
-            size = int(count) * row.itemsize
-            into = [raw[filled : filled + size]]
-            if os.preadv(descriptors[file], into, int(first) * row.itemsize) != size:
-                raise WerflowError(f"{paths[file]} is cut short. Run again to have it made anew.")
-            filled += size
-    finally:
-        for descriptor in descriptors.values():
-            os.close(descriptor)
+    # One file is open at a time: a corpus may have more of them than a process may open.
+    for file, members in groupby(spans, key=lambda span: span[0]):
+        with open(paths[file], "rb", buffering=0) as stream:
+            for _, first, count in members:
+                size = int(count) * row.itemsize
+                into = [raw[filled : filled + size]]
+                if os.preadv(stream.fileno(), into, int(first) * row.itemsize) != size:
+                    raise WerflowError(
+                        f"{paths[file]} is cut short. Run again to have it made anew."
+                    )
+                filled += size
     return table
 
 
 def runs(
-    path: str, index: Index, wanted: Sequence[int], limit: int
+    path: str | Path, index: Index, wanted: Sequence[int], limit: int
 ) -> Iterator[tuple[list[int], Table]]:
     """The wanted utterances in order, a few at a time: about `limit` frames, or one if longer."""
     starts, members, size = index.starts, [], 0

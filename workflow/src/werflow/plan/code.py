@@ -21,10 +21,11 @@ _INERT = (
     "errors.py",
     "plan",
     "redact.py",
-    "steps/progress.py",
+    "screen.py",
+    "training/progress.py",
     "kaldi/install.py",
 )
-_NOT_INERT = ("config/model.py", "config/networks.py")
+_NOT_INERT = ("config/epoch.py", "config/model.py", "config/networks.py")
 _LIBRARIES = {
     "torch": "torch",
     "soxr": "soxr",

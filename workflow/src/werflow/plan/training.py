@@ -4,9 +4,9 @@ import math
 from functools import cached_property
 from typing import Any
 
-from werflow.config.train import NetworkTraining
+from werflow.config.epoch import Epoch, Steering
+from werflow.config.model import ModelConfig
 from werflow.corpus import chunks
-from werflow.plan.epochs import epoch_settings
 from werflow.plan.hmm import Hmm
 from werflow.plan.jobs import Bulk, Given, Job, Output
 from werflow.plan.layout import METRICS
@@ -25,6 +25,7 @@ class Training:
         self.sets, self.hmm, self.config, self.teacher = sets, hmm, sets.config, teacher
         self.train = sets.config.train
         self.networks = {name: self.train.of(name) for name in self.config.model.networks}
+        self.steering = Steering.of(self.config)
         self.round: int = teacher.round + 1 if teacher else 1
         self.owner = f"{sets.name}{VARIANT}round{self.round}" if teacher else sets.name
 
@@ -95,26 +96,16 @@ class Training:
         count = sum(filter(None, given)) + chunks.training_chunks(rest * self._copies)
         return min(max(count, self.train.validations), sum(len(sets.utterances(n)) for n in names))
 
-    def _halves(self, network: NetworkTraining) -> bool:
-        fixed = isinstance(network.rate, str) or network.freeze or network.halving_factor == 1
-        return self.train.decay == "halving" and not fixed
-
     @cached_property
-    def description(self) -> dict[str, Any]:
+    def description(self) -> ModelConfig:
         """The model's config. Networks that read samples get the audio's rate, unless told one."""
-        described = self.config.model.model_dump(mode="json")
-        raw = [
-            name for name, each in self.config.feature_streams.items() if each.type == "waveform"
-        ]
-        for name, options in self.config.model.networks.items() if raw else ():
-            network = described["networks"][name]
-            if "sample_rate" in network and "sample_rate" not in options.model_fields_set:
-                network["sample_rate"] = self.sets.sample_rate(raw[0])
-        return described
+        model, streams = self.config.model, self.config.feature_streams
+        raw = [name for name, each in streams.items() if each.type == "waveform"]
+        return model.at_sample_rate(self.sets.sample_rate(raw[0])) if raw else model
 
     def _start(self, statistics: Output) -> Output:
         settings = {
-            "model": self.description,
+            "model": self.description.model_dump(mode="json"),
             "features": {s: self.sets.feature_settings(s) for s in self.config.feature_streams},
             "seed": self.config.seed,
         }
@@ -126,23 +117,15 @@ class Training:
     @cached_property
     def _notes(self) -> dict[str, Any]:
         return {
-            "experiment": self.owner,
-            "epochs": self.train.epochs,
-            "chunks": self.chunks_per_epoch,
+            "progress": {
+                "experiment": self.owner,
+                "epochs": self.train.epochs,
+                "chunks": self.chunks_per_epoch,
+                "metrics": METRICS.format(owner=self.owner),
+            },
             "max_unaligned": self.config.max_unaligned,
-            "warned": self.config.from_kaldi,  # given alignments are counted while planning
-            "metrics": METRICS.format(owner=self.owner),
+            "warn": not self.config.from_kaldi,  # given alignments are counted while planning
         }
-
-    @cached_property
-    def _steering(self) -> dict[str, Any]:
-        """What a validation decides for the training after it."""
-        halving = {
-            name: [network.halving_factor, network.improvement_threshold]
-            for name, network in self.networks.items()
-            if self._halves(network)
-        }
-        return {"halving": halving, "patience": self.train.patience}
 
     @cached_property
     def _dev(self) -> dict[str, list[dict[str, Output]]]:
@@ -158,7 +141,7 @@ class Training:
             "sets": self._dev,
             "code": self.code,
         }
-        settings = self._steering | {"device": self.config.device}
+        settings = {"steering": self.steering.model_dump(), "device": self.config.device}
         job = self._add(
             "validate",
             at,
@@ -184,10 +167,10 @@ class Training:
         history: Output | None = None
         size = self.sets.frames(*self.config.use.train) * self._copies // count
         for epoch in range(1, train.epochs + 1):
-            common = epoch_settings(self.config, epoch, count)
+            common = {"epoch": Epoch.of(self.config, epoch, count).model_dump(mode="json")}
             for chunk in range(1, count + 1):
                 at, fresh = {"epoch": epoch, "chunk": chunk}, chunk == 1 or chunk - 1 in stops
-                steered = history if any(self._steering.values()) else None
+                steered = history if self.steering.active else None
                 inputs = {"checkpoint": checkpoint, "history": steered, **shared}
                 settings = common | {"chunk": chunk, "fresh": fresh}
                 job = add(
@@ -204,9 +187,8 @@ class Training:
         return kept, history
 
     def _with_own_priors(self, model: Output) -> Output:
-        outputs = reversed(self.config.model.outputs.items())
         settings = {
-            "outputs": {output.priors: name for name, output in outputs if output.priors},
+            "outputs": self.config.model.prior_outputs,
             "device": self.config.device,
         }
         tables = [both(job) for jobs in self._stored.values() for job in jobs]

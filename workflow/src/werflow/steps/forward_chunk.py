@@ -1,15 +1,16 @@
 """One of the model's outputs for a chunk, as a Kaldi archive."""
 
-from werflow.kaldi.ark import write_ark
+from werflow.data.store import StoredChunk
 from werflow.steps.task import Task
-from werflow.training.acoustic import Acoustic
-from werflow.training.device import computing
-from werflow.training.inference import forward
+from werflow.training.inference import forward_chunk
 
 
 def run(task: Task) -> None:
-    with computing(task.settings["device"], task.threads) as device:
-        acoustic = Acoustic.load(task.inputs["model"], device)
-        write_ark(
-            task.outputs["scores"], forward(acoustic, task.inputs["chunk"], task.settings["output"])
-        )
+    forward_chunk(
+        task.inputs["model"],
+        StoredChunk(**task.inputs["chunk"]),
+        task.outputs["scores"],
+        output=task.settings["output"],
+        device=task.settings["device"],
+        threads=task.threads,
+    )

@@ -9,7 +9,7 @@ from werflow.hmm import parts
 from werflow.hmm.gmm import Trainer
 from werflow.hmm.phones import Phones
 from werflow.hmm.speech import Transcriber
-from werflow.steps.progress import clock, screen
+from werflow.screen import clock, screen
 from werflow.steps.task import Task
 
 MONOPHONE_FRAMES = 540_000  # an hour and a half is all that so small a model can use

@@ -3,33 +3,27 @@
 from collections.abc import Sequence
 from typing import Any
 
-from werflow.kaldi.lattices import Weights, best_paths, least_risk_paths
-from werflow.kaldi.vectors import read_symbols
-from werflow.scoring.tokens import Tokenizer, read_map
+from werflow.kaldi.lattices import Weights
+from werflow.scoring import sentences
+from werflow.scoring.sentences import Sentences
+from werflow.scoring.tokens import Tokenizer
 from werflow.steps.task import Task
-
-Sentences = dict[str, list[str]]
 
 
 def tokenizer(task: Task) -> Tokenizer:
-    settings, mapping = task.settings, read_map(task.inputs["map"]) if task.inputs["map"] else {}
-    return Tokenizer(
-        settings["ignore"], mapping, settings["unit"] == "character", settings["fold_case"]
+    settings = task.settings
+    return sentences.tokenizer(
+        settings["ignore"], task.inputs["map"], settings["unit"], settings["fold_case"]
     )
 
 
 def references(task: Task, decoded: dict[str, Any]) -> Sentences:
-    tokens = tokenizer(task)
-    return {key: tokens(text.split()) for key, _, text in decoded["references"] if text is not None}
+    texts = {key: text for key, _, text in decoded["references"]}
+    return sentences.references(texts, tokenizer(task))
 
 
 def hypotheses(task: Task, decoded: dict[str, Any], grid: Sequence[Weights]) -> list[Sentences]:
-    words, ignored = read_symbols(decoded["words"]), set(task.settings["ignore"])
-    if task.settings["mbr"]:
-        found = least_risk_paths(task.kaldi, decoded["lattices"], grid)
-    else:
-        found = best_paths(task.kaldi, decoded["lattices"][0], grid)
-    return [
-        {key: [words[n] for n in ids if words[n] not in ignored] for key, ids in paths.items()}
-        for paths in found
-    ]
+    mbr, ignore = task.settings["mbr"], task.settings["ignore"]
+    return sentences.hypotheses(
+        task.kaldi, decoded["lattices"], decoded["words"], grid, mbr=mbr, ignore=ignore
+    )

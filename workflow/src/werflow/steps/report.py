@@ -1,7 +1,7 @@
 """The run as one page."""
 
 from werflow.files import read_json
-from werflow.steps.progress import screen
+from werflow.screen import screen
 from werflow.steps.task import Task
 
 

@@ -19,7 +19,7 @@ from werflow.engine.digests import digest_file, stamp
 from werflow.errors import WerflowError, lack_of_room
 from werflow.files import read_json, replacing, write_json
 from werflow.plan import layout
-from werflow.steps.progress import screen
+from werflow.screen import screen
 from werflow.steps.task import Task
 
 FULL_BELOW = 2**20  # free bytes

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from werflow.plan.layout import RESULTS
-from werflow.steps.progress import screen
+from werflow.screen import screen
 from werflow.steps.task import Task
 from werflow.storage import upload
 

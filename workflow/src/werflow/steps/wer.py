@@ -7,8 +7,8 @@ from werflow.data import tensors
 from werflow.files import read_json, write_json
 from werflow.scoring.errors import Counts
 from werflow.scoring.ranking import ranking_csv
+from werflow.screen import screen
 from werflow.steps import circumstances
-from werflow.steps.progress import screen
 from werflow.steps.task import Task
 
 FORMAT = 1

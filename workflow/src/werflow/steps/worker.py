@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from werflow.plan.layout import RULES
-from werflow.steps.progress import screen
+from werflow.screen import screen
 from werflow.steps.runner import run_job
 
 LIFELINE = 0

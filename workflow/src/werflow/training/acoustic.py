@@ -54,11 +54,13 @@ class Acoustic:
     def load(cls, path: str | Path, device: torch.device) -> "Acoustic":
         return cls.from_arrays(*tensors.load(path, ("networks.", *STATISTICS)), device)
 
-    def save(self, path: Path, more: Arrays | None = None) -> None:
-        arrays = as_arrays(self.model.state_dict()) | self.statistics | (more or {})
-        tensors.save(path, arrays, self.header)
+    def arrays(self) -> Arrays:
+        return as_arrays(self.model.state_dict()) | self.statistics
 
-    def adopt(self, network: str, path: str) -> None:
+    def save(self, path: Path, more: Arrays | None = None) -> None:
+        tensors.save(path, self.arrays() | (more or {}), self.header)
+
+    def adopt(self, network: str, path: str | Path) -> None:
         """Start a network from the weights of its namesake in another model."""
         given = tensors.under(f"networks.{network}", tensors.load(path, ("networks.",))[0])
         own = self.model.networks[network].state_dict()

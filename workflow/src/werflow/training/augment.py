@@ -1,16 +1,16 @@
 """SpecAugment's time and feature masks (Park et al., 2019)."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from werflow.config.epoch import Epoch
+from werflow.config.train import SpecAugment
 from werflow.data.batching import Integers
-
-Settings = Mapping[str, Any]
+from werflow.data.tensors import Header
 
 RANDOM_STREAM = 1  # not the batches', so that masks leave their order alone
 
@@ -28,33 +28,33 @@ def _runs(
 
 
 def _bins(
-    utterances: int, width: int, stream: Settings, masks: Settings, random: np.random.Generator
+    utterances: int, width: int, stream: Header, masks: SpecAugment, random: np.random.Generator
 ) -> NDArray[np.bool_]:
     """(utterances, width): the same bins in the static block and in each block of deltas."""
     if stream["type"] == "waveform":
         return np.zeros((utterances, width), np.bool_)
     blocks = stream["deltas"] + 1
     sizes = np.full(utterances, width // blocks)
-    hidden = _runs(sizes, sizes.clip(max=masks["feature_width"]), masks["feature_masks"], random)
+    hidden = _runs(sizes, sizes.clip(max=masks.feature_width), masks.feature_masks, random)
     return np.tile(hidden.reshape(utterances, -1), blocks)
 
 
 def mask(
     features: Mapping[str, Tensor],
-    streams: Mapping[str, Settings],
+    streams: Mapping[str, Header],
     lengths: Integers,
-    settings: Settings,
+    epoch: Epoch,
+    chunk: int,
 ) -> None:
     """Set runs of each utterance's normalised features to 0, their mean, in place.
 
     All streams lose the same frames, since one could otherwise stand in for another.
     """
-    if not (masks := settings["spec_augment"]):
+    if not (masks := epoch.spec_augment):
         return
-    place = [settings[key] for key in ("seed", "epoch", "chunk")]
-    random = np.random.default_rng([*place, RANDOM_STREAM])
-    widest = (lengths * masks["time_share"]).astype(np.int64).clip(max=masks["time_width"])
-    frames = _runs(lengths, widest, masks["time_masks"], random)
+    random = np.random.default_rng([epoch.seed, epoch.number, chunk, RANDOM_STREAM])
+    widest = (lengths * masks.time_share).astype(np.int64).clip(max=masks.time_width)
+    frames = _runs(lengths, widest, masks.time_masks, random)
     for name, matrix in sorted(features.items()):
         bins = _bins(len(lengths), matrix.shape[1], streams[name], masks, random)
         hidden = bins.repeat(lengths, axis=0) | frames[:, None]

@@ -1,44 +1,86 @@
 """The validations so far, and what follows from them: the rates, the end, the best model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
+from pydantic import BaseModel, Field
+
+from werflow.config.epoch import Steering
 from werflow.files import read_json, write_json
 
 FORMAT = 1
 
 
-@dataclass
-class History:
-    rows: list[dict[str, Any]] = field(default_factory=list)
-    """Per validation: `epoch`, `chunk`, `train`, `rates`, `dev` by set, and the pooled `error`."""
-    scales: dict[str, float] = field(default_factory=dict)
+class Measures(BaseModel, frozen=True):
+    """Means over `frames`."""
+
+    loss: float
+    error: float
+    frames: int
+
+
+class TrainingMeasures(Measures, frozen=True):
+    seconds: float
+
+
+def _pooled(sets: Collection[Measures]) -> float:
+    return sum(each.error * each.frames for each in sets) / sum(each.frames for each in sets)
+
+
+class Validation(BaseModel, frozen=True):
+    epoch: int
+    chunk: int
+    train: TrainingMeasures
+    """Since the validation before."""
+    rates: dict[str, float]
+    dev: dict[str, Measures]
+
+    @property
+    def metric(self) -> float:
+        """Over all dev sets. Lower is better."""
+        return _pooled(self.dev.values())
+
+
+class History(BaseModel):
+    rows: list[Validation] = Field(default_factory=list)
+    scales: dict[str, float] = Field(default_factory=dict)
     """By how much halving has multiplied each network's rate."""
     stopped: bool = False
 
     @classmethod
-    def load(cls, path: str | None) -> "History":
-        values = read_json(path) if path else {}
-        return cls(**{key: value for key, value in values.items() if key != "format"})
+    def load(cls, path: str | Path | None) -> "History":
+        return cls.model_validate(read_json(path)) if path else cls()
 
     def save(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, **asdict(self)})
+        write_json(path, {"format": FORMAT, **self.model_dump()})
 
     @property
     def ranking(self) -> list[int]:
-        """Row numbers, from the lowest dev frame error up."""
-        return sorted(range(len(self.rows)), key=lambda number: self.rows[number]["error"])
+        """Row numbers, from the best dev metric to the worst."""
+        return sorted(range(len(self.rows)), key=lambda number: self.rows[number].metric)
 
-    def add(
-        self, row: dict[str, Any], halving: Mapping[str, Sequence[float]], patience: int | None
-    ) -> None:
-        """`halving` has the factor and the threshold of each network whose rate adapts."""
-        sets = row["dev"].values()
-        error = sum(s["error"] * s["frames"] for s in sets) / sum(s["frames"] for s in sets)
-        for name, (factor, threshold) in halving.items() if self.rows else ():
-            if self.rows[-1]["error"] - error < threshold * error:
-                self.scales[name] = self.scales.get(name, 1.0) * factor
-        self.rows.append(row | {"error": error})
-        self.stopped = bool(patience and len(self.rows) - 1 - self.ranking[0] >= patience)
+    def add(self, row: Validation, steering: Steering) -> None:
+        for name, halving in steering.halving.items() if self.rows else ():
+            if self.rows[-1].metric - row.metric < halving.threshold * row.metric:
+                self.scales[name] = self.scales.get(name, 1.0) * halving.factor
+        self.rows.append(row)
+        since_best = len(self.rows) - 1 - self.ranking[0]
+        self.stopped = bool(steering.patience and since_best >= steering.patience)
+
+
+class Position(BaseModel, frozen=True):
+    """How far a checkpoint's training has come: `progress` in its header."""
+
+    epoch: int
+    chunk: int
+    sums: dict[str, float]
+    """`loss`, `error`, `frames` and `seconds`, since the last validation."""
+    rates: list[tuple[str, float]]
+    """Pairs, since a header's keys are sorted and the networks' order matters."""
+
+    def validated(self, dev: dict[str, Measures]) -> Validation:
+        means = {key: self.sums[key] / self.sums["frames"] for key in ("loss", "error")}
+        train = TrainingMeasures.model_validate(self.sums | means)
+        return Validation(
+            epoch=self.epoch, chunk=self.chunk, train=train, rates=dict(self.rates), dev=dev
+        )

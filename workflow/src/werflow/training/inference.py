@@ -1,15 +1,18 @@
 """Running a model without training it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from werflow.data.store import Index, Table, runs
+from werflow.data.store import Index, StoredChunk, Table, runs
 from werflow.errors import WerflowError
-from werflow.kaldi.ark import Matrix
+from werflow.kaldi.ark import Matrix, write_ark
 from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.device import computing
+from werflow.training.history import Measures
 
 BATCH_FRAMES = 4000
 
@@ -23,18 +26,18 @@ def _evaluate(
     return list(model(inputs, lengths, wanted).values())
 
 
-def measure(acoustic: Acoustic, chunks: Sequence[Mapping[str, str]]) -> dict[str, float]:
+def measure(acoustic: Acoustic, chunks: Sequence[StoredChunk]) -> Measures:
     """Mean loss and error over the labelled frames of stored chunks."""
     totals, frames = np.zeros(2), 0
     for chunk in chunks:
-        index = Index.load(chunk["index"])
+        index = Index.load(chunk.index)
         wanted = sorted(np.flatnonzero(index.labelled).tolist(), key=index.frames.__getitem__)
-        for members, table in runs(chunk["frames"], index, wanted, BATCH_FRAMES):
+        for members, table in runs(chunk.frames, index, wanted, BATCH_FRAMES):
             lengths = [index.frames[number] for number in members]
             means = _evaluate(acoustic, table, lengths, ("loss_final", "err_final"))
             totals += [mean.item() * len(table) for mean in means]
             frames += len(table)
-    return {"loss": totals[0] / frames, "error": totals[1] / frames, "frames": frames}
+    return Measures(loss=totals[0] / frames, error=totals[1] / frames, frames=frames)
 
 
 def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) -> list[Matrix]:
@@ -47,10 +50,16 @@ def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) ->
     return np.split(values.cpu().numpy(), np.cumsum(lengths)[:-1])
 
 
-def forward(
-    acoustic: Acoustic, chunk: Mapping[str, str], output: str
-) -> Iterator[tuple[str, Matrix]]:
-    index = Index.load(chunk["index"])
-    for members, table in runs(chunk["frames"], index, range(len(index.ids)), BATCH_FRAMES):
+def _forward(acoustic: Acoustic, chunk: StoredChunk, output: str) -> Iterator[tuple[str, Matrix]]:
+    index = Index.load(chunk.index)
+    for members, table in runs(chunk.frames, index, range(len(index.ids)), BATCH_FRAMES):
         matrices = scores(acoustic, table, [index.frames[n] for n in members], output)
         yield from zip((index.ids[n] for n in members), matrices, strict=True)
+
+
+def forward_chunk(
+    model: str | Path, chunk: StoredChunk, out: Path, *, output: str, device: str, threads: int
+) -> None:
+    """Write one of the model's outputs as a Kaldi archive."""
+    with computing(device, threads) as where:
+        write_ark(out, _forward(Acoustic.load(model, where), chunk, output))

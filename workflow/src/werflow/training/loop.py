@@ -2,43 +2,41 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from werflow.config.epoch import Epoch
 from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches, share_of
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.training.acoustic import Frames
 from werflow.training.graphs import Replayed
 from werflow.training.optimizers import Optimizers, rate_factor
+from werflow.training.progress import Report
+from werflow.training.seeds import seed_everything
 from werflow.training.team import Team
-
-Settings = Mapping[str, Any]
-Report = Callable[[float, float], None]
-"""Told the share of the chunk that is done, and the mean loss so far."""
 
 MEASURES = ("loss_final", "err_final")
 LOOK_EVERY = 50  # batches, where reading the loss means waiting for a GPU or a team
 
 
-def prepare(model: Model, lengths: Integers, settings: Settings) -> list[Batch]:
+def prepare(model: Model, lengths: Integers, epoch: Epoch, chunk: int) -> list[Batch]:
     """Seed everything from the chunk's place in the run, so that a resumed run is the same run."""
-    random = np.random.default_rng([settings["seed"], settings["epoch"], settings["chunk"]])
-    torch.manual_seed(int(random.integers(2**63)))
-    for name, network in settings["networks"].items():
-        if network["dropout"]:
-            model.set_dropout(name, network["dropout"])
-    if settings["max_length"]:
-        return sequence_batches(lengths, settings["batch_size"], settings["max_length"], random)
-    return frame_batches(int(lengths.sum()), settings["batch_size"], random)
+    random = np.random.default_rng([epoch.seed, epoch.number, chunk])
+    seed_everything(int(random.integers(2**63)))
+    for name, network in epoch.networks.items():
+        if network.dropout:
+            model.set_dropout(name, network.dropout)
+    if epoch.max_length:
+        return sequence_batches(lengths, epoch.batch_size, epoch.max_length, random)
+    return frame_batches(int(lengths.sum()), epoch.batch_size, random)
 
 
-def _diverged(settings: Settings, batch: int) -> WerflowError:
+def _diverged(epoch: Epoch, chunk: int, batch: int) -> WerflowError:
     return WerflowError(
-        f"the loss is no longer finite, at epoch {settings['epoch']}, chunk {settings['chunk']}, "
+        f"the loss is no longer finite, at epoch {epoch.number}, chunk {chunk}, "
         f"batch {batch}. Lower train.lr, or set train.clip (try 5) or train.warmup."
     )
 
@@ -46,10 +44,10 @@ def _diverged(settings: Settings, batch: int) -> WerflowError:
 class _Measures(nn.Module):
     """The loss, and apart from autograd, the loss beside the error."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, epoch: Epoch) -> None:
         super().__init__()
-        self.model, self.smoothing = model, settings["label_smoothing"]
-        self.bf16 = settings.get("precision") == "bf16"
+        self.model, self.smoothing = model, epoch.label_smoothing
+        self.bf16 = epoch.precision == "bf16"
 
     def forward(self, inputs: dict[str, Tensor], lengths: list[int] | None) -> list[Tensor]:
         kind = next(iter(inputs.values())).device.type
@@ -60,10 +58,10 @@ class _Measures(nn.Module):
 
 
 def _step(
-    model: Model, optimizers: Optimizers, frames: Frames, settings: Settings, team: Team | None
+    model: Model, optimizers: Optimizers, frames: Frames, epoch: Epoch, team: Team | None
 ) -> Callable[[Tensor, list[int] | None, float], Tensor]:
     """A forward and a backward pass over some rows, whose mean loss gets a weight."""
-    measure: nn.Module = _Measures(model, settings)
+    measure: nn.Module = _Measures(model, epoch)
     if team:
         measure = team.share(measure, model.loss_reaches_all_weights)
 
@@ -72,7 +70,7 @@ def _step(
         (loss if weight == 1 else loss * weight).backward()
         return measures
 
-    if settings.get("cuda_graphs") and optimizers.parameters[0].is_cuda:
+    if epoch.cuda_graphs and optimizers.parameters[0].is_cuda:
         replayed = Replayed(step, optimizers.parameters)
         return lambda rows, _lengths, _weight: replayed(rows)
     return step
@@ -84,7 +82,8 @@ def train(
     frames: Frames,
     batches: Sequence[Batch],
     rates: Mapping[str, float],
-    settings: Settings,
+    epoch: Epoch,
+    chunk: int,
     report: Report,
     team: Team | None = None,
 ) -> tuple[float, float]:
@@ -92,31 +91,31 @@ def train(
     device = optimizers.parameters[0].device
     rank, size = (team.rank, team.size) if team else (0, 1)
     if rank:
-        torch.manual_seed(torch.initial_seed() + rank)  # its own dropout masks
+        seed_everything(torch.initial_seed() + rank)  # its own dropout masks
     parts, counts = zip(*(share_of(batch, rank, size) for batch in batches), strict=True)
     order = torch.from_numpy(np.concatenate([part.rows for part in parts])).to(device)
     rows = order.split([len(part.rows) for part in parts])
-    step = _step(model, optimizers, frames, settings, team)
+    step = _step(model, optimizers, frames, epoch, team)
     alone = device.type == "cpu" and not team
-    descend = alone and not settings["clip"] and settings.get("precision") != "bf16"
+    descend = alone and not epoch.clip and epoch.precision != "bf16"
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
     for number, (batch, part, own) in enumerate(zip(batches, parts, counts, strict=True), 1):
-        done = (settings["chunk"] - 1 + (number - 0.5) / len(batches)) / settings["chunks"]
-        factor = rate_factor(settings["epoch"] - 1 + done, settings["warmup"], settings["cosine"])
+        done = epoch.elapsed(chunk, (number - 0.5) / len(batches))
+        factor = rate_factor(done, epoch.warmup, epoch.cosine)
         optimizers.descend_in_backward(rates if descend else None, factor)
         if team:
             team.counted = bool(own)
         totals.add_(step(rows[number - 1], part.lengths, own * size / len(batch.rows)), alpha=own)
-        if settings["clip"]:
-            torch.nn.utils.clip_grad_norm_(optimizers.parameters, settings["clip"], foreach=True)
+        if epoch.clip:
+            torch.nn.utils.clip_grad_norm_(optimizers.parameters, epoch.clip, foreach=True)
         optimizers.step(rates, factor)
         seen += len(batch.rows)
         if alone or number % LOOK_EVERY == 0 or number == len(batches):
             loss, error = (team.total(totals) if team else totals).tolist()
             if not math.isfinite(loss):
-                raise _diverged(settings, number)
+                raise _diverged(epoch, chunk, number)
             report(number / len(batches), loss / seen)
     optimizers.descend_in_backward(None)
     if not all(tensor.sum().isfinite() for tensor in model.state_dict().values()):
-        raise _diverged(settings, len(batches))
+        raise _diverged(epoch, chunk, len(batches))
     return loss, error

@@ -14,6 +14,8 @@ from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 from torch.optim.sgd import sgd
 
+from werflow.config.epoch import NetworkEpoch
+from werflow.config.train import Optimizer
 from werflow.data.tensors import Arrays, under
 from werflow.models.graph import Model
 from werflow.models.layers import Linear
@@ -54,11 +56,9 @@ def _items(name: str, states: States, weights: list[Tensor], used: bool = True) 
 
 
 class _Optimizer:
-    def __init__(
-        self, weights: list[nn.Parameter], given: Mapping[str, Any], saved: Arrays
-    ) -> None:
-        self.weights, self.kind, self.rate = weights, given["type"], 0.0
-        self.options = DEFAULTS[self.kind] | {k: v for k, v in given.items() if k != "type"}
+    def __init__(self, weights: list[nn.Parameter], given: Optimizer, saved: Arrays) -> None:
+        self.weights, self.kind, self.rate = weights, given.type, 0.0
+        self.options = DEFAULTS[self.kind] | given.options
         self.states: States = [{} for _ in weights]
         for key, tensor in as_tensors(saved).items():
             number, _, item = key.partition(".")
@@ -120,18 +120,16 @@ class _Optimizer:
 
 
 class Optimizers:
-    def __init__(
-        self, model: Model, networks: Mapping[str, Mapping[str, Any]], saved: Arrays
-    ) -> None:
+    def __init__(self, model: Model, networks: Mapping[str, NetworkEpoch], saved: Arrays) -> None:
         self._each: dict[str, _Optimizer] = {}
         self._descending: dict[str, list[Linear]] = {}
         self.parameters: list[nn.Parameter] = []
         for name, settings in networks.items():
             network = model.networks[name]
-            if settings["freeze"]:
+            if settings.freeze:
                 network.requires_grad_(False).eval()
             elif weights := [p for p in network.parameters() if p.requires_grad]:
-                own = _Optimizer(weights, settings["optimizer"], under(f"{PREFIX}.{name}", saved))
+                own = _Optimizer(weights, settings.optimizer, under(f"{PREFIX}.{name}", saved))
                 self._each[name] = own
                 self._descending[name] = (
                     model.layers_used_once(name) if own.is_plain_descent else []

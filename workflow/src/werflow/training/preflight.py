@@ -1,6 +1,5 @@
 """Building a model before any features or alignments exist, to see that its shapes fit."""
 
-from werflow.config.model import ModelConfig
 from werflow.models.graph import Model
 from werflow.plan.given_hmm import GivenHmm
 from werflow.plan.sets import Sets
@@ -34,4 +33,4 @@ def check_shapes(training: Training) -> None:
         for name, label in config.label_streams.items()
     }
     if len(widths) == len(config.feature_streams):
-        Model(ModelConfig.model_validate(training.description), widths, sizes, initialise=False)
+        Model(training.description, widths, sizes, initialise=False)

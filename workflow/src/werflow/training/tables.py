@@ -3,20 +3,22 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import Any
 
-from werflow.training.history import History
+from werflow.training.history import History, Validation
 
 
-def _cells(row: dict[str, Any]) -> dict[str, object]:
-    train = row["train"]
-    cells = {"epoch": row["epoch"], "chunk": row["chunk"]}
-    for name, measures in {"train": train, **row["dev"]}.items():
+def _cells(row: Validation) -> dict[str, object]:
+    train = row.train
+    cells: dict[str, object] = {"epoch": row.epoch, "chunk": row.chunk}
+    for name, measures in {"train": train, **row.dev}.items():
         prefix = name if measures is train else f"valid_{name}"
-        cells |= {f"{prefix}_{what}": f"{measures[what]:.5f}" for what in ("loss", "error")}
-    cells |= {f"lr_{name}": f"{rate:.6g}" for name, rate in row["rates"].items()}
-    speed = round(train["frames"] / train["seconds"])
-    return cells | {"seconds": f"{train['seconds']:.2f}", "frames_per_second": speed}
+        cells |= {
+            f"{prefix}_loss": f"{measures.loss:.5f}",
+            f"{prefix}_error": f"{measures.error:.5f}",
+        }
+    cells |= {f"lr_{name}": f"{rate:.6g}" for name, rate in row.rates.items()}
+    speed = round(train.frames / train.seconds)
+    return cells | {"seconds": f"{train.seconds:.2f}", "frames_per_second": speed}
 
 
 def epochs_csv(history: History, chosen: Sequence[int]) -> str:
@@ -32,10 +34,10 @@ def res_res(history: History, training_sets: Sequence[str]) -> str:
     """Epochs count from 0 here, and networks go by their number in the model."""
     lines = []
     for row in history.rows:
-        parts = [f"ep={row['epoch'] - 1}", f"tr={list(training_sets)}"]
-        for name, measures in [(None, row["train"]), *row["dev"].items()]:
+        parts = [f"ep={row.epoch - 1}", f"tr={list(training_sets)}"]
+        for name, measures in [(None, row.train), *row.dev.items()]:
             parts += [f"valid={name}"] if name else []
-            parts.append(f"loss={measures['loss']:.3f} err={measures['error']:.3f}")
-        parts += [f"lr_architecture{n}={r:g}" for n, r in enumerate(row["rates"].values(), 1)]
-        lines.append(" ".join([*parts, f"time(s)={row['train']['seconds']:.0f}\n"]))
+            parts.append(f"loss={measures.loss:.3f} err={measures.error:.3f}")
+        parts += [f"lr_architecture{n}={r:g}" for n, r in enumerate(row.rates.values(), 1)]
+        lines.append(" ".join([*parts, f"time(s)={row.train.seconds:.0f}\n"]))
     return "".join(lines)

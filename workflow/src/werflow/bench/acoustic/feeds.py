@@ -1,11 +1,9 @@
 """Utterances to time a model on. They are in memory before the clock starts."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from werflow.bench.catalogue import stored_chunks
-from werflow.data.store import Index, Table, row_type, runs
+from werflow.data.store import Index, StoredChunk, Table, row_type, runs
 from werflow.errors import WerflowError
 from werflow.training.acoustic import Acoustic
 
@@ -37,10 +35,10 @@ def _check(acoustic: Acoustic, folder: str, index: Index, labelled: bool) -> Non
             )
 
 
-def chunks_for(acoustic: Acoustic, folder: str, labelled: bool) -> Sequence[Mapping[str, str]]:
+def chunks_for(acoustic: Acoustic, folder: str, labelled: bool) -> list[StoredChunk]:
     if not (chunks := stored_chunks(folder)):
         raise WerflowError(f"{folder}: no chunks here, as in results/work/default/chunks/dev.")
-    _check(acoustic, folder, Index.load(chunks[0]["index"]), labelled)
+    _check(acoustic, folder, Index.load(chunks[0].index), labelled)
     return chunks
 
 
@@ -48,9 +46,9 @@ def stored(acoustic: Acoustic, folder: str, labelled: bool, limit: int) -> list[
     """The first utterances of a folder of chunks, up to about `limit` frames."""
     found, frames = [], 0
     for chunk in chunks_for(acoustic, folder, labelled):
-        index = Index.load(chunk["index"])
+        index = Index.load(chunk.index)
         wanted = [n for n, has in enumerate(index.labelled) if has or not labelled]
-        for _, table in runs(chunk["frames"], index, wanted, 1):
+        for _, table in runs(chunk.frames, index, wanted, 1):
             found.append(table)
             if (frames := frames + len(table)) >= limit:
                 return found

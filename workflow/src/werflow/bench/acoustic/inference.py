@@ -81,4 +81,4 @@ class Inference:
         if self.speech:
             return self.speech.accuracy(self._converted) | self.found
         found = inference.measure(self.acoustic, self.chunks)
-        return {"frame_error": 100 * found["error"], "loss": found["loss"]} | self.found
+        return {"frame_error": 100 * found.error, "loss": found.loss} | self.found

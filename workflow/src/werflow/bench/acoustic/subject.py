@@ -23,6 +23,7 @@ from werflow.production import network
 from werflow.production.exported import open_export
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
+from werflow.training.seeds import seed_everything
 
 SAMPLES_PER_FRAME = 160
 UTTERANCES_PER_BATCH = 8
@@ -76,7 +77,7 @@ def _untrained(spec: Spec, settings: AcousticSettings) -> Acoustic:
     sizes = dict.fromkeys(config.label_streams, settings.labels)
     statistics = {}
     if spec.data:
-        index = Index.load(stored_chunks(spec.data)[0]["index"])
+        index = Index.load(stored_chunks(spec.data)[0].index)
         dims = {name: index.dims.get(name, dim) for name, dim in dims.items()}
         sizes = {name: index.sizes.get(name, size) for name, size in sizes.items()}
         for name, moments in index.moments.items():
@@ -87,7 +88,7 @@ def _untrained(spec: Spec, settings: AcousticSettings) -> Acoustic:
         statistics.setdefault(f"mean.{name}", np.zeros(dim, np.float32))
         statistics.setdefault(f"std.{name}", np.ones(dim, np.float32))
     statistics |= {f"counts.{name}": np.ones(size) for name, size in sizes.items()}
-    torch.manual_seed(config.seed)
+    seed_everything(config.seed)
     model = config.model.model_dump(mode="json", by_alias=True)
     return Acoustic.create({"model": model, "dims": dims, "sizes": sizes}, statistics)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +13,9 @@ from werflow.bench.acoustic import feeds, subject
 from werflow.bench.catalogue import acoustic_settings
 from werflow.bench.spec import Spec
 from werflow.bench.trial import Trial
+from werflow.config.epoch import Epoch
 from werflow.data.batching import Batch, share_of
 from werflow.data.store import Table
-from werflow.plan.epochs import epoch_settings
 from werflow.training import inference, loop
 from werflow.training.acoustic import Frames
 from werflow.training.optimizers import Optimizers
@@ -61,9 +60,8 @@ class Training:
         self.acoustic = subject.loaded(spec, self.settings, self.resources)
         config = subject.experiment_of(spec, self.settings, self.acoustic.model.config)
         # The rate stays at the first epoch's: a run of some steps has no schedule to follow.
-        steady: dict[str, Any] = {"chunk": 1, "warmup": 0, "cosine": None}
-        self.loop_settings = epoch_settings(config, epoch=1, chunks=1) | steady
-        self.loop_settings["precision"] = spec.precision
+        steady = {"warmup": 0, "cosine": None, "precision": spec.precision}
+        self.epoch = Epoch.of(config, 1, chunks=1).model_copy(update=steady)
         if spec.data and spec.measure != "speed":
             dev = self.settings.dev or str(Path(spec.data).absolute().with_name("dev"))
             self.dev = feeds.chunks_for(self.acoustic, dev, labelled=True)
@@ -77,30 +75,31 @@ class Training:
     def _utterances(self) -> list[Table]:
         if self.spec.data:
             return feeds.stored(self.acoustic, self.spec.data, True, MOST_FRAMES)
-        size, frames = self.loop_settings["batch_size"], self.settings.frames
+        size, frames = self.epoch.batch_size, self.settings.frames
         # A whole number of batches, since the loop evens out the last one.
-        batch = size * frames if self.loop_settings["max_length"] else size
+        batch = size * frames if self.epoch.max_length else size
         total = batch * max(feeds.POOL_FRAMES // batch, 1)
         (table,) = feeds.synthetic(self.acoustic, 1, total, self.settings.seed)
         return np.split(table, range(frames, total, frames))
 
     def _batches(self) -> list[Batch]:
         """Pass after pass over the data."""
-        model, settings = self.acoustic.model, self.loop_settings
-        passes = (loop.prepare(model, self.lengths, settings | {"epoch": n}) for n in count(1))
+        epochs = (self.epoch.model_copy(update={"number": number}) for number in count(1))
+        passes = (loop.prepare(self.acoustic.model, self.lengths, epoch, 1) for epoch in epochs)
         batches = (batch for each in passes for batch in each)
         return list(islice(batches, self.spec.warmup + self.spec.steps))
 
     def _train(self, trial: Trial) -> None:
         """Ranks share each batch of one model, as with `train.devices`. Instances train apart."""
-        spec, model, settings = self.spec, self.acoustic.model.train(), self.loop_settings
+        spec, model, epoch = self.spec, self.acoustic.model.train(), self.epoch
         batches, clock = self._batches(), _Clock(spec, self.acoustic.device, trial)
-        optimizers = _Ticking(model, settings["networks"], {})
+        optimizers = _Ticking(model, epoch.networks, {})
         optimizers.tick = clock.tick
-        rates = {name: network["rate"] for name, network in settings["networks"].items()}
         team = Team(trial.index, trial.count) if spec.ranks > 1 else None
         clock.tick()
-        loop.train(model, optimizers, self.frames, batches, rates, settings, lambda *_: None, team)
+        loop.train(
+            model, optimizers, self.frames, batches, epoch.rates, epoch, 1, lambda *_: None, team
+        )
         if spec.measure != "accuracy":
             for batch, seconds in zip(batches[spec.warmup :], np.diff(clock.times), strict=True):
                 own = share_of(batch, team.rank, team.size)[1] if team else len(batch.rows)
@@ -112,4 +111,4 @@ class Training:
         if self.spec.measure == "speed":
             return {}
         found = inference.measure(self.acoustic, self.dev)
-        return {"frame_error": 100 * found["error"], "loss": found["loss"]}
+        return {"frame_error": 100 * found.error, "loss": found.loss}

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from werflow.config.epoch import Epoch
 from werflow.data import store, tensors
 from werflow.data.batching import chunk_members
 from werflow.files import read_json
@@ -14,24 +15,31 @@ from werflow.training.optimizers import Optimizers
 
 
 def main(order: dict[str, Any], threads: int, model: Path) -> None:
-    inputs, networks = order["inputs"], order["settings"][0]["networks"]
+    inputs = order["inputs"]
+    jobs = [(Epoch.model_validate(job["epoch"]), job["chunk"]) for job in order["settings"]]
     catalogue, shapes = tensors.load(inputs["statistics"], ("spans",))
-    row = store.row_type(shapes["dims"], shapes["sizes"])
-    rates = {name: network["rate"] for name, network in networks.items()}
-    with computing(order["settings"][0]["device"], threads) as device:
+    row, first = store.row_type(shapes["dims"], shapes["sizes"]), jobs[0][0]
+    with computing(first.device, threads) as device:
         acoustic = Acoustic.load(inputs["checkpoint"], device)
-        optimizers = Optimizers(acoustic.model, networks, {})
-        for settings in order["settings"]:
-            place = (settings[key] for key in ("seed", "epoch", "chunk", "chunks"))
+        optimizers = Optimizers(acoustic.model, first.networks, {})
+        for epoch, chunk in jobs:
+            place = epoch.seed, epoch.number, chunk, epoch.chunks
             spans = catalogue["spans"][chunk_members(len(catalogue["spans"]), *place)]
             table = store.gather(inputs["data"], row, spans)
             frames = Frames(acoustic, table, spans[:, 2].tolist())
-            batches = loop.prepare(acoustic.model.train(), spans[:, 2], settings)
+            batches = loop.prepare(acoustic.model.train(), spans[:, 2], epoch, chunk)
             loop.train(
-                acoustic.model, optimizers, frames, batches, rates, settings, lambda *_: None
+                acoustic.model,
+                optimizers,
+                frames,
+                batches,
+                first.rates,
+                epoch,
+                chunk,
+                lambda *_: None,
             )
-            for chunks in order["dev"].values() if settings["chunk"] == settings["chunks"] else ():
-                print(inference.measure(acoustic, chunks))
+            for chunks in order["dev"].values() if chunk == epoch.chunks else ():
+                print(inference.measure(acoustic, [store.StoredChunk(**each) for each in chunks]))
         acoustic.save(model)
 
 

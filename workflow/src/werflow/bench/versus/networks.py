@@ -19,7 +19,7 @@ MLP, LIGRU = System("mlp", 4, 512), System("ligru", 2, 128)
 def training_totals(folder: Path) -> tuple[int, float]:
     """The frames that a finished run trained on, and the seconds of its loops over batches."""
     rows = History.load(str(folder / outputs(planned(folder)["validate"])[-1])).rows
-    return sum(r["train"]["frames"] for r in rows), sum(r["train"]["seconds"] for r in rows)
+    return sum(r.train.frames for r in rows), sum(r.train.seconds for r in rows)
 
 
 def _ceiling(setup: Setup, system: System) -> float:

@@ -20,7 +20,9 @@ def against_bare_loop(setup: Setup, system: System, experiment: Path) -> Metrics
     jobs = planned(folder)
     setup.werflow(folder, *outputs([*jobs["init_model"], *jobs["make_chunk"]]))
     ours = setup.werflow(folder, *outputs(jobs["select_model"]))
-    chunks = sorted(jobs["train_chunk"], key=lambda j: (j.settings["epoch"], j.settings["chunk"]))
+    chunks = sorted(
+        jobs["train_chunk"], key=lambda j: (j.settings["epoch"]["number"], j.settings["chunk"])
+    )
     order = {
         "inputs": unfold(chunks[0].inputs, "value"),
         "dev": unfold(jobs["validate"][0].inputs["sets"], "value"),

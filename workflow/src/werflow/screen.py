@@ -1,14 +1,9 @@
-"""What the user sees of a run: a status line, lasting lines, and the metrics file."""
+"""What the user sees of a run: a status line, and lasting lines."""
 
-import json
 import os
 import time
-from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
 
-METRICS_FORMAT = 1
 TERMINAL_INTERVAL, FILE_INTERVAL = 0.25, 15.0  # seconds between status lines
 ERASE = "\r\x1b[K"
 
@@ -60,15 +55,3 @@ def clock(seconds: float) -> str:
         if minutes >= 60
         else f"{minutes}:{second:02}"
     )
-
-
-def log_metrics(
-    notes: Mapping[str, Any], epoch: int, chunk: int, metrics: Mapping[str, float]
-) -> None:
-    """Append a line for `werflow watch`. Training goes on even if that fails."""
-    step = (epoch - 1) * notes["chunks"] + chunk
-    line = {"format": METRICS_FORMAT, "step": step, "epoch": epoch, "chunk": chunk}
-    with suppress(OSError):
-        Path(notes["metrics"]).parent.mkdir(parents=True, exist_ok=True)
-        with open(notes["metrics"], "a", encoding="utf-8") as stream:
-            stream.write(json.dumps(line | {"time": time.time(), "metrics": metrics}) + "\n")

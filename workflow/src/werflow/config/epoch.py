@@ -1,0 +1,124 @@
+"""What a training job and a validation are told of the config.
+
+These values go into job keys, so they hold only what changes a result: an epoch knows nothing of
+later epochs, nor how many there are unless the decay depends on it.
+"""
+
+from typing import Literal, Self
+
+from werflow.config.base import Section
+from werflow.config.experiment import Experiment
+from werflow.config.schedule import value_at
+from werflow.config.train import NetworkTraining, Optimizer, SpecAugment
+
+
+class NetworkEpoch(Section):
+    """One network's settings, with its schedules read at one epoch."""
+
+    optimizer: Optimizer
+    rate: float
+    dropout: tuple[float, ...]
+    """Empty to keep the model's own."""
+    freeze: bool
+
+    @classmethod
+    def of(cls, config: Experiment, name: str, epoch: int) -> Self:
+        network = config.train.of(name)
+        return cls(
+            optimizer=network.optimizer,
+            rate=value_at(network.rate, epoch),
+            dropout=tuple(value_at(each, epoch) for each in config.dropout_of(name)),
+            freeze=network.freeze,
+        )
+
+
+def _length_limit(config: Experiment, epoch: int) -> int | None:
+    train = config.train
+    limit = value_at(train.max_length, epoch)
+    if train.start_length:
+        limit = min(limit, train.start_length * train.length_growth ** min(epoch - 1, 100))
+    return int(limit) if config.model.sequential else None
+
+
+class Epoch(Section):
+    number: int
+    """Counted from 1."""
+    chunks: int
+    seed: int
+    device: Literal["auto", "cpu", "cuda"]
+    devices: int
+    precision: Literal["fp32", "tf32", "bf16"]
+    cuda_graphs: bool
+    batch_size: int
+    max_length: int | None
+    """None for a frame model."""
+    clip: float | None
+    label_smoothing: float
+    spec_augment: SpecAugment | None
+    warmup: float
+    cosine: int | None
+    """The epoch at whose end a cosine decay reaches zero."""
+    networks: dict[str, NetworkEpoch]
+
+    @classmethod
+    def of(cls, config: Experiment, number: int, chunks: int) -> Self:
+        train, masks = config.train, config.train.spec_augment
+        return cls(
+            number=number,
+            chunks=chunks,
+            seed=config.seed,
+            device=config.device,
+            devices=train.devices,
+            precision=train.precision,
+            cuda_graphs=train.cuda_graphs and not config.model.sequential,
+            batch_size=int(value_at(train.batch_size, number)),
+            max_length=_length_limit(config, number),
+            clip=train.clip,
+            label_smoothing=train.label_smoothing,
+            spec_augment=masks if masks.time_masks or masks.feature_masks else None,
+            warmup=train.warmup,
+            cosine=train.epochs if train.decay == "cosine" else None,
+            networks={n: NetworkEpoch.of(config, n, number) for n in config.model.networks},
+        )
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """By network, before halving, warm-up and decay."""
+        return {name: network.rate for name, network in self.networks.items()}
+
+    def elapsed(self, chunk: int, share: float) -> float:
+        """The epochs of training that are done, a share of the way through a chunk."""
+        return self.number - 1 + (chunk - 1 + share) / self.chunks
+
+
+class Halving(Section):
+    factor: float
+    threshold: float
+
+
+def _adapts(network: NetworkTraining) -> bool:
+    return not (isinstance(network.rate, str) or network.freeze or network.halving_factor == 1)
+
+
+class Steering(Section):
+    """What a validation decides for the training after it."""
+
+    halving: dict[str, Halving]
+    """For each network whose rate follows the dev metric."""
+    patience: int | None
+
+    @classmethod
+    def of(cls, config: Experiment) -> Self:
+        train = config.train
+        networks = {name: train.of(name) for name in config.model.networks}
+        halving = {
+            name: Halving(factor=network.halving_factor, threshold=network.improvement_threshold)
+            for name, network in networks.items()
+            if train.decay == "halving" and _adapts(network)
+        }
+        return cls(halving=halving, patience=train.patience)
+
+    @property
+    def active(self) -> bool:
+        """If not, training need not wait for validations, nor run again when dev changes."""
+        return bool(self.halving or self.patience)

@@ -1,0 +1,76 @@
+"""Making a stored chunk from Kaldi archives of features and alignments."""
+
+import shutil
+import zipfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from werflow.data.store import Index, StoredChunk
+from werflow.kaldi.ark import read_ark
+from werflow.kaldi.transitions import read_transitions
+from werflow.kaldi.vectors import Vector, format_vector, parse_vectors, read_vectors
+
+
+@dataclass(frozen=True)
+class Alignments:
+    """Where a label stream comes from."""
+
+    archive: str | Path
+    model: str | Path
+    """The HMM whose transition ids they are."""
+    unit: str
+    member: str | None = None
+    """The chunk's name, if `archive` was made by `import_alignments`."""
+
+    def labels(self) -> tuple[dict[str, Vector], int]:
+        """Each aligned utterance's labels, and how many classes the HMM has."""
+        if self.member:
+            with zipfile.ZipFile(self.archive) as archive:
+                alignments = parse_vectors(archive.read(self.member), str(self.archive))
+        else:
+            alignments = read_vectors(self.archive)
+        transitions = read_transitions(self.model)
+        table = transitions.labels(self.unit)
+        return {key: table[ids] for key, ids in alignments}, transitions.size(self.unit)
+
+
+def make_chunk(
+    features: Mapping[str, str | Path], labels: Mapping[str, Alignments], out: StoredChunk
+) -> None:
+    """Put the streams side by side. An utterance is labelled if every label stream has it."""
+    streams = {name: source.labels() for name, source in labels.items()}
+    index = Index(sizes={name: size for name, (_, size) in streams.items()})
+    with open(out.frames, "wb") as table:
+        for entries in zip(*map(read_ark, features.values()), strict=True):
+            key = entries[0][0]
+            matrices = {name: matrix for name, (_, matrix) in zip(features, entries, strict=True)}
+            own = {name: found[key] for name, (found, _) in streams.items() if key in found}
+            rows = index.add(key, matrices, own if len(own) == len(streams) else None)
+            table.write(rows.tobytes())
+    index.save(out.index)
+
+
+def import_alignments(
+    files: Sequence[str | Path], chunks: Mapping[str, Sequence[str]], out: Path, scratch: Path
+) -> None:
+    """Sort a set's given alignments into a zip member for each chunk, so each reads only its own.
+
+    `chunks` has the utterances of each.
+    """
+    chunk_of = {key: chunk for chunk, members in chunks.items() for key in members}
+    for file in files:
+        found = defaultdict(list)
+        for key, vector in read_vectors(file):
+            if key in chunk_of and len(vector):
+                found[chunk_of[key]].append(format_vector(key, vector))
+        for chunk, entries in found.items():
+            with open(scratch / chunk, "ab") as stream:
+                stream.writelines(entries)
+    with zipfile.ZipFile(out, "w") as archive:
+        for chunk in chunks:
+            (scratch / chunk).touch()
+            member = archive.open(zipfile.ZipInfo(chunk), "w", force_zip64=True)
+            with member, open(scratch / chunk, "rb") as stream:
+                shutil.copyfileobj(stream, member)

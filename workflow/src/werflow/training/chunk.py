@@ -1,0 +1,131 @@
+"""Training on one chunk of one epoch: a checkpoint in, a checkpoint out."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from werflow.config.epoch import Epoch
+from werflow.data import store, tensors
+from werflow.data.batching import Integers, chunk_members
+from werflow.errors import WerflowError
+from werflow.files import link_or_copy
+from werflow.training import augment, loop
+from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.device import computing, reserved
+from werflow.training.history import History, Position
+from werflow.training.optimizers import Optimizers, rate_factor
+from werflow.training.progress import Progress, Report
+from werflow.training.team import Team, assist, lead
+
+
+class _Work(BaseModel, frozen=True):
+    """What every process that shares the chunk is told."""
+
+    checkpoint: str
+    statistics: str
+    tables: list[str]
+    epoch: Epoch
+    chunk: int
+    rates: dict[str, float]
+    threads: int
+
+    @cached_property
+    def spans(self) -> Integers:
+        catalogue, epoch = tensors.load(self.statistics, ("spans",))[0]["spans"], self.epoch
+        return catalogue[
+            chunk_members(len(catalogue), epoch.seed, epoch.number, self.chunk, epoch.chunks)
+        ]
+
+
+@dataclass(frozen=True)
+class _Trained:
+    arrays: tensors.Arrays
+    header: tensors.Header
+    sums: dict[str, float]
+
+
+def _train(
+    work: _Work, device_name: str, team: Team | None, report: Report = lambda *_: None
+) -> _Trained:
+    epoch, lengths = work.epoch, work.spans[:, 2]
+    with computing(device_name, work.threads, epoch.precision) as device:
+        arrays, header = tensors.load(work.checkpoint)
+        acoustic = Acoustic.from_arrays(arrays, header, device)
+        model = acoustic.model
+        optimizers = Optimizers(model, epoch.networks, arrays)
+        row = store.row_type(header["dims"], header["sizes"])
+        frames = Frames(acoustic, store.gather(work.tables, row, work.spans), lengths.tolist())
+        augment.mask(frames.features, header["features"], lengths, epoch, work.chunk)
+        batches, started = loop.prepare(model, lengths, epoch, work.chunk), time.monotonic()
+        try:
+            loss, error = loop.train(
+                model, optimizers, frames, batches, work.rates, epoch, work.chunk, report, team
+            )
+        except WerflowError as failure:
+            raise WerflowError(
+                f"{failure} The last good checkpoint is {work.checkpoint}."
+            ) from None
+        seconds = time.monotonic() - started
+        sums = {"loss": loss, "error": error, "frames": int(lengths.sum()), "seconds": seconds}
+        return _Trained(acoustic.arrays() | optimizers.state(), header, sums)
+
+
+def _save(trained: _Trained, work: _Work, fresh: bool, out: Path, progress: Progress) -> None:
+    """The sums since the last validation travel in the checkpoint."""
+    epoch, sums = work.epoch, trained.sums
+    factor = rate_factor(epoch.elapsed(work.chunk, 0.5), epoch.warmup, epoch.cosine)
+    rates = [(name, rate * factor) for name, rate in work.rates.items()]
+    before = {} if fresh else Position.model_validate(trained.header["progress"]).sums
+    total = {key: value + before.get(key, 0) for key, value in sums.items()}
+    position = Position(epoch=epoch.number, chunk=work.chunk, sums=total, rates=rates)
+    tensors.save(out, trained.arrays, trained.header | {"progress": position.model_dump()})
+    metrics = {f"train/{key}": sums[key] / sums["frames"] for key in ("loss", "error")}
+    metrics["train/frames_per_second"] = sums["frames"] / sums["seconds"]
+    progress.log(epoch.number, work.chunk, metrics | {f"lr/{name}": rate for name, rate in rates})
+
+
+def train_chunk(
+    checkpoint: str | Path,
+    out: Path,
+    *,
+    epoch: Epoch,
+    chunk: int,
+    fresh: bool,
+    statistics: str | Path,
+    tables: Sequence[str | Path],
+    history: str | Path | None,
+    progress: Progress,
+    threads: int,
+    scratch: Path,
+) -> None:
+    """`fresh` marks the first chunk of the run, or after a validation.
+
+    `history` is the last validation's, where that steers the training.
+    """
+    steered = History.load(history)
+    work = _Work(
+        checkpoint=str(checkpoint),
+        statistics=str(statistics),
+        tables=list(map(str, tables)),
+        epoch=epoch,
+        chunk=chunk,
+        rates={name: rate * steered.scales.get(name, 1) for name, rate in epoch.rates.items()},
+        threads=max(threads // epoch.devices, 1),
+    )
+    if steered.stopped or not len(work.spans):
+        link_or_copy(checkpoint, out)
+        return
+    with (
+        reserved(epoch.device, epoch.devices) as devices,
+        lead(__name__, work.model_dump(), devices, scratch) as team,
+    ):
+        trained = _train(work, devices[0], team, progress.reporter(epoch.number, chunk))
+    _save(trained, work, fresh, out, progress)
+
+
+if __name__ == "__main__":
+    assist(lambda work, device, team: _train(_Work.model_validate(work), device, team))

@@ -1,0 +1,43 @@
+"""The checkpoint that training starts from."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from werflow.config.model import ModelConfig
+from werflow.data import tensors
+from werflow.errors import WerflowError
+from werflow.kaldi.vectors import read_counts
+from werflow.training.acoustic import STATISTICS, Acoustic
+from werflow.training.device import computing
+from werflow.training.seeds import seed_everything
+
+
+def init_model(
+    model: ModelConfig,
+    out: Path,
+    *,
+    features: Mapping[str, Mapping[str, JsonValue]],
+    seed: int,
+    statistics: str | Path,
+    counts: Mapping[str, str | Path],
+    pretrained: Mapping[str, str | Path],
+) -> None:
+    """`features` has each stream's settings, for the header.
+
+    `counts` replace the counted priors of label streams, and `pretrained` the weights of networks.
+    """
+    arrays, shapes = tensors.load(statistics, STATISTICS)
+    for label, path in counts.items():
+        given, size = read_counts(path), shapes["sizes"][label]
+        if len(given) != size:
+            raise WerflowError(f"{path} has {len(given)} counts, but {label!r} has {size} labels.")
+        arrays[f"counts.{label}"] = given
+    header = shapes | {"model": model.model_dump(mode="json"), "features": features}
+    with computing("cpu", threads=1):
+        seed_everything(seed)
+        acoustic = Acoustic.create(header, arrays)
+    for network, path in pretrained.items():
+        acoustic.adopt(network, path)
+    acoustic.save(out)
