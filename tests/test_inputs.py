@@ -13,10 +13,11 @@ import soundfile
 import soxr
 
 from support import read_table, write_table
+from werflow.config.data import Features
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
-from werflow.data import features
 from werflow.errors import Problems
+from werflow.features.extractors import from_audio
 from werflow.kaldi.ark import Entry, read_matrix
 
 FORMS = {
@@ -31,7 +32,7 @@ FORMS = {
         random.Random(0).sample(x := t.splitlines(True), len(x))
     ).encode(),
 }
-MFCC = {"type": "mfcc", "sample_rate": 8000, "mel_bins": 23, "cepstra": 13, "dither": 1.0}
+MFCC = Features(type="mfcc", sample_rate=8000, mel_bins=23, cepstra=13, dither=1.0)
 
 
 def keys_of(project):
@@ -135,7 +136,7 @@ def test_a_librispeech_folder(tmp_path):
 
 
 def mfcc(source, span=None):
-    (matrix,) = features.from_audio([(str(source), span, "here")], MFCC)
+    (matrix,) = from_audio([(str(source), span, "here")], MFCC)
     return matrix
 
 

@@ -7,7 +7,8 @@ from support import SHARED, Project, needs_shared, read_table
 from werflow.config.recognition import Decode
 from werflow.data import tensors
 from werflow.data.store import Index, gather
-from werflow.kaldi import lattices
+from werflow.decoding.paths import best_paths
+from werflow.decoding.search import decode_scores
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.transitions import read_transitions
 from werflow.kaldi.vectors import read_counts, read_symbols, read_vectors
@@ -87,9 +88,9 @@ def test_labels(unit, file):
 def test_best_paths(kaldi):
     tri1, made = REFERENCE / "exp/tri1", kaldi.scratch / "made.lat"
     files = (tri1 / "final.mdl", tri1 / "graph/HCLG.fst", EXPECTED / "loglikes.ark", made)
-    lattices.generate(kaldi, "latgen-faster-mapped", Decode().model_dump(), *files)
+    decode_scores(kaldi, Decode(), *files)
     (paths,), words = (
-        lattices.best_paths(kaldi, [made], [(10, 0)]),
+        best_paths(kaldi, [made], [(10, 0)]),
         read_symbols(tri1 / "graph/words.txt"),
     )
     expected = {

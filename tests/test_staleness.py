@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from support import ROOT, read_table, write_table
-from werflow.hmm.ngram import write_arpa
+from werflow.lang.ngram import write_arpa
 
 SCORING = {"score", "wer"}
 DECODING = {"decode_chunk", "tune_weights"} | SCORING

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 import yaml
-
 from production.conftest import export  # noqa: F401
+
 from support import SMALL
 from werflow.bench import catalogue
 from werflow.bench.acoustic import feeds

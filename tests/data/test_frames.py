@@ -6,12 +6,14 @@ import soundfile
 import torch
 
 from support import DEMO
+from werflow.config.data import Features
 from werflow.config.presets import PRESETS
 from werflow.corpus import chunks
 from werflow.corpus.utterance import Utterance
-from werflow.data import features
 from werflow.data.batching import chunk_members, frame_batches, sequence_batches
 from werflow.data.store import row_type
+from werflow.features.extractors import from_audio
+from werflow.features.transforms import finish, moments
 from werflow.kaldi.ark import read_ark
 from werflow.training.acoustic import Acoustic, Frames
 
@@ -38,14 +40,14 @@ def test_features_are_kaldis(kaldi, kind, bins):
         ],
         ["add-deltas", "--delta-order=3", "ark:-", f"ark:{wav}.done"],
     )
-    settings = {"type": kind, "sample_rate": rate, "mel_bins": bins, "cepstra": 13, "dither": 0}
-    (raw,) = features.from_audio([(str(wav), None, "here")], settings)
+    settings = Features(type=kind, sample_rate=rate, dither=0)
+    (raw,) = from_audio([(str(wav), None, "here")], settings)
     np.testing.assert_allclose(raw, dict(read_ark(f"{wav}.ark"))["a"], atol=2e-3)
-    done = features.finish(
-        raw, features.moments(raw), {"cmvn": "utterance", "norm_vars": True, "deltas": 3}
-    )
+    done = finish(raw, moments(raw), Features(norm_vars=True, deltas=3))
     np.testing.assert_allclose(done, dict(read_ark(f"{wav}.done"))["a"], atol=2e-3)
-    (waveform,) = features.from_audio([(str(wav), None, "here")], settings | {"type": "waveform"})
+    (waveform,) = from_audio(
+        [(str(wav), None, "here")], Features(type="waveform", sample_rate=rate)
+    )
     assert waveform.shape == (len(raw), 80)
 
 

@@ -5,11 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from werflow.data.features import compute, perturbed
-from werflow.hmm import graph, rescoring
-from werflow.hmm.pronunciations import match, with_probabilities
-from werflow.kaldi.lattices import best_paths, least_risk_paths
+from werflow.config.data import Features
+from werflow.decoding import rescoring
+from werflow.decoding.paths import best_paths, mbr_paths
+from werflow.features.extractors import Fbank, Perturbation
 from werflow.kaldi.vectors import write_symbols
+from werflow.lang import grammar
+from werflow.lang.pronunciations import match, with_probabilities
+from werflow.lang.words import Pronunciation as Way
 
 A, B, C, D = 1, 2, 3, 4
 PLAIN = [(1, 0)]
@@ -28,11 +31,11 @@ def lattice(kaldi, name, paths):
     return text.with_suffix(".lat")
 
 
-def test_the_least_risk_is_not_the_best_path(kaldi):
+def test_mbr_is_not_the_best_path(kaldi):
     made = lattice(kaldi, "one", {(A, B): 0.4, (C, D): 0.3, (C, B): 0.3})
     assert best_paths(kaldi, [made], PLAIN) == [{"u": [A, B]}]
     # At a tenth of the weight, the best path has nearly all of the probability.
-    assert least_risk_paths(kaldi, [[made]], [(1, 0), (0.1, 0)]) == [{"u": [C, B]}, {"u": [A, B]}]
+    assert mbr_paths(kaldi, [[made]], [(1, 0), (0.1, 0)]) == [{"u": [C, B]}, {"u": [A, B]}]
 
 
 @pytest.mark.parametrize("weight", [1, 12])
@@ -40,8 +43,8 @@ def test_combined_systems_have_equal_votes_whatever_their_totals(kaldi, weight):
     unsure = lattice(kaldi, "unsure", {(A,): 0.6**weight, (B,): 0.4**weight})
     sure = lattice(kaldi, "sure", {(A,): 0.002**weight, (B,): 0.008**weight})
     for systems in ([[unsure], [sure]], [[sure], [unsure]]):
-        assert least_risk_paths(kaldi, systems, [(weight, 0)]) == [{"u": [B]}]
-    assert least_risk_paths(kaldi, [[unsure]] * 4 + [[sure]], [(weight, 0)]) == [{"u": [A]}]
+        assert mbr_paths(kaldi, systems, [(weight, 0)]) == [{"u": [B]}]
+    assert mbr_paths(kaldi, [[unsure]] * 4 + [[sure]], [(weight, 0)]) == [{"u": [A]}]
 
 
 def arpa(path, unigrams, bigrams=()):
@@ -66,7 +69,7 @@ def test_rescoring_swaps_the_lm_scores_across_letter_case_and_gaps(kaldi, bigram
     unigrams = ["-99 <s> 0", "-1 </s>", "-1 A -0.5", "-1 B 0", "-1 C 0"]
     old = arpa(folder / "old.arpa", unigrams, ["-0.3 <s> C"])
     new = arpa(folder / "new.arpa", ["-99 <s>", "-0.5 </s>", "-1 a", "-2 b", "-9 zebra"], bigrams)
-    graph.compile_lm(kaldi, old, {word: word for word in "ABC"}, words, folder / "G.fst")
+    grammar.compile_lm(kaldi, old, {word: word for word in "ABC"}, words, folder / "G.fst")
     rescoring.compile_old(kaldi, folder / "G.fst", words, folder / "old")
     rescoring.compile_new(kaldi, new, words, folder / "new")
     # These lattices have no graph costs, so what is left is the new score less the old.
@@ -98,24 +101,24 @@ def test_any_sentence_is_matched_to_ways_that_spell_it():
 
 
 def test_counts_become_probabilities():
-    lexicon = {"a": [[["AH"], 1.0], [["EY"], 1.0]], "b": [[["B"], 1.0], [["B", "IY"], 0.5]]}
+    lexicon = {"a": [Way(("AH",)), Way(("EY",))], "b": [Way(("B",)), Way(("B", "IY"), 0.5)]}
     weighted = with_probabilities(lexicon, {"a": {"EY": [7, 1], "AH": [1, 0]}})
     usual = 2 / 10
-    assert weighted["a"] == [[["AH"], 2 / 8, 2 * usual / 3], [["EY"], 1, (1 + 2 * usual) / 9]]
-    assert weighted["b"] == [[["B"], 1, usual], [["B", "IY"], 0.5, usual]]
+    assert weighted["a"] == [(("AH",), 2 / 8, 2 * usual / 3), (("EY",), 1, (1 + 2 * usual) / 9)]
+    assert weighted["b"] == [(("B",), 1, usual), (("B", "IY"), 0.5, usual)]
 
 
 def test_speed_moves_pitch_and_length_and_volume_is_seeded_by_the_audio():
     tone = (1000 * np.sin(2 * np.pi * 500 * np.arange(8000) / 8000)).astype(np.float32)
-    fast = perturbed(tone, 8000, speed=1.25, volume=0)
+    fast = Perturbation(speed=1.25).apply(tone, 8000)
     assert len(fast) == 6400
     assert np.abs(np.fft.rfft(fast)).argmax() * 8000 / len(fast) == 625
-    gains = [perturbed(tone + n, 8000, 1, volume=6).std() / tone.std() for n in [0, *range(30)]]
+    louder = Perturbation(volume=6)
+    gains = [louder.apply(tone + n, 8000).std() / tone.std() for n in [0, *range(30)]]
     assert gains[0] == gains[1]
     assert 10**-0.3 <= min(gains) < 0.7 < 1.4 < max(gains) <= 10**0.3
 
 
 def test_the_shortest_audio_still_has_a_frame_when_sped_up():
-    settings = {"type": "fbank", "sample_rate": 8000, "dither": 1, "mel_bins": 23}
-    changes = {"perturb": {"speed": 2, "volume": 0}}
-    assert len(compute(np.ones(240, np.float32), settings | changes)) == 1
+    fast = Perturbation(speed=2).apply(np.ones(240, np.float32), 8000)
+    assert len(Fbank(Features(type="fbank", sample_rate=8000))(fast)) == 1

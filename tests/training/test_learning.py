@@ -5,11 +5,13 @@ import pytest
 import torch
 
 from support import read_table
+from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Halving, Steering
 from werflow.config.load import resolve
 from werflow.config.presets import PRESETS
-from werflow.data import features, tensors
+from werflow.data import tensors
 from werflow.data.store import Index, gather, row_type
+from werflow.features.extractors import from_audio
 from werflow.training import inference, loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.history import History, Measures, Position
@@ -30,7 +32,7 @@ def speech(trained, name, raw):
     matrices = [part["features"] for _, part in rows]
     if raw:
         sources = [(str(trained / audio[key]), None, key) for key, _ in rows]
-        matrices = list(features.from_audio(sources, {"type": "waveform", "sample_rate": 8000}))
+        matrices = list(from_audio(sources, Features(type="waveform", sample_rate=8000)))
     table = np.empty(sum(map(len, matrices)), row_type({"features": matrices[0].shape[1]}, ["pdf"]))
     table["features"], table["pdf"] = np.vstack(matrices), np.hstack([p["pdf"] for _, p in rows])
     return table, [len(matrix) for matrix in matrices], index.sizes

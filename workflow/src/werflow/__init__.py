@@ -5,7 +5,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_LAZY = {"transcribe": "werflow.production.transcriber", "WerflowError": "werflow.errors"}
+_LAZY = {"transcribe": "werflow.inference.transcriber", "WerflowError": "werflow.errors"}
 
 
 def __getattr__(name: str) -> Any:

@@ -44,7 +44,7 @@ def transcribe(
     """Print what is said in new speech, using an exported model."""
     import torch
 
-    from werflow.production.transcriber import transcripts
+    from werflow.inference.transcriber import transcripts
 
     torch.set_num_threads(threads)
     # Exiting by an exception removes the temporary files.

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.data.features import moments
 from werflow.errors import WerflowError
+from werflow.features.transforms import moments
 from werflow.files import read_json, write_json
 
 FORMAT = 1

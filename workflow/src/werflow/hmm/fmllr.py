@@ -1,14 +1,25 @@
 """fMLLR: an affine transform for each speaker, under which the GMM fits that speaker best."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from werflow.hmm.speech import in_order
+from werflow.hmm.alignment import align, compiled_part, in_order
 from werflow.kaldi.programs import Command, Kaldi
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts
 
 SCALE = 1 / 12
 # A transform needs only roughly the right states, so these passes are far narrower than decoding.
 SEARCH = (f"--acoustic-scale={SCALE}", "--beam=10", "--lattice-beam=4", "--max-active=2000")
+
+
+class SatModel(NamedTuple):
+    model: Path
+    tree: Path
+    unadapted: Path
+    """The same Gaussians, for features that are not adapted yet: Kaldi's `final.alimdl`."""
 
 
 class Speakers:
@@ -67,3 +78,38 @@ class Speakers:
                 ["lattice-to-post", f"--acoustic-scale={SCALE}", "ark:-", "ark:-"],
             ]
             self._update(posteriors, 0.01, fitting, model)
+
+
+def adapt_supervised(
+    kaldi: Kaldi,
+    phones: Phones,
+    sat: SatModel,
+    features: Path,
+    speakers: Mapping[str, str],
+    transcripts: Transcripts,
+    target: Path,
+) -> None:
+    """Write a chunk's fMLLR features, from alignments to its transcripts."""
+    part = compiled_part(kaldi, phones, transcripts, sat.tree, sat.model, features)
+    adapted = Speakers(kaldi, kaldi.scratch, part.features, speakers, phones.silence_list)
+    for fitting in (sat.unadapted, sat.model):
+        align(kaldi, part, fitting)
+        adapted.follow(part.ark("alignments"), fitting, sat.model)
+        part.features = adapted.features
+    shutil.move(adapted.archive, target)
+
+
+def adapt_unsupervised(
+    kaldi: Kaldi,
+    phones: Phones,
+    model: Path,
+    unadapted: Path,
+    graph: Path,
+    features: Path,
+    speakers: Mapping[str, str],
+    target: Path,
+) -> None:
+    """Write a chunk's fMLLR features, from two passes of recognition."""
+    adapted = Speakers(kaldi, kaldi.scratch, f"ark:{features}", speakers, phones.silence_list)
+    adapted.guess(*map(kaldi.plain, (unadapted, model, graph)))
+    shutil.move(adapted.archive, target)

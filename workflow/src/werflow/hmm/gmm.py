@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from werflow.hmm.phones import Phones
-from werflow.hmm.speech import Part, Transcriber, align, in_order
+from werflow.hmm.alignment import GraphCompiler, Part, align, in_order
 from werflow.kaldi.programs import Kaldi
+from werflow.lang.phones import Phones
 
 GROWING_SHARE = 0.75  # of the iterations, over which Gaussians are added
 
@@ -23,7 +23,7 @@ class Trainer:
 
     kaldi: Kaldi
     phones: Phones
-    transcriber: Transcriber
+    compiler: GraphCompiler
     parts: list[Part]
     model: Path
     tree: Path
@@ -55,7 +55,7 @@ class Trainer:
         kaldi.run(["gmm-init-mono", *options, self._topology(), dim, self.model, self.tree])
 
         def divide_evenly(part: Part) -> None:
-            self.transcriber.compile(part, self.tree, self.model)
+            self.compiler.compile(part, self.tree, self.model)
             files = [part.ark("graphs"), in_order(part.features), part.ark("alignments")]
             kaldi.run(["align-equal-compiled", *files])
 
@@ -63,7 +63,7 @@ class Trainer:
 
     def align_with(self, model: Path, tree: Path) -> None:
         def work(part: Part) -> None:
-            self.transcriber.compile(part, tree, model)
+            self.compiler.compile(part, tree, model)
             align(self.kaldi, part, model)
 
         self.each(work)
@@ -124,7 +124,7 @@ class Trainer:
                     part.ark("alignments"),
                 ]
             )
-            self.transcriber.compile(part, self.tree, self.model)
+            self.compiler.compile(part, self.tree, self.model)
 
         self.each(convert)
 

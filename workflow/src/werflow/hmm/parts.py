@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from werflow.hmm.speech import Part, Transcriber
+from werflow.hmm.alignment import GraphCompiler, Part
 from werflow.kaldi.ark import scan
 
 PART_FRAMES = 50_000
@@ -60,16 +60,16 @@ def _shares(speech: Sequence[Spoken], count: int) -> list[list[int]]:
     return [sorted(share) for share in shares if share]
 
 
-def deal(speech: Sequence[Spoken], transcriber: Transcriber) -> list[Part]:
+def deal(speech: Sequence[Spoken], compiler: GraphCompiler) -> list[Part]:
     """Utterances are keyed by number, since two training sets may use the same ids."""
     wanted = max(sum(each.frames for each in speech) / PART_FRAMES, 2)
     count = min(2 ** round(math.log2(wanted)), MAX_PARTS, len(speech))
     parts = []
     for index, share in enumerate(_shares(speech, count)):
         members = {f"{number:09d}": speech[number] for number in share}
-        scp = transcriber.kaldi.scratch / f"part{index}.scp"
+        scp = compiler.kaldi.scratch / f"part{index}.scp"
         scp.write_text("".join(f"{key} {each.entry}\n" for key, each in members.items()))
         text = ((key, each.text) for key, each in members.items())
-        parts.append(transcriber.part(f"part{index}", f"scp:{scp}", text))
+        parts.append(compiler.part(f"part{index}", f"scp:{scp}", text))
         parts[-1].speakers = {key: each.speaker for key, each in members.items() if each.speaker}
     return parts

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from werflow.hmm.alignment import Part, in_order
 from werflow.hmm.gmm import Trainer
-from werflow.hmm.speech import Part, in_order
 from werflow.kaldi.ark import Entry, read_matrix
 from werflow.kaldi.programs import Command, Kaldi
 
@@ -24,13 +24,18 @@ def _spliced(features: str, statics: int, context: int) -> list[Command]:
     ]
 
 
-def project(kaldi: Kaldi, features: str, transform: str | Path, context: int, target: Path) -> str:
+def _project(kaldi: Kaldi, features: str, transform: Path, context: int, target: Path) -> str:
     """Write the projected features, and return their read specifier."""
     transform = kaldi.plain(transform)
     statics = read_matrix(Entry.parse(str(transform))).shape[1] // (2 * context + 1)
     apply = ["transform-feats", transform, "ark:-", f"ark:{target}"]
     kaldi.run(*_spliced(features, statics, context), apply)
     return f"ark:{target}"
+
+
+def project(kaldi: Kaldi, features: Path, transform: Path, context: int, target: Path) -> None:
+    """Write an archive's features, spliced and projected by LDA and MLLT."""
+    _project(kaldi, f"ark:{features}", transform, context, target)
 
 
 class Projection:
@@ -49,7 +54,7 @@ class Projection:
 
     def _apply(self, part: Part) -> None:
         source, target = self._original[part.folder], part.folder / "projected"
-        part.features = project(self.trainer.kaldi, source, self.transform, self.context, target)
+        part.features = _project(self.trainer.kaldi, source, self.transform, self.context, target)
 
     def start(self, previous: Path, statics: int, dim: int) -> None:
         """LDA between the states of `previous`, which made the parts' alignments."""

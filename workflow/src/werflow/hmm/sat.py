@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from werflow.hmm.alignment import Part, in_order
 from werflow.hmm.fmllr import Speakers
 from werflow.hmm.gmm import Trainer
-from werflow.hmm.speech import Part, in_order
 
 
 class Adaptation:

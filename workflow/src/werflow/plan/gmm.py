@@ -1,6 +1,5 @@
 """The jobs that train the GMM stages, and that make the features which the later ones read."""
 
-import math
 from functools import cached_property
 from typing import Any
 
@@ -10,23 +9,6 @@ from werflow.plan.sets import GMM_STREAM, Chunk, Sets
 from werflow.plan.words import Words
 
 GMM_THREADS = 16
-
-
-def _rounded(value: float) -> int:
-    return int(float(f"{value:.2g}"))
-
-
-def default_sizes(frames: int) -> dict[str, int]:
-    """Tree and mixture sizes for an amount of speech.
-
-    >>> default_sizes(frames=100 * 360_000)
-    {'mono': 1000, 'leaves': 5400, 'gaussians': 72000}
-    """
-    return {
-        "mono": _rounded(min(max(frames / 100, 200), 1000)),
-        "leaves": _rounded(0.9 * math.sqrt(frames)),
-        "gaussians": _rounded(min(frames / 60, 12 * math.sqrt(frames))),
-    }
 
 
 class Gmms:
@@ -52,10 +34,7 @@ class Gmms:
     def _stage(self, rule: str, name: str, previous: Job | None, **more: Any) -> Job:
         names = self.sets.config.use.train
         frames, chunks = self.sets.frames(*names), [c for n in names for c in self.sets.chunks(n)]
-        sizes = default_sizes(frames)
-        mono = sizes.pop("mono")
-        given = getattr(self.config, name).model_dump(exclude_none=True)
-        settings = (sizes if previous else {"gaussians": mono}) | given | self.phones | more
+        settings = {"options": getattr(self.config, name).model_dump()} | self.phones | more
         inputs = {
             "chunks": [self._training_speech(name, chunk) for chunk in chunks],
             "previous": previous and {"model": previous["model"], "tree": previous["tree"]},

@@ -2,20 +2,15 @@
 
 from pathlib import Path
 
-from werflow.hmm.phones import Phones
-from werflow.hmm.speech import Transcriber, align
+from werflow.hmm.alignment import align_features, align_scores
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    inputs, transcripts = task.inputs, task.inputs["transcripts"]
-    source, program = (
-        (inputs["scores"], "align-compiled-mapped")
-        if "scores" in inputs
-        else (inputs["features"], "gmm-align-compiled")
-    )
-    transcriber = Transcriber(task.kaldi, transcripts["lexicon"], Phones(**task.settings["phones"]))
-    part = transcriber.part("all", f"ark:{source}", transcripts["text"].items())
-    transcriber.compile(part, Path(inputs["tree"]), Path(inputs["model"]))
-    align(task.kaldi, part, Path(inputs["model"]), program=program)
-    (part.folder / "alignments").rename(task.outputs["alignments"])
+    inputs, phones = task.inputs, Phones(**task.settings["phones"])
+    align, source = (align_scores, "scores") if "scores" in inputs else (align_features, "features")
+    tree, model, archive = (Path(inputs[name]) for name in ("tree", "model", source))
+    transcripts = Transcripts(**inputs["transcripts"])
+    align(task.kaldi, phones, transcripts, tree, model, archive, task.outputs["alignments"])

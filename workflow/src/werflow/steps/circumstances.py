@@ -14,6 +14,7 @@ from werflow.errors import WerflowError
 from werflow.kaldi.programs import Kaldi
 from werflow.monitor.nvml import open_gpus
 from werflow.plan.layout import RESULTS
+from werflow.scoring.results import Provenance
 
 
 def _git(*arguments: str) -> str:
@@ -50,3 +51,9 @@ def hardware() -> dict[str, Any]:
     with open_gpus(lambda _: None) as gpus:
         names = [gpu.read()["name"] for gpu in gpus]
     return {"cpu": _processor(), "cores": os.cpu_count(), "gpus": names}
+
+
+def completed(planned: Provenance, kaldi: Kaldi) -> Provenance:
+    programs = {"python": platform.python_version(), "kaldi": kaldi_version(kaldi)}
+    found = {"git": commit(), "hardware": hardware(), "versions": planned.versions | programs}
+    return planned.model_copy(update=found)

@@ -1,14 +1,14 @@
 """A chunk's lattices, from a network's scores."""
 
-from werflow.kaldi import lattices
+from pathlib import Path
+
+from werflow.config.recognition import Decode
+from werflow.decoding.search import decode_scores
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    files = (
-        task.inputs["model"],
-        task.inputs["graph"],
-        task.inputs["scores"],
-        task.outputs["lattices"],
+    model, graph, scores = (Path(task.inputs[name]) for name in ("model", "graph", "scores"))
+    decode_scores(
+        task.kaldi, Decode(**task.settings), model, graph, scores, task.outputs["lattices"]
     )
-    lattices.generate(task.kaldi, "latgen-faster-mapped", task.settings, *files)

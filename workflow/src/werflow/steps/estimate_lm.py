@@ -1,9 +1,8 @@
 """An n-gram of the training text."""
 
-from werflow.hmm.ngram import write_arpa
+from werflow.lang.ngram import estimate_lm
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    sentences = ((line or "").split() for line in task.inputs["text"])
-    write_arpa(sentences, task.settings["order"], task.outputs["lm"])
+    estimate_lm(task.inputs["text"], task.settings["order"], task.outputs["lm"])

@@ -1,23 +1,13 @@
 """One folder with all that `werflow transcribe` needs."""
 
-import shutil
-import zipfile
 from pathlib import Path
 
-from werflow.files import read_json, write_json
+from werflow.inference.export import FILES, ExportSettings, write_export
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    for name in task.outputs.keys() - {"settings", "code"}:
-        if source := task.inputs[name]:
-            shutil.copyfile(source, task.outputs[name])
-        else:
-            task.outputs[name].touch()
-    with zipfile.ZipFile(task.outputs["code"], "w") as archive:
-        for name, path in sorted(task.inputs["code"].items()):
-            # A bare ZipInfo has a fixed date, so the same code gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), Path(path).read_bytes())
-    weights = read_json(task.inputs["weights"])
-    chosen = {key: weights[key] for key in ("lm_weight", "penalty")}
-    write_json(task.outputs["settings"], task.settings | chosen)
+    inputs, settings = task.inputs, ExportSettings(**task.settings)
+    sources = {n: inputs[n] and Path(inputs[n]) for n in FILES.keys() - {"settings", "code"}}
+    code = {name: Path(path) for name, path in inputs["code"].items()}
+    write_export(settings, Path(inputs["weights"]), sources, code, task.outputs)

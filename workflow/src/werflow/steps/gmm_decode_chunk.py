@@ -1,14 +1,14 @@
 """A chunk's lattices, by the GMM."""
 
-from werflow.kaldi import lattices
+from pathlib import Path
+
+from werflow.config.recognition import Decode
+from werflow.decoding.search import decode_features
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    files = (
-        task.inputs["model"],
-        task.inputs["graph"],
-        task.inputs["features"],
-        task.outputs["lattices"],
+    model, graph, features = (Path(task.inputs[name]) for name in ("model", "graph", "features"))
+    decode_features(
+        task.kaldi, Decode(**task.settings), model, graph, features, task.outputs["lattices"]
     )
-    lattices.generate(task.kaldi, "gmm-latgen-faster", task.settings, *files)

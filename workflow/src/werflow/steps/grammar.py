@@ -2,21 +2,18 @@
 
 from pathlib import Path
 
-from werflow.files import read_json
-from werflow.hmm import graph
-from werflow.hmm.phones import Phones
-from werflow.hmm.pronunciations import with_probabilities
+from werflow.lang.grammar import GrammarFiles, build_grammar
+from werflow.lang.phones import Phones
+from werflow.lang.words import Vocabulary
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    made, phones = task.outputs, Phones(**task.settings["phones"])
-    lexicon, spellings = (
-        task.inputs["vocabulary"]["lexicon"],
-        task.inputs["vocabulary"]["spellings"],
+    inputs, phones = task.inputs, Phones(**task.settings["phones"])
+    vocabulary, counts = (
+        Vocabulary(**inputs["vocabulary"]),
+        inputs["counts"] and Path(inputs["counts"]),
     )
-    if counts := task.inputs["counts"]:
-        lexicon = with_probabilities(lexicon, read_json(counts))
-    graph.write_words(lexicon, phones, made["words"], made["lexicon"])
-    graph.compile_lm(task.kaldi, Path(task.inputs["lm"]), spellings, made["words"], made["lm"])
-    graph.compose_grammar(task.kaldi, lexicon, phones, made["lm"], made["grammar"])
+    build_grammar(
+        task.kaldi, phones, vocabulary, Path(inputs["lm"]), counts, GrammarFiles(**task.outputs)
+    )

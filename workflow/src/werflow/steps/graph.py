@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from werflow.hmm.graph import compose_graph
-from werflow.hmm.phones import Phones
+from werflow.lang.phones import Phones
 from werflow.steps.task import Task
 
 

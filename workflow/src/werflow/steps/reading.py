@@ -1,29 +1,19 @@
-"""Words out of a set's lattices, as `tune_weights` and `score` both need them."""
+"""What the steps share."""
 
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from werflow.kaldi.lattices import Weights
-from werflow.scoring import sentences
-from werflow.scoring.sentences import Sentences
-from werflow.scoring.tokens import Tokenizer
+from werflow.config.recognition import Score
+from werflow.scoring.sets import DecodedSet, Reference
 from werflow.steps.task import Task
 
 
-def tokenizer(task: Task) -> Tokenizer:
-    settings = task.settings
-    return sentences.tokenizer(
-        settings["ignore"], task.inputs["map"], settings["unit"], settings["fold_case"]
-    )
+def decoded(inputs: dict[str, Any]) -> DecodedSet:
+    lattices = [list(map(Path, system)) for system in inputs["lattices"]]
+    references = [Reference(*row) for row in inputs["references"]]
+    return DecodedSet(lattices, Path(inputs["words"]), references)
 
 
-def references(task: Task, decoded: dict[str, Any]) -> Sentences:
-    texts = {key: text for key, _, text in decoded["references"]}
-    return sentences.references(texts, tokenizer(task))
-
-
-def hypotheses(task: Task, decoded: dict[str, Any], grid: Sequence[Weights]) -> list[Sentences]:
-    mbr, ignore = task.settings["mbr"], task.settings["ignore"]
-    return sentences.hypotheses(
-        task.kaldi, decoded["lattices"], decoded["words"], grid, mbr=mbr, ignore=ignore
-    )
+def scoring(task: Task) -> tuple[Score, Path | None]:
+    options = {key: value for key, value in task.settings.items() if key != "role"}
+    return Score(**options), task.inputs["map"] and Path(task.inputs["map"])

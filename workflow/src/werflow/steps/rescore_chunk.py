@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from werflow.hmm.rescoring import rescore
+from werflow.decoding.rescoring import rescore
 from werflow.steps.task import Task
 
 

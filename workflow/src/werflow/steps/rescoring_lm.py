@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from werflow.hmm import rescoring
+from werflow.decoding import rescoring
 from werflow.steps.task import Task
 
 

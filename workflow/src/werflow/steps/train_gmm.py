@@ -1,13 +1,14 @@
 """The monophone or the tied-triphone GMM."""
 
-from werflow.steps.gmm_stage import Stage
+from werflow.config.recognition import GmmStage, TreeStage
+from werflow.hmm.stages import train_mono, train_tri
+from werflow.steps.gmm_stage import previous, train
 from werflow.steps.task import Task
 
 
 def run(task: Task) -> None:
-    stage = Stage(task)
+    options = task.settings["options"]
     if task.inputs["previous"]:
-        stage.trainer.start_tied(stage.align(), task.settings["leaves"])
+        train(task, train_tri, options=TreeStage(**options), previous=previous(task))
     else:
-        stage.trainer.start_flat(stage.dim, stage.trainer.parts[0].features)
-    stage.train()
+        train(task, train_mono, options=GmmStage(**options))

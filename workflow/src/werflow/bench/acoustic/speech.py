@@ -16,10 +16,10 @@ from werflow.bench.spec import Spec
 from werflow.data.store import Table, row_type
 from werflow.errors import Problems, WerflowError
 from werflow.files import write_json, write_text
-from werflow.production.exported import Export, open_export
-from werflow.production.inputs import read_inputs
-from werflow.production.transcriber import transcripts
-from werflow.production.transcript import Transcript
+from werflow.inference.exported import Export, open_export
+from werflow.inference.inputs import read_inputs
+from werflow.inference.transcriber import transcripts
+from werflow.inference.transcript import Transcript
 from werflow.scoring.errors import Counts, count
 from werflow.scoring.tokens import Tokenizer, read_map
 from werflow.training.acoustic import Acoustic
@@ -53,7 +53,7 @@ class Speech:
     def __init__(self, spec: Spec, settings: AcousticSettings) -> None:
         self.spec, self.settings = spec, settings
         self.export = open_export(str(spec.model))
-        problems, types = Problems(), [each["type"] for each in self.export.streams.values()]
+        problems, types = Problems(), [each.type for each in self.export.streams.values()]
         sets = read_inputs([str(spec.data)], types, "folder", problems)
         problems.raise_errors()
         self.utterances = [utterance for each in sets for utterance in each.utterances]

@@ -19,8 +19,8 @@ from werflow.config.model import ModelConfig
 from werflow.data import tensors
 from werflow.data.store import Index
 from werflow.errors import WerflowError, suggest
-from werflow.production import network
-from werflow.production.exported import open_export
+from werflow.inference import network
+from werflow.inference.exported import open_export
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 from werflow.training.seeds import seed_everything

@@ -13,8 +13,8 @@ from werflow.config.data import MAIN_STREAM, Features
 from werflow.config.load import DEFAULT_FILE, load
 from werflow.corpus.datadir import read_datadir
 from werflow.corpus.utterance import Utterance
-from werflow.data.features import moments
 from werflow.errors import Problems, WerflowError
+from werflow.features.transforms import moments
 from werflow.files import write_json, write_text
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.plan.build import build

@@ -17,9 +17,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from werflow.bench.versus.corpus import GRAPH, alignments_of
 from werflow.bench.versus.system import RMSPROP_ALPHA, SEED, System
-from werflow.data.features import add_deltas
+from werflow.decoding.search import decode_scores
+from werflow.features.transforms import add_deltas
 from werflow.files import write_json
-from werflow.kaldi import install, lattices
+from werflow.kaldi import install
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.transitions import read_transitions
@@ -145,9 +146,9 @@ def _decode(system: System, model: nn.Module, spoken: Utterances, priors: Tensor
 
     to.mkdir()
     write_ark(to / "scores.ark", ((key, scores(x).cpu().numpy()) for key, x in spoken.items()))
-    files = MODEL, f"{GRAPH}/HCLG.fst", to / "scores.ark", to / "lat"
+    files = Path(MODEL), Path(GRAPH, "HCLG.fst"), to / "scores.ark", to / "lat"
     kaldi = Kaldi(install.locate(), to)
-    lattices.generate(kaldi, "latgen-faster-mapped", system.decode.model_dump(), *files)
+    decode_scores(kaldi, system.decode, *files)
     (to / "lat.1.gz").write_bytes(gzip.compress((to / "lat").read_bytes(), 0))
 
 

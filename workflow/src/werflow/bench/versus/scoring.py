@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 
 from werflow.bench.versus.setup import Metrics, Setup, failure
 from werflow.config.recognition import Score
+from werflow.decoding.paths import Weights, best_paths
 from werflow.files import read_json, read_lines
 from werflow.kaldi import install
-from werflow.kaldi.lattices import Weights, best_paths
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.plan.layout import RULES

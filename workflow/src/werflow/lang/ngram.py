@@ -44,6 +44,11 @@ def write_arpa(sentences: Iterable[Sequence[str]], order: int, path: Path) -> No
         stream.writelines(_arpa_lines(vocabulary, levels, probabilities, backoffs))
 
 
+def estimate_lm(transcripts: Iterable[str | None], order: int, target: Path) -> None:
+    """An n-gram of the training text."""
+    write_arpa(((line or "").split() for line in transcripts), order, target)
+
+
 def _encode(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints]:
     """The sorted vocabulary, and all sentences as one run of its indices, with their markers."""
     ids = {START: START_ID, END: END_ID}

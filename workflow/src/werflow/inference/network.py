@@ -11,7 +11,7 @@ import torch
 
 from werflow.data import tensors
 from werflow.errors import WerflowError
-from werflow.production.exported import Export
+from werflow.inference.exported import Export
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 

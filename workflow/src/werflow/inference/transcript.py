@@ -2,17 +2,7 @@
 
 from dataclasses import dataclass
 
-
-@dataclass(frozen=True)
-class Word:
-    text: str
-    start: float
-    """Seconds into the recording."""
-    end: float
-    confidence: float
-    """The word's posterior probability in the lattice."""
-    aligned: bool = True
-    """False where the times are only the lattice's estimate, as for a word cut off at the end."""
+from werflow.decoding.timing import Word
 
 
 @dataclass(frozen=True)

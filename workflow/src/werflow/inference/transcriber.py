@@ -12,21 +12,23 @@ from typing import Any
 import numpy as np
 
 from werflow.data.store import Index, Table
+from werflow.decoding.paths import chosen_paths
+from werflow.decoding.rescoring import rescore
+from werflow.decoding.search import decode_scores
+from werflow.decoding.timing import Word, WordAligner, timed_words
 from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError
-from werflow.hmm.rescoring import rescore
-from werflow.kaldi import install, lattices
+from werflow.inference import network
+from werflow.inference.adaptation import adapted
+from werflow.inference.exported import Export, open_export
+from werflow.inference.inputs import Speech, read_inputs
+from werflow.inference.pieces import Piece, audio_pieces
+from werflow.inference.streams import Archives, Stream, find_stream
+from werflow.inference.transcript import Transcript
+from werflow.kaldi import install
 from werflow.kaldi.ark import Matrix, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
-from werflow.production import network
-from werflow.production.adaptation import adapted
-from werflow.production.exported import Export, open_export
-from werflow.production.inputs import Speech, read_inputs
-from werflow.production.pieces import Piece, audio_pieces
-from werflow.production.streams import Archives, Stream, find_stream
-from werflow.production.timing import chosen_paths, timed_words
-from werflow.production.transcript import Transcript, Word
 from werflow.training import inference
 from werflow.training.acoustic import Acoustic
 
@@ -50,7 +52,7 @@ def _survey(
     export: Export, given: Sequence[str | Path], speakers: str, archives: Archives, scratch: Path
 ) -> list[_Set]:
     problems, facts, sets = Problems(), Facts(scratch / "facts.json"), []
-    types = [settings["type"] for settings in export.streams.values()]
+    types = [settings.type for settings in export.streams.values()]
     archives.check(export, problems)
     problems.raise_errors()
     for speech in read_inputs(given, types, speakers, problems):
@@ -105,7 +107,7 @@ class _Recogniser:
                 given.speech,
                 given.pieces,
             )
-            matrices = given.streams[name].read(speech, pieces, kaldi, kaldi.scratch / "raw.ark")
+            matrices = given.streams[name].read(speech, pieces, kaldi)
             if name in self.export.adapted:
                 matrices = adapted(kaldi, self.export, speech, pieces, matrices)
             yield from matrices
@@ -124,16 +126,17 @@ class _Recogniser:
 
     def _decode(self, kaldi: Kaldi, scores: Path) -> dict[str, list[Word]]:
         export, settings, made = self.export, self.export.settings, kaldi.scratch / "made.lat"
-        files = (export["transitions"], export["graph"], scores, made)
-        lattices.generate(kaldi, "latgen-faster-mapped", settings.decode.model_dump(), *files)
+        model, weights = export["transitions"], (settings.lm_weight, settings.penalty)
+        decode_scores(kaldi, settings.decode, model, export["graph"], scores, made)
         if settings.rescore:
             rescore(
                 kaldi, made, export["old_lm"], export["new_lm"], made := made.with_stem("rescored")
             )
         try:
-            if self.times:
-                return timed_words(kaldi, export, made, self._symbols)
-            paths = chosen_paths(kaldi, export, made)
+            if self.times and (kind := settings.word_bounds):
+                aligner = WordAligner(kind, export["word_bounds"], model, settings.frame_shift)
+                return timed_words(kaldi, made, weights, settings.mbr, aligner, self._symbols)
+            (paths,) = chosen_paths(kaldi, [[made]], [weights], settings.mbr)
             return {k: [Word(self._symbols[n], 0, 0, 0) for n in ids] for k, ids in paths.items()}
         except KeyError as error:
             raise WerflowError(

@@ -7,9 +7,9 @@ from pathlib import Path
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.lexicon import RESERVED_WORDS
 from werflow.errors import WerflowError
-from werflow.hmm.graph import rewrite_arpa
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
+from werflow.lang.grammar import rewrite_arpa
 
 
 def _spellings(theirs: Collection[str], ours: Collection[str]) -> dict[str, str]:
@@ -50,7 +50,7 @@ def compile_old(kaldi: Kaldi, grammar: Path, words: Path, target: Path) -> None:
     )
 
 
-def rescore(kaldi: Kaldi, lattices: Path, old: str | Path, new: str | Path, target: Path) -> None:
+def rescore(kaldi: Kaldi, lattices: Path, old: Path, new: Path, target: Path) -> None:
     kaldi.run(
         ["lattice-lmrescore", "--lm-scale=-1", f"ark:{lattices}", kaldi.plain(old), "ark:-"],
         ["lattice-lmrescore-const-arpa", "ark:-", kaldi.plain(new), f"ark:{target}"],

@@ -1,4 +1,4 @@
-"""Making lattices from acoustic scores, and reading words out of them."""
+"""Reading words out of lattices: the best path, or minimum Bayes risk (MBR)."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,22 +11,7 @@ Weights = tuple[float, float]
 """LM weight and word insertion penalty."""
 Paths = dict[str, list[int]]
 
-RISK_BEAM = 6  # a path this far behind the best is 400 times less likely
-
-
-def generate(
-    kaldi: Kaldi,
-    program: str,
-    options: dict[str, float],
-    model: str | Path,
-    graph: str | Path,
-    archive: str | Path,
-    lattices: Path,
-) -> None:
-    """Decode with `latgen-faster-mapped` or `gmm-latgen-faster`."""
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    files = [kaldi.plain(model), kaldi.plain(graph), f"ark:{archive}", f"ark:{lattices}"]
-    kaldi.run([program, *flags, "--allow-partial=true", *files])
+MBR_BEAM = 6  # a path this far behind the best is 400 times less likely
 
 
 def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:
@@ -72,7 +57,7 @@ def best_paths(kaldi: Kaldi, parts: Sequence[str | Path], grid: Sequence[Weights
     return kaldi.map(search, grid)
 
 
-def least_risk_paths(
+def mbr_paths(
     kaldi: Kaldi, systems: Sequence[Sequence[str | Path]], grid: Sequence[Weights]
 ) -> list[Paths]:
     """The words with the fewest expected errors, under the mean of the systems' posteriors."""
@@ -85,9 +70,18 @@ def least_risk_paths(
         return _paths(
             kaldi.run(
                 [*gather, "ark:-"],
-                ["lattice-prune", f"--beam={RISK_BEAM}", "ark:-", "ark:-"],
+                ["lattice-prune", f"--beam={MBR_BEAM}", "ark:-", "ark:-"],
                 ["lattice-mbr-decode", "--verbose=-1", "ark:-", "ark,t:-"],
             )
         )
 
     return kaldi.map(search, grid)
+
+
+def chosen_paths(
+    kaldi: Kaldi, systems: Sequence[Sequence[Path]], grid: Sequence[Weights], mbr: bool
+) -> list[Paths]:
+    """Takes each system's lattices by chunk. Several systems are always combined by MBR."""
+    if mbr or len(systems) > 1:
+        return mbr_paths(kaldi, systems, grid)
+    return best_paths(kaldi, systems[0], grid)

@@ -6,18 +6,42 @@ the posteriors do not need it.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
+from typing import Literal
 
-from werflow.kaldi.lattices import Paths, best_paths, least_risk_paths
+from werflow.decoding.paths import Weights, mbr_paths
 from werflow.kaldi.programs import Kaldi
-from werflow.production.exported import Export
-from werflow.production.transcript import Word
 
 ALIGNERS = {"lexicon": "lattice-align-words-lexicon", "phones": "lattice-align-words"}
 
 Rows = dict[str, list[list[str]]]
 """For each key, its CTM lines from the third field on: start, duration, word and confidence."""
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    start: float
+    """Seconds into the recording."""
+    end: float
+    confidence: float
+    """The word's posterior probability in the lattice."""
+    aligned: bool = True
+    """False where the times are only the lattice's estimate, as for a word cut off at the end."""
+
+
+@dataclass(frozen=True)
+class WordAligner:
+    """What finds the words' boundaries on a path."""
+
+    kind: Literal["lexicon", "phones"]
+    bounds: Path
+    """Kaldi's `align_lexicon.int` or `word_boundary.int`, as `kind` says."""
+    model: Path
+    frame_shift: float
+    """Seconds for each frame of a lattice."""
 
 
 def _rows(ctm: str) -> Rows:
@@ -27,24 +51,25 @@ def _rows(ctm: str) -> Rows:
     return rows
 
 
-def _align(kaldi: Kaldi, export: Export, linear: Path, forced: bool) -> Rows:
+def _align(kaldi: Kaldi, aligner: WordAligner, linear: Path, forced: bool) -> Rows:
     """With `forced`, paths that do not end at a word's end are kept."""
-    program, aligned = ALIGNERS[str(export.settings.word_bounds)], kaldi.scratch / "aligned.lat"
-    files = (kaldi.plain(export[name]) for name in ("word_bounds", "transitions"))
+    program, aligned = ALIGNERS[aligner.kind], kaldi.scratch / "aligned.lat"
+    files = map(kaldi.plain, (aligner.bounds, aligner.model))
     option = f"--output-error-lats={str(forced).lower()}"
     kaldi.run([program, option, *files, f"ark:{linear}", f"ark:{aligned}"])
     if not aligned.stat().st_size:
         return {}
     best = ["lattice-1best", f"ark:{aligned}", "ark:-"]
-    return _rows(kaldi.run(best, ["nbest-to-ctm", "ark:-", "-"]))
+    shift = f"--frame-shift={aligner.frame_shift}"
+    return _rows(kaldi.run(best, ["nbest-to-ctm", shift, "ark:-", "-"]))
 
 
-def _aligned(kaldi: Kaldi, export: Export, path: Path, frames: Path) -> Rows:
+def _aligned(kaldi: Kaldi, aligner: WordAligner, path: Path, frames: Path) -> Rows:
     linear = kaldi.scratch / "linear.lat"
     kaldi.run(["linear-to-nbest", f"ark:{frames}", f"ark:{path}", "", "", f"ark:{linear}"])
     # A forced path's last word is simply given all the frames that are left.
-    forced = {key: rows[:-1] for key, rows in _align(kaldi, export, linear, True).items()}
-    return forced | _align(kaldi, export, linear, False)
+    forced = {key: rows[:-1] for key, rows in _align(kaldi, aligner, linear, True).items()}
+    return forced | _align(kaldi, aligner, linear, False)
 
 
 def _words(
@@ -59,27 +84,25 @@ def _words(
         yield Word(symbols[int(rough[2])], start, reached, min(float(rough[3]), 1.0), exact)
 
 
-def chosen_paths(kaldi: Kaldi, export: Export, lattices: Path) -> Paths:
-    point = [(export.settings.lm_weight, export.settings.penalty)]
-    if export.settings.mbr:
-        return least_risk_paths(kaldi, [[lattices]], point)[0]
-    return best_paths(kaldi, [lattices], point)[0]
-
-
 def timed_words(
-    kaldi: Kaldi, export: Export, lattices: Path, symbols: Mapping[int, str]
+    kaldi: Kaldi,
+    lattices: Path,
+    weights: Weights,
+    mbr: bool,
+    aligner: WordAligner,
+    symbols: Mapping[int, str],
 ) -> dict[str, list[Word]]:
     """Times count from the start of each lattice."""
-    settings = export.settings
     penalised, path, frames = (kaldi.scratch / n for n in ("best.lat", "best.txt", "best.ali"))
-    scale, source = f"--acoustic-scale={1 / settings.lm_weight}", f"ark:{penalised}"
-    penalty = f"--word-ins-penalty={settings.penalty}"
+    scale, source = f"--acoustic-scale={1 / weights[0]}", f"ark:{penalised}"
+    penalty = f"--word-ins-penalty={weights[1]}"
     kaldi.run(["lattice-add-penalty", penalty, f"ark:{lattices}", source])
     kaldi.run(["lattice-best-path", scale, source, f"ark:{path}", f"ark:{frames}"])
-    aligned = _aligned(kaldi, export, path, frames)
-    if settings.mbr:  # its times are the best path's, up to the first word in which they differ
-        chosen = chosen_paths(kaldi, export, lattices).items()
+    aligned = _aligned(kaldi, aligner, path, frames)
+    if mbr:  # its times are the best path's, up to the first word in which they differ
+        chosen = mbr_paths(kaldi, [[lattices]], [weights])[0].items()
         path.write_text("".join(" ".join(map(str, [key, *ids, "\n"])) for key, ids in chosen))
-    options = [scale, "--decode-mbr=false", "--confidence-digits=4"]
+    shift = f"--frame-shift={aligner.frame_shift}"
+    options = [scale, shift, "--decode-mbr=false", "--confidence-digits=4"]
     estimated = _rows(kaldi.run(["lattice-to-ctm-conf", *options, source, f"ark:{path}", "-"]))
     return {k: list(_words(rows, aligned.get(k, []), symbols)) for k, rows in estimated.items()}

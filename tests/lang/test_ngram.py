@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from werflow.errors import WerflowError
-from werflow.hmm.ngram import write_arpa
+from werflow.lang.ngram import write_arpa
 
 
 def estimate(folder, sentences, order):

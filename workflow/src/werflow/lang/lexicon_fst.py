@@ -2,16 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from werflow.hmm.phones import Phones
 from werflow.kaldi.programs import Kaldi
-
-Lexicon = Mapping[str, Sequence[Sequence[Any]]]
-"""For each word, its ways: phones, probability, and optionally the chance of silence after it."""
+from werflow.lang.phones import Phones
+from werflow.lang.words import Lexicon
 
 START, BETWEEN, PAUSE = 0, 1, 2
 
@@ -28,9 +25,9 @@ def number(lexicon: Lexicon, phones: Phones) -> tuple[list[str], list[Entry]]:
     """The word table, and the pronunciations in numbers."""
     words = ["<eps>", *sorted(lexicon)]
     entries = [
-        Entry(index, phones.spell(way), *odds)
+        Entry(index, phones.spell(way), probability, pause)
         for index, word in enumerate(words[1:], 1)
-        for way, *odds in lexicon[word]
+        for way, probability, pause in lexicon[word]
     ]
     return words, entries
 

@@ -1,14 +1,15 @@
 """Transcribed speech, laid out for Kaldi's training programs, and aligning it."""
 
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from werflow.hmm import lexicon_fst
 from werflow.hmm.graph import SELF_LOOP_SCALE
-from werflow.hmm.lexicon_fst import Lexicon
-from werflow.hmm.phones import Phones
 from werflow.kaldi.programs import Kaldi
+from werflow.lang import lexicon_fst
+from werflow.lang.phones import Phones
+from werflow.lang.words import Lexicon, Pronunciation, Transcripts
 
 UNKNOWN = "<unk>"
 ACOUSTIC_SCALE = 0.1
@@ -28,12 +29,13 @@ class Part:
         return f"ark:{self.folder / name}"
 
 
-class Transcriber:
+class GraphCompiler:
     """Turns transcripts into the graphs of all the ways to say them."""
 
     def __init__(self, kaldi: Kaldi, lexicon: Lexicon, phones: Phones) -> None:
         self.kaldi = kaldi
-        words, entries = lexicon_fst.number({UNKNOWN: [[[phones.unknown], 1.0]], **lexicon}, phones)
+        oov = {UNKNOWN: [Pronunciation((phones.unknown,))]}
+        words, entries = lexicon_fst.number({**oov, **lexicon}, phones)
         self._ids = {word: number for number, word in enumerate(words)}
         self._fst = lexicon_fst.compile_lexicon(kaldi, entries, phones)
 
@@ -60,6 +62,46 @@ def align(
     beams = [f"--beam={beam}", f"--retry-beam={4 * beam}"]
     files = [model, part.ark("graphs"), in_order(part.features), part.ark("alignments")]
     kaldi.run([program, "--transition-scale=1.0", *scales, *beams, *files])
+
+
+def compiled_part(
+    kaldi: Kaldi, phones: Phones, transcripts: Transcripts, tree: Path, model: Path, archive: Path
+) -> Part:
+    """A whole chunk as one part, ready to align."""
+    compiler = GraphCompiler(kaldi, transcripts.lexicon, phones)
+    part = compiler.part("all", f"ark:{archive}", transcripts.text.items())
+    compiler.compile(part, tree, model)
+    return part
+
+
+def align_features(
+    kaldi: Kaldi,
+    phones: Phones,
+    transcripts: Transcripts,
+    tree: Path,
+    model: Path,
+    features: Path,
+    target: Path,
+) -> None:
+    """Write a chunk's transition ids, by a GMM."""
+    part = compiled_part(kaldi, phones, transcripts, tree, model, features)
+    align(kaldi, part, model)
+    shutil.move(part.folder / "alignments", target)
+
+
+def align_scores(
+    kaldi: Kaldi,
+    phones: Phones,
+    transcripts: Transcripts,
+    tree: Path,
+    model: Path,
+    scores: Path,
+    target: Path,
+) -> None:
+    """Write a chunk's transition ids, by a network's scores."""
+    part = compiled_part(kaldi, phones, transcripts, tree, model, scores)
+    align(kaldi, part, model, program="align-compiled-mapped")
+    shutil.move(part.folder / "alignments", target)
 
 
 def in_order(specifier: str) -> str:

@@ -1,20 +1,20 @@
 """A set's feature streams, made as the workflow makes them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from werflow.config.data import Features
 from werflow.corpus.chunks import speaker_groups
 from werflow.corpus.sources import Source, survey_matrices
-from werflow.data import features
-from werflow.data.stream import normalised, spool
 from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError, suggest
-from werflow.kaldi.ark import Entry, Matrix, read_matrix
+from werflow.features.streams import FeatureSource, read_stream
+from werflow.inference.exported import Export
+from werflow.inference.inputs import Speech
+from werflow.inference.pieces import Piece
+from werflow.kaldi.ark import Matrix
 from werflow.kaldi.programs import Kaldi
-from werflow.production.exported import Export
-from werflow.production.inputs import Speech
-from werflow.production.pieces import Piece
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Archives:
     pipe: Mapping[str, str]
 
     def check(self, export: Export, problems: Problems) -> None:
-        stored = [name for name, each in export.streams.items() if each["type"] == "kaldi"]
+        stored = [name for name, each in export.streams.items() if each.type == "kaldi"]
         for name in {*self.scp, *self.pipe}.difference(stored):
             hint = suggest(name, stored) if stored else ""
             problems.error(f"the model has no stream of Kaldi features named {name!r}.{hint}")
@@ -40,35 +40,28 @@ class Archives:
 
 @dataclass(frozen=True)
 class Stream:
-    settings: features.Settings
+    settings: Features
     matrices: Source | None = None
     cmvn: Source | None = None
     pipe: str | None = None
 
-    def _raw(self, pieces: Sequence[Piece]) -> Iterable[Matrix]:
-        if self.matrices:
-            items = self.matrices.items
-            return (read_matrix(Entry.parse(items[p.utterance.id].source)) for p in pieces)
-        spans = (
-            (str(p.utterance.audio), p.span, p.utterance.place or str(p.utterance.audio))
-            for p in pieces
-        )
-        return features.from_audio(spans, self.settings)
+    def _source(self, piece: Piece, group: str) -> FeatureSource:
+        utterance = piece.utterance
+        source = self.matrices.items[utterance.id].source if self.matrices else str(utterance.audio)
+        return FeatureSource(utterance.id, group, source, piece.span, utterance.place or source)
 
     def _groups(self, speech: Speech) -> dict[str, str]:
         if self.cmvn:
             return {u.id: u.speaker for u in speech.utterances}
-        if self.settings["cmvn"] == "speaker":
+        if self.settings.cmvn == "speaker":
             return speaker_groups(speech.utterances)
         return {u.id: u.id for u in speech.utterances}
 
-    def read(
-        self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi, raw: Path
-    ) -> Iterator[Matrix]:
-        ids, groups = [piece.utterance.id for piece in pieces], self._groups(speech)
-        raw = spool(raw, ids, self._raw(pieces), self.pipe, kaldi)
+    def read(self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi) -> Iterator[Matrix]:
+        groups = self._groups(speech)
+        sources = [self._source(piece, groups[piece.utterance.id]) for piece in pieces]
         cmvn = {key: item.source for key, item in self.cmvn.items.items()} if self.cmvn else {}
-        for _, matrix in normalised(raw, ids, groups, cmvn, self.settings):
+        for _, matrix in read_stream(kaldi, sources, self.settings, cmvn=cmvn, pipe=self.pipe):
             yield matrix
 
 
@@ -77,7 +70,7 @@ def find_stream(
 ) -> Stream:
     """Reads every stored matrix once, so that a bad one is reported before any decoding."""
     settings, folder = export.streams[name], speech.folder
-    if settings["type"] != "kaldi" or not folder:
+    if settings.type != "kaldi" or not folder:
         return Stream(settings)
     scp = Path(archives.scp.get(name, folder / "feats.scp")).expanduser()
     if name not in archives.scp and not scp.exists():
@@ -90,7 +83,7 @@ def find_stream(
         name not in each for each in (archives.scp, archives.pipe, export.settings.archives)
     )
     statistics, cmvn = folder / "cmvn.scp", None
-    if plain and settings["cmvn"] == "speaker" and statistics.exists():
+    if plain and settings.cmvn == "speaker" and statistics.exists():
         cmvn = survey_matrices(statistics, (u.speaker for u in speech.utterances), facts, problems)
         if matrices.dim and cmvn.dim not in (0, matrices.dim + 1):
             raise WerflowError(

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from werflow.corpus.chunks import speaker_groups
-from werflow.hmm.fmllr import Speakers
-from werflow.hmm.phones import Phones
+from werflow.hmm.fmllr import adapt_unsupervised
 from werflow.hmm.projection import project
+from werflow.inference.exported import Export
+from werflow.inference.inputs import Speech
+from werflow.inference.pieces import Piece
 from werflow.kaldi.ark import Matrix, read_ark, write_ark
 from werflow.kaldi.programs import Kaldi
-from werflow.production.exported import Export
-from werflow.production.inputs import Speech
-from werflow.production.pieces import Piece
 
 
 def adapted(
@@ -25,8 +24,8 @@ def adapted(
     groups = speaker_groups(speech.utterances)
     keys = {f"{number:09d}": groups[piece.utterance.id] for number, piece in enumerate(pieces)}
     write_ark(plain := folder / "plain.ark", zip(keys, matrices, strict=True))
-    features = project(kaldi, f"ark:{plain}", export["transform"], settings.context, folder / "lda")
-    silence = Phones(**settings.phones.model_dump()).silence_list
-    speakers = Speakers(kaldi, folder, features, keys, silence)
-    speakers.guess(*(kaldi.plain(export[name]) for name in ("unadapted", "transitions", "graph")))
-    return (matrix for _, matrix in read_ark(speakers.archive))
+    projected, made = folder / "lda.ark", folder / "fmllr.ark"
+    project(kaldi, plain, export["transform"], settings.context, projected)
+    gmm = export["transitions"], export["unadapted"], export["graph"]
+    adapt_unsupervised(kaldi, settings.phones, *gmm, projected, keys, made)
+    return (matrix for _, matrix in read_ark(made))

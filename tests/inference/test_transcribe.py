@@ -13,7 +13,7 @@ import torch
 import werflow
 from support import read_table, write_table
 from werflow.errors import WerflowError
-from werflow.production import pieces, transcriber
+from werflow.inference import pieces, transcriber
 from werflow.scoring.errors import count
 
 

@@ -2,61 +2,21 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from werflow.config.base import Section
-from werflow.config.recognition import Decode
+from werflow.config.data import Features
 from werflow.data import tensors
 from werflow.errors import WerflowError
 from werflow.files import read_json
-from werflow.plan.layout import RULES
-from werflow.plan.production import FORMAT
-
-FILES = RULES["export"].files
-
-
-class Example(Section):
-    """How the experiment read a `kaldi` stream. It is shown to the user, and never run."""
-
-    scp: str | None
-    pipe: str | None
-
-
-class PhoneSet(Section):
-    names: list[str]
-    positions: bool
-
-
-class Fmllr(Section):
-    context: int = Field(ge=1)
-    phones: PhoneSet
-
-
-class Settings(Section):
-    format: int
-    werflow: str
-    experiment: str
-    output: str
-    decode: Decode
-    lm_weight: float = Field(gt=0)
-    penalty: float
-    ignore: list[str]
-    mbr: bool
-    rescore: bool
-    fmllr: Fmllr | None
-    word_bounds: Literal["lexicon", "phones"] | None
-    libraries: dict[str, str | None]
-    """Each user's library's file in `code.zip`. None for an installed one."""
-    archives: dict[str, Example]
+from werflow.inference.export import FILES, FORMAT, Settings
 
 
 @dataclass(frozen=True)
 class Export:
     folder: Path
     settings: Settings
-    streams: dict[str, dict[str, Any]]
+    streams: dict[str, Features]
     """The settings of each feature stream, or of what it is adapted from."""
     adapted: list[str]
     """The `fmllr` streams."""
@@ -66,11 +26,10 @@ class Export:
 
 
 def _find(given: Path) -> Path:
-    inner = Path(RULES["export"].folder).name
-    for settings in (given / FILES["settings"], given / inner / FILES["settings"], given):
+    for settings in (given / FILES["settings"], given / "export" / FILES["settings"], given):
         if settings.name == FILES["settings"] and settings.is_file():
             return settings
-    target = RULES["export"].outputs["settings"].format(owner="NAME")
+    target = "results/NAME/export/settings.json"
     raise WerflowError(f"{given}: not an exported model. Make one with `werflow run {target}`.")
 
 
@@ -103,5 +62,8 @@ def open_export(location: str | Path) -> Export:
     adapted = [name for name, each in header["features"].items() if each["type"] == "fmllr"]
     if adapted and not settings.fmllr:
         raise WerflowError(f"{path}: the model needs fmllr, which is not set. Export again.")
-    streams = {name: each.get("from", each) for name, each in header["features"].items()}
+    streams = {
+        name: Features.model_validate(each.get("from", each))
+        for name, each in header["features"].items()
+    }
     return Export(folder, settings, streams, adapted)

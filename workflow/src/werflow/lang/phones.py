@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, product
+
+from werflow.config.base import Section
 
 SILENCE_NAMES = ("sil", "spn", "nsn")
 POSITIONS = ("_B", "_E", "_I", "_S")
@@ -19,21 +22,40 @@ def _entry(phones: Sequence[int], states: Sequence[dict[int, float]]) -> str:
     return "\n".join([*lines, f"<State> {len(states)} </State> </TopologyEntry>"])
 
 
-class Phones:
+class Phones(Section):
     """A lexicon's phones, plus silence and spoken noise unless it has its own."""
 
-    def __init__(self, names: Sequence[str], positions: bool = False) -> None:
-        own = {name.lower(): name for name in names if name.lower() in SILENCE_NAMES}
-        self.silence, self.unknown = own.get("sil", "SIL"), own.get("spn", "SPN")
-        self._quiet = sorted({self.silence, self.unknown, *own.values()})
-        self._marks = POSITIONS if positions else ("",)
+    names: tuple[str, ...]
+    positions: bool = False
+    """Tell apart a phone at the start, inside and end of a word."""
+
+    @cached_property
+    def _own_quiet(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.names if name.lower() in SILENCE_NAMES}
+
+    @property
+    def silence(self) -> str:
+        return self._own_quiet.get("sil", "SIL")
+
+    @property
+    def unknown(self) -> str:
+        return self._own_quiet.get("spn", "SPN")
+
+    @cached_property
+    def _quiet(self) -> list[str]:
+        return sorted({self.silence, self.unknown, *self._own_quiet.values()})
+
+    @cached_property
+    def _members(self) -> list[tuple[str, str]]:
+        """Each phone's name and position mark, in the order of their numbers."""
         # ARPAbet's AH0, AH1 and AH2 are one vowel, which the tree may split by stress.
-        self._speech = sorted(
-            (n for n in names if n not in self._quiet), key=lambda n: (self._base(n), n)
-        )
-        self._members = [(name, "") for name in self._quiet]
-        self._members += [(name, mark) for name in self._speech for mark in self._marks]
-        self._ids = {member: number for number, member in enumerate(self._members, 1)}
+        speech = sorted(set(self.names) - set(self._quiet), key=lambda n: (self._base(n), n))
+        marks = POSITIONS if self.positions else ("",)
+        return [*product(self._quiet, [""]), *product(speech, marks)]
+
+    @cached_property
+    def _ids(self) -> dict[tuple[str, str], int]:
+        return {member: number for number, member in enumerate(self._members, 1)}
 
     @staticmethod
     def _base(name: str) -> str:

@@ -1,0 +1,1 @@
+"""Feature extractors, and the normalised streams made with them."""

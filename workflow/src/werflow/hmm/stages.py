@@ -1,0 +1,163 @@
+"""The GMM stages: monophones, tied triphones, LDA with MLLT, and speaker-adaptive training."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from werflow.config.recognition import GmmStage, LdaStage, TreeStage
+from werflow.hmm import parts
+from werflow.hmm.alignment import GraphCompiler
+from werflow.hmm.gmm import Trainer
+from werflow.hmm.projection import Projection
+from werflow.hmm.sat import Adaptation
+from werflow.hmm.sizes import default_sizes
+from werflow.kaldi.programs import Kaldi
+from werflow.lang.phones import Phones
+from werflow.lang.words import Pronunciation, Transcripts
+
+MONOPHONE_FRAMES = 540_000  # an hour and a half is all that so small a model can use
+EDGE_FRAMES = 2  # by which an utterance's audio outlasts its frames, each a whole window
+TRANSFORM_AT = (2, 4, 6, 12)  # the iterations before which MLLT or fMLLR is estimated again
+
+Progress = Callable[[int, int], None]
+"""Called with the iteration that is starting, and how many there are."""
+
+
+class TrainingChunk(NamedTuple):
+    features: Path
+    transcripts: Transcripts
+    speakers: Mapping[str, str] | None = None
+    """Each utterance's speaker, for speaker-adaptive training."""
+
+
+class GmmFiles(NamedTuple):
+    model: Path
+    tree: Path
+
+
+class GmmSize(NamedTuple):
+    states: int
+    gaussians: int
+
+    def __str__(self) -> str:
+        return f"{self.states} states, {self.gaussians} Gaussians"
+
+
+class _Stage:
+    def __init__(self, kaldi: Kaldi, phones: Phones, chunks: Iterable[TrainingChunk]) -> None:
+        self.kaldi, self.phones = kaldi, phones
+        self.speech: list[parts.Spoken] = []
+        self.lexicon: dict[str, Sequence[Pronunciation]] = {}
+        for chunk in chunks:
+            self.speech += parts.list_speech(chunk.features, chunk.transcripts.text, chunk.speakers)
+            self.lexicon |= chunk.transcripts.lexicon
+        self.dim = self.speech[0].dim
+        self.sizes = default_sizes(sum(each.frames + EDGE_FRAMES for each in self.speech))
+
+    def trainer(self, speech: Sequence[parts.Spoken], out: GmmFiles) -> Trainer:
+        compiler = GraphCompiler(self.kaldi, self.lexicon, self.phones)
+        return Trainer(self.kaldi, self.phones, compiler, parts.deal(speech, compiler), *out)
+
+    def aligned_by(self, previous: GmmFiles, out: GmmFiles) -> Trainer:
+        trainer = self.trainer(self.speech, out)
+        trainer.align_with(*previous)
+        return trainer
+
+    def train_tied(
+        self,
+        trainer: Trainer,
+        previous: GmmFiles,
+        options: TreeStage,
+        progress: Progress,
+        transform: Callable[[], None] | None = None,
+    ) -> GmmSize:
+        def before(iteration: int) -> None:
+            progress(iteration, options.iterations)
+            if transform and iteration in TRANSFORM_AT:
+                transform()
+
+        trainer.start_tied(previous.model, options.leaves or self.sizes.leaves)
+        gaussians = options.gaussians or self.sizes.gaussians
+        trainer.reestimate(options.iterations, gaussians, lambda n: n % 5 == 0, before)
+        return _size(trainer)
+
+
+def _size(trainer: Trainer) -> GmmSize:
+    return GmmSize(trainer.count("pdfs"), trainer.count("gaussians"))
+
+
+def _flat_start_realigns(iteration: int) -> bool:
+    """Often while the alignments move, seldom once they have settled."""
+    return iteration > 1 and (iteration <= 10 or iteration % (2 if iteration <= 20 else 3) == 0)
+
+
+def train_mono(
+    kaldi: Kaldi,
+    phones: Phones,
+    chunks: Iterable[TrainingChunk],
+    options: GmmStage,
+    out: GmmFiles,
+    progress: Progress,
+) -> GmmSize:
+    stage, iterations = _Stage(kaldi, phones, chunks), options.iterations
+    trainer = stage.trainer(parts.shortest(stage.speech, MONOPHONE_FRAMES), out)
+    trainer.start_flat(stage.dim, trainer.parts[0].features)
+    gaussians = options.gaussians or stage.sizes.monophone_gaussians
+    trainer.reestimate(
+        iterations, gaussians, _flat_start_realigns, lambda n: progress(n, iterations)
+    )
+    return _size(trainer)
+
+
+def train_tri(
+    kaldi: Kaldi,
+    phones: Phones,
+    chunks: Iterable[TrainingChunk],
+    options: TreeStage,
+    previous: GmmFiles,
+    out: GmmFiles,
+    progress: Progress,
+) -> GmmSize:
+    stage = _Stage(kaldi, phones, chunks)
+    return stage.train_tied(stage.aligned_by(previous, out), previous, options, progress)
+
+
+def train_lda(
+    kaldi: Kaldi,
+    phones: Phones,
+    chunks: Iterable[TrainingChunk],
+    options: LdaStage,
+    deltas: int,
+    previous: GmmFiles,
+    out: GmmFiles,
+    transform: Path,
+    progress: Progress,
+) -> GmmSize:
+    """`deltas` is the order that the features have. `transform` is written too."""
+    stage = _Stage(kaldi, phones, chunks)
+    trainer = stage.aligned_by(previous, out)
+    projection = Projection(trainer, transform, options.context)
+    projection.start(previous.model, stage.dim // (deltas + 1), options.dim)
+    return stage.train_tied(trainer, previous, options, progress, projection.rotate)
+
+
+def train_sat(
+    kaldi: Kaldi,
+    phones: Phones,
+    chunks: Iterable[TrainingChunk],
+    options: TreeStage,
+    previous: GmmFiles,
+    out: GmmFiles,
+    unadapted: Path,
+    progress: Progress,
+) -> GmmSize:
+    """The chunks have projected features and speakers. `unadapted` is written too."""
+    stage = _Stage(kaldi, phones, chunks)
+    trainer = stage.aligned_by(previous, out)
+    adaptation = Adaptation(trainer)
+    adaptation.update(previous.model)
+    size = stage.train_tied(
+        trainer, previous, options, progress, lambda: adaptation.update(out.model)
+    )
+    adaptation.write_unadapted(unadapted)
+    return size

@@ -1,0 +1,92 @@
+"""The files of an exported model: one folder with all that `werflow transcribe` needs."""
+
+import shutil
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from werflow import __version__
+from werflow.config.base import Section
+from werflow.config.recognition import Decode
+from werflow.files import read_json, write_json
+from werflow.lang.phones import Phones
+
+FORMAT = 1
+FILES = {
+    "settings": "settings.json",
+    "model": "model.safetensors",
+    "transitions": "final.mdl",
+    "graph": "HCLG.fst",
+    "words": "words.txt",
+    "word_bounds": "word_bounds.int",
+    "code": "code.zip",
+    "transform": "final.mat",
+    "unadapted": "final.alimdl",
+    "old_lm": "G.fst",
+    "new_lm": "G.carpa",
+}
+
+
+class Example(Section):
+    """How the experiment read a `kaldi` stream. It is shown to the user, and never run."""
+
+    scp: str | None
+    pipe: str | None
+
+
+class Fmllr(Section):
+    context: int = Field(ge=1)
+    phones: Phones
+
+
+class ExportSettings(Section):
+    """What is known of an export before the weights are tuned."""
+
+    format: int = FORMAT
+    werflow: str = __version__
+    experiment: str
+    output: str
+    decode: Decode
+    ignore: list[str]
+    mbr: bool
+    rescore: bool
+    fmllr: Fmllr | None
+    word_bounds: Literal["lexicon", "phones"] | None
+    libraries: dict[str, str | None]
+    """Each user's library's file in `code.zip`. None for an installed one."""
+    archives: dict[str, Example]
+    frame_shift: float = Field(default=0.01, gt=0)
+    """Seconds for each frame of the decoded output."""
+
+
+class Settings(ExportSettings):
+    lm_weight: float = Field(gt=0)
+    penalty: float
+
+
+def write_export(
+    settings: ExportSettings,
+    weights: Path,
+    sources: Mapping[str, Path | None],
+    code: Mapping[str, Path],
+    out: Mapping[str, Path],
+) -> None:
+    """`sources` and `out` have the keys of `FILES`. A file with no source is left empty.
+
+    `code` has the members of `code.zip`, and `weights` is what `tune_weights` wrote.
+    """
+    for name in FILES.keys() - {"settings", "code"}:
+        if source := sources.get(name):
+            shutil.copyfile(source, out[name])
+        else:
+            out[name].touch()
+    with zipfile.ZipFile(out["code"], "w") as archive:
+        for name, path in sorted(code.items()):
+            # A bare ZipInfo has a fixed date, so the same code gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), path.read_bytes())
+    tuned = read_json(weights)
+    chosen = {key: tuned[key] for key in ("lm_weight", "penalty")}
+    write_json(out["settings"], settings.model_dump(mode="json") | chosen)

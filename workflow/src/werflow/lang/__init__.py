@@ -1,0 +1,1 @@
+"""Phones, pronunciations and language models: what Kaldi keeps in a lang directory."""

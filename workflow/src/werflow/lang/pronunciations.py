@@ -1,0 +1,103 @@
+"""How often each pronunciation is used, and followed by silence, in the aligned training speech."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from werflow.files import write_json
+from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.vectors import parse_vectors
+from werflow.lang.phones import Phones
+from werflow.lang.words import Lexicon, Pronunciation, Transcripts
+
+Way = tuple[int, ...]
+Counts = dict[str, dict[str, list[int]]]
+"""By word, then by its phones with spaces between: times said, and times followed by silence."""
+
+PRIOR_WEIGHT = 2  # a rare word's silence leans on that of all words, as if seen so many times
+
+
+def match(
+    phones: Sequence[int], words: Sequence[Sequence[Way]], silence: int
+) -> list[tuple[int, bool]] | None:
+    """Which of each word's ways the phones spell, and whether silence follows it.
+
+    >>> match([1, 5, 6, 1, 7], [[(5,), (5, 6)], [(7,)]], silence=1)
+    [(1, True), (0, False)]
+    """
+
+    def ends(end: int) -> Iterator[tuple[int, bool]]:
+        yield end, False
+        if end < len(phones) and phones[end] == silence:
+            yield end + 1, True
+
+    # For each word, how each position came to be reached: from where, by which way, and the pause.
+    reached = [{end: (0, 0, False) for end, _ in ends(0)}]
+    for ways in words:
+        reached.append(
+            {
+                end: (start, number, paused)
+                for start in reached[-1]
+                for number, way in enumerate(ways)
+                if tuple(phones[start : start + len(way)]) == way
+                for end, paused in ends(start + len(way))
+            }
+        )
+    position, chosen = len(phones), []
+    if position not in reached[-1]:
+        return None
+    for steps in reversed(reached[1:]):
+        position, number, paused = steps[position]
+        chosen.append((number, paused))
+    return chosen[::-1]
+
+
+def _said(
+    kaldi: Kaldi, phones: Phones, model: Path, alignments: Path, transcripts: Transcripts
+) -> Iterator[tuple[str, Pronunciation, bool]]:
+    lexicon = transcripts.lexicon
+    spelled = {word: [phones.spell(way.phones) for way in ways] for word, ways in lexicon.items()}
+    unknown, (silence,) = [phones.spell([phones.unknown])], phones.spell([phones.silence])
+    printed = kaldi.run(["ali-to-phones", model, f"ark:{alignments}", "ark,t:-"])
+    for key, heard in parse_vectors(printed.encode(), alignments):
+        words = transcripts.text[key].split()
+        chosen = match(heard.tolist(), [spelled.get(word, unknown) for word in words], silence)
+        for word, (way, paused) in zip(words, chosen or (), strict=False):
+            if word in lexicon:
+                yield word, lexicon[word][way], paused
+
+
+def count_pronunciations(
+    kaldi: Kaldi,
+    phones: Phones,
+    model: Path,
+    chunks: Iterable[tuple[Path, Transcripts]],
+    target: Path,
+) -> None:
+    """Write `Counts` as JSON, from each chunk's alignments and transcripts."""
+    counts: Counts = {}
+    for alignments, transcripts in chunks:
+        for word, way, paused in _said(kaldi, phones, model, alignments, transcripts):
+            pair = counts.setdefault(word, {}).setdefault(" ".join(way.phones), [0, 0])
+            pair[0] += 1
+            pair[1] += paused
+    write_json(target, counts)
+
+
+def _weighted(
+    ways: Sequence[Pronunciation], seen: Mapping[str, list[int]], usual: float
+) -> list[Pronunciation]:
+    counts = [seen.get(" ".join(way.phones), [0, 0]) for way in ways]
+    # The likeliest way costs nothing, so that a word does not lose by having several.
+    odds = [said + way.probability for (said, _), way in zip(counts, ways, strict=True)]
+    pauses = [(paused + PRIOR_WEIGHT * usual) / (said + PRIOR_WEIGHT) for said, paused in counts]
+    return [
+        Pronunciation(way.phones, each / max(odds), pause)
+        for way, each, pause in zip(ways, odds, pauses, strict=True)
+    ]
+
+
+def with_probabilities(lexicon: Lexicon, counts: Counts) -> Lexicon:
+    """A way's probability in the lexicon counts as that share of one more time said."""
+    pairs = [pair for seen in counts.values() for pair in seen.values()]
+    usual = (sum(paused for _, paused in pairs) + 1) / (sum(said for said, _ in pairs) + 2)
+    return {word: _weighted(ways, counts.get(word, {}), usual) for word, ways in lexicon.items()}

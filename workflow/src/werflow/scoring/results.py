@@ -1,0 +1,69 @@
+"""Every system's score on every set that has transcripts, with its provenance and a ranking."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from werflow.config.base import Section
+from werflow.data import tensors
+from werflow.files import read_json, write_json
+from werflow.scoring.errors import Counts
+from werflow.scoring.ranking import Result, ranking_csv
+
+FORMAT = 1
+
+
+class ExperimentProvenance(Section):
+    config: dict[str, JsonValue]
+    """As JSON values, with secrets taken out."""
+    data: dict[str, str]
+    """A digest of each set."""
+    files: dict[str, str]
+    """A digest of each other file, by its config key."""
+
+
+class Provenance(Section):
+    """What results were made from. `git` and `hardware` are found when they are written."""
+
+    git: JsonValue = None
+    hardware: JsonValue = None
+    versions: dict[str, str | None]
+    repositories: JsonValue
+    experiments: dict[str, ExperimentProvenance]
+
+
+class ResultFiles(NamedTuple):
+    text: Path
+    json: Path
+    ranking: Path
+
+
+def _line(result: Result) -> str:
+    counts = Counts(*(result[key] for key in ("words", "insertions", "deletions", "substitutions")))
+    line = counts.kaldi_line().replace("%WER", "%CER" if result["unit"] == "character" else "%WER")
+    return f"{line} {result['experiment']}/{result['set']}\n"
+
+
+def _results(scores: Iterable[Path], models: Mapping[str, Path]) -> Iterator[Result]:
+    chosen = {name: tensors.load(path, ())[1]["chosen"] for name, path in models.items()}
+    for path in scores:
+        result = {k: v for k, v in read_json(path).items() if k not in ("format", "dev_grid")}
+        if "wer" in result:
+            epochs = [each["epoch"] for each in chosen.get(result["experiment"], [])]
+            yield result | {"epochs": epochs}
+
+
+def write_results(
+    scores: Iterable[Path], models: Mapping[str, Path], provenance: Provenance, out: ResultFiles
+) -> str:
+    """Takes what `score_set` wrote, and each system's selected model. Returns the `%WER` lines."""
+    results = list(_results(scores, models))
+    text = "".join(map(_line, results))
+    out.text.write_text(text, encoding="utf-8")
+    summary = {"format": FORMAT, "results": results, "provenance": provenance.model_dump()}
+    write_json(out.json, summary)
+    configs = {name: each.config for name, each in provenance.experiments.items()}
+    out.ranking.write_text(ranking_csv(results, configs), encoding="utf-8", newline="")
+    return text.rstrip()
