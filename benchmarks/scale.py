@@ -14,7 +14,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -24,16 +24,13 @@ import numpy as np
 import soundfile
 from common import DEMO, cpu_seconds, judge, records, run, set_up
 
+from werflow.corpus.datadir import write_table
 from werflow.engine.digests import SETTLE_NANOSECONDS
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import format_vector, read_vectors
 
 TINY = {"preset": "mlp", "networks": {"encoder": {"layers": 1, "size": 8}}}
 WER = ("results/wer.txt", "--cores=1")
-
-
-def write_table(path: Path, rows: Iterable[tuple[str, str]]) -> None:
-    path.write_text("".join(f"{key} {value}\n" for key, value in rows))
 
 
 def write_set(source: Path, folder: Path, name: str, count: int | None, frames: int | None) -> None:
@@ -49,8 +46,8 @@ def write_set(source: Path, folder: Path, name: str, count: int | None, frames: 
     chosen = {f"{name}-{n:06}": pair for n, pair in enumerate(picked)}
     target.mkdir(parents=True)
     offsets = write_ark(target / "feats.ark", ((k, m[:frames]) for k, (_, m) in chosen.items()))
-    write_table(target / "feats.scp", ((k, f"{name}/feats.ark:{at}") for k, at in offsets.items()))
-    write_table(target / "text", ((k, text[key]) for k, (key, _) in chosen.items()))
+    write_table(target / "feats.scp", {k: f"{name}/feats.ark:{at}" for k, at in offsets.items()})
+    write_table(target / "text", {k: text[key] for k, (key, _) in chosen.items()})
     vectors = (format_vector(k, ali[key][:frames]) for k, (key, _) in chosen.items())
     (target / "ali.1.gz").write_bytes(gzip.compress(b"".join(vectors), 1))
     shutil.copyfile(work / "gmm/tri/final.mdl", target / "final.mdl")
@@ -149,7 +146,7 @@ def write_words(folder: Path, keys: list[str]) -> None:
     words = [line.split()[0] for line in lexicon]
     weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
     texts = (" ".join(draw.choices(words, cum_weights=weights, k=15)) for _ in keys)
-    write_table(folder / "train/text", zip(keys, texts, strict=True))
+    write_table(folder / "train/text", dict(zip(keys, texts, strict=True)))
 
 
 def write_recordings(folder: Path, count: int) -> None:
@@ -160,8 +157,8 @@ def write_recordings(folder: Path, count: int) -> None:
     for number, path in enumerate(paths.values()):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(wav.getvalue()[:-4] + number.to_bytes(4))
-    write_table(folder / "train/wav.scp", paths.items())
-    write_table(folder / "train/utt2spk", speakers.items())
+    write_table(folder / "train/wav.scp", paths)
+    write_table(folder / "train/utt2spk", speakers)
     write_words(folder, list(paths))
 
 

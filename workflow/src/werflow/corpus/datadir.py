@@ -1,13 +1,13 @@
 """Kaldi data directories."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from werflow.corpus.utterance import Utterance, single_spaced
 from werflow.errors import Problems, WerflowError
-from werflow.files import nfc, read_lines
+from werflow.files import nfc, read_lines, write_text
 
 Table = dict[str, tuple[int, str]]
 """For each id, its line number and the rest of its line."""
@@ -53,6 +53,11 @@ def read_columns(path: Path, problems: Problems) -> Columns:
 
 def read_table(path: Path, problems: Problems) -> Table:
     return read_columns(path, problems).table()
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    """In byte order, which Kaldi requires."""
+    write_text(path, "".join(f"{key} {table[key]}\n" for key in sorted(table, key=str.encode)))
 
 
 def _audio(value: str) -> str:

@@ -11,6 +11,7 @@ from werflow.bench.versus.scoring import DECODED, our_rates, rivals_rates, score
 from werflow.bench.versus.setup import KALDI_SCRIPTS, SETS, Cost, Metrics, Setup, speedups
 from werflow.config.recognition import Decode, Score
 from werflow.corpus import audio
+from werflow.corpus.datadir import write_table
 from werflow.corpus.lexicon import read_lexicon
 from werflow.errors import WerflowError
 from werflow.files import write_text
@@ -33,7 +34,7 @@ def _write_data(setup: Setup, folder: Path, name: str, rate: int) -> None:
         with chdir(setup.corpus), audio.opened(each.audio or "") as sound:
             samples = audio.read_samples(sound, each.span, rate).round().clip(-(2**15), 2**15 - 1)
         soundfile.write(folder / files[each.id], samples.astype(np.int16), rate)
-    corpus.write_table(folder / "data" / name / "wav.scp", files)
+    write_table(folder / "data" / name / "wav.scp", files)
 
 
 def _write_dictionary(path: Path, folder: Path) -> None:

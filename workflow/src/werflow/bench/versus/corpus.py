@@ -3,7 +3,7 @@
 import gzip
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ from typing import Any
 from werflow.bench.versus.setup import SETS, Setup
 from werflow.config.data import MAIN_STREAM, Features
 from werflow.config.load import DEFAULT_FILE, load
-from werflow.corpus.datadir import read_datadir
+from werflow.corpus.datadir import read_datadir, write_table
 from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
 from werflow.features.transforms import moments
-from werflow.files import write_json, write_text
+from werflow.files import write_json
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.plan.build import build
 from werflow.plan.jobs import Job
@@ -71,10 +71,6 @@ def utterances(corpus: Path, name: str) -> list[Utterance]:
         found = read_datadir(Path("data", name), problems, audio=True)
     problems.raise_errors()
     return sorted(found, key=lambda utterance: utterance.id.encode())
-
-
-def write_table(path: Path, table: Mapping[str, object]) -> None:
-    write_text(path, "".join(f"{key} {table[key]}\n" for key in sorted(table, key=str.encode)))
 
 
 def write_speakers_and_text(data: Path, spoken: list[Utterance]) -> None:
