@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from werflow.errors import WerflowError
+from werflow.machine import usable_cpus
 
 SYSTEM = Path("/sys/devices/system/cpu")
 
@@ -35,7 +36,7 @@ def _cpu(root: Path, number: int) -> Cpu:
 
 def read(root: Path = SYSTEM, allowed: Iterable[int] | None = None) -> list[Cpu]:
     if allowed is None:
-        allowed = os.sched_getaffinity(0) if can_pin() else range(os.cpu_count() or 1)
+        allowed = usable_cpus()
     return sorted(_cpu(root, number) for number in allowed)
 
 

@@ -27,6 +27,7 @@ from werflow.bench.spec import FORMAT, Spec
 from werflow.bench.trial import Trial
 from werflow.errors import WerflowError
 from werflow.files import write_json
+from werflow.machine import usable_cpus
 
 RANK_VARIABLES = {
     "torchrun": ("RANK",),
@@ -135,7 +136,7 @@ def _measure(spec: Spec, benchmark: Any, trial: Trial, loading_peak: int) -> Non
         "latencies": trial.latencies,
         "max_rss": max(_peak_bytes(), loading_peak),
         "pss": sum(map(_proportional_bytes, processes)),
-        "cpus": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
+        "cpus": usable_cpus(),
         "threads": torch.get_num_threads() if torch else None,
         "inter_threads": torch.get_num_interop_threads() if torch else None,
         "framework": _framework(),

@@ -1,6 +1,5 @@
 """`werflow track`."""
 
-import os
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from werflow.errors import WerflowError
+from werflow.machine import usable_cpus
 
 
 def track(
@@ -59,12 +59,11 @@ def track(
     shas = (sha or "").replace(",", " ").split()
     if sha is not None and not shas:
         raise WerflowError("--sha is empty. Name commits, as in --sha 1a2b3c4,5d6e7f8.")
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     options = Options(
         repo=repo,
         branch=branch,
         workdir=workdir,
-        cores=cores or usable or 1,
+        cores=cores or len(usable_cpus()),
         shas=shas,
         merges_only=merges_only,
         bisect=bisect,

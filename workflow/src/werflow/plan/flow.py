@@ -21,6 +21,7 @@ from snakemake_interface_common.exceptions import WorkflowError
 from werflow.config.load import load
 from werflow.errors import WerflowError, lack_of_room
 from werflow.kaldi import install
+from werflow.machine import usable_cpus
 from werflow.plan import messages, remote, resources, staleness, superseded, tasks
 from werflow.plan.build import build
 from werflow.plan.chains import Chains
@@ -46,10 +47,6 @@ def _for_the_user() -> Iterator[None]:
         sys.exit(1)
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Flow(Wiring):
     def __init__(self, workflow: Any) -> None:
         super().__init__(workflow)
@@ -71,7 +68,7 @@ class Flow(Wiring):
         workflow.localrules(*(name for name, rule in RULES.items() if rule.local))
         asked = workflow.resource_settings.cores or 1
         here = workflow.resource_settings.nodes in (None, 1)  # the executor is not known yet
-        self._cores = min(asked, _usable_cores()) if here else asked
+        self._cores = min(asked, len(usable_cpus())) if here else asked
         if self._cores < asked:  # more threads than cores would halve torch's speed
             workflow.register_resource("_cores", self._cores)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from werflow.errors import WerflowError
 from werflow.kaldi import install
+from werflow.machine import usable_cpus
 from werflow.plan.code import SOURCE
 
 Metrics = dict[str, float]
@@ -48,12 +49,6 @@ def speedups(ours: Cost, rivals: Cost) -> Metrics:
     }
 
 
-def _cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
 @dataclass(frozen=True)
 class Setup:
     corpus: Path
@@ -79,8 +74,8 @@ class Setup:
                 raise WerflowError(f"{self.work} is inside {folder}. Work in another folder.")
         if self.epochs < 1:
             raise WerflowError(f"{self.epochs} epochs: give at least 1.")
-        if not 1 <= self.threads <= len(_cores()):
-            raise WerflowError(f"{self.threads} threads: give from 1 to {len(_cores())}.")
+        if not 1 <= self.threads <= len(usable_cpus()):
+            raise WerflowError(f"{self.threads} threads: give from 1 to {len(usable_cpus())}.")
         if (self.pytorch_kaldi or self.kaldi) and len(str(self.work.resolve()).split()) > 1:
             raise WerflowError(f"{self.work}: Kaldi's scripts need a path without spaces.")
 
@@ -115,7 +110,7 @@ class Setup:
     def _confine(self) -> None:
         """Else a side's helper processes would run free on other cores."""
         if hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, _cores()[-self.threads :])
+            os.sched_setaffinity(0, usable_cpus()[-self.threads :])
 
     def run(self, folder: Path, command: Sequence[object]) -> Cost:
         environment, started = self._environment(), Cost.so_far()
