@@ -42,11 +42,8 @@ def alive(pid):
 
 
 def launch(*arguments):
-    return subprocess.Popen(
-        [sys.executable, "-m", "werflow", "bench", *arguments],
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    command = [sys.executable, "-m", "werflow", "bench", *arguments]
+    return subprocess.Popen(command, start_new_session=True)
 
 
 def test_a_summary_has_the_metrics_their_bounds_and_the_facts(bench, here):

@@ -52,11 +52,8 @@ def test_names_are_shown_as_text(tmp_path, capsys):
 
 
 def test_in_a_pipe_each_change_is_printed_and_ctrl_c_ends_it(tmp_path):
-    def heed_ctrl_c():  # a test run in the background inherits it ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    options = {"env": os.environ | {"PYTHONIOENCODING": "ascii"}, "preexec_fn": heed_ctrl_c}
-    with watcher(tmp_path, stdout=PIPE, stderr=PIPE, **options) as process:
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    with watcher(tmp_path, stdout=PIPE, stderr=PIPE, env=env) as process:
         assert process.stdout.readline().startswith("No metrics yet")
         train(tmp_path / "mlp", ramp(1, 2))
         assert any("_#" in row for row in process.stdout)
