@@ -18,6 +18,7 @@ dependencies:
       - nvidia-ml-py==13.620.70
       - pandas==3.1.2
       - platformdirs==4.16.0
+      - praatio==6.2.2
       - psutil==7.2.2
       - py-rattler==0.30.0
       - pydantic==2.14.4

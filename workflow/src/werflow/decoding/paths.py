@@ -1,9 +1,9 @@
 """Reading words out of lattices: the best path, or minimum Bayes risk (MBR)."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from werflow.decoding.lattices import concatenate
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import parse_vectors
 
@@ -12,14 +12,6 @@ Weights = tuple[float, float]
 Paths = dict[str, list[int]]
 
 MBR_BEAM = 6  # a path this far behind the best is 400 times less likely
-
-
-def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:
-    with open(whole, "wb") as target:
-        for part in parts:
-            with open(part, "rb") as source:
-                shutil.copyfileobj(source, target)
-    return whole
 
 
 def _penalised(

@@ -10,8 +10,22 @@ from werflow.lang.phones import Phones
 SELF_LOOP_SCALE = 0.1
 
 
+def _context_options(kaldi: Kaldi, tree: Path) -> list[str]:
+    facts = dict(map(str.split, kaldi.run(["tree-info", tree]).splitlines()))
+    return [
+        f"--context-size={facts['context-width']}",
+        f"--central-position={facts['central-position']}",
+    ]
+
+
 def compose_graph(
-    kaldi: Kaldi, grammar: Path, phones: Phones, tree: Path, model: Path, target: Path
+    kaldi: Kaldi,
+    grammar: Path,
+    phones: Phones,
+    tree: Path,
+    model: Path,
+    target: Path,
+    self_loop_scale: float = SELF_LOOP_SCALE,
 ) -> None:
     symbols, labels, context, hmm, leftovers = (
         kaldi.scratch / name for name in ("disambig.int", "ilabels", "CLG.fst", "H.fst", "tid.int")
@@ -19,8 +33,9 @@ def compose_graph(
     first = lexicon_fst.backoff_symbol(phones)
     last = max(read_labels(grammar, sample=None).last_transition, first + 1)
     symbols.write_text("".join(f"{symbol}\n" for symbol in range(first, last + 1)))
+    options = [*_context_options(kaldi, tree), f"--read-disambig-syms={symbols}"]
     kaldi.run(
-        ["fstcomposecontext", f"--read-disambig-syms={symbols}", labels, grammar],
+        ["fstcomposecontext", *options, labels, grammar],
         ["fstarcsort", "--sort_type=ilabel"],
         stdout=context,
     )
@@ -31,7 +46,7 @@ def compose_graph(
         ["fstrmsymbols", leftovers],
         ["fstrmepslocal"],
         ["fstminimizeencoded"],
-        ["add-self-loops", f"--self-loop-scale={SELF_LOOP_SCALE}", "--reorder=true", model],
+        ["add-self-loops", f"--self-loop-scale={self_loop_scale}", "--reorder=true", model],
         ["fstconvert", "--fst_type=const"],
         stdout=target,
     )

@@ -64,6 +64,14 @@ class Phones(Section):
     def __len__(self) -> int:
         return len(self._members)
 
+    def name(self, number: int) -> str:
+        """As the lexicon has it, without a position mark."""
+        return self._members[number - 1][0]
+
+    def symbols(self) -> list[str]:
+        """The lines of Kaldi's `phones.txt`, in order."""
+        return ["<eps>", *map("".join, self._members)]
+
     @property
     def silence_ids(self) -> list[int]:
         return list(range(1, len(self._quiet) + 1))

@@ -1,11 +1,12 @@
 """How often each pronunciation is used, and followed by silence, in the aligned training speech."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain
 from pathlib import Path
+from typing import NamedTuple
 
 from werflow.files import write_json
 from werflow.kaldi.programs import Kaldi
-from werflow.kaldi.vectors import parse_vectors
 from werflow.lang.phones import Phones
 from werflow.lang.words import Lexicon, Pronunciation, Transcripts
 
@@ -51,19 +52,44 @@ def match(
     return chosen[::-1]
 
 
-def _said(
+class SpokenWord(NamedTuple):
+    text: str
+    way: Pronunciation | None
+    """None for an OOV."""
+    phones: list[tuple[int, int, int]]
+    """Each phone's number, its first frame, and the frame after its last."""
+    paused: bool
+
+
+def _timed_phones(line: str) -> tuple[str, list[tuple[int, int, int]]]:
+    key, *fields = line.replace(" ; ", " ").split()
+    ends = list(accumulate(map(int, fields[1::2])))
+    return key, list(zip(map(int, fields[::2]), [0, *ends], ends, strict=False))
+
+
+def spoken_words(
     kaldi: Kaldi, phones: Phones, model: Path, alignments: Path, transcripts: Transcripts
-) -> Iterator[tuple[str, Pronunciation, bool]]:
+) -> Iterator[tuple[str, list[SpokenWord]]]:
+    """Each aligned utterance's words, with the phones that they were said with."""
     lexicon = transcripts.lexicon
     spelled = {word: [phones.spell(way.phones) for way in ways] for word, ways in lexicon.items()}
     unknown, (silence,) = [phones.spell([phones.unknown])], phones.spell([phones.silence])
-    printed = kaldi.run(["ali-to-phones", model, f"ark:{alignments}", "ark,t:-"])
-    for key, heard in parse_vectors(printed.encode(), alignments):
+    files = [kaldi.plain(model), f"ark:{kaldi.plain(alignments)}", "ark,t:-"]
+    printed = kaldi.run(["ali-to-phones", "--write-lengths=true", *files])
+    for key, heard in map(_timed_phones, printed.splitlines()):
         words = transcripts.text[key].split()
-        chosen = match(heard.tolist(), [spelled.get(word, unknown) for word in words], silence)
-        for word, (way, paused) in zip(words, chosen or (), strict=False):
-            if word in lexicon:
-                yield word, lexicon[word][way], paused
+        ways = [spelled.get(word, unknown) for word in words]
+        chosen = match([phone for phone, _, _ in heard], ways, silence)
+        if chosen is None:
+            continue
+        lengths = [len(each[number]) for each, (number, _) in zip(ways, chosen, strict=True)]
+        # What the words and their pauses leave over is the silence before the first.
+        at, found = len(heard) - sum(lengths) - sum(paused for _, paused in chosen), []
+        for word, length, (number, paused) in zip(words, lengths, chosen, strict=True):
+            way = lexicon[word][number] if word in lexicon else None
+            found.append(SpokenWord(word, way, heard[at : at + length], paused))
+            at += length + paused
+        yield key, found
 
 
 def count_pronunciations(
@@ -76,10 +102,12 @@ def count_pronunciations(
     """Write `Counts` as JSON, from each chunk's alignments and transcripts."""
     counts: Counts = {}
     for alignments, transcripts in chunks:
-        for word, way, paused in _said(kaldi, phones, model, alignments, transcripts):
-            pair = counts.setdefault(word, {}).setdefault(" ".join(way.phones), [0, 0])
-            pair[0] += 1
-            pair[1] += paused
+        spoken = spoken_words(kaldi, phones, model, alignments, transcripts)
+        for word, way, _, paused in chain.from_iterable(words for _, words in spoken):
+            if way:
+                pair = counts.setdefault(word, {}).setdefault(" ".join(way.phones), [0, 0])
+                pair[0] += 1
+                pair[1] += paused
     write_json(target, counts)
 
 

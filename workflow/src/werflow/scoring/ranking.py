@@ -1,7 +1,5 @@
 """Experiments in one table, best on dev first, with the mean and spread over their seeds."""
 
-import csv
-import io
 import json
 import math
 import statistics
@@ -10,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from werflow.spreadsheet import csv_text
+
 Result = Mapping[str, Any]
 Config = Mapping[str, Any]
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass
@@ -100,13 +98,6 @@ def _spread(rates: Sequence[float]) -> list[str | int]:
     return [mean, f"{statistics.stdev(rates):.2f}" if len(rates) > 1 else "", len(rates)]
 
 
-def _cell(value: Any) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str):
-        return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
 def ranking_csv(results: Sequence[Result], configs: Mapping[str, Config]) -> str:
     """From the `results` of `wer.json`, and each experiment's resolved config as JSON values."""
     rows = _rows(results, configs)
@@ -120,6 +111,4 @@ def ranking_csv(results: Sequence[Result], configs: Mapping[str, Config]) -> str
         figures = [figure for name in sets for figure in _spread(row.rates(name))]
         settings = [row.settings.get(key) for key in keys]
         table.append([rank, " ".join(row.names.values()), dev, *figures, *settings])
-    text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in line] for line in table)
-    return text.getvalue()
+    return csv_text(table)

@@ -1,0 +1,40 @@
+from types import SimpleNamespace
+
+import pytest
+import soundfile
+
+from support import DEMO, ROOT, read_table
+from werflow.config.data import Features
+from werflow.config.recognition import GmmStage
+from werflow.corpus.lexicon import read_lexicon
+from werflow.features.streams import FeatureSource, write_features
+from werflow.hmm.stages import GmmFiles, TrainingChunk, train_mono
+from werflow.kaldi import install
+from werflow.kaldi.programs import Kaldi
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts
+
+
+@pytest.fixture(scope="session")
+def mono(tmp_path_factory):
+    """Monophones of some short prompts of the demo, with those prompts."""
+    kaldi = Kaldi(install.locate(), folder := tmp_path_factory.mktemp("mono"))
+    text = {k: t for k, t in read_table(DEMO / "train/text").items() if 3 <= len(t.split()) <= 9}
+    text = dict(list(text.items())[:80])
+    audio = {key: str(ROOT / path) for key, path in read_table(DEMO / "train/wav.scp").items()}
+    sources = [FeatureSource(key, "one", audio[key], None, key) for key in text]
+    write_features(kaldi, sources, Features(type="mfcc", sample_rate=8000), folder / "features")
+    lexicon = read_lexicon(DEMO / "lexicon.txt")
+    words = {word for line in text.values() for word in line.split()}
+    ways = {word: list(lexicon.lookup(word).items()) for word in sorted(words)}
+    transcripts = Transcripts(text=text, lexicon=ways)
+    phones, gmm = Phones(names=lexicon.phones, positions=True), GmmFiles(folder / "m", folder / "t")
+    chunks = [TrainingChunk(folder / "features", transcripts)]
+    train_mono(kaldi, phones, chunks, GmmStage(iterations=10), gmm, lambda *_: None)
+    return SimpleNamespace(
+        phones=phones,
+        transcripts=transcripts,
+        features=folder / "features",
+        seconds={key: soundfile.info(audio[key]).duration for key in text},
+        **gmm._asdict(),
+    )
