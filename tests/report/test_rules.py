@@ -11,6 +11,8 @@ import soundfile
 
 from support import ROOT
 
+pytestmark = pytest.mark.xdist_group("reported")  # or each worker would make a report
+
 CHARTS = "workflow/src/werflow/report/charts/style.py"
 TEMPLATE = "workflow/src/werflow/report/page.html.j2"
 
@@ -23,13 +25,19 @@ def reported(trained, tmp_path_factory):
     return project
 
 
+def assert_holds_the_charts(page, project):
+    pictures = {chart.read_bytes() for chart in (project / "results/charts").iterdir()}
+    assert len(pictures) == 7
+    for picture in pictures:
+        assert base64.b64encode(picture).decode() in page
+
+
 def test_the_default_target_reports_the_scores_with_each_utterances_own_audio(reported):
     text = (reported / "results/report.html").read_text("utf-8")
     for line in (reported / "results/wer.txt").read_text().splitlines():
         _, rate, *_, name = line.split()
         assert re.search(rf">{name}</a></td>\s*<td[^>]*>{rate}<", text)
-    for chart in (reported / "results/charts").iterdir():
-        assert base64.b64encode(chart.read_bytes()).decode() in text
+    assert_holds_the_charts(text, reported)
     clips = re.findall(r'aria-label="([^"]+)" src="data:audio/mpeg;base64,([^"]+)"', text)
     assert len(clips) == text.count('class="utterance"') > 0
     for key, data in clips:
@@ -61,8 +69,4 @@ def test_edits_to_the_charts_or_the_page_repeat_nothing_else(reported, tmp_path)
 
 def test_snakemakes_own_report_holds_the_charts(reported, tmp_path):
     reported.werflow("run", "--cores", "1", "--report", tmp_path / "own.html")
-    text = (tmp_path / "own.html").read_text("utf-8")
-    charts = list((reported / "results/charts").iterdir())
-    assert len(charts) == 7
-    for chart in charts:
-        assert base64.b64encode(chart.read_bytes()).decode() in text
+    assert_holds_the_charts((tmp_path / "own.html").read_text("utf-8"), reported)
