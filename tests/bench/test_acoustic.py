@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from production.conftest import export  # noqa: F401
+from safetensors.torch import load_file
 
-from support import SMALL
+from inference.conftest import export  # noqa: F401
+from support import SMALL, read_table
 from werflow.bench import catalogue
 from werflow.bench.acoustic import feeds
 from werflow.bench.loading import benchmark_class
@@ -89,12 +90,14 @@ def test_int8_and_other_settings_reach_the_transcription(build, model, trained):
     benchmark.found.clear()
     found, trial = run(benchmark)
     assert found["int8_share"] > 0.95
-    assert abs(found["wer"] - trained.result()["wer"]) < 10
+    assert found["words"] == trained.result()["words"]
+    assert abs(found["errors"] - trained.result()["errors"]) <= 3
     assert not trial.latencies
     search = "decode.beam=0.1 decode.min_active=1 decode.max_active=2"
     narrow = run(build(f"{search} score.unit=character", **given))[0]
     assert narrow["cer"] > 50
-    assert narrow["characters"] > 3 * found["words"]
+    said = read_table(trained / "data/test/text").values()
+    assert narrow["characters"] == len("".join(said).replace(" ", ""))
 
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
@@ -127,7 +130,7 @@ def test_training_times_whole_batches(build, preset, frames, precision):
     before = [parameter.clone() for parameter in benchmark.acoustic.model.parameters()]
     trial = run(benchmark)[1]
     assert (len(trial.latencies), trial.frames) == (2, 2 * frames)
-    assert not all(map(torch.equal, before, benchmark.acoustic.model.parameters()))
+    assert not any(map(torch.equal, before, benchmark.acoustic.model.parameters()))
 
 
 def test_training_on_chunks_learns_at_the_rate_given(build):
@@ -139,7 +142,12 @@ def test_training_on_chunks_learns_at_the_rate_given(build):
 
 
 def test_a_stored_model_trains_on(build, model):
-    assert run(build(model=model, mode="training", batch_size=32))[1].frames == 64
+    benchmark = build(model=model, mode="training", batch_size=32)
+    stored = load_file(f"{model}/model.safetensors")
+    weights = dict(benchmark.acoustic.model.named_parameters())
+    assert all(torch.equal(weight, stored[name]) for name, weight in weights.items())
+    assert run(benchmark)[1].frames == 64
+    assert not any(torch.equal(weight, stored[name]) for name, weight in weights.items())
 
 
 def test_torchrun_trains_one_model_on_two_ranks(bench, trained, two_cpus):

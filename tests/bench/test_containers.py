@@ -83,6 +83,7 @@ def test_a_run_in_a_container_gets_the_named_variables(bench, docker, monkeypatc
 
 def test_the_debug_shell_has_the_runs_mounts(bench, docker, here):
     ran = bench(COUNTING, "--image=werflow:1", "--shell", "--teardown=touch down")
+    assert ran.status == 0
     assert docker()[-3:] == ["--entrypoint", "bash", "werflow:1"]
     assert f"{ran.folder}:{ran.folder}:rw" in docker()
     assert "python -u -P -m werflow.bench.worker" in ran.output

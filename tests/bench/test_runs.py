@@ -192,6 +192,7 @@ def test_credentials_and_machine_names_stay_out(bench, monkeypatch):
     summary, log = ((ran.folder / name).read_text() for name in ("summary.json", "output.log"))
     for secret in ("swordfish-123", "open-sesame", "hunter2"):
         assert secret not in printed + ran.output + summary + log
+    assert "echo ***" in printed
     assert ran.failures == ["ValueError: *** at ***, ***"]
     assert "rack17" not in summary
 

@@ -104,6 +104,9 @@ def test_a_cfg_runs_to_a_word_error_rate(kaldi_project, sample):
         {"senones", "phones"},
     )
     errors = re.findall(r"valid=dev loss=\S+ err=(\S+)", (results / "res.res").read_text())
-    assert len(errors) == 2
-    assert float(errors[-1]) < 0.7
+    first, second = map(float, errors)
+    assert second < min(first, 0.7)
+    said = read_table(project / "data/test/text")
+    words = sum(len(said[key].split()) for key in listed)
+    assert project.result("two_streams/test")["words"] == words
     assert project.result("two_streams/test")["wer"] < 50

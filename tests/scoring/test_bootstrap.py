@@ -18,7 +18,7 @@ def test_single_words_give_the_binomial_interval():
 
 def test_utterances_are_resampled_whole():
     low, high = interval([Counts(100, deletions=100)] * 5 + [Counts(100)] * 20)
-    assert high - low > 25
+    assert (low, high) == (4, 36)  # 1 and 9 of 25: the binomial's 2.5% and 97.5% points
 
 
 def test_neither_order_nor_batching_changes_the_interval(monkeypatch):

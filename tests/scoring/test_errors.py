@@ -20,12 +20,22 @@ def test_an_empty_reference_has_a_finite_rate():
     assert count([], ["a", "b"]).rate == 200
 
 
+def edit_distance(ref, hyp):
+    row = list(range(len(hyp) + 1))
+    for said in ref:
+        above, row = row, [row[0] + 1]
+        for n, heard in enumerate(hyp):
+            row.append(min(above[n] + (said != heard), above[n + 1] + 1, row[n] + 1))
+    return row[-1]
+
+
 @settings(derandomize=True, deadline=None)
 @given(WORDS, WORDS)
-def test_an_alignment_holds_both_sides_and_the_counted_errors(ref, hyp):
+def test_an_alignment_holds_both_sides_and_the_fewest_errors(ref, hyp):
     pairs = align(ref, hyp)
     assert [said for said, _ in pairs if said is not None] == ref
     assert [heard for _, heard in pairs if heard is not None] == hyp
+    assert sum(said != heard for said, heard in pairs) == edit_distance(ref, hyp)
     assert count(ref, hyp) == Counts(
         len(ref),
         sum(said is None for said, _ in pairs),

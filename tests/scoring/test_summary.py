@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from werflow.errors import WerflowError
-from werflow.scoring.errors import align
+from werflow.scoring.bootstrap import interval
+from werflow.scoring.errors import Counts, align
 from werflow.scoring.summary import alignment_text, read_alignments, summarise
 
 WORDS = st.lists(st.sampled_from(["a", "***", "op", "I", "你好", "no\u00a0break"]), max_size=6)
@@ -17,8 +18,8 @@ def test_a_summary():
     hypotheses = {"a1": ["x", "q", "z", "z"], "a2": ["x"], "a3": [], "stray": ["x"]}
     found = summarise(references, hypotheses, {"a1": "a", "a2": "a", "a3": "a", "b1": "b"})
     assert json.loads(json.dumps(found, allow_nan=False)) == found
-    low, high = found.pop("interval")
-    assert low < 75 < high
+    each = [Counts(3, 1, 0, 1), Counts(1), Counts(2, deletions=2), Counts(2, deletions=2)]
+    assert found.pop("interval") == pytest.approx(interval(each))
     rows = [
         (row["speaker"], row["errors"], row["words"], row["missing"])
         for row in found.pop("speakers")

@@ -67,8 +67,8 @@ def test_throttling_server_errors_and_hang_ups_are_waited_out(site, target, wait
     fetch(site.url, target, SHA)
     assert target.read_bytes() == DATA
     assert waits[0] == 17
-    assert len(waits) == 4
-    assert waits[1:] == sorted(waits[1:])
+    for wait, longest in zip(waits[1:], (2, 4, 8), strict=True):
+        assert longest / 2 <= wait <= longest
 
 
 def test_a_wait_of_hours_is_not_sat_out(site, target, waits):

@@ -115,6 +115,8 @@ def test_a_force_push_cannot_hide_a_regression(project):
     (project.path / "model.txt").write_text("20")
     project.git("commit", "-qa", "--amend", "--no-edit")
     assert project.track() == 3
+    amended = project.history[project.git("rev-parse", "HEAD")]
+    assert (amended["baseline"], amended["changes"][0]["delta"]) == (project.first, 20)
 
 
 def test_without_hypotheses_the_margin_decides(project):

@@ -35,8 +35,10 @@ def test_a_custom_command_starts_afresh(project):
 
 def test_old_hypotheses_cannot_vouch_for_a_new_wer(project):
     project.track()
-    project.commit("Worse")
+    worse = project.commit("Worse")
     assert project.track("--share", command="echo '%WER 50.00 [ 40 / 80 ] default/test'") == 3
+    (change,) = project.history[worse]["changes"]
+    assert (change["delta"], change["interval"], change["margin"]) == (45, None, 0.5)
 
 
 @pytest.mark.parametrize(

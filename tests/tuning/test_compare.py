@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,10 @@ def results(tmp_path, monkeypatch):
 def test_the_command_agrees_with_wer_txt(trained):
     printed = trained.werflow("compare", "gmm", "default").stdout
     for line in (trained / "results/wer.txt").read_text().splitlines():
-        assert line.rpartition(" ")[0] in printed
+        figures, _, name = line.rpartition(" ")
+        system, scored = name.split("/")
+        label = {"gmm": "A", "default": "B"}[system]
+        assert f"{label}  {figures} results/{system}/decode/{scored}\n" in printed
     assert f"{trained.result()['wer'] - trained.result('gmm/test')['wer']:+.2f} points" in printed
 
 
@@ -42,7 +46,10 @@ def test_pairing_shows_a_steady_gain_however_the_utterances_vary(capsys):
 def test_errors_in_other_places_are_no_clear_difference(capsys):
     decoded("results/new/decode/test", lambda n: 3 - n % 4)
     compare("base", "new")
-    assert "no clear difference" in capsys.readouterr().out
+    verdict = r"\+0\.00 points, 95% interval \[(\S+), (\S+)\]: no clear difference"
+    ends = map(float, re.search(verdict, capsys.readouterr().out).groups())
+    half = 1.96 * 25 * 5**0.5 / 40**0.5  # 40 differences of 3, 1, -1 and -3 words in 4
+    assert list(ends) == pytest.approx([-half, half], abs=1.25)  # the rates move in such steps
 
 
 @pytest.mark.parametrize("change", [{"u07": ["one", "two", "three", "five"]}, {"u99": ["one"]}])

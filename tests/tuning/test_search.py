@@ -25,7 +25,8 @@ def test_a_grid_is_crossed_with_experiments_and_seeds():
     search = {"grid": {"train.lr": [0.02, 0.04]}, "seeds": [1, 2]}
     experiments = {"default": None, "long": {"train": {"epochs": 9, "lr": 1}}}
     found = resolve(SMALL | {"search": search, "experiments": experiments}).experiments
-    assert len(found) == 8
+    points = [f"lr={rate}+seed={seed}" for rate in (0.02, 0.04) for seed in (1, 2)]
+    assert set(found) == {*points, *(f"long+{point}" for point in points)}
     last = found["long+lr=0.04+seed=2"]
     assert (last.train.epochs, last.train.lr, last.seed) == (9, 0.04, 2)
     assert found["lr=0.02+seed=1"].train.epochs == SMALL["train"]["epochs"]

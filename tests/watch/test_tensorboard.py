@@ -117,6 +117,8 @@ def test_other_event_files_are_left_alone(root, board):
     train(root / "a", ramp(1, 2))
     watch(root, board, once=True)
     assert theirs.read_bytes() == b"theirs"
+    theirs.unlink()
+    assert stored(board) == {("a", "loss"): ramp(1, 2)}
 
 
 def test_a_folder_serves_one_watcher_and_one_root(root, board, tmp_path):

@@ -49,6 +49,7 @@ def test_names_are_shown_as_text(tmp_path, capsys):
     out = capsys.readouterr().out
     assert r"[red]a\x1b[2J" in out
     assert r"[/x]\x07" in out
+    assert not {"\x1b", "\x07"} & set(out)
 
 
 def test_in_a_pipe_each_change_is_printed_and_ctrl_c_ends_it(tmp_path):
