@@ -10,7 +10,13 @@ import torch
 
 from toy_training import Toy
 from werflow.errors import WerflowError
-from werflow.training import device
+from werflow.models.activations import POINTWISE
+from werflow.models.packing import Packing
+from werflow.models.recurrent.ligru import LigruCell
+from werflow.models.recurrent.ligru_kernel import kernel_for
+from werflow.models.recurrent.recurrence import recur
+from werflow.screen import Screen
+from werflow.training import device, graphs
 from werflow.training.gpus import claim
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -86,9 +92,62 @@ def test_more_devices_than_gpus_is_refused(visible):
         pass
 
 
-def test_running_out_of_memory_gives_advice():
-    with pytest.raises(WerflowError, match=r"Lower train\.batch_size"), device.computing("cpu", 1):
+@pytest.mark.parametrize(
+    ("preset", "size", "advice"),
+    [("mlp", 8, "batch_size: 4,"), ("ligru", 3, "batch_size: 1,"), ("ligru", 1, "max_length: 6,")],
+)
+def test_running_out_of_memory_names_the_size_to_try(preset, size, advice):
+    def exhausted(*_):
         raise torch.OutOfMemoryError
+
+    toy = Toy(preset, batch_size=size)
+    toy.model.register_forward_pre_hook(exhausted)
+    with pytest.raises(WerflowError, match=f"out of memory.*Try train.{advice}"):
+        toy.train()
+
+
+@pytest.mark.parametrize(
+    ("cuda", "said"), [("13.0", "cannot start CUDA 13.0 on driver 535.104"), (None, "without CUDA")]
+)
+def test_a_gpu_that_torch_cannot_use_is_not_passed_over_in_silence(monkeypatch, capfd, cuda, said):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(device, "screen", Screen())
+    monkeypatch.setattr(device, "gpu_driver", lambda: "535.104")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    for _ in range(2):
+        with device.reserved("auto") as names:
+            assert names == ["cpu"]
+    assert capfd.readouterr().err.count(said) == 1
+    with pytest.raises(WerflowError, match=said), device.reserved("cuda"):
+        pass
+
+
+def test_cudnn_layers_run_outside_autocast():
+    """Torch's CPU build keeps the flag for CUDA too, though nothing reads it."""
+    toy, seen = Toy("lstm_cudnn"), []
+    layer = toy.model.networks["encoder"].forwards[0]
+    layer.register_forward_pre_hook(lambda *_: seen.append(torch.is_autocast_enabled("cuda")))
+    torch.set_autocast_enabled("cuda", True)
+    try:
+        toy.train()
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+    assert seen == [False]
+
+
+def test_attention_is_not_cudnn_s():
+    toy, seen = Toy("conformer"), []
+
+    class Watching(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if func is torch.nn.functional.scaled_dot_product_attention:
+                seen.append(torch.backends.cuda.cudnn_sdp_enabled())
+            return func(*args, **kwargs or {})
+
+    with Watching():
+        toy.train()
+    assert seen == [False, False]
 
 
 @pytest.mark.parametrize("preset", ["mlp", "ligru"])
@@ -120,7 +179,45 @@ def test_cuda_graphs_train_as_single_launches_do(options):
     torch.testing.assert_close(*(toy.model.state_dict() for toy in toys), atol=1e-4, rtol=1e-3)
 
 
-def test_cuda_graphs_are_for_one_device_and_frame_models():
-    assert not Toy("ligru", cuda_graphs=True).epoch.cuda_graphs
+@needs_gpu
+def test_a_failed_capture_is_said_once_and_training_goes_on(monkeypatch, capfd):
+    monkeypatch.setattr(graphs, "screen", Screen())
+    toys = [Toy(device="cuda", batch_size=3, cuda_graphs=on) for on in (True, True, False)]
+    for toy in toys:
+        toy.model.register_forward_pre_hook(lambda _, given: print(given[0]["pdf"].sum().item()))
+    assert toys[0].train() == toys[1].train() == pytest.approx(toys[2].train(), rel=1e-4)
+    assert capfd.readouterr().err.count("without CUDA graphs") == 1
+
+
+@needs_gpu
+def test_training_goes_on_after_a_capture_that_cuda_itself_refuses():
+    toy = Toy(encoder={"dropout": 0.5}, device="cuda", batch_size=3, cuda_graphs=True)
+    toy.model.register_forward_pre_hook(lambda *_: torch.cuda.synchronize())
+    assert toy.train()[0] > 0
+    assert (
+        Toy(encoder={"dropout": 0.5}, device="cuda", batch_size=3, cuda_graphs=True).train()[0] > 0
+    )
+
+
+@needs_gpu
+@pytest.mark.parametrize(("size", "batch"), [(7, 1), (550, 8), (1024, 21)])
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_the_ligru_s_kernel_is_its_loop(size, batch, activation):
+    torch.manual_seed(0)
+    lengths = torch.randint(1, 40, [batch]).tolist()
+    with device.computing("cuda", 1) as gpu:
+        steps = Packing(lengths, gpu).steps(2)
+        x = torch.randn(sum(lengths), 2 * size, device=gpu, requires_grad=True)
+        weight = torch.randn(2 * size, size, device=gpu).div_(2 * size**0.5).requires_grad_()
+        mask = torch.rand(2 * batch, size, device=gpu).round()
+        fast = kernel_for(weight, activation).recur(steps, x, weight, mask)
+        slow = recur(LigruCell, steps, x, weight, POINTWISE[activation], mask)
+        d_out = torch.randn_like(slow)
+        results = ([out, *torch.autograd.grad(out, [x, weight], d_out)] for out in (fast, slow))
+        for ours, theirs in zip(*results, strict=True):
+            assert (ours - theirs).norm() < 1e-5 * theirs.norm()
+
+
+def test_cuda_graphs_are_for_one_device():
     with pytest.raises(WerflowError, match="cuda_graphs is for one device"):
         Toy(cuda_graphs=True, devices=2)

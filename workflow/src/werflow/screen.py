@@ -14,6 +14,7 @@ class Screen:
     def __init__(self) -> None:
         self.descriptor = 2
         self._shown = -FILE_INTERVAL
+        self._said: set[str] = set()
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # a closed terminal must not fail the training
@@ -21,6 +22,12 @@ class Screen:
 
     def say(self, line: str) -> None:
         self._write(f"{ERASE if os.isatty(self.descriptor) else ''}{line}\n")
+
+    def say_once(self, line: str) -> None:
+        """For what every job of a resident worker would repeat."""
+        if line not in self._said:
+            self._said.add(line)
+            self.say(line)
 
     def due(self) -> bool:
         interval = TERMINAL_INTERVAL if os.isatty(self.descriptor) else FILE_INTERVAL

@@ -70,7 +70,7 @@ class Epoch(Section):
             device=config.device,
             devices=train.devices,
             precision=train.precision,
-            cuda_graphs=train.cuda_graphs and not config.model.sequential,
+            cuda_graphs=train.cuda_graphs,
             batch_size=int(value_at(train.batch_size, number)),
             max_length=_length_limit(config, number),
             clip=train.clip,

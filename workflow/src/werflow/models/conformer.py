@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from werflow.config.networks import ConformerOptions
-from werflow.models.layers import BatchNorm, Conv1d, Linear, dropout
+from werflow.models.layers import BatchNorm, Conv1d, Layers, Linear, dropout
 from werflow.models.network import Network
-from werflow.models.packing import Packing
+from werflow.models.packing import Packing, packing_of
 
 ROTARY_BASE = 10_000
+# Not cuDNN's, which torch prefers in bfloat16 on an H100, and which plans anew for each length.
+BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _rotate(x: Tensor) -> Tensor:
@@ -34,9 +37,10 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         padded = packing.pad(self.entry(x)).unflatten(2, (3, self.heads, -1))
         query, key, value = padded.permute(2, 0, 3, 1, 4)
-        mixed = functional.scaled_dot_product_attention(
-            _rotate(query), _rotate(key), value, attn_mask=packing.real[:, None, None]
-        )
+        with sdpa_kernel(BACKENDS):
+            mixed = functional.scaled_dot_product_attention(
+                _rotate(query), _rotate(key), value, attn_mask=packing.real[:, None, None]
+            )
         return self.exit(packing.unpad(mixed.transpose(1, 2).flatten(2)))
 
 
@@ -45,11 +49,12 @@ class Convolution(nn.Module):
         super().__init__()
         self.entry = nn.Sequential(nn.LayerNorm(size), Linear(size, 2 * size), nn.GLU())
         self.depthwise = Conv1d(size, size, kernel, padding=kernel // 2, groups=size, bias=False)
-        self.exit = nn.Sequential(BatchNorm(size), nn.SiLU(), Linear(size, size))
+        self.exit = Layers(BatchNorm(size), nn.SiLU(), Linear(size, size))
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         mixed = self.depthwise(packing.pad(self.entry(x)).transpose(1, 2)).transpose(1, 2)
-        return self.exit(packing.unpad(mixed[:, : packing.longest]))  # an even kernel adds a frame
+        mixed = packing.unpad(mixed[:, : packing.longest])  # an even kernel adds a frame
+        return self.exit(mixed, packing.real_frames)
 
 
 def _feed_forward(size: int, inner: int) -> nn.Sequential:
@@ -74,6 +79,8 @@ class Block(nn.Module):
 
 
 class Conformer(Network):
+    takes_padding = True
+
     def __init__(self, options: ConformerOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         self.entry = Linear(in_dim, options.size)
@@ -81,7 +88,7 @@ class Conformer(Network):
         self.out_dim = options.size
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        packing = Packing(lengths, x.device)
+        packing = packing_of(lengths, x.device)
         x = self.entry(x)
         for block, rate in zip(self.blocks, self.dropout, strict=True):
             x = block(x, packing, rate)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from werflow.config.networks import CudnnOptions, RnnCudnnOptions
 from werflow.models.layers import dropout
 from werflow.models.network import Deferred, Network, unshare_state
-from werflow.models.packing import Packing
+from werflow.models.packing import Packing, packing_of
 
 
 class _Layer(Deferred):
@@ -48,6 +48,8 @@ class Cudnn(Network):
     backward pass takes time quadratic in the length.
     """
 
+    takes_padding = True
+
     def __init__(self, options: CudnnOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         extra = {"nonlinearity": options.activation} if isinstance(options, RnnCudnnOptions) else {}
@@ -65,7 +67,7 @@ class Cudnn(Network):
         self.register_state_dict_post_hook(unshare_state)  # cuDNN keeps weights in one buffer
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        packing = Packing(lengths, x.device)
+        packing = packing_of(lengths, x.device)
         for index, rate in enumerate([*self.dropout[:-1], 0.0]):
             out = _run(self.forwards[index], x, packing)
             if self.backwards:
@@ -78,4 +80,6 @@ class Cudnn(Network):
 def _run(layer: nn.Module, x: Tensor, packing: Packing) -> Tensor:
     # cuDNN has no backward pass in evaluation mode, which a frozen network is in.
     layer.train(torch.is_grad_enabled())
-    return packing.unpad(layer(packing.pad(x))[0])
+    # Autocast would run cuDNN in float16 whatever type is asked for, and gradients would underflow.
+    with torch.autocast("cuda", enabled=False):
+        return packing.unpad(layer(packing.pad(x.to(next(layer.parameters()).dtype)))[0])

@@ -12,6 +12,7 @@ from werflow.errors import WerflowError
 from werflow.models.layers import Linear
 from werflow.models.mlp import Mlp
 from werflow.models.network import Deferred, Network
+from werflow.models.packing import real_frames
 
 Width = int | None
 """Values per frame, or None for one number per batch, such as a loss."""
@@ -23,8 +24,6 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "avg": lambda a, b: (a + b) / 2,
     "mult_constant": torch.mul,
     "sum_constant": torch.add,
-    "cost_err": lambda scores, labels: (_best(scores.detach()) != labels).float().mean(),
-    "mse": functional.mse_loss,
 }
 
 
@@ -34,9 +33,20 @@ def _best(scores: Tensor) -> Tensor:
     return scores.argmax(1)
 
 
-def _cost_nll(scores: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    cost = functional.nll_loss(scores, labels)
-    return torch.lerp(cost, -scores.mean(), smoothing) if smoothing else cost
+def _mean(values: Tensor, real: Tensor | None) -> Tensor:
+    """Over the frames that are not padding."""
+    if real is None:
+        return values.mean()
+    return (values.view(len(real), -1).mean(1, keepdim=True) * real).sum() / real.sum()
+
+
+def _cost(name: str, scores: Tensor, target: Tensor, real: Tensor | None, smooth: float) -> Tensor:
+    if name == "mse":
+        return _mean(functional.mse_loss(scores, target, reduction="none"), real)
+    if name == "cost_err":
+        return _mean((_best(scores.detach()) != target).float(), real)
+    cost = functional.nll_loss(scores, target if real is None else target.where(real[:, 0], -100))
+    return torch.lerp(cost, -_mean(scores, real), smooth) if smooth else cost
 
 
 class _Networks(nn.ModuleDict):
@@ -96,8 +106,9 @@ class Model(nn.Module):
             first, second = node.arguments
             if node.operation == "compute":
                 values[node.name] = self.networks[first](values[second], lengths)
-            elif node.operation == "cost_nll":
-                values[node.name] = _cost_nll(values[first], values[second], label_smoothing)
+            elif node.operation in ("cost_nll", "cost_err", "mse"):
+                pair, real = (values[first], values[second]), real_frames(lengths)
+                values[node.name] = _cost(node.operation, *pair, real, label_smoothing)
             else:
                 operand = float(second) if node.operation.endswith("_constant") else values[second]
                 values[node.name] = _OPERATIONS[node.operation](values[first], operand)
@@ -113,6 +124,10 @@ class Model(nn.Module):
             self._network(network).set_dropout(rates)
         except WerflowError as error:
             raise WerflowError(f"model: network '{network}': {error}") from error
+
+    @property
+    def takes_padding(self) -> bool:
+        return all(self._network(name).takes_padding for name in self.networks)
 
     @property
     def loss_reaches_all_weights(self) -> bool:

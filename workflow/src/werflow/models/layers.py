@@ -88,33 +88,59 @@ class BatchNorm(nn.Module):
         self.pool: Callable[[Tensor], Tensor] | None = None
         """Where a batch is shared among processes: the differentiable sum over them."""
 
-    def forward(self, x: Tensor, gain: float = 1) -> Tensor:
-        """`gain` multiplies the output, at the cost of a row rather than of a batch."""
+    def forward(self, x: Tensor, real: Tensor | None = None, gain: float = 1) -> Tensor:
+        """`real` (N, 1) is false on padding, which the statistics leave out.
+
+        `gain` multiplies the output, at the cost of a row rather than of a batch.
+        """
         weight, bias = (each if gain == 1 else each * gain for each in (self.weight, self.bias))
-        if self.pool and self.training:
-            return self._pooled(x, weight, bias, self.pool)
+        if self.training and (self.pool or real is not None):
+            rows = x.to(weight.dtype).movedim(1, -1)
+            mean, variance = self._measure(rows.flatten(0, -2), real)
+            scale = weight * (variance + BATCH_NORM_EPS).rsqrt()
+            return torch.addcmul(bias, rows - mean, scale).movedim(-1, 1).to(x.dtype)
         running = self.running_mean, self.running_var
         measure = self.training and x.numel() > x.shape[1]
         return functional.batch_norm(
             x, *running, weight, bias, measure, BATCH_NORM_MOMENTUM, BATCH_NORM_EPS
         )
 
-    def _pooled(
-        self, x: Tensor, weight: Tensor, bias: Tensor, pool: Callable[[Tensor], Tensor]
-    ) -> Tensor:
-        rows = x.to(weight.dtype).movedim(1, -1)
-        variance, mean = torch.var_mean(rows.flatten(0, -2), 0, correction=0)
-        # In double precision, since the variance is about to be a difference of squares.
-        moments = [torch.ones_like(mean), mean, variance + mean.double().square()]
-        count, total, squares = pool(torch.stack(moments) * (x.numel() // x.shape[1]))
-        mean, variance = total / count, squares / count - (total / count).square()
-        mean = mean.where(count > 1, self.running_mean).to(weight.dtype)
-        unbiased = (variance * count / (count - 1)).where(count > 1, self.running_var)
-        variance = variance.where(count > 1, self.running_var).to(weight.dtype)
+    def _measure(self, rows: Tensor, real: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The mean and variance of all processes' real rows, which the running ones then follow."""
+        count, mean, variance = _moments(rows, real)
+        if self.pool:
+            # In double precision, since the variance is about to be a difference of squares.
+            moments = [torch.ones_like(mean), mean, variance + mean.double().square()]
+            count, total, squares = self.pool(torch.stack(moments) * count)
+            mean, variance = total / count, squares / count - (total / count).square()
+        several = count > 1
+        mean = mean.where(several, self.running_mean).to(rows.dtype)
+        with torch.no_grad():
+            unbiased = (variance * (count / (count - 1))).where(several, self.running_var)
+        variance = variance.where(several, self.running_var).to(rows.dtype)
         self.running_mean.lerp_(mean.detach(), BATCH_NORM_MOMENTUM)
-        self.running_var.lerp_(unbiased.detach().to(weight.dtype), BATCH_NORM_MOMENTUM)
-        scale = weight * (variance + BATCH_NORM_EPS).rsqrt()
-        return torch.addcmul(bias, rows - mean, scale).movedim(-1, 1).to(x.dtype)
+        self.running_var.lerp_(unbiased.to(rows.dtype), BATCH_NORM_MOMENTUM)
+        return mean, variance
+
+
+def _moments(rows: Tensor, real: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    """The count, mean and variance."""
+    if real is None:
+        variance, mean = torch.var_mean(rows, 0, correction=0)
+        return rows.new_full((), len(rows)), mean, variance
+    count = real.sum(dtype=rows.dtype)
+    shares = real / count
+    mean = (rows * shares).sum(0)
+    return count, mean, ((rows - mean).square() * shares).sum(0)
+
+
+class Layers(nn.Sequential):
+    """Layers in a row, whose batch norms are told which frames are real."""
+
+    def forward(self, input: Tensor, real: Tensor | None = None) -> Tensor:
+        for layer in self:
+            input = layer(input, real) if isinstance(layer, BatchNorm) else layer(input)
+        return input
 
 
 def norms(size: int, layer_norm: bool, batch_norm: bool) -> list[nn.Module]:
@@ -122,8 +148,8 @@ def norms(size: int, layer_norm: bool, batch_norm: bool) -> list[nn.Module]:
     return [*chosen, BatchNorm(size)] if batch_norm else chosen
 
 
-def input_norms(options: NormedOptions, size: int) -> nn.Sequential:
-    return nn.Sequential(*norms(size, options.input_layer_norm, options.input_batch_norm))
+def input_norms(options: NormedOptions, size: int) -> Layers:
+    return Layers(*norms(size, options.input_layer_norm, options.input_batch_norm))
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:

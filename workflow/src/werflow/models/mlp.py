@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from werflow.config.networks import MlpOptions
 from werflow.models.activations import activate
-from werflow.models.layers import BatchNorm, Linear, dropout, input_norms, keep_mask, norms
+from werflow.models.layers import BatchNorm, Layers, Linear, dropout, input_norms, keep_mask, norms
 from werflow.models.network import Network
+from werflow.models.packing import real_frames
 
 
 def _start_small(weight: Tensor) -> None:
@@ -16,18 +17,20 @@ def _start_small(weight: Tensor) -> None:
     weight.uniform_(-bound, bound)
 
 
-def _norm_relu_dropout(norm: BatchNorm, x: Tensor, rate: float) -> Tensor:
+def _norm_relu_dropout(norm: BatchNorm, x: Tensor, real: Tensor | None, rate: float) -> Tensor:
     """Dropout's scale and mask both commute with ReLU, so they go before it.
 
     Autograd need not see the mask then: ReLU passes no gradient where its output is zero.
     """
-    x = norm(x, gain=1 / (1 - rate))
+    x = norm(x, real, gain=1 / (1 - rate))
     if rate:
         x.detach().mul_(keep_mask(x, x.shape, rate))
     return x.relu_()
 
 
 class Mlp(Network):
+    takes_padding = True
+
     def __init__(self, options: MlpOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         self.input_norms = input_norms(options, in_dim)
@@ -41,18 +44,18 @@ class Mlp(Network):
         ):
             bias = layer_norm or not batch_norm  # a batch norm straight after would cancel it
             linear = Linear(in_dim, size, bias, _start_small)
-            self.layers.append(nn.Sequential(linear, *norms(size, layer_norm, batch_norm)))
+            self.layers.append(Layers(linear, *norms(size, layer_norm, batch_norm)))
             in_dim = size
         self.out_dim = in_dim
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        x = self.input_norms(x)
+        x = self.input_norms(x, real := real_frames(lengths))
         for layer, name, rate in zip(self.layers, self.activations, self.dropout, strict=True):
             *first, last = layer.children()
             if name == "relu" and isinstance(last, BatchNorm):
                 for module in first:
                     x = module(x)
-                x = _norm_relu_dropout(last, x, rate if self.training else 0)
+                x = _norm_relu_dropout(last, x, real, rate if self.training else 0)
             else:
-                x = dropout(activate(name, layer(x)), rate, self.training)
+                x = dropout(activate(name, layer(x, real)), rate, self.training)
         return x

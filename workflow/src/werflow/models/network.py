@@ -15,6 +15,8 @@ class Network(nn.Module):
     """
 
     out_dim: int
+    takes_padding = False
+    """Whether `lengths` may be a `packing.Padded`, which CUDA graphs of sequences need."""
 
     def __init__(self, dropout: Sequence[float] = ()) -> None:
         super().__init__()

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from werflow.config.networks import TdnnfOptions
-from werflow.models.layers import BatchNorm, Linear, keep_mask
+from werflow.models.layers import BatchNorm, Layers, Linear, keep_mask
 from werflow.models.network import Network
-from werflow.models.packing import Packing
+from werflow.models.packing import Packing, packing_of
 
 
 class SemiOrthogonal(Linear):
@@ -56,18 +56,18 @@ class TdnnfLayer(nn.Module):
             x = torch.cat([x, packing.shift(x, self.dilation)], dim=1)
         else:
             (x,) = self.narrow.each_tap(x, 1)
-        x = self.norm(self.widen(x).relu_(), gain=1 / (1 - rate))
+        x = self.norm(self.widen(x).relu_(), packing.real_frames, gain=1 / (1 - rate))
         return x.mul_(keep_mask(x, x.shape, rate)) if rate else x
 
 
 class Tdnnf(Network):
+    takes_padding = True
+
     def __init__(self, options: TdnnfOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         self.bypass = options.bypass
         sizes = options.each("size")
-        self.entry = nn.Sequential(
-            Linear(in_dim, sizes[0]), nn.ReLU(inplace=True), BatchNorm(sizes[0])
-        )
+        self.entry = Layers(Linear(in_dim, sizes[0]), nn.ReLU(inplace=True), BatchNorm(sizes[0]))
         shapes = [
             sizes[:1] + sizes[:-1],
             sizes,
@@ -78,8 +78,8 @@ class Tdnnf(Network):
         self.out_dim = sizes[-1]
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        packing = Packing(lengths, x.device)
-        x = self.entry(x)
+        packing = packing_of(lengths, x.device)
+        x = self.entry(x, packing.real_frames)
         for layer, rate in zip(self.layers, self.dropout, strict=True):
             out = layer(x, packing, rate if self.training else 0)
             x = out.add_(x, alpha=self.bypass) if out.shape == x.shape else out

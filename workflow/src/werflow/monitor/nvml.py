@@ -99,3 +99,14 @@ def open_gpus(say: Callable[[str], None]) -> Iterator[list[Gpu]]:
     finally:
         with suppress(pynvml.NVMLError):
             pynvml.nvmlShutdown()
+
+
+def gpu_driver() -> str | None:
+    """The NVIDIA driver's version, or None if this process is shown no GPU."""
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        try:
+            return pynvml.nvmlSystemGetDriverVersion() if pynvml.nvmlDeviceGetCount() else None
+        finally:
+            pynvml.nvmlShutdown()
+    return None

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import torch
 
 from werflow.errors import WerflowError
+from werflow.monitor.nvml import gpu_driver
+from werflow.screen import screen
 from werflow.training.gpus import claim
 
 _held: list[str] = []
@@ -19,12 +21,34 @@ def _visible_gpus() -> dict[str, str]:
     return {str(torch.cuda.get_device_properties(n).uuid): f"cuda:{n}" for n in indexes}
 
 
+def _why_unusable() -> str | None:
+    """Why torch cannot use the GPUs that the driver shows to this job. None if it shows none."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (driver := gpu_driver()):
+        return None
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} is built without CUDA. Install a CUDA build of torch."
+    return (
+        f"torch {torch.__version__} cannot start CUDA {torch.version.cuda} on driver {driver}. "
+        "Update the driver, or install a torch built for the CUDA version that nvidia-smi shows."
+    )
+
+
+def _has_gpu(device: str) -> bool:
+    if torch.cuda.is_available():
+        return True
+    why = _why_unusable()
+    if device != "auto":
+        cause = f"but {why}" if why else "but torch finds no GPU here. Use `auto` or `cpu`."
+        raise WerflowError(f"`device: cuda`, {cause}")
+    if why:
+        screen.say_once(f"Warning: running on the CPU, though this machine has a GPU: {why}")
+    return False
+
+
 @contextmanager
 def reserved(device: str, count: int = 1) -> Iterator[list[str]]:
     """The devices for `count` processes: the CPU for each, or GPUs that no other job has."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise WerflowError("`device: cuda`, but torch finds no GPU here. Use `auto` or `cpu`.")
-    if device == "cpu" or not torch.cuda.is_available():
+    if device == "cpu" or not _has_gpu(device):
         yield ["cpu"] * count
     elif device.startswith("cuda:"):  # reserved already, perhaps by the process that started this
         yield [device]
@@ -65,6 +89,21 @@ def computing(device: str, threads: int, precision: str = "fp32") -> Iterator[to
             yield torch.device(name)
         except torch.OutOfMemoryError:
             raise WerflowError(
-                "the GPU is out of memory. Lower train.batch_size or train.max_length, raise the "
-                "set's `chunks`, or see whether another program holds the GPU."
+                "the GPU is out of memory. Raise the set's `chunks`, or see whether another "
+                "program holds the GPU."
             ) from None
+
+
+@contextmanager
+def advising_smaller_batches(batch_size: int, longest: int) -> Iterator[None]:
+    """`longest` is the longest sequence's frames, or 0 for a frame model."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        advice = f"train.batch_size: {batch_size // 2}"
+        if batch_size == 1:
+            advice = f"train.max_length: {longest // 2}" if longest else "a smaller model"
+        raise WerflowError(
+            f"the GPU is out of memory at a batch size of {batch_size}. Try {advice}, or see "
+            "whether another program holds the GPU."
+        ) from None

@@ -11,7 +11,10 @@ from werflow.config.epoch import Epoch
 from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches, share_of
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
+from werflow.screen import screen
 from werflow.training.acoustic import Frames
+from werflow.training.buckets import Placed, place
+from werflow.training.device import advising_smaller_batches
 from werflow.training.graphs import Replayed
 from werflow.training.optimizers import Optimizers, rate_factor
 from werflow.training.progress import Report
@@ -57,23 +60,29 @@ class _Measures(nn.Module):
         return [loss, torch.stack([loss.detach(), error.detach()])]
 
 
-def _step(
-    model: Model, optimizers: Optimizers, frames: Frames, epoch: Epoch, team: Team | None
-) -> Callable[[Tensor, list[int] | None, float], Tensor]:
-    """A forward and a backward pass over some rows, whose mean loss gets a weight."""
+def backward_step(
+    model: Model, frames: Frames, epoch: Epoch, team: Team | None = None
+) -> Callable[..., Tensor]:
+    """A forward and a backward pass over a batch, whose mean loss gets a weight."""
     measure: nn.Module = _Measures(model, epoch)
     if team:
         measure = team.share(measure, model.loss_reaches_all_weights)
 
-    def step(rows: Tensor, lengths: list[int] | None = None, weight: float = 1) -> Tensor:
-        loss, measures = measure(frames.take(rows), lengths)
+    def step(batch: Placed, weight: float = 1) -> Tensor:
+        loss, measures = measure(frames.take(batch.rows), batch.lengths)
         (loss if weight == 1 else loss * weight).backward()
         return measures
 
-    if epoch.cuda_graphs and optimizers.parameters[0].is_cuda:
-        replayed = Replayed(step, optimizers.parameters)
-        return lambda rows, _lengths, _weight: replayed(rows)
     return step
+
+
+def _replays(model: Model, epoch: Epoch, device: torch.device) -> bool:
+    if not epoch.cuda_graphs or device.type != "cuda":
+        return False
+    if epoch.max_length and not model.takes_padding:
+        screen.say_once("Training goes on without CUDA graphs, as a network takes no padding.")
+        return False
+    return True
 
 
 def train(
@@ -93,19 +102,20 @@ def train(
     if rank:
         seed_everything(torch.initial_seed() + rank)  # its own dropout masks
     parts, counts = zip(*(share_of(batch, rank, size) for batch in batches), strict=True)
-    order = torch.from_numpy(np.concatenate([part.rows for part in parts])).to(device)
-    rows = order.split([len(part.rows) for part in parts])
-    step = _step(model, optimizers, frames, epoch, team)
+    step, replays = backward_step(model, frames, epoch, team), _replays(model, epoch, device)
+    replayed, placed = Replayed(step, optimizers.parameters), place(parts, device, pad=replays)
     alone = device.type == "cpu" and not team
     descend = alone and not epoch.clip and epoch.precision != "bf16"
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
-    for number, (batch, part, own) in enumerate(zip(batches, parts, counts, strict=True), 1):
+    for number, (batch, part, own) in enumerate(zip(batches, placed, counts, strict=True), 1):
         done = epoch.elapsed(chunk, (number - 0.5) / len(batches))
         factor = rate_factor(done, epoch.warmup, epoch.cosine)
         optimizers.descend_in_backward(rates if descend else None, factor)
         if team:
             team.counted = bool(own)
-        totals.add_(step(rows[number - 1], part.lengths, own * size / len(batch.rows)), alpha=own)
+        with advising_smaller_batches(epoch.batch_size, max(part.lengths or [0])):
+            measures = replayed(part) if replays else step(part, own * size / len(batch.rows))
+        totals.add_(measures, alpha=own)
         if epoch.clip:
             torch.nn.utils.clip_grad_norm_(optimizers.parameters, epoch.clip, foreach=True)
         optimizers.step(rates, factor)

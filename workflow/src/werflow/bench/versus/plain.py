@@ -20,6 +20,7 @@ from werflow.bench.versus.system import RMSPROP_ALPHA, SEED, System
 from werflow.decoding.search import decode_scores
 from werflow.features.transforms import add_deltas
 from werflow.files import write_json
+from werflow.gpucheck.baseline import plain_network
 from werflow.kaldi import install
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.programs import Kaldi
@@ -33,43 +34,9 @@ Utterances = dict[str, Tensor]
 Batches = Iterator[tuple[Tensor, Tensor]]
 
 
-class Ligru(nn.Module):
-    """(time, batch, width) in and out. The backward direction is a second half of the batch."""
-
-    def __init__(self, in_dim: int, size: int, dropout: float) -> None:
-        super().__init__()
-        self.size, self.dropout = size, dropout
-        self.inputs = nn.ModuleList(
-            nn.Sequential(nn.Linear(in_dim, size, bias=False), nn.BatchNorm1d(size)) for _ in "zc"
-        )
-        self.update, self.candidate = (nn.Linear(size, size, bias=False) for _ in "zc")
-        for layer in (self.update, self.candidate):
-            nn.init.orthogonal_(layer.weight)
-
-    def forward(self, x: Tensor) -> Tensor:
-        both = torch.cat([x, x.flip(0)], 1)
-        gates = (each(both.flatten(0, 1)).unflatten(0, both.shape[:2]) for each in self.inputs)
-        state, states = x.new_zeros(both.shape[1], self.size), []
-        mask = torch.full_like(state, 1 - self.dropout)
-        mask = mask.bernoulli() if self.training else mask
-        for to_update, to_candidate in zip(*gates, strict=True):
-            update = torch.sigmoid(to_update + self.update(state))
-            candidate = torch.relu(to_candidate + self.candidate(state)) * mask
-            states.append(state := update * state + (1 - update) * candidate)
-        forwards, backwards = torch.stack(states).chunk(2, 1)
-        return torch.cat([forwards, backwards.flip(0)], 2)
-
-
 def network(system: System, width: int, outputs: int) -> nn.Module:
-    layers: list[nn.Module] = []
-    for _ in range(system.layers):
-        if system.recurrent:
-            layers.append(Ligru(width, system.size, system.dropout))
-        else:
-            layers += [nn.Linear(width, system.size, bias=False), nn.BatchNorm1d(system.size)]
-            layers += [nn.ReLU(), nn.Dropout(system.dropout)]
-        width = system.size * (2 if system.recurrent else 1)
-    return nn.Sequential(*layers, nn.Linear(width, outputs)).to(system.device)
+    shape = system.recurrent, system.layers, system.size, system.dropout
+    return plain_network(*shape, width, outputs).to(system.device)
 
 
 def _features(system: System, name: str) -> Utterances:

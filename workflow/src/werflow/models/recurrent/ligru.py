@@ -6,8 +6,10 @@ z = sigmoid(Wz x + Uz h);  c = act(Wc x + Uc h);  h' = z h + (1 - z) c
 import torch
 from torch import Tensor
 
+from werflow.models.packing import Steps
+from werflow.models.recurrent.ligru_kernel import kernel_for
 from werflow.models.recurrent.recurrence import Cell
-from werflow.models.recurrent.stack import RecurrentStack
+from werflow.models.recurrent.stack import Layer, RecurrentStack
 
 
 def blend_slopes(cell: Cell, update: Tensor, before: Tensor, out: Tensor) -> None:
@@ -42,3 +44,12 @@ class LigruCell(Cell):
 
 class Ligru(RecurrentStack):
     cell = LigruCell
+
+    def recur(
+        self, layer: Layer, activation: str, steps: Steps, projections: Tensor, mask: Tensor | None
+    ) -> Tensor:
+        weight = layer.recurrent.weight
+        assert isinstance(weight, Tensor)
+        if layer.layer_norm is None and (kernel := kernel_for(weight, activation)):
+            return kernel.recur(steps, projections, weight, mask)
+        return super().recur(layer, activation, steps, projections, mask)

@@ -134,11 +134,8 @@ class _Pass:
 
     def gradients(self) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
         """Of the projections, the recurrent weights, and the layer norm's gain and shift."""
-        cell, steps = self.cell, self.cell.steps
-        first, *others = steps.row.view(-1, steps.directions).unbind(1)
-        d_projections = self.d_gates.index_select(0, first)
-        for rows in others:
-            d_projections += self.d_gates.index_select(0, rows)
+        cell = self.cell
+        d_projections = cell.steps.sum_directions(self.d_gates)
         d_weight = cell.weight_gradient(self.before, self.d_gates)
         if self.gain is None:
             return d_projections, d_weight, None, None

@@ -15,7 +15,7 @@ from werflow.config.networks import SruOptions
 from werflow.models.activations import POINTWISE, activate
 from werflow.models.layers import dropout_mask
 from werflow.models.network import Deferred, Network
-from werflow.models.packing import Packing, Steps
+from werflow.models.packing import Packing, Steps, packing_of
 from werflow.models.recurrent.ligru import blend_slopes
 from werflow.models.recurrent.recurrence import Cell, recur
 
@@ -120,10 +120,12 @@ class SruLayer(Deferred):
         if not self.training or rate == 0:
             return x
         mask = dropout_mask(x, (len(packing.lengths), x.shape[1]), rate)
-        return x * mask.index_select(0, packing.tensor(packing.utterance))
+        return x * packing.spread(mask)
 
 
 class Sru(Network):
+    takes_padding = True
+
     def __init__(self, options: SruOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         self.layers = nn.ModuleList()
@@ -133,8 +135,8 @@ class Sru(Network):
         self.out_dim = in_dim
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        packing = Packing(lengths, x.device)
-        steps = Steps(packing)
+        packing = packing_of(lengths, x.device)
+        steps = packing.steps()
         for layer, rate in zip(self.layers, [*self.dropout[:-1], 0.0], strict=True):
             x = layer(x, packing, steps, rate)
         return x

@@ -11,7 +11,7 @@ from werflow.config.networks import RecurrentOptions
 from werflow.models.activations import POINTWISE
 from werflow.models.layers import BatchNorm, Linear, input_norms
 from werflow.models.network import Network
-from werflow.models.packing import Packing, Steps
+from werflow.models.packing import Steps, packing_of
 from werflow.models.recurrent.recurrence import LAYER_NORM_EPS, Cell, recur
 
 
@@ -44,6 +44,7 @@ class RecurrentStack(Network):
     """Both directions share their weights, so one projection of the input serves both."""
 
     cell: ClassVar[type[Cell]]
+    takes_padding = True
 
     def __init__(self, options: RecurrentOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
@@ -90,16 +91,21 @@ class RecurrentStack(Network):
             self.dropout[index],
         )
 
+    def recur(
+        self, layer: Layer, activation: str, steps: Steps, projections: Tensor, mask: Tensor | None
+    ) -> Tensor:
+        weight, pointwise = layer.recurrent.weight, POINTWISE[activation]
+        assert isinstance(weight, Tensor)
+        return recur(self.cell, steps, projections, weight, pointwise, mask, layer.layer_norm)
+
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        steps = Steps(Packing(lengths, x.device), self.directions)
-        x = self.input_norms(x)
+        packing = packing_of(lengths, x.device)
+        steps, x = packing.steps(self.directions), self.input_norms(x, packing.real_frames)
         for index, layer in enumerate(self.layers):
             assert isinstance(layer, Layer)
-            projections, weight = layer.projection(x), layer.recurrent.weight
-            assert isinstance(weight, Tensor)
+            projections = layer.projection(x)
             if layer.batch_norm is not None:
-                projections = layer.batch_norm(projections)
-            activation = POINTWISE[self.activations[index]]
+                projections = layer.batch_norm(projections, packing.real_frames)
             mask = self.mask(layer, self.dropout[index], (steps.sizes[0], self.sizes[index]))
-            x = recur(self.cell, steps, projections, weight, activation, mask, layer.layer_norm)
+            x = self.recur(layer, self.activations[index], steps, projections, mask)
         return x

@@ -1,0 +1,91 @@
+"""Training speed beside everyday PyTorch. No speed fails the check."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import JsonValue
+from torch.nn.functional import cross_entropy
+
+from werflow.gpucheck.baseline import plain_network
+from werflow.gpucheck.summary import Result
+from werflow.gpucheck.trial import WIDTH, Case, Trial
+from werflow.training.device import computing
+
+CLASSES, UTTERANCE = 1944, 300
+CONTEXT = 11  # frames that the `mlp` preset splices
+
+
+@dataclass(frozen=True)
+class Race:
+    preset: str
+    layers: int
+    size: int
+    utterances: int
+    """In werflow's chunk, whose time includes the capture of its graphs."""
+    plain_steps: int
+
+    @property
+    def recurrent(self) -> bool:
+        return self.preset == "ligru"
+
+    @property
+    def dropout(self) -> float:
+        return 0.2 if self.recurrent else 0.15
+
+    def case(self, utterances: int, precision: str) -> Case:
+        encoder = {"layers": self.layers, "size": self.size, "dropout": self.dropout}
+        train: dict[str, JsonValue] = (
+            {"optimizer": "rmsprop", "lr": 0.0004} if self.recurrent else {}
+        )
+        options = train | {"precision": precision, "cuda_graphs": True}
+        return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, options)
+
+
+RACES = {
+    "cuda": [Race("ligru", 5, 550, 1200, 4), Race("mlp", 5, 1024, 1200, 300)],
+    "cpu": [Race("ligru", 2, 128, 16, 2), Race("mlp", 4, 512, 16, 30)],
+}
+
+
+def _seconds(work: Callable[[], object], device: torch.device) -> float:
+    torch.get_device_module(device).synchronize()
+    started = time.perf_counter()
+    work()
+    torch.get_device_module(device).synchronize()
+    return time.perf_counter() - started
+
+
+def _plain_speed(race: Race, device: torch.device) -> float:
+    shape, width = ((UTTERANCE, 8), WIDTH) if race.recurrent else ((128,), WIDTH * CONTEXT)
+    model = plain_network(race.recurrent, race.layers, race.size, race.dropout, width, CLASSES)
+    kind = torch.optim.RMSprop if race.recurrent else torch.optim.SGD
+    optimizer = kind(model.to(device).parameters(), 0.0004)
+    inputs = torch.randn(*shape, width, device=device)
+    labels = torch.randint(CLASSES, shape, device=device).flatten()
+
+    def train(steps: int) -> None:
+        for _ in range(steps):
+            optimizer.zero_grad()
+            cross_entropy(model(inputs).flatten(0, -2), labels).backward()
+            optimizer.step()
+
+    train(1)
+    return race.plain_steps * len(labels) / _seconds(lambda: train(race.plain_steps), device)
+
+
+def frames_per_second(warm_up: Case, case: Case, device: torch.device) -> float:
+    Trial(warm_up, device).train()
+    return case.lengths.sum() / _seconds(Trial(case, device).train, device)
+
+
+def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
+    with computing(kind, threads) as device:
+        yield Result("plain fp32", True, f"{(plain := _plain_speed(race, device)):,.0f} frames/s")
+    for precision in ("fp32", "tf32", "bf16") if kind == "cuda" else ("fp32",):
+        with computing(kind, threads, precision) as device:
+            warm_up, case = (race.case(count, precision) for count in (8, race.utterances))
+            ours = frames_per_second(warm_up, case, device)
+        yield Result(precision, True, f"{ours:,.0f} frames/s, {ours / plain:.1f} times plain")

@@ -1,0 +1,72 @@
+"""What was found, as text for a bug report. It names no host, user or folder."""
+
+import platform
+import re
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from werflow import __version__
+
+
+@dataclass(frozen=True)
+class Result:
+    check: str
+    passed: bool
+    found: str
+
+    @classmethod
+    def of_error(cls, check: str, error: float, where: str, limit: float) -> Self:
+        passed = error <= limit  # which NaN is not
+        return cls(
+            check, passed, f"error {error:.1e}, limit {limit:g}" + f", at {where}" * (not passed)
+        )
+
+
+def machine(device: torch.device, driver: str | None) -> list[str]:
+    lines = [
+        f"werflow {__version__}, torch {torch.__version__}, Python {platform.python_version()}",
+        f"{platform.system()} {platform.release()} on {platform.machine()}",
+    ]
+    if device.type == "cpu":
+        return [*lines, "device: the CPU; TF32, CUDA graphs and NVML are not checked"]
+    gpu = torch.cuda.get_device_properties(device)
+    memory, cudnn = gpu.total_memory / 2**30, torch.backends.cudnn.version()
+    return [
+        *lines,
+        f"device: {gpu.name}, {memory:.0f} GiB, compute capability {gpu.major}.{gpu.minor}",
+        f"driver {driver or 'unknown'}, CUDA {torch.version.cuda}, cuDNN {cudnn}",
+    ]
+
+
+class Summary:
+    """Lines reach the screen and the file as they come, so a crash leaves those before it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.checks, self.failures = path, 0, 0
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("")
+
+    def say(self, *lines: str) -> None:
+        print(*lines, sep="\n", flush=True)
+        with open(self._path, "a", encoding="utf-8") as file:
+            print(*lines, sep="\n", file=file)
+
+    def add(self, subject: str, results: Iterable[Result]) -> None:
+        """An exception is one more failure, and the other checks still run."""
+        try:
+            for result in results:
+                self._add(subject, result)
+        except Exception:
+            trace = re.sub(r'File ".*/([^/]+/[^/]+")', r'File "\1', traceback.format_exc())
+            self._add(subject, Result("", False, f"an exception\n{trace}"))
+
+    def _add(self, subject: str, result: Result) -> None:
+        self.checks += 1
+        self.failures += not result.passed
+        verdict = "ok" if result.passed else "FAILED"
+        self.say(f"{verdict:7}{subject:13}{result.check:16}{result.found}")

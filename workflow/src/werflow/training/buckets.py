@@ -1,0 +1,70 @@
+"""A chunk's batches on the device, padded to a few shapes where CUDA graphs need that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from werflow.data.batching import Batch, Integers
+from werflow.models.packing import Padded
+
+SHORTEST = 0.8  # the share of its bucket's length that a batch's longest sequence has at least
+FEWEST = 4  # batches that repay a graph: the first warms up, and capture costs about two more
+
+
+@dataclass(frozen=True)
+class Placed:
+    rows: Tensor
+    lengths: list[int] | None
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """What batches that one graph serves have in common. None for packed sequences."""
+        if isinstance(self.lengths, Padded):
+            return len(self.lengths), self.lengths.frames
+        return None if self.lengths else (len(self.rows),)
+
+
+def bucket_lengths(batches: Sequence[Sequence[int]]) -> list[int | None]:
+    """The length to pad each batch's sequences to, or None where too few batches are like it.
+
+    >>> bucket_lengths([[9, 9], [20, 3], [10, 2], [8, 8], [9, 1], [9]])
+    [10, None, 10, 10, 10, None]
+    """
+    left = sorted(range(len(batches)), key=lambda n: (len(batches[n]), max(batches[n])))
+    padded: list[int | None] = [None] * len(batches)
+    shapes = [(len(lengths), max(lengths)) for lengths in batches]
+    while left:
+        size, frames = shapes[left[-1]]
+        bucket = []
+        while left and shapes[left[-1]] >= (size, SHORTEST * frames):
+            bucket.append(left.pop())
+        if len(bucket) < FEWEST:
+            left += reversed(bucket[1:])
+            continue
+        for number in bucket:
+            padded[number] = frames
+    return padded
+
+
+def _padded_rows(batch: Batch, frames: int) -> Integers:
+    """A sequence repeats itself, which keeps a recurrence's state as bounded as speech does."""
+    lengths = np.array(batch.lengths)[:, None]
+    return batch.rows[np.cumsum(lengths, 0) - lengths + np.arange(frames) % lengths].ravel()
+
+
+def place(batches: Sequence[Batch], device: torch.device, pad: bool) -> list[Placed]:
+    """All in one transfer."""
+    sequences = [batch.lengths for batch in batches if batch.lengths]
+    buckets = bucket_lengths(sequences) if pad and sequences else [None] * len(batches)
+    parts: list[Integers] = []
+    for batch, frames in zip(batches, buckets, strict=True):
+        parts += [_padded_rows(batch, frames), np.array(batch.lengths)] if frames else [batch.rows]
+    moved = torch.from_numpy(np.concatenate(parts)).to(device)
+    each = iter(moved.split([len(part) for part in parts]))
+    return [
+        Placed(next(each), Padded(next(each), frames) if frames else batch.lengths)
+        for batch, frames in zip(batches, buckets, strict=True)
+    ]
