@@ -7,6 +7,7 @@ dependencies:
   - kaldi=5.5.1172=cpu*
   - pip
   - pip:
+      - av==18.1.1
       - GitPython==3.2.1
       - google-cloud-storage==3.18.2
       - jinja2==3.1.6

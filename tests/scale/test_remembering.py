@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 from support import read_table, write_table
-from werflow.corpus import sources
+from werflow.corpus import audio, sources
 from werflow.engine import digests
 from werflow.engine.digests import Facts
 from werflow.errors import Problems
@@ -64,13 +64,13 @@ def corpus(request, tmp_path, monkeypatch):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the media files that were read, in order."""
-    names, digest_file, read_matrix = [], sources.digest_file, sources.read_matrix
+    names, probe, read_matrix = [], audio.probe, sources.read_matrix
 
     def noting(path, result):
-        names.append(Path(path).name)
+        names.extend([] if audio.is_command(path) else [Path(path).name])
         return result
 
-    monkeypatch.setattr(sources, "digest_file", lambda path: noting(path, digest_file(path)))
+    monkeypatch.setattr(audio, "probe", lambda path: noting(path, probe(path)))
     monkeypatch.setattr(sources, "read_matrix", lambda e: noting(e.path, read_matrix(e)))
     return names
 
@@ -143,8 +143,8 @@ def test_an_interrupted_look_keeps_what_it_learnt(corpus, reads, monkeypatch):
         return call
 
     with monkeypatch.context() as patch:
-        for name in ("digest_file", "read_matrix"):
-            patch.setattr(sources, name, interrupting(getattr(sources, name)))
+        for module, name in [(audio, "probe"), (sources, "read_matrix")]:
+            patch.setattr(module, name, interrupting(getattr(module, name)))
         with pytest.raises(KeyboardInterrupt):
             look(corpus)
     assert list(look(corpus)[0].items) == reads == KEYS

@@ -19,6 +19,9 @@ from werflow.errors import WerflowError
 
 BLOCK = 2**16  # characters that are looked at together
 MAX_LINE = 64 * 2**20  # characters; spk2utt puts all of a speaker's utterances on one line
+_UNDECODED = "\udcff"  # no text holds it, whereas U+FFFD is common in text from the web
+
+codecs.register_error(__name__, lambda error: (_UNDECODED, error.end))
 
 
 def nfc(text: str) -> str:
@@ -47,37 +50,39 @@ def reading(path: str | Path) -> Iterator[IO[bytes]]:
         raise WerflowError(f"{path}: cannot be read ({error.strerror}).") from None
 
 
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8"
+def _decoded(stream: IO[bytes], errors: str) -> io.TextIOWrapper:
+    """UTF-8, -16 or -32, which the standard library tells apart. No other encoding is guessed."""
+    encoding = json.detect_encoding(stream.read(4))
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding, errors)
 
 
-def _split(block: str, path: str | Path, first: int, encoding: str) -> list[str]:
-    if foreign := [block.index(mark) for mark in "\ufffd\0" if mark in block]:
-        number = first + block.count("\n", 0, min(foreign))
+def _cleaned(block: str, path: str | Path, first: int) -> str:
+    if "\0" in block or _UNDECODED in block:
+        index = min(block.index(mark) for mark in ("\0", _UNDECODED) if mark in block)
+        number = first + block.count("\n", 0, index)
         raise WerflowError(
-            f"{path}:{number}: this is not {encoding.upper()} text. Save it as UTF-8, for "
-            "example with `iconv -f windows-1252 -t utf-8`."
+            f"{path}:{number}: this is binary data, not text. Export it as UTF-8 text or CSV."
+            if "\0" in block
+            else f"{path}:{number}: this is not UTF-8 text. Save it as UTF-8, for example with "
+            "`iconv -f windows-1252 -t utf-8`."
         )
     # Files joined with `cat` have a byte-order mark, or DOS's end mark, on inner lines too.
-    return block.replace("\ufeff", "").replace("\x1a", "").removesuffix("\n").split("\n")
+    return block.replace("\ufeff", "").replace("\x1a", "")
 
 
-def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
-    """Numbered lines, without their ends, of UTF-8, -16 or -32 text with any line ending."""
+def read_lines(path: str | Path, verbatim: bool = False) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without their ends, of Unicode text with any line ending.
+
+    `verbatim` is for what a program made of unclean text: every character stays, and a byte that
+    is none is spelt out, as in `caf\\xe9`.
+    """
     with reading(path) as stream:
-        encoding = _encoding(stream.read(4))
-        stream.seek(0)
-        text = io.TextIOWrapper(stream, encoding, errors="replace")
-        first = 1
+        text, first = _decoded(stream, "backslashreplace" if verbatim else __name__), 1
         while block := text.read(BLOCK):
             rest = text.readline(MAX_LINE)
-            lines = _split(block + rest, path, first, encoding)
+            block = block + rest if verbatim else _cleaned(block + rest, path, first)
+            lines = block.removesuffix("\n").split("\n")
             if len(rest) == MAX_LINE:
                 number = first + len(lines) - 1
                 raise WerflowError(f"{path}:{number}: a line of over {MAX_LINE:,} characters.")

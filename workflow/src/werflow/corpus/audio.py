@@ -1,75 +1,182 @@
-"""Audio files and `wav.scp` commands, as samples on a 16-bit scale."""
+"""Audio files, archives and `wav.scp` commands, as samples on a 16-bit scale."""
 
-import io
+import hashlib
 import os
 import re
+import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from typing import IO, Literal, NamedTuple
 
+import av
 import numpy as np
-import soundfile
 import soxr
-from numpy.typing import NDArray
 
+from werflow.corpus.recording import Recording as Recording
+from werflow.corpus.recording import Samples as Samples
+from werflow.corpus.recording import mixed
 from werflow.errors import WerflowError
 
-Samples = NDArray[np.float32]
 Span = Sequence[float] | None
+Flaw = Literal["", "short", "surplus", "cancels"]
 
 MIN_SECONDS = 0.03  # one 25 ms window, with room for resampling
 MAX_SECONDS = 3600.0
 OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
-_STREAMED = 0x7FFF0000  # writers to a pipe put a size at least this large in the header
+LOST_BUFFER = 0.15  # seconds by which a file may be shorter than its header says
+_ROUNDING = 0.01  # seconds
+_TAGS = 2**14  # bytes that may follow a WAV file's samples
+_ADDRESS = re.compile(r"(?:channel=([0-9]+):)?(.*?)(?::([0-9]{1,18}))?", re.S)
+
+
+class Address(NamedTuple):
+    """The parts of an utterance's `audio`."""
+
+    source: str
+    """A path, or a shell command if it ends in `|`."""
+    offset: int | None = None
+    """Where the recording starts in an archive, as in Kaldi's `wav.ark:1234`."""
+    channel: int | None = None
+    """Counted from 0. Default: the mean of all."""
+
+    @classmethod
+    def parse(cls, audio: str) -> "Address":
+        """
+        >>> Address.parse(on_channel("wav.ark:6", 1))
+        Address(source='wav.ark', offset=6, channel=1)
+        """
+        if ":" not in audio:  # nearly every line, and much quicker
+            return cls(audio)
+        match = _ADDRESS.fullmatch(audio)
+        assert match
+        channel, source, offset = match.groups()
+        if offset and (is_command(source) or os.path.isfile(f"{source}:{offset}")):
+            source, offset = f"{source}:{offset}", None
+        return cls(source, int(offset) if offset else None, int(channel) if channel else None)
+
+
+def on_channel(audio: str, channel: int | None) -> str:
+    """One channel of `audio`, unless it names one already."""
+    chosen = channel is None or Address.parse(audio).channel is not None
+    return audio if chosen else f"channel={channel}:{audio}"
 
 
 def is_command(audio: str) -> bool:
     return audio.endswith("|")
 
 
-def _run(command: str) -> io.BytesIO:
+def _run(command: str, output: IO[bytes], pipefail: bool = True) -> None:
+    """Any program's failure counts, unless its only fault is that the next one stopped reading."""
     done = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", command.removesuffix("|")],
+        ["bash", "-o" if pipefail else "+o", "pipefail", "-c", command.removesuffix("|")],
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=output,
+        stderr=subprocess.PIPE,
         check=False,
     )
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()[-400:]
-        raise WerflowError(f"`{command}` ended with status {done.returncode}: {said}")
-    return io.BytesIO(done.stdout)
+    if done.returncode in (0, 128 + signal.SIGPIPE):
+        return
+    said = done.stderr.decode(errors="replace").strip()
+    if not (pipefail and "Broken pipe" in said):
+        raise WerflowError(f"ended with status {done.returncode}: {said[-400:]}")
+    output.seek(0)
+    output.truncate()
+    _run(command, output, pipefail=False)
 
 
 @contextmanager
-def opened(audio: str) -> Iterator[soundfile.SoundFile]:
-    """Open a file, or run a command and open what it prints."""
-    if not is_command(audio) and not os.path.isfile(audio):
-        raise WerflowError(f"{audio}: no such file. Relative paths start at the working folder.")
+def _bytes(source: str) -> Iterator[IO[bytes]]:
+    if is_command(source):
+        with tempfile.TemporaryFile() as output:
+            _run(source, output)
+            yield output
+    elif os.path.isfile(source):
+        with open(source, "rb", buffering=0) as file:
+            yield file
+    else:
+        raise WerflowError("no such file. Relative paths start at the working folder.")
+
+
+def _extent(file: IO[bytes], offset: int | None) -> tuple[int, int]:
+    size = os.fstat(file.fileno()).st_size
+    if not size:
+        raise WerflowError("not readable as audio (it is empty). Make it again.")
+    if offset is None:
+        return 0, size
+    # An archive has no index. An entry's own size tells where the next one starts.
+    head = os.pread(file.fileno(), 8, offset)
+    if not head.startswith(b"RIFF"):
+        raise WerflowError(f"no WAV starts at byte {offset}. Was wav.scp made with this archive?")
+    return offset, min(offset + 8 + int.from_bytes(head[4:], "little"), size)
+
+
+@contextmanager
+def opened(audio: str) -> Iterator[Recording]:
+    """Open a file, or run a command and open what it prints. Errors in the block name it."""
+    source, offset, channel = Address.parse(audio)
+    name = f"`{source}`" if is_command(source) else source
     try:
-        with _run(audio) if is_command(audio) else open(audio, "rb") as stream:
-            source = stream if is_command(audio) else stream.fileno()
-            with soundfile.SoundFile(source, closefd=False) as sound:
-                yield sound
-    except soundfile.LibsndfileError as error:
+        with (
+            _bytes(source) as file,
+            closing(Recording(file, *_extent(file, offset), channel)) as sound,
+        ):
+            yield sound
+    except av.FFmpegError as error:
         raise WerflowError(
-            f"{audio}: not readable as audio ({error.error_string.rstrip('.')}). Copy it again, "
-            "or decode it with a command in wav.scp."
+            f"{name}: not readable as audio ({error.strerror}). Copy it again, or decode it "
+            "with a command in wav.scp."
         ) from None
     except OSError as error:
-        raise WerflowError(f"{audio}: cannot be read ({error.strerror}).") from None
+        raise WerflowError(f"{name}: cannot be read ({error.strerror}).") from None
+    except WerflowError as error:
+        raise WerflowError(f"{name}: {error}") from None
 
 
-def probe(audio: str) -> tuple[int, float]:
-    """The sample rate and the seconds, having made sure that the end is there."""
+class Probe(NamedTuple):
+    rate: int
+    seconds: float
+    digest: str
+    """Of the samples, whatever holds them."""
+    flaw: Flaw
+    """What deserves a warning: a little is missing; a WAV header covers only part of the file;
+    the channels cancel in their mean."""
+
+
+def _finite(samples: Samples) -> Samples:
+    if not np.isfinite(samples).all():
+        raise WerflowError("the audio holds NaN or infinite samples. Remove the utterance.")
+    return samples
+
+
+def _length_flaw(sound: Recording, seconds: float) -> Flaw:
+    missing = sound.missing(seconds)
+    if missing is None:
+        return "short" if sound.ragged and sound.format != "mp3" else ""
+    if missing > LOST_BUFFER:
+        raise WerflowError(f"ends at {seconds:.2f} s, so the audio is cut short. Copy it again.")
+    if missing > _ROUNDING:
+        return "short"
+    return "surplus" if sound.format == "wav" and sound.unread > _TAGS else ""
+
+
+def probe(audio: str) -> Probe:
+    """Decode all of a recording, so that nothing in it can fail later."""
     with opened(audio) as sound:
-        claimed = re.search(r"^data : (\d+) \(should be (\d+)\)", sound.extra_info, re.M)
-        short = bool(claimed and int(claimed[2]) + 1 < int(claimed[1]) < _STREAMED)
-        if sound.format == "FLAC" and sound.frames:
-            sound.seek(sound.frames - 1)
-            short = not len(sound.read(1))
-        if short and not is_command(audio):
-            raise WerflowError(f"{audio}: the audio is cut short. Copy it again.")
-        return sound.samplerate, sound.frames / sound.samplerate
+        digest, count, kept, whole = hashlib.sha256(b"%d" % sound.rate), 0, 0.0, 0.0
+        for rows in sound.blocks():
+            samples = _finite(mixed(rows))
+            digest.update(np.ascontiguousarray(samples).data)
+            count += len(samples)
+            if len(rows) > 1:  # unrelated channels keep `whole`; only opposed ones keep less
+                kept += float(np.square(samples).sum())
+                whole += float(np.square(rows).sum()) / len(rows) ** 2
+        seconds = count / sound.rate
+        # A program that writes to a pipe cannot go back to correct its header.
+        flaw = "" if is_command(audio) else _length_flaw(sound, seconds)
+        flaw = "cancels" if kept < whole / 10 else flaw
+        return Probe(sound.rate, seconds, digest.hexdigest()[:32], flaw)
 
 
 def duration(recording_seconds: float, span: Span) -> float:
@@ -84,18 +191,16 @@ def duration(recording_seconds: float, span: Span) -> float:
     if seconds < MIN_SECONDS:
         raise WerflowError(f"the audio is empty ({max(seconds, 0):.3f} s). Remove the utterance.")
     if seconds > MAX_SECONDS:
-        raise WerflowError(f"{seconds:.0f} s is over {MAX_SECONDS:.0f}. Cut it with `segments`.")
+        raise WerflowError(f"the audio is over {MAX_SECONDS:.0f} s. Cut it with `segments`.")
     return seconds
 
 
-def read_samples(sound: soundfile.SoundFile, span: Span, rate: int) -> Samples:
+def read_samples(sound: Recording, span: Span, rate: int) -> Samples:
     """An utterance's channels, averaged and resampled."""
-    seconds = duration(sound.frames / sound.samplerate, span)
-    sound.seek(round(span[0] * sound.samplerate) if span else 0)
-    samples = sound.read(round(seconds * sound.samplerate), "float32", always_2d=True).mean(axis=1)
-    duration(len(samples) / sound.samplerate, None)
-    if not np.isfinite(samples).all():
-        raise WerflowError("the audio holds NaN or infinite samples. Remove the utterance.")
-    if sound.samplerate != rate:
-        samples = soxr.resample(samples, sound.samplerate, rate)
+    start, end = span or (0, -1)
+    seconds = min(end - start if end >= 0 else np.inf, MAX_SECONDS + 1)
+    samples = _finite(sound.read(round(start * sound.rate), round(seconds * sound.rate)))
+    duration(start + len(samples) / sound.rate, span)
+    if sound.rate != rate:
+        samples = soxr.resample(samples, sound.rate, rate)
     return np.asarray(samples * 32768, np.float32)

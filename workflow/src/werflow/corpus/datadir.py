@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from werflow.corpus.audio import on_channel
 from werflow.corpus.utterance import Utterance, single_spaced
 from werflow.errors import Problems, WerflowError
 from werflow.files import nfc, read_lines, write_text
+from werflow.tables import unquoted
 
 Table = dict[str, tuple[int, str]]
 """For each id, its line number and the rest of its line."""
@@ -38,6 +40,8 @@ class Columns:
 def read_columns(path: Path, problems: Problems) -> Columns:
     columns = Columns()
     for number, line in read_lines(path):
+        if '"' in line and "|" not in line:  # a command's quotes are the shell's
+            line = unquoted(line)
         if not (fields := line.split(None, 1)):
             continue
         key = fields[0] if line.isascii() else nfc(fields[0])
@@ -70,13 +74,14 @@ def _segment(key: str, fields: list[str], recordings: Table, wav_scp: Path) -> U
         recording, start, end = nfc(fields[0]), float(fields[1]), float(fields[2])
     except (ValueError, IndexError):
         raise WerflowError("expected an utterance, a recording, a start and an end.") from None
-    if len(fields) > 3:
-        raise WerflowError("a channel is not read here. Pick it with a command in wav.scp.")
+    if len(fields) > 4 or not all(field.isdecimal() for field in fields[3:]):
+        raise WerflowError("only a channel, counted from 0, may follow the end.")
     if not (math.isfinite(start + end) and start >= 0 and (end > start or end == -1)):
         raise WerflowError(f"utterance {key!r} cannot run from {start:g} to {end:g} s.")
     if recording not in recordings:
         raise WerflowError(f"the recording {recording!r} is not in {wav_scp}. Add it there.")
-    return Utterance(key, key, audio=_audio(recordings[recording][1]), span=(start, end))
+    audio = on_channel(_audio(recordings[recording][1]), int(fields[3]) if fields[3:] else None)
+    return Utterance(key, key, audio=audio, span=(start, end))
 
 
 def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Utterance]:
@@ -96,10 +101,12 @@ def _from_audio(folder: Path, problems: Problems) -> list[Utterance]:
     wav_scp = folder / "wav.scp"
     if (segments := folder / "segments").exists():
         return _from_segments(segments, wav_scp, problems)
-    name = str(wav_scp)
+    name, columns = str(wav_scp), read_columns(wav_scp, problems)
+    if columns.values and not any(columns.values):
+        raise WerflowError(f"{name}:1: expected an id and a path, with a space or tab between.")
     return [
         Utterance(key, key, None, _audio(value), None, f"{name}:{number}")
-        for key, number, value in read_columns(wav_scp, problems)
+        for key, number, value in columns
     ]
 
 
@@ -119,14 +126,15 @@ def _owners(
     return list(map(by_id.get, columns.numbers))
 
 
-def _add_text(utterances: list[Utterance], path: Path, problems: Problems) -> None:
+def _add_text(utterances: list[Utterance], path: Path, problems: Problems, audio: bool) -> None:
     columns = read_columns(path, problems)
     owners = _owners(columns, utterances, path, problems)
     for utterance, (key, number, text) in zip(owners, columns, strict=True):
         if utterance:
             utterance.text = single_spaced(text)
-        else:
-            utterances.append(Utterance(key, key, single_spaced(text), place=f"{path}:{number}"))
+            continue
+        utterances.append(Utterance(key, key, single_spaced(text), place=f"{path}:{number}"))
+        if audio:  # which scp file should list its features is for the config to say
             problems.error(
                 f"{path}:{number}: utterance {key!r} has no audio. Add it to wav.scp or "
                 "segments, or remove this line.",
@@ -146,10 +154,7 @@ def _add_speakers(utterances: list[Utterance], path: Path, problems: Problems) -
 
 
 def _without_audio(folder: Path, problems: Problems) -> list[Utterance]:
-    if (text := folder / "text").exists():
-        lines = read_columns(text, problems)
-        return [Utterance(key, key, single_spaced(words)) for key, _, words in lines]
-    lists = [folder / name for name in ("utt2spk", "feats.scp", "segments", "wav.scp")]
+    lists = [folder / name for name in ("feats.scp", "utt2spk", "text", "segments", "wav.scp")]
     listing = next((path for path in lists if path.exists()), folder / "feats.scp")
     return [Utterance(key, key) for key in read_columns(listing, problems).numbers]
 
@@ -157,8 +162,8 @@ def _without_audio(folder: Path, problems: Problems) -> list[Utterance]:
 def read_datadir(folder: Path, problems: Problems, audio: bool) -> list[Utterance]:
     """Read a directory. With `audio`, its recordings are what the features will be made from."""
     utterances = _from_audio(folder, problems) if audio else _without_audio(folder, problems)
-    if audio and (folder / "text").exists():
-        _add_text(utterances, folder / "text", problems)
+    if (folder / "text").exists():
+        _add_text(utterances, folder / "text", problems, audio)
     if (folder / "utt2spk").exists():
         _add_speakers(utterances, folder / "utt2spk", problems)
     return utterances

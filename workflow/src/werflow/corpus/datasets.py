@@ -44,7 +44,7 @@ def read_dataset(location: str, problems: Problems, audio: bool = True) -> list[
     else:
         raise WerflowError(
             f"{path}: expected a Kaldi data directory (wav.scp or feats.scp), a LibriSpeech "
-            "folder, or a CSV or TSV file."
+            "folder, or a manifest."
         )
     if not utterances:
         raise WerflowError(f"{path}: the dataset has no utterances.")

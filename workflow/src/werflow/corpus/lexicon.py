@@ -1,4 +1,4 @@
-"""Pronunciations: from Kaldi's `lexicon.txt` or `lexiconp.txt`, CMUdict, or a word's letters."""
+"""Pronunciations: from Kaldi's `lexicon(p).txt`, CMUdict, MFA's dictionaries, or the letters."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from werflow.corpus.utterance import split_words
 from werflow.errors import Problems, WerflowError
-from werflow.files import read_lines
+from werflow.tables import read_list
 
 Pronunciations = dict[tuple[str, ...], float]
 """Phone sequences, each with its probability."""
@@ -18,7 +18,11 @@ Pronunciations = dict[tuple[str, ...], float]
 RESERVED_WORDS = frozenset({"<eps>", "<s>", "</s>", "#0"})
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _RESERVED_PHONE = re.compile("<eps>|#[0-9]+")
-_PROBABILITY = re.compile(r"(?:[01](?:\.[0-9]*)?|\.[0-9]+|[0-9](?:\.[0-9]*)?[eE]-?[0-9]+)")
+_NUMBER = re.compile(r"[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]+)?|[01]\.")
+_HEADER = re.compile(r"words? (\w+ )*(pronunciation|phone|phoneme|transcription)s?", re.I)
+
+_Line = tuple[int, str, tuple[str, ...]]
+"""Its number, its word and its other fields."""
 
 
 def is_marker(word: str) -> bool:
@@ -63,30 +67,54 @@ def _without_comment(line: str) -> str:
     return re.sub(r"(?<=\S)\s+#(\s.*)?$", "", line)
 
 
-def _entry_lines(path: str | Path) -> list[tuple[int, str, tuple[str, ...]]]:
-    """Number, word and the other fields. Equal fields are one object, to spare memory."""
-    return [
+def _is_phrase(line: str) -> bool:
+    """Whether a line is for several words, which no one word of a transcript can match."""
+    words, _, phones = line.strip().partition("\t")
+    return bool(phones) and len(parts := words.split()) > 1 and not _NUMBER.fullmatch(parts[1])
+
+
+def _entry_lines(path: str | Path) -> list[_Line]:
+    """Equal fields are one object, to spare memory."""
+    rows = [
         (number, fields[0], tuple(map(sys.intern, fields[1:])))
-        for number, line in read_lines(path)
+        for number, line in read_list(path)
         if (fields := split_words(_without_comment(line)))
+        and not ("\t" in line and _is_phrase(line))
     ]
+    headed = rows and _HEADER.fullmatch(" ".join([rows[0][1], *rows[0][2]]))
+    return rows[1:] if headed else rows
+
+
+def _numbers(rows: list[_Line], fields: set[str]) -> dict[str, float]:
+    """The fields that are numbers when they follow a word. Phones may be named by digits too."""
+    numbers = {field: float(field.replace(",", ".")) for field in filter(_NUMBER.fullmatch, fields)}
+    leading = [rest[0] for _, _, rest in rows if rest and rest[0] in numbers]
+    mostly = 2 * sum(numbers[field] <= 1 for field in leading) > len(rows)
+    return numbers if mostly or not all(map(str.isdigit, leading)) else {}
+
+
+def _weighted(fields: tuple[str, ...], numbers: dict[str, float]) -> tuple[float, tuple[str, ...]]:
+    """The probability and the phones. MFA may follow the first with three numbers about silence."""
+    if not fields or fields[0] not in numbers:
+        return 1.0, fields
+    silence = fields[1:4]
+    has_silence = len(fields) > 4 and all(field in numbers for field in silence)
+    has_silence = has_silence and not all(map(str.isdigit, (*silence, fields[4])))
+    return numbers[fields[0]], fields[4 if has_silence else 1 :]
 
 
 def read_lexicon(path: str | Path) -> Lexicon:
     rows, problems = _entry_lines(path), Problems()
     fields = set(chain.from_iterable(rest for _, _, rest in rows))
-    numbers = set(filter(_PROBABILITY.fullmatch, fields))
-    reserved = set(filter(_RESERVED_PHONE.fullmatch, fields))
-    weighted = [bool(rest) and rest[0] in numbers for _, _, rest in rows]
-    # Phones may be named by digits, so one line with a number there does not make a lexiconp.txt.
-    has_probabilities = 2 * sum(weighted) > len(rows)
+    numbers, reserved = _numbers(rows, fields), set(filter(_RESERVED_PHONE.fullmatch, fields))
+    fractions = {field for field in filter(_NUMBER.fullmatch, fields) if not field.isdigit()}
     entries: dict[str, Pronunciations] = {}
-    for (number, word, phones), has_one in zip(rows, weighted, strict=True):
-        probability = 1.0
-        if has_probabilities and has_one:
-            probability, phones = float(phones[0]), phones[1:]
-        if has_probabilities and not (has_one and 0 < probability <= 1):
+    for number, word, rest in rows:
+        probability, phones = _weighted(rest, numbers) if numbers else (1.0, rest)
+        if not 0 < probability <= 1:
             problems.error(f"{path}:{number}: expected a probability above 0, up to 1.", "weight")
+        elif fractions and phones and phones[0] in fractions:
+            problems.error(f"{path}:{number}: expected one number or four, then phones.", "numbers")
         elif not phones:
             problems.error(f"{path}:{number}: {word!r} has no phones. Add them.", "phones")
         elif reserved and not reserved.isdisjoint(phones):

@@ -1,96 +1,26 @@
-"""CSV and TSV manifests, with DeepSpeech's, Common Voice's or plain column names."""
+"""Manifests: a row for each utterance."""
 
-import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
+from werflow.corpus.audio import is_command, on_channel
+from werflow.corpus.sheets import Row, read_rows
+from werflow.corpus.spans import Span, read_spans
 from werflow.corpus.utterance import Utterance, single_spaced
-from werflow.errors import Problems, WerflowError
-from werflow.files import read_lines
+from werflow.errors import Problems
 
-COLUMNS = {
-    "path": ("path", "wav_filename", "audio", "audio_filepath", "file", "filename", "wav"),
-    "text": ("text", "transcript", "sentence", "transcription"),
-    "speaker": ("speaker", "client_id", "speaker_id"),
-    "id": ("id", "utterance", "utt_id"),
-}
-TITLE_LINES = 20
-
-Row = dict[str, str]
-
-
-def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """The header's index, the delimiter and the column names. A title may stand above it."""
-    for index, line in enumerate(lines[:TITLE_LINES]):
-        for delimiter in "\t,;|":
-            names = [re.sub(r"[ -]", "_", n.strip(' "\xa0').lower()) for n in line.split(delimiter)]
-            if set(names) & set(COLUMNS["path"]):
-                return index, delimiter, names
-    raise WerflowError(
-        f"{path}:1: expected a header with a column named {' or '.join(COLUMNS['path'][:2])}, "
-        "and optionally text and speaker."
-    )
-
-
-def _split_tabs(line: str) -> list[str]:
-    if '"' not in line:
-        return line.split("\t")
-    # Common Voice leaves quotes unescaped and unbalanced, so only a wholly quoted cell is unquoted.
-    cells = re.findall(r'(?:"((?:[^"]|"")*)"|([^\t]*))\t', f"{line}\t")
-    return [quoted.replace('""', '"') or plain for quoted, plain in cells]
-
-
-def _cells(
-    lines: list[str], delimiter: str, first: int, path: Path
-) -> Iterator[tuple[int, list[str]]]:
-    """Rows, each with the number of its line, where `lines` starts at line `first`."""
-    if delimiter == "\t":
-        yield from enumerate(map(_split_tabs, lines), first)
-        return
-    reader = csv.reader(
-        (f"{x}\n" for x in lines), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    start = first
-    try:
-        for cells in reader:
-            yield start, cells
-            start = first + reader.line_num
-    except csv.Error:
-        raise WerflowError(
-            f"{path}:{start}: a stray double quote. Close it, or double it."
-        ) from None
-
-
-def _rows(path: Path, problems: Problems) -> Iterator[tuple[str, Row]]:
-    lines = [line for _, line in read_lines(path)]
-    skipped, delimiter, names = _header(lines, path)
-    wanted = {
-        role: names.index(found[0])
-        for role, aliases in COLUMNS.items()
-        if (found := [alias for alias in aliases if alias in names])
-    }
-    for number, cells in _cells(lines[skipped + 1 :], delimiter, skipped + 2, path):
-        place = f"{path}:{number}"
-        if not "".join(cells).strip():
-            continue
-        if len(cells) <= max(wanted.values()) or "".join(cells[len(names) :]).strip():
-            problems.error(
-                f"{place}: this row does not have the header's {len(names)} cells. Put a cell "
-                f"that holds {delimiter!r} in double quotes, and keep a TSV row on one line.",
-                f"{path} cells",
-            )
-        else:
-            yield place, {role: cells[index].strip() for role, index in wanted.items()}
+_DATA_ROOT = re.compile(r"^(\$\w+|\$?\{\w+\})/")  # SpeechBrain's placeholder
+_CHANNELS = {"A": 0, "B": 1} | {str(number): number for number in range(64)}
 
 
 def _find(audio: str, folders: list[str]) -> str:
     for folder in folders:
         if os.path.exists(candidate := os.path.join(folder, audio)):
             return candidate
-    return audio
+    plain = _DATA_ROOT.sub("", audio.replace("\\", "/"))
+    return audio if plain == audio or os.path.exists(audio) else _find(plain, folders)
 
 
 def as_id(text: str) -> str:
@@ -107,24 +37,52 @@ def ids_for(paths: list[str]) -> list[str]:
     ]
 
 
-def read_manifest(path: Path, problems: Problems) -> list[Utterance]:
-    rows = list(_rows(path, problems))
+def _located(path: Path, problems: Problems) -> tuple[list[tuple[str, Row]], list[str]]:
+    """The rows that name a file, with paths that can be opened, and an id for each row's file."""
+    rows = []
+    for place, row in read_rows(path, problems):
+        if row["path"] and not is_command(row["path"]):
+            rows.append((place, row))
+        else:
+            problems.error(f"{place}: expected the path of an audio file.", f"{path} paths")
+    written = list(dict.fromkeys(row["path"] for _, row in rows))
+    names = dict(zip(written, ids_for([x.replace("\\", "/") for x in written]), strict=True))
     # Manifests name audio from their own folder, from its `clips`, or from the working folder.
     folders = [str(path.parent), str(path.parent / "clips")]
+    found = {audio: _find(audio, folders) for audio in written}
+    ids = [names[row["path"]] for _, row in rows]
+    for _, row in rows:
+        row["path"] = found[row["path"]]
+    return rows, ids
+
+
+def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: bool) -> Utterance:
+    """`shared` says that other rows have the same recording."""
+    # Without times, a column of this name is more likely a broadcaster's.
+    channel = _CHANNELS.get(row.get("channel", "")) if span else None
+    if not (key := as_id(row.get("id", ""))):
+        key = recording
+        if span and shared:
+            key += f"{'' if channel is None else f'-{channel}'}-{round(span[0] * 1000):08}"
+    text = single_spaced(row["text"]) if "text" in row else None
+    speaker = as_id(row.get("speaker", "")) or key
+    return Utterance(key, speaker, text, on_channel(row["path"], channel), span, place)
+
+
+def read_manifest(path: Path, problems: Problems) -> list[Utterance]:
+    rows, recordings = _located(path, problems)
+    uses, spans = Counter(recordings), read_spans(rows, problems)
     utterances: dict[str, Utterance] = {}
-    for (place, row), name in zip(rows, ids_for([row["path"] for _, row in rows]), strict=True):
-        key = as_id(row.get("id", "")) or name
-        if not row["path"] or row["path"].endswith("|"):
-            problems.error(f"{place}: expected the path of an audio file.", f"{path} paths")
-        elif key in utterances:
+    for (place, row), recording, span in zip(rows, recordings, spans, strict=True):
+        utterance = _utterance(place, row, recording, span, uses[recording] > 1)
+        if (first := utterances.setdefault(utterance.id, utterance)) is not utterance:
             problems.error(
-                f"{place}: {key!r} is already at {utterances[key].place}. Keep one.",
+                f"{place}: {first.id!r} is already at {first.place}. Keep one.",
                 f"{path} duplicates",
             )
-        else:
-            text = single_spaced(row["text"]) if "text" in row else None
-            speaker = as_id(row.get("speaker", "")) or key
-            utterances[key] = Utterance(
-                key, speaker, text, _find(row["path"], folders), None, place
+    if any(u.text is not None for u in utterances.values()):
+        for u in (u for u in utterances.values() if u.text is None):
+            problems.error(
+                f"{u.place}: {u.id!r} has no text, as others do. Add it.", f"{path} text"
             )
     return list(utterances.values())

@@ -25,6 +25,13 @@ from werflow.kaldi.ark import Entry, read_matrix
 
 FRAMES_PER_SECOND = 100
 ASSUMED_SECONDS = 5.0  # of a command's audio, when no file that it names can be measured
+_FLAWS = {
+    "short": "the end is missing, or shorter than the header says. What is there is read.",
+    "surplus": "the header covers only a part, and just that is read. If the rest is audio, mend "
+    "the header with `sox --ignore-length`.",
+    "cancels": "the channels cancel, so their mix is nearly silent. Choose one with this set's "
+    "`channel: 0`.",
+}
 _QUOTING = re.compile(r"[\"'\\]")
 _SPECIFIER = re.compile(r"(?:--?[\w-]+=)?<?(?:(ark|scp)[a-z,]*:)?(.*?)\|?$", re.S)
 
@@ -79,17 +86,11 @@ def digest_command(command: str, files: Sequence[str], facts: Facts) -> str:
     return _digest_command(command, {path: facts.digest(path) for path in files})
 
 
-def _probe(facts: Facts, path: str) -> Row:
-    """Digest, rate and seconds."""
-    facts.require(path)
-    return digest_file(path), *audio.probe(path)
-
-
 def _probe_any(path: str) -> Row:
     """The digest and seconds of a file that need not be audio."""
     digest = digest_file(path)
     with suppress(WerflowError):
-        return digest, audio.probe(path)[1]
+        return digest, audio.probe(path).seconds
     return digest, 0.0
 
 
@@ -118,9 +119,17 @@ class _Commands:
         return Item(digest, round(seconds * FRAMES_PER_SECOND), command, files, place)
 
 
-def _file_item(path: str, span: audio.Span, place: str, row: Row) -> Item:
-    frames = round(audio.duration(row[2], span) * FRAMES_PER_SECOND)
-    return Item(f"{row[0]}{span}" if span else row[0], frames, path, (path,), place)
+def _file_item(source: str, path: str, span: audio.Span, place: str, row: Row) -> Item:
+    _, seconds, digest, _ = row
+    frames = round(audio.duration(seconds, span) * FRAMES_PER_SECOND)
+    return Item(f"{digest}{span}" if span else digest, frames, source, (path,), place)
+
+
+def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) -> None:
+    for flaw, advice in _FLAWS.items():
+        if paths := [path for path, found in flawed.items() if found == flaw]:
+            some = f"{len(paths)} audio files, such as" if paths[1:] else "1 audio file,"
+            problems.warn(f"{location}: in {some} {paths[0]}, {advice}")
 
 
 def survey_audio(
@@ -129,8 +138,9 @@ def survey_audio(
     named = [utterance.audio for utterance in utterances if utterance.audio is not None]
     piped = dict.fromkeys(filter(audio.is_command, named))
     commands, paths = _Commands(piped, location, facts), [x for x in named if x not in piped]
-    rows = iter(facts.get_each("audio", location, paths, partial(_probe, facts)))
-    items, rates = {}, []
+    files = [audio.Address.parse(x).source if ":" in x else x for x in paths]
+    rows = zip(files, facts.get_each("samples", location, paths, audio.probe, files), strict=True)
+    items, rates, flawed = {}, [], {}
     for u in utterances:
         try:
             if u.audio is None:
@@ -138,14 +148,18 @@ def survey_audio(
             if u.audio in piped:
                 items[u.id] = commands.item(u.audio, u.span, u.place)
                 rates.append(0)
-            elif isinstance(row := next(rows), WerflowError):
+                continue
+            path, row = next(rows)
+            if isinstance(row, WerflowError):
                 raise row
-            else:
-                items[u.id] = _file_item(u.audio, u.span, u.place, row)
-                rates.append(row[1])
+            items[u.id] = _file_item(u.audio, path, u.span, u.place, row)
+            rates.append(row[0])
+            if row[3]:
+                flawed[u.audio] = row[3]
         except WerflowError as error:
             kind = f"{u.place.rpartition(':')[0]} {str(error)[-25:]}"
             problems.error(f"{u.place}: utterance {u.id!r}: {error}", kind)
+    _warn_of_flaws(flawed, location, problems)
     source = Source(items, Counter(rates))
     if source.rates[0]:
         # One command stands for all: it shows the rate, and whether the programs are installed.
@@ -157,7 +171,7 @@ def survey_audio(
 
 def _command_rate(item: Item, facts: Facts) -> int:
     def run() -> int:
-        return audio.probe(item.source)[0]
+        return audio.probe(item.source).rate
 
     return facts.get(item.files[0], f"rate {item.source}", run) if item.files else run()
 

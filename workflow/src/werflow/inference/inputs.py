@@ -13,8 +13,11 @@ from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
 from werflow.files import nfc
 
-AUDIO_ENDINGS = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf")
-MANIFEST_ENDINGS = (".csv", ".tsv")
+AUDIO_ENDINGS = (
+    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf"),
+    *(".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
+)
+MANIFEST_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
 SPEAKER_RULES = ("folder", "file", "all")
 
 
@@ -103,7 +106,7 @@ def read_inputs(
                     f"{path}: this model was trained on Kaldi's features, and cannot make them "
                     "from audio. Give a data directory with a feats.scp made as in training."
                 )
-            elif path.is_file() and path.suffix.lower() in MANIFEST_ENDINGS:
+            elif path.is_file() and path.name.lower().endswith(MANIFEST_ENDINGS):
                 sets.append(Speech(read_dataset(str(path), problems)))
             else:
                 files += _audio_files(path)

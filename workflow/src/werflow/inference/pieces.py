@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import soundfile
 
 from werflow.corpus import audio
 from werflow.corpus.utterance import Utterance
@@ -28,7 +27,7 @@ class Piece:
         return self.span[0] if self.span else 0.0
 
 
-def _quietest(sound: soundfile.SoundFile, start: float, end: float) -> float:
+def _quietest(sound: audio.Recording, start: float, end: float) -> float:
     samples = audio.read_samples(sound, (start, end), RATE)
     energy = samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
     smoothed = np.convolve(energy, np.ones(PAUSE_FRAMES), "valid")
@@ -59,7 +58,7 @@ def audio_pieces(utterances: list[Utterance], may_cut: bool, problems: Problems)
     probe, pieces = cache(audio.probe), []
     for utterance in (each for each in utterances if each.audio is not None):
         try:
-            pieces += _pieces(utterance, probe(utterance.audio)[1], may_cut)
+            pieces += _pieces(utterance, probe(utterance.audio).seconds, may_cut)
         except WerflowError as error:
             named = "" if str(error).startswith(f"{utterance.audio}:") else utterance.audio
             place = utterance.place or named

@@ -28,6 +28,7 @@ _INERT = (
 _NOT_INERT = ("config/epoch.py", "config/model.py", "config/networks.py")
 _LIBRARIES = {
     "torch": "torch",
+    "av": "av",
     "soxr": "soxr",
     "kaldi_native_fbank": "kaldi-native-fbank",
     "kaldialign": "kaldialign",

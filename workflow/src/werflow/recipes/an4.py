@@ -7,7 +7,7 @@ from pathlib import Path
 
 import soundfile
 
-from werflow.corpus.audio import opened
+from werflow.corpus.audio import opened, read_samples
 from werflow.corpus.utterance import Utterance
 from werflow.errors import WerflowError
 from werflow.files import read_lines
@@ -26,7 +26,7 @@ _LINE = re.compile(r"(?P<text>.*)\((?P<name>(?P<prompt>\w+)-(?P<speaker>\w+)-(?P
 def _to_flac(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with opened(str(source)) as sound:
-        soundfile.write(target, sound.read(dtype="int16"), sound.samplerate)
+        soundfile.write(target, read_samples(sound, None, sound.rate).astype("int16"), sound.rate)
 
 
 def _converted(root: Path, part: str, folder: Path) -> Iterator[Utterance]:

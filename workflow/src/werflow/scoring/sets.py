@@ -114,6 +114,6 @@ def score_set(
         **label._asdict(),
         "unit": options.unit,
         **{key: tuned[key] for key in ("lm_weight", "penalty")},
-        **(summarise(references, hypotheses, speakers) if any(references.values()) else {}),
+        **(summarise(references, hypotheses, speakers) if references else {}),
     }
     write_json(out.score, result | {"dev_grid": tuned["grid"]})

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from werflow.errors import WerflowError
-from werflow.files import nfc, read_lines
+from werflow.files import nfc
+from werflow.tables import read_list
 
 
 class Tokenizer:
@@ -48,7 +49,7 @@ def read_map(path: str | Path) -> dict[str, str | None]:
     A symbol alone on its line is deleted.
     """
     mapping: dict[str, str | None] = {}
-    for number, line in read_lines(path):
+    for number, line in read_list(path):
         fields = line.split()
         if len(fields) > 3:
             raise WerflowError(
