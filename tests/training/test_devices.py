@@ -86,7 +86,7 @@ def test_a_resident_process_keeps_to_its_gpu_and_frees_it_between_jobs(visible):
 
 def test_more_devices_than_gpus_is_refused(visible):
     with (
-        pytest.raises(WerflowError, match="devices is 4, but this job sees 3"),
+        pytest.raises(WerflowError, match="needs 4 GPUs here, but this job sees 3"),
         device.reserved("auto", 4),
     ):
         pass

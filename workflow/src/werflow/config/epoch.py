@@ -47,6 +47,7 @@ class Epoch(Section):
     seed: int
     device: Literal["auto", "cpu", "cuda"]
     devices: int
+    nodes: int
     precision: Literal["fp32", "tf32", "bf16"]
     cuda_graphs: bool
     batch_size: int
@@ -69,6 +70,7 @@ class Epoch(Section):
             seed=config.seed,
             device=config.device,
             devices=train.devices,
+            nodes=train.nodes,
             precision=train.precision,
             cuda_graphs=train.cuda_graphs,
             batch_size=int(value_at(train.batch_size, number)),

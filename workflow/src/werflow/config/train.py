@@ -118,6 +118,8 @@ class Train(NetworkTraining):
     """The most CPU threads for one training job. Lower it to train experiments side by side."""
     devices: int = Field(default=1, ge=1, le=64)
     """GPUs of one host, or CPU processes, that share each batch of one model."""
+    nodes: int = Field(default=1, ge=1, le=64)
+    """Slurm nodes that train one model, each with `devices`. Elsewhere one host runs them all."""
     precision: Literal["fp32", "tf32", "bf16"] = "fp32"
     """Of training's matrix products. `tf32` needs a GPU to differ. Weights stay in fp32."""
     cuda_graphs: bool = False
@@ -127,8 +129,10 @@ class Train(NetworkTraining):
 
     @model_validator(mode="after")
     def _graphs_fit(self) -> Self:
-        if self.cuda_graphs and self.devices > 1:
-            raise ValueError("cuda_graphs is for one device. Turn it off, or set devices to 1.")
+        if self.cuda_graphs and self.devices * self.nodes > 1:
+            raise ValueError(
+                "cuda_graphs is for one device. Turn it off, or set devices and nodes to 1."
+            )
         return self
 
     def of(self, network: str) -> NetworkTraining:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from pydantic import JsonValue
+from torch import nn
 from torch.nn.functional import cross_entropy
 
 from werflow.gpucheck.baseline import plain_network
@@ -35,13 +36,17 @@ class Race:
     def dropout(self) -> float:
         return 0.2 if self.recurrent else 0.15
 
+    @property
+    def width(self) -> int:
+        return WIDTH if self.recurrent else WIDTH * CONTEXT
+
     def case(self, utterances: int, precision: str) -> Case:
         encoder = {"layers": self.layers, "size": self.size, "dropout": self.dropout}
         train: dict[str, JsonValue] = (
             {"optimizer": "rmsprop", "lr": 0.0004} if self.recurrent else {}
         )
-        options = train | {"precision": precision, "cuda_graphs": True}
-        return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, options)
+        train |= {"precision": precision, "cuda_graphs": True}
+        return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, train)
 
 
 RACES = {
@@ -58,12 +63,12 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - started
 
 
-def _plain_speed(race: Race, device: torch.device) -> float:
-    shape, width = ((UTTERANCE, 8), WIDTH) if race.recurrent else ((128,), WIDTH * CONTEXT)
-    model = plain_network(race.recurrent, race.layers, race.size, race.dropout, width, CLASSES)
+def plain_speed(race: Race, model: nn.Module, device: torch.device) -> float:
+    """Frames per second of a bare loop, over one batch that is on the device already."""
+    shape = (UTTERANCE, 8) if race.recurrent else (128,)
     kind = torch.optim.RMSprop if race.recurrent else torch.optim.SGD
     optimizer = kind(model.to(device).parameters(), 0.0004)
-    inputs = torch.randn(*shape, width, device=device)
+    inputs = torch.randn(*shape, race.width, device=device)
     labels = torch.randint(CLASSES, shape, device=device).flatten()
 
     def train(steps: int) -> None:
@@ -76,16 +81,19 @@ def _plain_speed(race: Race, device: torch.device) -> float:
     return race.plain_steps * len(labels) / _seconds(lambda: train(race.plain_steps), device)
 
 
-def frames_per_second(warm_up: Case, case: Case, device: torch.device) -> float:
-    Trial(warm_up, device).train()
-    return case.lengths.sum() / _seconds(Trial(case, device).train, device)
+def our_speed(race: Race, kind: str, threads: int, precision: str) -> float:
+    """Frames per second of werflow's loop over a chunk."""
+    with computing(kind, threads, precision) as device:
+        Trial(race.case(8, precision), device).train()
+        case = race.case(race.utterances, precision)
+        return case.lengths.sum() / _seconds(Trial(case, device).train, device)
 
 
 def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
+    model = plain_network(race.recurrent, race.layers, race.size, race.dropout, race.width, CLASSES)
     with computing(kind, threads) as device:
-        yield Result("plain fp32", True, f"{(plain := _plain_speed(race, device)):,.0f} frames/s")
+        plain = plain_speed(race, model, device)
+    yield Result("plain fp32", True, f"{plain:,.0f} frames/s")
     for precision in ("fp32", "tf32", "bf16") if kind == "cuda" else ("fp32",):
-        with computing(kind, threads, precision) as device:
-            warm_up, case = (race.case(count, precision) for count in (8, race.utterances))
-            ours = frames_per_second(warm_up, case, device)
+        ours = our_speed(race, kind, threads, precision)
         yield Result(precision, True, f"{ours:,.0f} frames/s, {ours / plain:.1f} times plain")

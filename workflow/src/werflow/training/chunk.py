@@ -15,11 +15,12 @@ from werflow.errors import WerflowError
 from werflow.files import link_or_copy
 from werflow.training import augment, loop
 from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.ddp import World, run_rank
 from werflow.training.device import computing, reserved
 from werflow.training.history import History, Position
+from werflow.training.launch import has_nodes, launch
 from werflow.training.optimizers import Optimizers, rate_factor
 from werflow.training.progress import Progress, Report
-from werflow.training.team import Team, assist, lead
 
 
 class _Work(BaseModel, frozen=True):
@@ -32,6 +33,7 @@ class _Work(BaseModel, frozen=True):
     chunk: int
     rates: dict[str, float]
     threads: int
+    scratch: Path
 
     @cached_property
     def spans(self) -> Integers:
@@ -48,9 +50,7 @@ class _Trained:
     sums: dict[str, float]
 
 
-def _train(
-    work: _Work, device_name: str, team: Team | None, report: Report = lambda *_: None
-) -> _Trained:
+def _train(work: _Work, device_name: str, report: Report, world: World | None = None) -> _Trained:
     epoch, lengths = work.epoch, work.spans[:, 2]
     with computing(device_name, work.threads, epoch.precision) as device:
         arrays, header = tensors.load(work.checkpoint)
@@ -63,7 +63,7 @@ def _train(
         batches, started = loop.prepare(model, lengths, epoch, work.chunk), time.monotonic()
         try:
             loss, error = loop.train(
-                model, optimizers, frames, batches, work.rates, epoch, work.chunk, report, team
+                model, optimizers, frames, batches, work.rates, epoch, work.chunk, report, world
             )
         except WerflowError as failure:
             raise WerflowError(
@@ -72,6 +72,21 @@ def _train(
         seconds = time.monotonic() - started
         sums = {"loss": loss, "error": error, "frames": int(lengths.sum()), "seconds": seconds}
         return _Trained(acoustic.arrays() | optimizers.state(), header, sums)
+
+
+def _train_rank(given: str, device: str, world: World) -> None:
+    trained = _train(work := _Work.model_validate_json(given), device, world.report, world)
+    if world.rank == 0:
+        header = {"header": trained.header, "sums": trained.sums}
+        tensors.save(work.scratch / "trained", trained.arrays, header)
+
+
+def _train_on(devices: Sequence[str], nodes: int, work: _Work, report: Report) -> _Trained:
+    if len(devices) * nodes == 1:
+        return _train(work, devices[0], report)
+    launch(__name__, work.model_dump_json(), devices, nodes, work.scratch, report)
+    arrays, saved = tensors.load(work.scratch / "trained")
+    return _Trained(arrays, **saved)
 
 
 def _save(trained: _Trained, work: _Work, fresh: bool, out: Path, progress: Progress) -> None:
@@ -107,6 +122,8 @@ def train_chunk(
     `history` is the last validation's, where that steers the training.
     """
     steered = History.load(history)
+    nodes = epoch.nodes if has_nodes(epoch.nodes) else 1
+    ranks_here = epoch.devices * epoch.nodes // nodes
     work = _Work(
         checkpoint=str(checkpoint),
         statistics=str(statistics),
@@ -114,18 +131,16 @@ def train_chunk(
         epoch=epoch,
         chunk=chunk,
         rates={name: rate * steered.scales.get(name, 1) for name, rate in epoch.rates.items()},
-        threads=max(threads // epoch.devices, 1),
+        threads=max(threads // ranks_here, 1),
+        scratch=scratch,
     )
     if steered.stopped or not len(work.spans):
         link_or_copy(checkpoint, out)
         return
-    with (
-        reserved(epoch.device, epoch.devices) as devices,
-        lead(__name__, work.model_dump(), devices, scratch) as team,
-    ):
-        trained = _train(work, devices[0], team, progress.reporter(epoch.number, chunk))
+    with reserved(epoch.device, ranks_here) as devices:
+        trained = _train_on(devices, nodes, work, progress.reporter(epoch.number, chunk))
     _save(trained, work, fresh, out, progress)
 
 
 if __name__ == "__main__":
-    assist(lambda work, device, team: _train(_Work.model_validate(work), device, team))
+    run_rank(_train_rank)

@@ -57,8 +57,8 @@ def reserved(device: str, count: int = 1) -> Iterator[list[str]]:
     else:
         if count > len(gpus := _visible_gpus()):
             raise WerflowError(
-                f"train.devices is {count}, but this job sees {len(gpus)} GPU(s). Lower it, or "
-                "check CUDA_VISIBLE_DEVICES."
+                f"training needs {count} GPUs here, but this job sees {len(gpus)}. Lower "
+                "train.devices or train.nodes, or check CUDA_VISIBLE_DEVICES."
             )
         with claim(list(gpus), count) as taken:
             _held[:] = _last[:] = [gpus[uuid] for uuid in taken]

@@ -14,15 +14,15 @@ from werflow.models.graph import Model
 from werflow.screen import screen
 from werflow.training.acoustic import Frames
 from werflow.training.buckets import Placed, place
+from werflow.training.ddp import World
 from werflow.training.device import advising_smaller_batches
 from werflow.training.graphs import Replayed
 from werflow.training.optimizers import Optimizers, rate_factor
 from werflow.training.progress import Report
 from werflow.training.seeds import seed_everything
-from werflow.training.team import Team
 
 MEASURES = ("loss_final", "err_final")
-LOOK_EVERY = 50  # batches, where reading the loss means waiting for a GPU or a team
+LOOK_EVERY = 50  # batches, where reading the loss means waiting for a GPU or other ranks
 
 
 def prepare(model: Model, lengths: Integers, epoch: Epoch, chunk: int) -> list[Batch]:
@@ -61,12 +61,12 @@ class _Measures(nn.Module):
 
 
 def backward_step(
-    model: Model, frames: Frames, epoch: Epoch, team: Team | None = None
+    model: Model, frames: Frames, epoch: Epoch, world: World | None = None
 ) -> Callable[..., Tensor]:
     """A forward and a backward pass over a batch, whose mean loss gets a weight."""
     measure: nn.Module = _Measures(model, epoch)
-    if team:
-        measure = team.share(measure, model.loss_reaches_all_weights)
+    if world:
+        measure = world.wrap(measure, model.loss_reaches_all_weights)
 
     def step(batch: Placed, weight: float = 1) -> Tensor:
         loss, measures = measure(frames.take(batch.rows), batch.lengths)
@@ -94,25 +94,25 @@ def train(
     epoch: Epoch,
     chunk: int,
     report: Report,
-    team: Team | None = None,
+    world: World | None = None,
 ) -> tuple[float, float]:
-    """The loss and the error, each summed over all frames, a team's included."""
+    """The loss and the error, each summed over all frames, other ranks' included."""
     device = optimizers.parameters[0].device
-    rank, size = (team.rank, team.size) if team else (0, 1)
+    rank, size = (world.rank, world.size) if world else (0, 1)
     if rank:
         seed_everything(torch.initial_seed() + rank)  # its own dropout masks
     parts, counts = zip(*(share_of(batch, rank, size) for batch in batches), strict=True)
-    step, replays = backward_step(model, frames, epoch, team), _replays(model, epoch, device)
+    step, replays = backward_step(model, frames, epoch, world), _replays(model, epoch, device)
     replayed, placed = Replayed(step, optimizers.parameters), place(parts, device, pad=replays)
-    alone = device.type == "cpu" and not team
+    alone = device.type == "cpu" and not world
     descend = alone and not epoch.clip and epoch.precision != "bf16"
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
     for number, (batch, part, own) in enumerate(zip(batches, placed, counts, strict=True), 1):
         done = epoch.elapsed(chunk, (number - 0.5) / len(batches))
         factor = rate_factor(done, epoch.warmup, epoch.cosine)
         optimizers.descend_in_backward(rates if descend else None, factor)
-        if team:
-            team.counted = bool(own)
+        if world:
+            world.counted = bool(own)
         with advising_smaller_batches(epoch.batch_size, max(part.lengths or [0])):
             measures = replayed(part) if replays else step(part, own * size / len(batch.rows))
         totals.add_(measures, alpha=own)
@@ -121,7 +121,7 @@ def train(
         optimizers.step(rates, factor)
         seen += len(batch.rows)
         if alone or number % LOOK_EVERY == 0 or number == len(batches):
-            loss, error = (team.total(totals) if team else totals).tolist()
+            loss, error = (world.all_reduce(totals) if world else totals).tolist()
             if not math.isfinite(loss):
                 raise _diverged(epoch, chunk, number)
             report(number / len(batches), loss / seen)

@@ -18,8 +18,8 @@ from werflow.data.batching import Batch, share_of
 from werflow.data.store import Table
 from werflow.training import inference, loop
 from werflow.training.acoustic import Frames
+from werflow.training.ddp import World
 from werflow.training.optimizers import Optimizers
-from werflow.training.team import Team
 
 MOST_FRAMES = 2_000_000  # of real data, in memory
 
@@ -95,14 +95,14 @@ class Training:
         batches, clock = self._batches(), _Clock(spec, self.acoustic.device, trial)
         optimizers = _Ticking(model, epoch.networks, {})
         optimizers.tick = clock.tick
-        team = Team(trial.index, trial.count) if spec.ranks > 1 else None
+        world = World(trial.index, trial.count) if spec.ranks > 1 else None
         clock.tick()
         loop.train(
-            model, optimizers, self.frames, batches, epoch.rates, epoch, 1, lambda *_: None, team
+            model, optimizers, self.frames, batches, epoch.rates, epoch, 1, lambda *_: None, world
         )
         if spec.measure != "accuracy":
             for batch, seconds in zip(batches[spec.warmup :], np.diff(clock.times), strict=True):
-                own = share_of(batch, team.rank, team.size)[1] if team else len(batch.rows)
+                own = share_of(batch, world.rank, world.size)[1] if world else len(batch.rows)
                 trial.record(own, seconds)
 
     def run(self, trial: Trial) -> dict[str, float]:

@@ -11,12 +11,10 @@ import pytest
 import torch
 
 from support import ROOT, TIMEOUT
-from team_helper import perform
 from test_faults import CHECKPOINTS, running, wait_until
 from toy_training import Toy
 from werflow.errors import WerflowError
-from werflow.training.device import computing
-from werflow.training.team import lead
+from werflow.training.launch import launch
 
 SIDE_OUTPUT = {
     "networks": {"out": {"type": "mlp", "size": "N_out_pdf"}, "side": {"type": "mlp", "size": 2}},
@@ -41,46 +39,48 @@ TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two G
 
 
 @pytest.fixture(autouse=True)
-def _helper_on_path(monkeypatch):
+def _rank_on_path(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
 
 
 @pytest.mark.parametrize("kind", ["cpu", pytest.param("cuda", marks=TWO_GPUS)])
-def test_two_processes_get_one_process_s_gradients(tmp_path, kind):
-    work, devices = {"cases": CASES}, ["cpu"] * 2 if kind == "cpu" else ["cuda:0", "cuda:1"]
-    with lead("team_helper", work, devices, tmp_path) as team, computing(devices[0], 1):
-        shared = perform(work, devices[0], team)
-    for options, (sums, weights) in zip(CASES, shared, strict=True):
+def test_two_ranks_get_one_process_s_gradients(tmp_path, kind):
+    devices, reports = ["cpu"] * 2 if kind == "cpu" else ["cuda:0", "cuda:1"], []
+    work = json.dumps({"cases": CASES, "out": str(tmp_path / "out")})
+    launch("ddp_rank", work, devices, 1, tmp_path, lambda *said: reports.append(said))
+    assert reports == [(1, 0.5)]
+    for options, (sums, weights) in zip(CASES, torch.load(tmp_path / "out"), strict=True):
         alone = Toy(device=devices[0], **options)
         assert sums == pytest.approx(alone.train(), rel=1e-4)
         torch.testing.assert_close(weights, alone.model.state_dict(), atol=1e-4, rtol=1e-3)
 
 
-def test_a_helper_s_failure_is_the_job_s(tmp_path):
-    with (
-        pytest.raises(WerflowError, match="training process 2 of 2: no more memory"),
-        lead("team_helper", {"cases": [], "then_fail": True}, ["cpu"] * 2, tmp_path) as team,
-    ):
-        team.total(torch.ones(1))
+@pytest.mark.parametrize(
+    ("fault", "said"), [("error", "no more memory"), ("kill", "it was killed")]
+)
+def test_a_rank_s_failure_is_the_job_s_and_ends_the_others(tmp_path, fault, said):
+    work, before = json.dumps({"cases": CASES, "fault": fault}), psutil.Process().children()
+    with pytest.raises(WerflowError, match=f"rank 1 of 2: {said}"):
+        launch("ddp_rank", work, ["cpu"] * 2, 1, tmp_path, print)
+    assert set(psutil.Process().children()) <= set(before)
 
 
-def test_a_helper_that_cannot_start_is_not_waited_for(tmp_path):
-    with (
-        pytest.raises(WerflowError, match="No module named absent"),
-        lead("absent", {}, ["cpu"] * 2, tmp_path),
-    ):
-        pass
+def test_a_rank_that_cannot_start_is_not_waited_for(tmp_path):
+    with pytest.raises(WerflowError, match="No module named absent"):
+        launch("absent", "", ["cpu"] * 2, 1, tmp_path, print)
 
 
-def test_a_helper_ends_when_its_leader_is_gone(tmp_path):
-    order = {"store": str(tmp_path / "store"), "rank": 1, "devices": ["cpu"] * 2, "work": {}}
-    (tmp_path / "order").write_text(json.dumps(order))
-    command = [sys.executable, "-m", "team_helper", tmp_path / "order"]
-    done = subprocess.run(command, input=b"", capture_output=True, timeout=TIMEOUT, check=False)
-    assert (done.returncode, done.stderr) == (1, b"")
+def test_a_rank_ends_when_its_job_is_gone(tmp_path):
+    command = [sys.executable, "-m", "ddp_rank", tmp_path / "work", "cpu", "cpu"]
+    rank = {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2"}
+    environment = os.environ | rank | {"WERFLOW_RENDEZVOUS": str(tmp_path / "rendezvous")}
+    done = subprocess.run(
+        command, input=b"", env=environment, capture_output=True, timeout=TIMEOUT, check=False
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (1, b"", b"")
 
 
-def has_helper(run):
+def has_ranks(run):
     with suppress(psutil.Error):
         family = psutil.Process(run.pid).children(recursive=True)
         return any("werflow.training.chunk" in process.cmdline() for process in family)
@@ -100,7 +100,7 @@ def test_in_the_workflow_a_kill_leaves_no_process_and_changes_no_bit(kaldi_proje
     ):
         (project / path).unlink()
     with running(project, "train_chunk*epoch=2*") as run:
-        wait_until(lambda: has_helper(run) or run.poll() is not None)
+        wait_until(lambda: has_ranks(run) or run.poll() is not None)
         run.kill()
     assert not (project / model).exists()
     assert project.stale()["train_chunk"] == 1
