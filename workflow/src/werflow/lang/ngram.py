@@ -1,33 +1,17 @@
-"""An interpolated, modified Kneser-Ney language model, written in the ARPA format."""
+"""Interpolated, modified Kneser-Ney language models."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from werflow.errors import WerflowError
 from werflow.files import replacing
+from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Grams, Ints
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-
-START, END = "<s>", "</s>"
-START_ID, END_ID = 0, 1
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 NEVER = 1e-99  # ARPA files give <s> a log probability of -99
-
-
-@dataclass
-class _Grams:
-    """The distinct n-grams of one order. `context` and `suffix` are rows of the order below."""
-
-    context: Ints
-    word: Ints
-    suffix: Ints
-    count: Ints
 
 
 def write_arpa(sentences: Iterable[Sequence[str]], order: int, path: Path) -> None:
@@ -38,10 +22,9 @@ def write_arpa(sentences: Iterable[Sequence[str]], order: int, path: Path) -> No
     if order < 1:
         raise WerflowError(f"a language model's order must be 1 or more, not {order}.")
     vocabulary, tokens = _encode(sentences)
-    levels = _count(tokens, len(vocabulary), order)
-    probabilities, backoffs = _estimate(levels)
+    grams, (counts,) = count_ngrams([tokens], len(vocabulary), order)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as stream:
-        stream.writelines(_arpa_lines(vocabulary, levels, probabilities, backoffs))
+        stream.writelines(kneser_ney(vocabulary, grams, counts).arpa())
 
 
 def estimate_lm(transcripts: Iterable[str | None], order: int, target: Path) -> None:
@@ -72,29 +55,40 @@ def _encode(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints]:
     return vocabulary, rank[np.frombuffer(tokens, np.int64)]
 
 
-def _count(tokens: Ints, size: int, order: int) -> list[_Grams]:
-    """Kneser-Ney counts: below the top order, the number of distinct words that come before."""
-    root = np.zeros(size, np.int64)
-    levels = [_Grams(root, np.arange(size), root, np.bincount(tokens))]
+def count_ngrams(
+    texts: Sequence[Ints], size: int, order: int
+) -> tuple[list[Grams], list[list[Ints]]]:
+    """The n-grams of all texts together, and each text's counts of them, order by order."""
+    tokens, root = np.concatenate(texts), np.zeros(size, np.int64)
+    borders = np.cumsum([len(text) for text in texts[:-1]])
+    levels = [Grams(root, np.arange(size), root)]
+    counts = [[np.bincount(text, minlength=size)] for text in texts]
     ends = np.arange(len(tokens))  # where an n-gram of the current order ends
     row_at = tokens.copy()
     while len(levels) < order:
         ends = ends[tokens[ends] != END_ID] + 1
         if not len(ends):
             break
-        keys, rows, counts = np.unique(
-            row_at[ends - 1] * size + tokens[ends], return_inverse=True, return_counts=True
-        )
+        keys, rows = np.unique(row_at[ends - 1] * size + tokens[ends], return_inverse=True)
         suffix = np.empty_like(keys)
         suffix[rows] = row_at[ends]
         row_at[ends] = rows
-        below = levels[-1]
-        preceded = np.bincount(suffix, minlength=len(below.count))
+        levels.append(Grams(keys // size, keys % size, suffix))
+        for own, part in zip(counts, np.split(rows, np.searchsorted(ends, borders)), strict=True):
+            own.append(np.bincount(part, minlength=len(keys)))
+    return levels, counts
+
+
+def _adjusted(levels: Sequence[Grams], counts: Sequence[Ints]) -> list[Ints]:
+    """Kneser-Ney counts: below the top order, the number of distinct words that come before."""
+    adjusted = []
+    for plain, above, seen in zip(counts, levels[1:], counts[1:], strict=False):
+        preceded = np.bincount(above.suffix[seen > 0], minlength=len(plain))
         # Nothing precedes an n-gram that opens with <s>, so it keeps its plain count.
-        below.count = np.where(preceded > 0, preceded, below.count)
-        levels.append(_Grams(keys // size, keys % size, suffix, counts))
-    levels[0].count[START_ID] = 0
-    return levels
+        adjusted.append(np.where(preceded > 0, preceded, plain))
+    adjusted.append(counts[-1].copy())
+    adjusted[0][START_ID] = 0
+    return adjusted
 
 
 def _discounts(counts: Ints) -> Floats:
@@ -108,36 +102,20 @@ def _discounts(counts: Ints) -> Floats:
     return np.array(FALLBACK_DISCOUNTS)
 
 
-def _estimate(levels: list[_Grams]) -> tuple[list[Floats], list[Floats]]:
-    """Each n-gram's probability and back-off weight, which is 1 if nothing follows it."""
-    lower = np.array([1 / (len(levels[0].word) - 1)])  # uniform over all words but <s>
+def kneser_ney(
+    vocabulary: Sequence[str], levels: Sequence[Grams], counts: Sequence[Ints]
+) -> BackoffModel:
+    """An n-gram with a count of 0 is listed with the probability that backing off would give."""
+    lower = np.array([1 / (len(vocabulary) - 1)])  # uniform over all words but <s>
     probabilities, weights = [], []
-    for grams in levels:
-        discount = _discounts(grams.count)[np.minimum(grams.count, 3)]
-        total = np.bincount(grams.context, grams.count, len(lower))
+    for grams, count in zip(levels, _adjusted(levels, counts), strict=True):
+        discount = _discounts(count)[np.minimum(count, 3)]
+        total = np.bincount(grams.context, count, len(lower))
         freed = np.bincount(grams.context, discount, len(lower))
         weight = np.divide(freed, total, out=np.ones(len(lower)), where=total > 0)
-        kept = (grams.count - discount) / total[grams.context]
+        kept = (count - discount) / np.maximum(total, 1)[grams.context]
         lower = kept + weight[grams.context] * lower[grams.suffix]
         probabilities.append(lower)
         weights.append(weight)
     probabilities[0][START_ID] = NEVER
-    return probabilities, [*weights[1:], np.ones(len(lower))]
-
-
-def _arpa_lines(
-    vocabulary: list[str], levels: list[_Grams], probabilities: list[Floats], backoffs: list[Floats]
-) -> Iterator[str]:
-    yield "\\data\\\n"
-    for order, grams in enumerate(levels, 1):
-        yield f"ngram {order}={len(grams.word)}\n"
-    names = vocabulary
-    for index, grams in enumerate(levels):
-        yield f"\n\\{index + 1}-grams:\n"
-        if index:
-            pairs = zip(grams.context.tolist(), grams.word.tolist(), strict=True)
-            names = [f"{names[context]} {vocabulary[word]}" for context, word in pairs]
-        scores, weights = np.log10([probabilities[index], backoffs[index]]).tolist()
-        for score, name, weight in zip(scores, names, weights, strict=True):
-            yield f"{score:.6f}\t{name}\t{weight:.6f}\n" if weight else f"{score:.6f}\t{name}\n"
-    yield "\n\\end\\\n"
+    return BackoffModel(vocabulary, levels, probabilities, [*weights[1:], np.ones(len(lower))])

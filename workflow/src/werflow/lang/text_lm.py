@@ -1,0 +1,109 @@
+"""An n-gram of the user's text, interpolated with one of the training transcripts."""
+
+import gzip
+import io
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from werflow.corpus.lexicon import RESERVED_WORDS
+from werflow.corpus.utterance import split_words
+from werflow.errors import WerflowError
+from werflow.files import read_lines
+from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
+from werflow.lang.ngram import count_ngrams, kneser_ney
+
+UNKNOWN, UNKNOWN_ID = "<unk>", 2
+WEIGHTS = np.arange(1, 100) / 100  # neither model is ever left out, whatever a small dev set says
+
+Normalise = Callable[[str], str]
+
+
+def read_sentences(path: Path, normalise: Normalise) -> Iterator[list[str]]:
+    """A sentence a line. Blank lines, and marks such as <s> from other toolkits, are dropped."""
+    for _, line in read_lines(path):
+        if "<" in line or "#" in line:
+            line = " ".join(w for w in split_words(line) if w.lower() not in RESERVED_WORDS)
+        if words := split_words(normalise(line)):
+            yield words
+
+
+def count_words(path: Path, normalise: Normalise) -> Counter[str]:
+    counts = Counter(word for words in read_sentences(path, normalise) for word in words)
+    if not counts:
+        raise WerflowError(f"{path}: no words here. An LM's text has a sentence on each line.")
+    if "\\data\\" in counts or "\\DATA\\" in counts:
+        raise WerflowError(f"{path}: this is an ARPA file. Name it with `lm: {path}`, as it is.")
+    return counts
+
+
+def choose_vocabulary(text: Mapping[str, int], spoken: Iterable[str], size: int) -> list[str]:
+    """Every word of the transcripts, and the text's commonest up to `size` in all, sorted.
+
+    >>> choose_vocabulary({"a": 1, "b": 5, "c": 1, "d": 1}, ["z", "d"], 4)
+    ['a', 'b', 'd', 'z']
+    """
+    chosen = set(spoken)
+    others = sorted(text.keys() - chosen - {UNKNOWN}, key=lambda word: (-text[word], word))
+    return sorted([*chosen, *others[: max(size - len(chosen), 0)]])
+
+
+def _encode(sentences: Iterable[Sequence[str]], ids: Mapping[str, int]) -> Ints:
+    tokens = array("q")
+    for words in sentences:
+        tokens.extend([START_ID, *[ids.get(word, UNKNOWN_ID) for word in words], END_ID])
+    return np.array(tokens, np.int64)
+
+
+def _best_weight(general: BackoffModel, spoken: BackoffModel, dev: Ints) -> float:
+    """The share of `spoken` that makes dev likeliest."""
+    counted = (dev != START_ID) & (dev != UNKNOWN_ID)
+    first, second = (model.score(dev)[counted] for model in (general, spoken))
+    return float(max(WEIGHTS, key=lambda share: np.log(first + share * (second - first)).sum()))
+
+
+class Mixture(NamedTuple):
+    model: BackoffModel
+    weight: float
+    """The transcripts' share."""
+    frequencies: list[Floats]
+
+    def pruned(self, threshold: float) -> BackoffModel:
+        return self.model.pruned(threshold, self.frequencies) if threshold else self.model
+
+
+def interpolate(
+    text: Iterable[Sequence[str]],
+    transcripts: Iterable[Sequence[str]],
+    dev: Iterable[Sequence[str]],
+    words: Iterable[str],
+    order: int,
+    weight: float | None,
+) -> Mixture:
+    """Every n-gram of either source, at the weighted mean of their two probabilities."""
+    vocabulary = list(dict.fromkeys([START, END, UNKNOWN, *words]))
+    ids = {word: number for number, word in enumerate(vocabulary)}
+    grams, counts = count_ngrams([_encode(text, ids), _encode(transcripts, ids)], len(ids), order)
+    general, spoken = (kneser_ney(vocabulary, grams, own) for own in counts)
+    share = _best_weight(general, spoken, _encode(dev, ids)) if weight is None else weight
+
+    def mixed(first: Sequence[Floats], second: Sequence[Floats]) -> list[Floats]:
+        return [a + share * (b - a) for a, b in zip(first, second, strict=True)]
+
+    model = replace(general, probabilities=mixed(general.probabilities, spoken.probabilities))
+    frequencies = mixed(*([count / own[0].sum() for count in own[:-1]] for own in counts))
+    return Mixture(model.normalised(), share, frequencies)
+
+
+def save(model: BackoffModel, target: Path) -> None:
+    """A gzipped ARPA file. With no name or time in its header, equal models have equal bytes."""
+    with (
+        open(target, "wb") as stream,
+        io.TextIOWrapper(gzip.GzipFile("", "wb", 1, stream, mtime=0), "utf-8") as text,
+    ):
+        text.writelines(model.arpa())
