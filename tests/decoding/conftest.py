@@ -8,11 +8,14 @@ from werflow.config.data import Features
 from werflow.config.recognition import GmmStage
 from werflow.corpus.lexicon import read_lexicon
 from werflow.features.streams import FeatureSource, write_features
+from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles, TrainingChunk, train_mono
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
+from werflow.lang.grammar import GrammarFiles, build_grammar
+from werflow.lang.ngram import estimate_lm
 from werflow.lang.phones import Phones
-from werflow.lang.words import Transcripts
+from werflow.lang.words import Transcripts, Vocabulary
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +41,16 @@ def mono(tmp_path_factory):
         seconds={key: soundfile.info(audio[key]).duration for key in text},
         **gmm._asdict(),
     )
+
+
+@pytest.fixture(scope="session")
+def mono_graph(tmp_path_factory, mono):
+    """Their HCLG under a bigram of the prompts. `words` lies beside it."""
+    kaldi = Kaldi(install.locate(), folder := tmp_path_factory.mktemp("graph"))
+    lexicon = mono.transcripts.lexicon
+    made = GrammarFiles(*(folder / name for name in GrammarFiles._fields))
+    estimate_lm(mono.transcripts.text.values(), 2, folder / "arpa")
+    vocabulary = Vocabulary(spellings={word: word for word in lexicon}, lexicon=lexicon)
+    build_grammar(kaldi, mono.phones, vocabulary, folder / "arpa", None, made)
+    compose_graph(kaldi, made.grammar, mono.phones, mono.tree, mono.model, folder / "graph")
+    return folder / "graph"

@@ -14,13 +14,9 @@ from werflow.decoding.search import decode_features
 from werflow.decoding.textgrid import Interval, write_textgrid
 from werflow.errors import WerflowError
 from werflow.hmm.alignment import align_features
-from werflow.hmm.graph import compose_graph
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import read_symbols
 from werflow.lang.folder import LangFiles, write_lang
-from werflow.lang.grammar import GrammarFiles, build_grammar
-from werflow.lang.ngram import estimate_lm
-from werflow.lang.words import Vocabulary
 
 pytestmark = pytest.mark.xdist_group("mono")
 
@@ -111,22 +107,17 @@ def test_overlaps_slivers_and_overhangs_are_kept_from_praat(tmp_path):
     }
 
 
-def test_kaldi_reads_the_joined_lattices_with_the_lang_folder(kaldi, mono):
-    folder, lexicon, text = kaldi.scratch, mono.transcripts.lexicon, mono.transcripts.text
-    made = GrammarFiles(*(folder / name for name in GrammarFiles._fields))
-    estimate_lm(text.values(), 2, folder / "arpa")
-    vocabulary = Vocabulary(spellings={word: word for word in lexicon}, lexicon=lexicon)
-    build_grammar(kaldi, mono.phones, vocabulary, folder / "arpa", None, made)
-    compose_graph(kaldi, made.grammar, mono.phones, mono.tree, mono.model, folder / "graph")
+def test_kaldi_reads_the_joined_lattices_with_the_lang_folder(kaldi, mono, mono_graph):
+    folder, lexicon = kaldi.scratch, mono.transcripts.lexicon
     some, chunks = list(read_ark(mono.features))[:6], [folder / "odd", folder / "even"]
     for chunk, members in zip(chunks, (some[1::2], some[::2]), strict=True):
         write_ark(folder / "in", members)
-        decode_features(kaldi, Decode(), mono.model, folder / "graph", folder / "in", chunk)
+        decode_features(kaldi, Decode(), mono.model, mono_graph, folder / "in", chunk)
     for name, order in (("a.gz", chunks), ("b.gz", chunks[::-1])):
         join_lattices(kaldi, order, folder / name)
     assert (folder / "a.gz").read_bytes() == (folder / "b.gz").read_bytes()
     lang = LangFiles(*(folder / f"lang.{name}" for name in LangFiles._fields))
-    write_lang(mono.phones, lexicon, made.words, mono.model, mono.tree, lang)
+    write_lang(mono.phones, lexicon, mono_graph.with_name("words"), mono.model, mono.tree, lang)
 
     def read(*before):
         source = ["lattice-copy", f"ark:gunzip -c {folder}/a.gz |", "ark:-"]

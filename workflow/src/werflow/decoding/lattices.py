@@ -5,15 +5,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from werflow.kaldi.ark import concatenate
 from werflow.kaldi.programs import Kaldi
-
-
-def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:
-    with open(whole, "wb") as target:
-        for part in parts:
-            with open(part, "rb") as source:
-                shutil.copyfileobj(source, target)
-    return whole
 
 
 def join_lattices(kaldi: Kaldi, chunks: Sequence[Path], target: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from werflow.decoding.lattices import concatenate
+from werflow.kaldi.ark import concatenate
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import parse_vectors
 

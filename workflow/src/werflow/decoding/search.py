@@ -11,7 +11,10 @@ def _search(
 ) -> None:
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in search]
     files = [kaldi.plain(model), kaldi.plain(graph), f"ark:{source}", f"ark:{target}"]
-    kaldi.run([program, *flags, "--allow-partial=true", *files])
+    # Besides sharing one graph, the threaded programs take a new decoder for each utterance. The
+    # others keep its hash table, whose size lets one utterance change the pruning of the next.
+    flags += ["--allow-partial=true", f"--num-threads={kaldi.threads}"]
+    kaldi.run([f"{program}-parallel", *flags, *files])
 
 
 def decode_scores(

@@ -1,11 +1,11 @@
 """Transcribed speech, laid out for Kaldi's training programs, and aligning it."""
 
-import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from itertools import groupby
 from pathlib import Path
 
 from werflow.hmm.graph import SELF_LOOP_SCALE
+from werflow.kaldi.ark import concatenate, headers
 from werflow.kaldi.programs import Kaldi
 from werflow.lang import lexicon_fst
 from werflow.lang.phones import Phones
@@ -15,18 +15,27 @@ UNKNOWN = "<unk>"
 ACOUSTIC_SCALE = 0.1
 
 
-@dataclass
 class Part:
     """A share of the utterances, which one process works on."""
 
-    folder: Path
-    features: str
-    """A Kaldi read specifier."""
-    speakers: dict[str, str] = field(default_factory=dict)
-    """Each key's speaker, in a stage that adapts to them."""
+    def __init__(self, kaldi: Kaldi, entries: Mapping[str, str]) -> None:
+        """`entries` say where each utterance's features are, as an scp file does, sorted."""
+        self.folder, self.keys = kaldi.folder(), list(entries)
+        self.scp = self.folder / "features.scp"
+        self.scp.write_text("".join(f"{k} {entry}\n" for k, entry in entries.items()), "utf-8")
+        self.original = f"scp:{self.scp}"
+        self.features = self.original
+        """A Kaldi read specifier, which a stage may point at transformed features."""
 
     def ark(self, name: str) -> str:
         return f"ark:{self.folder / name}"
+
+
+def split(kaldi: Kaldi, archive: Path, count: int) -> list[Part]:
+    """An archive in up to `count` runs of utterances, of about as many bytes each."""
+    link, size = kaldi.plain(archive), archive.stat().st_size
+    runs = groupby(headers(archive), key=lambda each: each.offset * count // size)
+    return [Part(kaldi, {h.key: f"{link}:{h.offset}" for h in run}) for _, run in runs]
 
 
 class GraphCompiler:
@@ -39,15 +48,11 @@ class GraphCompiler:
         self._ids = {word: number for number, word in enumerate(words)}
         self._fst = lexicon_fst.compile_lexicon(kaldi, entries, phones)
 
-    def part(self, name: str, features: str, text: Iterable[tuple[str, str]]) -> Part:
-        """`text` must be in the order of `features`."""
-        folder = self.kaldi.scratch / name
-        folder.mkdir()
-        with open(folder / "text", "w", encoding="utf-8") as stream:
-            for key, line in text:
-                ids = (self._ids.get(word, self._ids[UNKNOWN]) for word in line.split())
+    def transcribe(self, part: Part, text: Mapping[str, str]) -> None:
+        with open(part.folder / "text", "w", encoding="utf-8") as stream:
+            for key in part.keys:
+                ids = (self._ids.get(word, self._ids[UNKNOWN]) for word in text[key].split())
                 stream.write(f"{key} {' '.join(map(str, ids))}\n")
-        return Part(folder, features)
 
     def compile(self, part: Part, tree: Path, model: Path) -> None:
         graphs = [tree, model, self._fst, part.ark("text"), part.ark("graphs")]
@@ -64,14 +69,16 @@ def align(
     kaldi.run([program, "--transition-scale=1.0", *scales, *beams, *files])
 
 
-def compiled_part(
+def compiled_parts(
     kaldi: Kaldi, phones: Phones, transcripts: Transcripts, tree: Path, model: Path, archive: Path
-) -> Part:
-    """A whole chunk as one part, ready to align."""
+) -> list[Part]:
+    """A chunk as a part for each thread, ready to align. No utterance affects another's path."""
     compiler = GraphCompiler(kaldi, transcripts.lexicon, phones)
-    part = compiler.part("all", f"ark:{archive}", transcripts.text.items())
-    compiler.compile(part, tree, model)
-    return part
+    parts = split(kaldi, archive, kaldi.threads)
+    for part in parts:
+        compiler.transcribe(part, transcripts.text)
+    kaldi.map(lambda part: compiler.compile(part, tree, model), parts)
+    return parts
 
 
 def align_features(
@@ -84,9 +91,9 @@ def align_features(
     target: Path,
 ) -> None:
     """Write a chunk's transition ids, by a GMM."""
-    part = compiled_part(kaldi, phones, transcripts, tree, model, features)
-    align(kaldi, part, model)
-    shutil.move(part.folder / "alignments", target)
+    parts = compiled_parts(kaldi, phones, transcripts, tree, model, features)
+    kaldi.map(lambda part: align(kaldi, part, model), parts)
+    concatenate([part.folder / "alignments" for part in parts], target)
 
 
 def align_scores(
@@ -99,9 +106,9 @@ def align_scores(
     target: Path,
 ) -> None:
     """Write a chunk's transition ids, by a network's scores."""
-    part = compiled_part(kaldi, phones, transcripts, tree, model, scores)
-    align(kaldi, part, model, program="align-compiled-mapped")
-    shutil.move(part.folder / "alignments", target)
+    parts = compiled_parts(kaldi, phones, transcripts, tree, model, scores)
+    kaldi.map(lambda part: align(kaldi, part, model, program="align-compiled-mapped"), parts)
+    concatenate([part.folder / "alignments" for part in parts], target)
 
 
 def in_order(specifier: str) -> str:

@@ -1,11 +1,12 @@
 """fMLLR: an affine transform for each speaker, under which the GMM fits that speaker best."""
 
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from werflow.hmm.alignment import align, compiled_part, in_order
+from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
+from werflow.kaldi.ark import concatenate
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
@@ -23,61 +24,85 @@ class SatModel(NamedTuple):
 
 
 class Speakers:
-    """Some speakers' features, as they are under the latest estimate of their transforms.
+    """Keeps some parts' features under the latest estimate of their speakers' transforms.
 
-    Kaldi leaves a speaker with under five seconds of speech unchanged.
+    A speaker may be in many parts. Kaldi leaves one with under five seconds of speech unchanged.
     """
 
     def __init__(
-        self, kaldi: Kaldi, folder: Path, features: str, speakers: Mapping[str, str], silence: str
+        self, kaldi: Kaldi, parts: Sequence[Part], speakers: Mapping[str, str], silence: str
     ) -> None:
-        """`features` reads sorted keys, and `speakers` has each key's speaker."""
-        self.kaldi, self.folder, self.silence = kaldi, folder, silence
-        self.original = self.features = features
+        self.kaldi, self.parts, self.silence = kaldi, parts, silence
+        self.folder = kaldi.folder()
         members: dict[str, list[str]] = {}
         for key, speaker in speakers.items():
             members.setdefault(speaker, []).append(key)
         groups = list(enumerate(members.values()))
-        spk2utt = "".join(f"{number} {' '.join(keys)}\n" for number, keys in groups)
         utt2spk = "".join(f"{key} {number}\n" for number, keys in groups for key in keys)
-        (folder / "spk2utt").write_text(spk2utt, encoding="utf-8")
-        (folder / "utt2spk").write_text(utt2spk, encoding="utf-8")
+        (self.folder / "utt2spk").write_text(utt2spk, encoding="utf-8")
+        self._shares = [self.folder / f"spk2utt{n}" for n in range(min(kaldi.threads, len(groups)))]
+        for first, path in enumerate(self._shares):
+            own = groups[first :: len(self._shares)]
+            path.write_text("".join(f"{n} {' '.join(keys)}\n" for n, keys in own), "utf-8")
+        concatenate([part.scp for part in parts], self.folder / "original.scp")
 
-    @property
-    def archive(self) -> Path:
-        return self.folder / "adapted"
-
-    def _update(
-        self, posteriors: Sequence[Command], silence_weight: float, fitting: Path, model: Path
-    ) -> None:
-        """`fitting` shares a frame among Gaussians: it is the model of the features so far."""
-        spk2utt, utt2spk, shares, transforms = (
-            f"ark:{self.folder / name}" for name in ("spk2utt", "utt2spk", "gpost", "transforms")
-        )
+    def _estimate(self, spk2utt: Path, model: Path) -> Path:
+        tables = (f"scp:{self.folder / name}.scp" for name in ("original", "gpost"))
+        target = spk2utt.with_suffix(".transforms")
         self.kaldi.run(
-            *posteriors,
-            ["weight-silence-post", silence_weight, self.silence, fitting, "ark:-", "ark:-"],
-            ["gmm-post-to-gpost", fitting, self.features, in_order("ark:-"), shares],
+            ["gmm-est-fmllr-gpost", f"--spk2utt=ark:{spk2utt}", model, *tables, f"ark:{target}"]
         )
-        files = [model, self.original, shares, transforms]
-        self.kaldi.run(["gmm-est-fmllr-gpost", f"--spk2utt={spk2utt}", *files])
-        self.features = f"ark:{self.archive}"
-        files = [transforms, self.original, self.features]
+        return target
+
+    def _apply(self, part: Part) -> None:
+        utt2spk, transforms = (f"ark:{self.folder / name}" for name in ("utt2spk", "transforms"))
+        part.features = part.ark("adapted")
+        files = [transforms, part.original, part.features]
         self.kaldi.run(["transform-feats", f"--utt2spk={utt2spk}", *files])
 
-    def follow(self, alignments: str, fitting: Path, model: Path) -> None:
-        """Estimate from alignments to the true words."""
-        self._update([["ali-to-post", alignments, "ark:-"]], 0, fitting, model)
+    def _update(
+        self,
+        posteriors: Callable[[Part], Sequence[Command]],
+        silence_weight: float,
+        fitting: Path,
+        model: Path,
+    ) -> None:
+        """`fitting` shares a frame among Gaussians: it is the model of the features so far."""
+        kaldi = self.kaldi
 
-    def guess(self, unadapted: Path, model: Path, graph: Path) -> None:
-        """Estimate without transcripts, from what the GMM recognises."""
-        for fitting in (unadapted, model):
-            files = [fitting, graph, self.features, "ark:-"]
-            posteriors: list[Command] = [
-                ["gmm-latgen-faster", *SEARCH, "--allow-partial=true", *files],
+        def share_frames(part: Part) -> Path:
+            ark, scp = part.folder / "gpost", part.folder / "gpost.scp"
+            files = [fitting, part.features, in_order("ark:-"), f"ark,scp:{ark},{scp}"]
+            kaldi.run(
+                *posteriors(part),
+                ["weight-silence-post", silence_weight, self.silence, fitting, "ark:-", "ark:-"],
+                ["gmm-post-to-gpost", *files],
+            )
+            return scp
+
+        concatenate(kaldi.map(share_frames, self.parts), self.folder / "gpost.scp")
+        transforms = kaldi.map(lambda share: self._estimate(share, model), self._shares)
+        concatenate(transforms, self.folder / "transforms")
+        kaldi.map(self._apply, self.parts)
+
+    def follow(self, fitting: Path, model: Path) -> None:
+        """Estimate from the parts' alignments to the true words."""
+        self._update(lambda p: [["ali-to-post", p.ark("alignments"), "ark:-"]], 0, fitting, model)
+
+    def guess(self, fitting: Path, model: Path, graph: Path) -> None:
+        """Estimate without transcripts, from what `fitting` recognises."""
+        options = [*SEARCH, "--allow-partial=true", f"--num-threads={self.kaldi.threads}"]
+
+        def recognise(part: Part) -> list[Command]:
+            return [
+                ["gmm-latgen-faster-parallel", *options, fitting, graph, part.features, "ark:-"],
                 ["lattice-to-post", f"--acoustic-scale={SCALE}", "ark:-", "ark:-"],
             ]
-            self._update(posteriors, 0.01, fitting, model)
+
+        self._update(recognise, 0.01, fitting, model)
+
+    def save(self, target: Path) -> None:
+        concatenate([part.folder / "adapted" for part in self.parts], target)
 
 
 def adapt_supervised(
@@ -90,13 +115,12 @@ def adapt_supervised(
     target: Path,
 ) -> None:
     """Write a chunk's fMLLR features, from alignments to its transcripts."""
-    part = compiled_part(kaldi, phones, transcripts, sat.tree, sat.model, features)
-    adapted = Speakers(kaldi, kaldi.scratch, part.features, speakers, phones.silence_list)
+    parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, features)
+    adapted = Speakers(kaldi, parts, speakers, phones.silence_list)
     for fitting in (sat.unadapted, sat.model):
-        align(kaldi, part, fitting)
-        adapted.follow(part.ark("alignments"), fitting, sat.model)
-        part.features = adapted.features
-    shutil.move(adapted.archive, target)
+        kaldi.map(partial(align, kaldi, model=fitting), parts)
+        adapted.follow(fitting, sat.model)
+    adapted.save(target)
 
 
 def adapt_unsupervised(
@@ -110,6 +134,7 @@ def adapt_unsupervised(
     target: Path,
 ) -> None:
     """Write a chunk's fMLLR features, from two passes of recognition."""
-    adapted = Speakers(kaldi, kaldi.scratch, f"ark:{features}", speakers, phones.silence_list)
-    adapted.guess(*map(kaldi.plain, (unadapted, model, graph)))
-    shutil.move(adapted.archive, target)
+    adapted = Speakers(kaldi, split(kaldi, features, 1), speakers, phones.silence_list)
+    for fitting in (unadapted, model):
+        adapted.guess(*map(kaldi.plain, (fitting, model, graph)))
+    adapted.save(target)

@@ -149,6 +149,20 @@ class Trainer:
             options = [f"--mix-up={size}", "--power=0.25", least]
             kaldi.run(["gmm-est", *options, self.model, self.summed(), self.model])
 
+    def write_unadapted(self, target: Path) -> None:
+        """The same Gaussians, moved to fit the original features: where a new speaker starts."""
+
+        def accumulate(part: Part) -> None:
+            files = [part.features, part.original, in_order("ark:-"), part.folder / "gmm.acc"]
+            self.kaldi.run(
+                ["ali-to-post", part.ark("alignments"), "ark:-"],
+                ["gmm-acc-stats-twofeats", self.model, *files],
+            )
+
+        self.each(accumulate)
+        keep = "--remove-low-count-gaussians=false"
+        self.kaldi.run(["gmm-est", keep, self.model, self.summed(), target])
+
     def _accumulate(self, part: Part) -> None:
         files = [part.features, in_order(part.ark("alignments")), part.folder / "gmm.acc"]
         self.kaldi.run(["gmm-acc-stats-ali", self.model, *files])

@@ -43,7 +43,6 @@ class Projection:
 
     def __init__(self, trainer: Trainer, transform: Path, context: int) -> None:
         self.trainer, self.transform, self.context = trainer, transform, context
-        self._original = {part.folder: part.features for part in trainer.parts}
 
     def _speech_posteriors(self, part: Part, model: Path) -> list[Command]:
         silence = self.trainer.phones.silence_list
@@ -53,7 +52,7 @@ class Projection:
         ]
 
     def _apply(self, part: Part) -> None:
-        source, target = self._original[part.folder], part.folder / "projected"
+        source, target = part.original, part.folder / "projected"
         part.features = _project(self.trainer.kaldi, source, self.transform, self.context, target)
 
     def start(self, previous: Path, statics: int, dim: int) -> None:

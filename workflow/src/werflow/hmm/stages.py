@@ -7,9 +7,9 @@ from typing import NamedTuple
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.hmm import parts
 from werflow.hmm.alignment import GraphCompiler
+from werflow.hmm.fmllr import Speakers
 from werflow.hmm.gmm import Trainer
 from werflow.hmm.projection import Projection
-from werflow.hmm.sat import Adaptation
 from werflow.hmm.sizes import default_sizes
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
@@ -56,7 +56,9 @@ class _Stage:
 
     def trainer(self, speech: Sequence[parts.Spoken], out: GmmFiles) -> Trainer:
         compiler = GraphCompiler(self.kaldi, self.lexicon, self.phones)
-        return Trainer(self.kaldi, self.phones, compiler, parts.deal(speech, compiler), *out)
+        # Keyed by number, since two training sets may use the same ids.
+        self.members = {f"{number:09d}": each for number, each in enumerate(speech)}
+        return Trainer(self.kaldi, self.phones, compiler, parts.deal(self.members, compiler), *out)
 
     def aligned_by(self, previous: GmmFiles, out: GmmFiles) -> Trainer:
         trainer = self.trainer(self.speech, out)
@@ -154,10 +156,11 @@ def train_sat(
     """The chunks have projected features and speakers. `unadapted` is written too."""
     stage = _Stage(kaldi, phones, chunks)
     trainer = stage.aligned_by(previous, out)
-    adaptation = Adaptation(trainer)
-    adaptation.update(previous.model)
+    names = {key: each.speaker or key for key, each in stage.members.items()}
+    speakers = Speakers(kaldi, trainer.parts, names, phones.silence_list)
+    speakers.follow(previous.model, previous.model)
     size = stage.train_tied(
-        trainer, previous, options, progress, lambda: adaptation.update(out.model)
+        trainer, previous, options, progress, lambda: speakers.follow(out.model, out.model)
     )
-    adaptation.write_unadapted(unadapted)
+    trainer.write_unadapted(unadapted)
     return size

@@ -6,10 +6,11 @@ matrix is measured here first, and handed over by a name that is known to be a p
 
 import os
 import re
+import shutil
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 import kaldi_native_io
 import numpy as np
@@ -65,8 +66,8 @@ def _cut(matrix: Matrix, text: str) -> Matrix:
     raise WerflowError(f"the range [{text}] does not fit a matrix of shape {matrix.shape}.")
 
 
-def _binary_size(head: bytes) -> tuple[int, int]:
-    """The bytes and cells of the binary matrix that starts with `head`."""
+def _binary_size(head: bytes) -> tuple[int, int, int]:
+    """The bytes, rows and columns of the binary matrix that starts with `head`."""
     kind, _, rest = head[2:].partition(b" ")
     if kind not in _CELL_BYTES:
         raise WerflowError(_NO_MATRIX)
@@ -77,8 +78,8 @@ def _binary_size(head: bytes) -> tuple[int, int]:
     rows, columns = layout.unpack_from(rest)
     if min(rows, columns) < 0 or max(rows, 1) * max(columns, 1) > MAX_CELLS:
         raise WerflowError(f"a {rows} by {columns} matrix is damaged, or over {MAX_CELLS:,} cells.")
-    headers = 3 + len(kind) + layout.size + (8 * columns if kind == b"CM" else 0)
-    return headers + rows * columns * _CELL_BYTES[kind], rows * columns
+    start = 3 + len(kind) + layout.size + (8 * columns if kind == b"CM" else 0)
+    return start + rows * columns * _CELL_BYTES[kind], rows, columns
 
 
 def _text_matrix(stream: IO[bytes], head: bytes) -> Matrix:
@@ -108,10 +109,10 @@ def _matrix_at(stream: IO[bytes], offset: int) -> Matrix:
     stream.seek(offset)
     if not head.startswith(b"\0B"):
         return _text_matrix(stream, head)
-    size, cells = _binary_size(head)
+    size, rows, columns = _binary_size(head)
     if offset + size > length:
         raise WerflowError(_CUT_SHORT)
-    if not cells:
+    if not rows * columns:
         stream.seek(offset + size)
         return np.empty((0, 0), np.float32)
     try:
@@ -131,34 +132,76 @@ def read_matrix(entry: Entry) -> Matrix:
             raise WerflowError(f"{entry.path}:{entry.offset}: {error}") from None
 
 
+def _keys(stream: IO[bytes], path: str | Path) -> Iterator[tuple[str, int]]:
+    """Each key and the offset of its matrix, past which the caller must move the stream."""
+    while True:
+        start = stream.tell()
+        match = re.match(rb"\s*(\S+) ", head := stream.read(4096))
+        if not match:
+            if head.strip():
+                raise WerflowError(f"{path}:{start}: {_CUT_SHORT}")
+            return
+        yield match[1].decode(errors="replace"), start + match.end()
+
+
 def scan(path: str | Path) -> Iterator[tuple[str, int, Matrix]]:
     """Each matrix of an archive in turn, with its key and offset."""
     with reading(path) as stream:
-        while True:
-            start = stream.tell()
-            match = re.match(rb"\s*(\S+) ", head := stream.read(4096))
-            if not match:
-                if head.strip():
-                    raise WerflowError(f"{path}:{start}: {_CUT_SHORT}")
-                return
-            offset = start + match.end()
-            yield match[1].decode(errors="replace"), offset, _matrix_at(stream, offset)
+        for key, offset in _keys(stream, path):
+            yield key, offset, _matrix_at(stream, offset)
+
+
+class Header(NamedTuple):
+    key: str
+    offset: int
+    rows: int
+    columns: int
+
+
+def headers(path: Path) -> Iterator[Header]:
+    """As `scan` for a binary archive, without reading the cells."""
+    with reading(path) as stream:
+        for key, offset in _keys(stream, path):
+            stream.seek(offset)
+            size, rows, columns = _binary_size(stream.read(32))
+            stream.seek(offset + size)
+            yield Header(key, offset, rows, columns)
 
 
 def read_ark(path: str | Path) -> Iterator[tuple[str, Matrix]]:
     return ((key, matrix) for key, _, matrix in scan(path))
 
 
-def _write_matrix(stream: IO[bytes], key: str, matrix: NDArray[np.floating]) -> int:
-    """Append to an archive, and return the offset for an scp line."""
-    stream.write(f"{key} ".encode())
-    offset = stream.tell()
-    stream.write(struct.pack("<5sbibi", b"\0BFM ", 4, len(matrix), 4, matrix.shape[1]))
-    stream.write(np.ascontiguousarray(matrix, "<f4").tobytes())
-    return offset
+def _floats(matrix: Matrix) -> bytes:
+    head = struct.pack("<5sbibi", b"\0BFM ", 4, len(matrix), 4, matrix.shape[1])
+    return head + np.ascontiguousarray(matrix, "<f4").tobytes()
 
 
-def write_ark(path: Path, matrices: Iterable[tuple[str, Matrix]]) -> dict[str, int]:
-    """Returns each matrix's offset."""
+def _compressed(matrix: Matrix, bits: int) -> bytes:
+    """Even steps from the least cell to the greatest: Kaldi's methods 3 and 5."""
+    least, span = matrix.min(), np.ptp(matrix) or np.float32(1)
+    steps = np.rint((matrix - least) * ((2**bits - 1) / span)).astype(f"<u{bits // 8}")
+    kind = b"\0BCM3 " if bits == 8 else b"\0BCM2 "
+    return kind + struct.pack("<ffii", least, span, *matrix.shape) + steps.tobytes()
+
+
+def write_ark(
+    path: Path, matrices: Iterable[tuple[str, Matrix]], bits: Literal[8, 16, 32] = 32
+) -> dict[str, int]:
+    """Returns each matrix's offset. With under 32 `bits` a cell, none may be empty."""
+    offsets = {}
     with open(path, "wb") as stream:
-        return {key: _write_matrix(stream, key, matrix) for key, matrix in matrices}
+        for key, matrix in matrices:
+            stream.write(f"{key} ".encode())
+            offsets[key] = stream.tell()
+            stream.write(_floats(matrix) if bits == 32 else _compressed(matrix, bits))
+    return offsets
+
+
+def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:
+    """Archives of any kind are joined end to end."""
+    with open(whole, "wb") as target:
+        for part in parts:
+            with open(part, "rb") as source:
+                shutil.copyfileobj(source, target)
+    return whole
