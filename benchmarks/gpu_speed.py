@@ -51,9 +51,7 @@ def main() -> None:
         print(f"{name}  pytorch-kaldi {theirs:,.0f} frames/s")
         for precision in ("fp32", "tf32", "bf16") if args.device == "cuda" else ("fp32",):
             ours = statistics.median(our_speed(race, args.device, 1, precision) for _ in repeats)
-            print(
-                f"{name}  {precision} {ours:,.0f} frames/s, {ours / theirs:.1f} times"
-            )
+            print(f"{name}  {precision} {ours:,.0f} frames/s, {ours / theirs:.1f} times")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,15 @@ These values go into job keys, so they hold only what changes a result: an epoch
 later epochs, nor how many there are unless the decay depends on it.
 """
 
+import math
 from typing import Literal, Self
 
 from werflow.config.base import Section
 from werflow.config.experiment import Experiment
 from werflow.config.schedule import value_at
 from werflow.config.train import NetworkTraining, Optimizer, SpecAugment
+
+UNLIMITED = 2**31  # CTC's labels have no times, so an utterance cannot be cut
 
 
 class NetworkEpoch(Section):
@@ -33,11 +36,13 @@ class NetworkEpoch(Section):
 
 
 def _length_limit(config: Experiment, epoch: int) -> int | None:
-    train = config.train
+    train, step = config.train, config.model.subsampling
+    if config.model.objective == "ctc":
+        return UNLIMITED
     limit = value_at(train.max_length, epoch)
     if train.start_length:
         limit = min(limit, train.start_length * train.length_growth ** min(epoch - 1, 100))
-    return int(limit) if config.model.sequential else None
+    return math.ceil(int(limit) / step) * step if config.model.sequential else None
 
 
 class Epoch(Section):

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
@@ -23,7 +23,20 @@ OPERATIONS = {
     "cost_nll": ("input", "label"),
     "cost_err": ("input", "label"),
     "mse": ("input", "input"),
+    "cost_l2": ("input", "number"),
+    "cost_lfmmi": ("input", "label"),
+    "cost_ctc": ("input", "label"),
 }
+COSTS = {name for name in OPERATIONS if name.startswith("cost_")} | {"mse"}
+
+Objective = Literal["frames", "lfmmi", "ctc"]
+DevMetric = Literal["error", "loss"]
+SEQUENCE_COSTS: dict[str, Objective] = {"cost_lfmmi": "lfmmi", "cost_ctc": "ctc"}
+# LF-MMI's frames have no one right label, and CTC's dev loss rises while its errors still fall.
+DEV_METRICS: dict[Objective, DevMetric] = {"frames": "error", "lfmmi": "loss", "ctc": "error"}
+# Kaldi's --post-decode-acwt: with it, the GMM's acoustic scale and LM weights suit these too.
+SEQUENCE_SCORE_SCALE = 10
+
 REQUIRED_NODES = ("loss_final", "err_final")
 _NAME = re.compile(r"\w[\w-]*")
 _LINE = re.compile(rf"({_NAME.pattern})\s*=\s*(\w+)\s*\(([^()]*)\)")
@@ -135,8 +148,47 @@ class ModelConfig(Section):
         return sorted(labels)
 
     @property
+    def sequence_cost(self) -> Node | None:
+        """The line whose labels belong to a whole utterance, if there is one."""
+        return next((node for node in self.nodes if node.operation in SEQUENCE_COSTS), None)
+
+    @property
+    def objective(self) -> Objective:
+        return SEQUENCE_COSTS[node.operation] if (node := self.sequence_cost) else "frames"
+
+    @property
+    def dev_metric(self) -> DevMetric:
+        """What steers the rate, ends training and chooses the checkpoints."""
+        return DEV_METRICS[self.objective]
+
+    @property
+    def rates(self) -> dict[str, int]:
+        """For each stream, and each node but the costs: the 10 ms frames that one frame spans."""
+        rates = dict.fromkeys(self.feature_streams, 1)
+        for node in self.nodes:
+            read = {name: rates[name] for name in node.reads("input") if name in rates}
+            if node.operation in SEQUENCE_COSTS:
+                rates |= dict.fromkeys(node.reads("label"), max(read.values(), default=1))
+            read |= {name: rates.setdefault(name, 1) for name in node.reads("label")}
+            if len(set(read.values())) > 1:
+                listed = " and ".join(f"'{n}' every {10 * rate} ms" for n, rate in read.items())
+                raise ValueError(
+                    f"{node.place}: {node.operation} needs one frame rate, but gets {listed}."
+                )
+            if read and node.operation not in COSTS:
+                factors = (self.networks[name].subsampling_factor for name in node.reads("network"))
+                rates[node.name] = max(read.values()) * math.prod(factors)
+        return rates
+
+    @property
+    def subsampling(self) -> int:
+        """The 10 ms frames that one frame of the HMM spans."""
+        return self.rates[node.arguments[1]] if (node := self.sequence_cost) else 1
+
+    @property
     def sequential(self) -> bool:
-        return any(network.is_sequential for network in self.networks.values())
+        networks = self.networks.values()
+        return self.objective != "frames" or any(network.is_sequential for network in networks)
 
     @property
     def user_libraries(self) -> list[str]:
@@ -181,6 +233,8 @@ class ModelConfig(Section):
         self._check_networks(nodes)
         self._check_results(nodes)
         self._check_streams(nodes)
+        self._check_sequence_cost(nodes)
+        self._check_output_rates()
         return self
 
     def _check_networks(self, nodes: list[Node]) -> None:
@@ -225,6 +279,35 @@ class ModelConfig(Section):
             if name not in features:
                 hint = did_you_mean(name, features)
                 raise ValueError(f"context: the graph reads no feature stream '{name}'. {hint}")
+
+    def _check_sequence_cost(self, nodes: list[Node]) -> None:
+        if not (cost := self.sequence_cost):
+            return
+        readers = [node for node in nodes if node.reads("label")]
+        allowed = ("cost_err", "cost_nll") if self.objective == "lfmmi" else ("cost_err",)
+        for node in readers:
+            if node != cost and (node.operation not in allowed or node == readers[0]):
+                raise ValueError(
+                    f"{node.place}: beside {cost.operation}, only {' and '.join(allowed)} may read "
+                    "labels, and on later lines."
+                )
+        if others := set(self.label_streams) - set(cost.reads("label")):
+            raise ValueError(
+                f"{cost.place}: this allows no other label stream, as '{min(others)}'."
+            )
+        for name in (name for name, output in self.outputs.items() if output.priors):
+            raise ValueError(
+                f"outputs: {cost.operation} needs no priors. Give '{name}' `priors: null`."
+            )
+
+    def _check_output_rates(self) -> None:
+        rates, wanted = self.rates, self.subsampling
+        for name, output in self.outputs.items():
+            if (output.decode or output.priors) and rates.get(name, wanted) != wanted:
+                raise ValueError(
+                    f"outputs: '{name}' has a frame every {10 * rates[name]} ms, but the labels "
+                    f"have one every {10 * wanted} ms."
+                )
 
 
 def _check_order(nodes: list[Node]) -> None:

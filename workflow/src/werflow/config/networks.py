@@ -69,6 +69,11 @@ class NetworkOptions(Section):
         return self.reads_sequences
 
     @property
+    def subsampling_factor(self) -> int:
+        """The input frames for each output frame."""
+        return 1
+
+    @property
     def label_streams(self) -> set[str]:
         """The labels that the options name as `N_out_LABEL`."""
         return set(LABEL_SIZE.findall(str(getattr(self, "size", ""))))
@@ -443,6 +448,23 @@ class ChannelAverageOptions(NetworkOptions):
         return self
 
 
+class SubsampleOptions(NetworkOptions):
+    """One frame of every few, so that what follows runs at a lower frame rate."""
+
+    implementation = "frontends:Subsample"
+    reads_sequences = True
+
+    type: Literal["subsample"] = "subsample"
+    factor: Annotated[int, Field(ge=1, le=16)] = 3
+    """Input frames for each output frame. The middle one is kept."""
+    jitter: bool = True
+    """In training, keep another of them for each utterance: Kaldi's frame shifts."""
+
+    @property
+    def subsampling_factor(self) -> int:
+        return self.factor
+
+
 class CustomOptions(NetworkOptions):
     """Your own `torch.nn.Module`, built from `(options, inp_dim)` and exposing `out_dim`."""
 
@@ -458,6 +480,18 @@ class CustomOptions(NetworkOptions):
     """Give it padded (time, batch, width) utterances rather than (frames, width)."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Passed to the class as strings, a list joined by commas."""
+    subsampling: Annotated[int, Field(ge=1, le=16)] = 1
+    """A `sequential` class returns one frame for so many, and one for any left over."""
+
+    @model_validator(mode="after")
+    def _sees_time(self) -> Self:
+        if self.subsampling > 1 and not self.sequential:
+            raise ValueError("subsampling needs `sequential: true`")
+        return self
+
+    @property
+    def subsampling_factor(self) -> int:
+        return self.subsampling
 
     @property
     def is_sequential(self) -> bool:

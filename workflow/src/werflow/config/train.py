@@ -74,7 +74,7 @@ class NetworkTraining(Section):
     halving_factor: float = Field(default=0.5, gt=0, le=1)
     """The rate is multiplied by this when a validation improves too little."""
     improvement_threshold: float = 0.001
-    """Too little: the relative fall of the dev frame error is under this."""
+    """Too little: the relative fall of the dev metric is under this."""
     dropout: DropoutSchedule | list[DropoutSchedule] | None = None
     """A rate or schedule, or one per layer, in place of the model's. Softmax layers keep none."""
     freeze: bool = False
@@ -93,7 +93,7 @@ class Train(NetworkTraining):
     batch_size: CountSchedule = 128
     """Frames, or utterances for a sequence model. May be a schedule."""
     max_length: CountSchedule = 1000
-    """Sequence models split utterances over 1.25 times this many frames. May be a schedule."""
+    """Sequence models but CTC split utterances over 1.25 times this. Frames, or a schedule."""
     start_length: int | None = Field(default=None, ge=1)
     """The first epoch's limit, which then grows up to `max_length`."""
     length_growth: float = Field(default=2, ge=1, le=100)
@@ -109,9 +109,9 @@ class Train(NetworkTraining):
     spec_augment: SpecAugment = SpecAugment()
     """Masks on the training features. Default: none."""
     patience: int | None = Field(default=None, ge=1)
-    """Stop after this many validations without a new best dev frame error."""
+    """Stop after this many validations without a best dev metric: the error, or LF-MMI's loss."""
     average: int = Field(default=1, ge=1)
-    """Decode the mean of this many checkpoints: those with the lowest dev frame error."""
+    """Decode the mean of this many checkpoints: those with the best dev metric."""
     validations: int = Field(default=1, ge=1)
     """Validations per epoch, at most one per chunk."""
     threads: int = Field(default=8, ge=1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ class Batch:
     rows: Integers
     lengths: list[int] | None
     """Of the sequences that the rows form, one after another. None for shuffled frames."""
+    utterances: list[int] | None = None
+    """The one that each sequence is, or is a piece of."""
 
 
 def chunk_members(utterances: int, seed: int, epoch: int, chunk: int, chunks: int) -> Integers:
@@ -30,12 +33,18 @@ def frame_batches(frames: int, size: int, random: np.random.Generator) -> list[B
     return [Batch(rows, None) for rows in parts]
 
 
-def _pieces(lengths: Integers, limit: int) -> list[tuple[int, int]]:
+class _Piece(NamedTuple):
+    utterance: int
+    start: int
+    length: int
+
+
+def _pieces(lengths: Integers, limit: int) -> list[_Piece]:
     pieces, start = [], 0
-    for left in lengths.tolist():
+    for utterance, left in enumerate(lengths.tolist()):
         while left:
             length = limit if left > SPLIT_ABOVE * limit else left
-            pieces.append((start, length))
+            pieces.append(_Piece(utterance, start, length))
             start, left = start + length, left - length
     return pieces
 
@@ -44,11 +53,12 @@ def sequence_batches(
     lengths: Integers, size: int, limit: int, random: np.random.Generator
 ) -> list[Batch]:
     """Batches of like lengths in random order, but the longest first: memory runs out at once."""
-    pieces = sorted(_pieces(lengths, limit), key=lambda piece: -piece[1])
+    pieces = sorted(_pieces(lengths, limit), key=lambda piece: -piece.length)
     batches = [
         Batch(
-            np.concatenate([np.arange(start, start + length) for start, length in members]),
-            [length for _, length in members],
+            np.concatenate([np.arange(start, start + length) for _, start, length in members]),
+            [piece.length for piece in members],
+            [piece.utterance for piece in members],
         )
         for members in (pieces[n : n + size] for n in range(0, len(pieces), size))
     ]
@@ -60,8 +70,10 @@ def share_of(batch: Batch, rank: int, processes: int) -> tuple[Batch, int]:
 
     All processes must take every step, so one that gets nothing repeats the last, to no effect.
 
-    >>> [share_of(Batch(np.arange(5), [3, 2]), rank, 3) for rank in (1, 2)]
-    [(Batch(rows=array([3, 4]), lengths=[2]), 2), (Batch(rows=array([3, 4]), lengths=[2]), 0)]
+    >>> for rank in (1, 2):
+    ...     print(*share_of(Batch(np.arange(5), [3, 2], [0, 1]), rank, 3))
+    Batch(rows=array([3, 4]), lengths=[2], utterances=[1]) 2
+    Batch(rows=array([3, 4]), lengths=[2], utterances=[1]) 0
     """
     if processes == 1:
         return batch, len(batch.rows)
@@ -71,5 +83,6 @@ def share_of(batch: Batch, rank: int, processes: int) -> tuple[Batch, int]:
         share = Batch(batch.rows[dealt], None)
     else:
         sequences = np.split(batch.rows, np.cumsum(batch.lengths)[:-1])
-        share = Batch(np.concatenate(sequences[dealt]), batch.lengths[dealt])
+        utterances = batch.utterances and batch.utterances[dealt]
+        share = Batch(np.concatenate(sequences[dealt]), batch.lengths[dealt], utterances)
     return share, len(share.rows) if rank < members else 0

@@ -3,12 +3,13 @@
 import shutil
 import zipfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from werflow.data.store import Index, StoredChunk
-from werflow.kaldi.ark import read_ark
+from werflow.data.targets import Targets
+from werflow.kaldi.ark import Matrix, read_ark
 from werflow.kaldi.transitions import read_transitions
 from werflow.kaldi.vectors import Vector, format_vector, parse_vectors, read_vectors
 
@@ -36,6 +37,12 @@ class Alignments:
         return {key: table[ids] for key, ids in alignments}, transitions.size(self.unit)
 
 
+def _side_by_side(features: Mapping[str, str | Path]) -> Iterator[tuple[str, dict[str, Matrix]]]:
+    for entries in zip(*map(read_ark, features.values()), strict=True):
+        matrices = (matrix for _, matrix in entries)
+        yield entries[0][0], dict(zip(features, matrices, strict=True))
+
+
 def make_chunk(
     features: Mapping[str, str | Path], labels: Mapping[str, Alignments], out: StoredChunk
 ) -> None:
@@ -43,12 +50,26 @@ def make_chunk(
     streams = {name: source.labels() for name, source in labels.items()}
     index = Index(sizes={name: size for name, (_, size) in streams.items()})
     with open(out.frames, "wb") as table:
-        for entries in zip(*map(read_ark, features.values()), strict=True):
-            key = entries[0][0]
-            matrices = {name: matrix for name, (_, matrix) in zip(features, entries, strict=True)}
+        for key, matrices in _side_by_side(features):
             own = {name: found[key] for name, (found, _) in streams.items() if key in found}
             rows = index.add(key, matrices, own if len(own) == len(streams) else None)
             table.write(rows.tobytes())
+    index.save(out.index)
+
+
+def make_sequence_chunk(
+    features: Mapping[str, str | Path], label: str, targets: str | Path, out: StoredChunk
+) -> None:
+    """As `make_chunk`, for a sequence objective whose label stream has a file of `Targets`."""
+    given, kept = Targets.load(targets), []
+    index = Index(sizes={label: given.classes}, objective=given.objective)
+    with open(out.frames, "wb") as table:
+        for key, matrices in _side_by_side(features):
+            target = given.fitting(key, max(map(len, matrices.values())))
+            kept.append(b"" if target is None else target.tobytes())
+            table.write(index.add(key, matrices, None if target is None else {}).tobytes())
+        table.writelines(kept)
+    index.target_bytes = list(map(len, kept))
     index.save(out.index)
 
 

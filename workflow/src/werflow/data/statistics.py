@@ -13,26 +13,29 @@ from werflow.screen import screen
 
 COUNT_FLOOR = 0.5  # as `analyze-counts` adds, so that no prior is zero
 SMALLEST_STD = 1e-6
+FAULTS = {
+    "frames": "have no alignment",
+    "lfmmi": "have no alignment, or too few frames for their phones",
+    "ctc": "have too few frames for their phones",
+}
 
 
 def check_aligned(name: str, indexes: Iterable[Index], max_unaligned: float, warn: bool) -> None:
     """Refuse a set that has lost too many utterances, and with `warn` mention a smaller loss."""
-    lost, total = [], 0
+    lost, total, objective = [], 0, "frames"
     for index in indexes:
         lost += [key for key, has in zip(index.ids, index.labelled, strict=True) if not has]
-        total += len(index.ids)
+        total, objective = total + len(index.ids), index.objective
     if not lost:
         return
-    said = f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, have no alignment"
+    print(f"Left out of {name!r}:", *lost)  # the job's log names them all
+    said = (
+        f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, {FAULTS[objective]}"
+    )
     if len(lost) > max_unaligned * total or len(lost) == total:
         raise WerflowError(f"{said}. Do text and audio match? If so, raise `max_unaligned`.")
     if warn:
         screen.say(f"Warning: {said}, and are left out of training and validation.")
-
-
-def _spans(file: int, index: Index) -> NDArray[np.int64]:
-    rows = np.stack([np.full(len(index.ids), file), index.starts, index.frames], axis=1)
-    return rows[index.labelled]
 
 
 def _normalisation(name: str, moments: NDArray[np.float64]) -> tensors.Arrays:
@@ -58,10 +61,12 @@ def write_statistics(
             shapes.append({"dims": index.dims, "sizes": index.sizes})
             if shapes[-1] != shapes[0]:
                 raise WerflowError(f"the training sets differ in shape: {shapes[0]}, {shapes[-1]}.")
-            spans.append(_spans(len(spans), index))
+            spans.append(index.spans(len(spans))[index.labelled])
             for stream, values in (index.moments | index.counts).items():
                 sums[stream] = sums.get(stream, 0) + np.array(values, np.float64)
-    arrays = {f"counts.{name}": sums[name] + COUNT_FLOOR for name in shapes[0]["sizes"]}
+    arrays = {
+        f"counts.{name}": sums[name] + COUNT_FLOOR for name in shapes[0]["sizes"] if name in sums
+    }
     for name in shapes[0]["dims"]:
         arrays |= _normalisation(name, sums[name])
     tensors.save(out, {**arrays, "spans": np.concatenate(spans)}, shapes[0])

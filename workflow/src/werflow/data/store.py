@@ -1,6 +1,7 @@
 """Stored chunks: a table with a row per frame, and an index of the utterances in it.
 
 The table is raw little-endian rows: each feature stream's floats, then each label as an int32.
+Under a sequence objective it has no labels, and the utterances' targets follow its last row.
 """
 
 import os
@@ -13,6 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from werflow.config.model import Objective
+from werflow.data import targets
 from werflow.errors import WerflowError
 from werflow.features.transforms import moments
 from werflow.files import read_json, write_json
@@ -21,6 +24,7 @@ FORMAT = 1
 
 Arrays = Mapping[str, NDArray[Any]]
 Table = NDArray[np.void]
+Spans = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,12 @@ class StoredChunk:
     index: str | Path
 
 
-def row_type(dims: Mapping[str, int], labels: Iterable[str]) -> np.dtype[np.void]:
+def row_type(
+    dims: Mapping[str, int], labels: Iterable[str], objective: Objective = "frames"
+) -> np.dtype[np.void]:
     fields = [(name, "<f4", (dims[name],)) for name in sorted(dims)]
-    return np.dtype([*fields, *((name, "<i4") for name in sorted(labels))])
+    columns = sorted(labels) if objective == "frames" else []
+    return np.dtype([*fields, *((name, "<i4") for name in columns)])
 
 
 @dataclass
@@ -46,14 +53,27 @@ class Index:
     moments: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, Any] = field(default_factory=dict)
     """Both over the labelled utterances."""
+    objective: Objective = "frames"
+    target_bytes: list[int] = field(default_factory=list)
+    """Under a sequence objective, the size of each utterance's target."""
 
     @property
     def row(self) -> np.dtype[np.void]:
-        return row_type(self.dims, self.sizes)
+        return row_type(self.dims, self.sizes, self.objective)
 
     @property
     def starts(self) -> NDArray[np.int64]:
         return np.cumsum([0, *self.frames[:-1]], dtype=np.int64)
+
+    def spans(self, file: int = 0) -> Spans:
+        """A row for each utterance: `file`, its first row and its rows.
+
+        Under a sequence objective, its target's first byte and bytes follow.
+        """
+        columns = [np.full(len(self.ids), file), self.starts, np.array(self.frames)]
+        if len(sizes := np.array(self.target_bytes)):
+            columns += [sum(self.frames) * self.row.itemsize + np.cumsum(sizes) - sizes, sizes]
+        return np.stack(columns, axis=1)
 
     def add(self, key: str, features: Arrays, labels: Arrays | None) -> Table:
         """Enter an utterance, and return its rows."""
@@ -99,7 +119,7 @@ class Index:
 def gather(
     paths: Sequence[str | Path],
     row: np.dtype[np.void],
-    spans: NDArray[np.int64] | Sequence[Sequence[int]],
+    spans: Spans | Sequence[Sequence[int]],
 ) -> Table:
     """Read (file number, first row, rows) spans into one table, touching nothing else on disk."""
     table = np.empty(sum(int(span[2]) for span in spans), row)
@@ -107,7 +127,7 @@ def gather(
     # One file is open at a time: a corpus may have more of them than a process may open.
     for file, members in groupby(spans, key=lambda span: span[0]):
         with open(paths[file], "rb", buffering=0) as stream:
-            for _, first, count in members:
+            for _, first, count, *_ in members:
                 size = int(count) * row.itemsize
                 into = [raw[filled : filled + size]]
                 if os.preadv(stream.fileno(), into, int(first) * row.itemsize) != size:
@@ -116,6 +136,16 @@ def gather(
                     )
                 filled += size
     return table
+
+
+def gather_targets(
+    paths: Sequence[str | Path], objective: Objective, spans: Spans
+) -> list[targets.Target] | None:
+    """Each span's target. None where the labels are in the table."""
+    if objective == "frames":
+        return None
+    raw = gather(paths, np.dtype((np.void, 1)), spans[:, [0, 3, 4]]).view(np.uint8)
+    return targets.split(raw, spans[:, 4], objective)
 
 
 def runs(

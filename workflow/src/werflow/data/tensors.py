@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
@@ -21,7 +22,9 @@ Arrays = dict[str, NDArray[Any]]
 
 def save(path: str | Path, arrays: Mapping[str, NDArray[Any]], header: Header) -> None:
     text = json.dumps({**header, "format": FORMAT}, sort_keys=True)
-    Path(path).write_bytes(serialise(dict(arrays), {HEADER_KEY: text}))
+    # safetensors writes an array's memory as it lies, whatever its strides are.
+    laid_out = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    Path(path).write_bytes(serialise(laid_out, {HEADER_KEY: text}))
 
 
 def load(path: str | Path, prefixes: tuple[str, ...] = ("",)) -> tuple[Arrays, Header]:

@@ -51,8 +51,17 @@ class Kaldi:
         single = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
         return {**os.environ, **single, "PATH": path, "LC_ALL": "C"}
 
-    def run(self, *pipeline: Command, stdin: Path | None = None, stdout: Path | None = None) -> str:
-        """Run programs, each feeding the next. Returns what the last prints, if not to a file."""
+    def run(
+        self,
+        *pipeline: Command,
+        stdin: Path | None = None,
+        stdout: Path | None = None,
+        may_find_none: bool = False,
+    ) -> str:
+        """Run programs, each feeding the next. Returns what the last prints, if not to a file.
+
+        With `may_find_none`, it is no failure if no utterance comes through.
+        """
         commands = [[str(word) for word in command] for command in pipeline]
         environment = self._environment()
         for program, *_ in commands:
@@ -73,11 +82,15 @@ class Kaldi:
                 processes.append(stack.enter_context(process))
                 source = process.stdout
             printed = source.read() if source else b""
-            self._judge(commands, [process.wait() for process in processes], logs)
+            self._judge(commands, [process.wait() for process in processes], logs, may_find_none)
         return printed.decode(errors="replace")
 
     def _judge(
-        self, commands: list[list[str]], statuses: list[int], logs: Sequence[IO[bytes]]
+        self,
+        commands: list[list[str]],
+        statuses: list[int],
+        logs: Sequence[IO[bytes]],
+        may_find_none: bool,
     ) -> None:
         failures = []
         for command, status, log in zip(commands, statuses, logs, strict=True):
@@ -86,8 +99,8 @@ class Kaldi:
             if self.log:
                 self.log.write(f"$ {shlex.join(command)}\n{said}")
             # Status 1 with no complaint says that few utterances came through, which callers count.
-            may_find_none = command[0].startswith((*ALIGNERS, *ALIGNMENT_READERS))
-            if status and not (status == 1 and may_find_none and "ERROR" not in said):
+            excused = may_find_none or command[0].startswith((*ALIGNERS, *ALIGNMENT_READERS))
+            if status and not (status == 1 and excused and "ERROR" not in said):
                 failures.append((status == -signal.SIGPIPE, command[0], status, said))
         if failures:
             # A program that lost its reader is a victim, not the cause.

@@ -96,7 +96,7 @@ def _build(options: CustomOptions, in_dim: int) -> Any:
 class Custom(Network):
     def __init__(self, options: CustomOptions, in_dim: int) -> None:
         super().__init__()
-        self.options = options
+        self.options, self.subsampling = options, options.subsampling
         self.module = _build(options, in_dim)
         self.out_dim = int(self.module.out_dim)
         self.register_state_dict_post_hook(unshare_state)
@@ -111,9 +111,9 @@ class Custom(Network):
             return self._call(x)
         if not self.training:  # the class cannot tell padding from speech, so it gets none
             return torch.cat([self._call(each[:, None])[:, 0] for each in x.split(list(lengths))])
-        packing = Packing(lengths, x.device)
-        padded = packing.pad(x).transpose(0, 1).contiguous()
-        return packing.unpad(self._call(padded).transpose(0, 1))
+        padded = Packing(lengths, x.device).pad(x).transpose(0, 1).contiguous()
+        out = self._call(padded).transpose(0, 1)
+        return Packing(self.output_lengths(lengths), x.device).unpad(out)
 
     def set_dropout(self, rates: Sequence[float]) -> None:
         if not hasattr(self.module, "set_dropout"):
@@ -121,7 +121,10 @@ class Custom(Network):
         self.module.set_dropout(list(rates))
 
     def _call(self, x: Tensor) -> Tensor:
-        out, expected = self.module(x), (*x.shape[:-1], self.out_dim)
+        out, expected = (
+            self.module(x),
+            (*self.output_lengths([len(x)]), *x.shape[1:-1], self.out_dim),
+        )
         if not isinstance(out, Tensor) or out.shape != expected:
             found = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
             raise ValueError(f"it returned {found} for input {tuple(x.shape)}, not {expected}.")

@@ -1,14 +1,16 @@
-"""Networks without weights, for raw samples and for several microphones."""
+"""Networks without weights, for raw samples, several microphones and a lower frame rate."""
 
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from werflow.config.networks import ChannelAverageOptions, LogMelOptions
+from werflow.config.networks import ChannelAverageOptions, LogMelOptions, SubsampleOptions
 from werflow.errors import WerflowError
 from werflow.models.network import Network
+from werflow.models.packing import Packing
 
 ENERGY_FLOOR = 1e-20
 
@@ -68,3 +70,18 @@ class ChannelAverage(Network):
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         return (x.unflatten(1, (-1, self.out_dim)) * self.weights).sum(1)
+
+
+class Subsample(Network):
+    def __init__(self, options: SubsampleOptions, in_dim: int) -> None:
+        super().__init__()
+        self.out_dim, self.subsampling, self.jitter = in_dim, options.factor, options.jitter
+
+    def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        kept, factor = Packing(self.output_lengths(lengths), x.device), self.subsampling
+        offsets = np.full(len(lengths), factor // 2)
+        if self.training and self.jitter:
+            offsets = torch.randint(factor, (len(lengths),)).numpy()
+        ends = np.cumsum(lengths)
+        rows = (ends - lengths + offsets)[kept.utterance] + kept.time * factor
+        return x.index_select(0, kept.tensor(np.minimum(rows, ends[kept.utterance] - 1)))

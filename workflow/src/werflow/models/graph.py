@@ -2,16 +2,21 @@
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NoReturn
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from werflow.config.model import REQUIRED_NODES, ModelConfig, Node, did_you_mean
+from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node, did_you_mean
 from werflow.errors import WerflowError
+from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.layers import Linear
 from werflow.models.mlp import Mlp
 from werflow.models.network import Deferred, Network
+from werflow.models.objectives.costs import Ctc, Lfmmi, SequenceCosts, Target
+from werflow.models.objectives.denominator import Denominators
 from werflow.models.packing import real_frames
 
 Width = int | None
@@ -49,6 +54,22 @@ def _cost(name: str, scores: Tensor, target: Tensor, real: Tensor | None, smooth
     return torch.lerp(cost, -_mean(scores, real), smooth) if smooth else cost
 
 
+def _operate(
+    node: Node, values: Mapping[str, Tensor], real: Tensor | None, smoothing: float
+) -> Tensor:
+    first, second = node.arguments
+    if node.operation == "cost_l2":
+        return _mean(values[first].float().square().sum(1), real) * (float(second) / 2)
+    if node.operation in COSTS:
+        return _cost(node.operation, values[first], values[second], real, smoothing)
+    operand = float(second) if node.reads("number") else values[second]
+    return _OPERATIONS[node.operation](values[first], operand)
+
+
+def _unset(*_: object) -> NoReturn:
+    raise WerflowError("this model has no denominator graph. Only a checkpoint has one.")
+
+
 class _Networks(nn.ModuleDict):
     """Takes any name: torch's refuses those of its own attributes, such as `train` or `values`."""
 
@@ -79,7 +100,9 @@ class Model(nn.Module):
         }
         self._label_sizes = dict(label_sizes)
         self._sequential = config.sequential
-        self._nodes = config.nodes
+        self._nodes, self._rates = config.nodes, config.rates
+        self.objective, self._sequence_cost = config.objective, config.sequence_cost
+        self._objective: Callable[..., SequenceCosts] = Ctc if self.objective == "ctc" else _unset
         self._in_dims: dict[str, int] = {}
         self._plans: dict[tuple[str, ...], list[Node]] = {}
         for node in self._nodes:
@@ -97,22 +120,42 @@ class Model(nn.Module):
         lengths: Sequence[int] | None,
         wanted: Sequence[str],
         label_smoothing: float = 0,
+        targets: Sequence[Target] | None = None,
     ) -> dict[str, Tensor]:
-        """The wanted nodes. `inputs` holds the spliced features and the labels that they need."""
+        """The wanted nodes. `inputs` holds the spliced features and the labels that they need.
+
+        A sequence objective's costs need `targets` instead, with one for each of `lengths`.
+        """
         if lengths is None and self._sequential:
             raise ValueError("A sequential model needs the lengths of its utterances.")
-        values = dict(inputs)
-        for node in self._plan(tuple(wanted)):
+        values, plan = dict(inputs), self._plan(tuple(wanted))
+        lengths_of = self._lengths(plan, lengths) if lengths else {}
+        costs: SequenceCosts | None = None
+        for node in plan:
             first, second = node.arguments
             if node.operation == "compute":
-                values[node.name] = self.networks[first](values[second], lengths)
-            elif node.operation in ("cost_nll", "cost_err", "mse"):
-                pair, real = (values[first], values[second]), real_frames(lengths)
-                values[node.name] = _cost(node.operation, *pair, real, label_smoothing)
+                value = self.networks[first](values[second], lengths_of.get(second))
+            elif node == self._sequence_cost:
+                if not (targets and lengths):
+                    raise ValueError(f"{node.operation} needs the targets of its utterances.")
+                batch = targets, lengths_of[first], sum(lengths) / self._rates[first]
+                costs = self._objective(values[first], *batch)
+                value = costs.loss()
+            elif costs and node.reads("label"):
+                value = costs.beside(node.operation, values[first], label_smoothing)
             else:
-                operand = float(second) if node.operation.endswith("_constant") else values[second]
-                values[node.name] = _OPERATIONS[node.operation](values[first], operand)
+                real = real_frames(lengths_of.get(first))
+                value = _operate(node, values, real, label_smoothing)
+            values[node.name] = value
         return {name: values[name] for name in wanted}
+
+    def output_lengths(self, name: str, lengths: Sequence[int]) -> Sequence[int]:
+        """The frames that a node has for utterances of these lengths."""
+        return self._lengths(self._plan((name,)), lengths)[name]
+
+    def set_denominator(self, graph: DenominatorGraph) -> None:
+        """LF-MMI's, which its loss needs and its outputs do not."""
+        self._objective = partial(Lfmmi, Denominators(graph))
 
     def set_dropout(self, network: str, rates: Sequence[float]) -> None:
         """One rate for all of the network's layers, or one for each."""
@@ -127,7 +170,8 @@ class Model(nn.Module):
 
     @property
     def takes_padding(self) -> bool:
-        return all(self._network(name).takes_padding for name in self.networks)
+        networks = map(self._network, self.networks)
+        return self.objective == "frames" and all(each.takes_padding for each in networks)
 
     @property
     def loss_reaches_all_weights(self) -> bool:
@@ -141,6 +185,15 @@ class Model(nn.Module):
         if uses > 1 or not isinstance(found := self.networks[network], Mlp):
             return []
         return [module for module in found.modules() if isinstance(module, Linear)]
+
+    def _lengths(self, plan: Sequence[Node], lengths: Sequence[int]) -> dict[str, Sequence[int]]:
+        """Of each stream, and each of the plan's nodes that has frames."""
+        at_rate = {1: lengths}
+        for node in plan:
+            for name in node.reads("network"):
+                given = at_rate[self._rates[node.arguments[1]]]
+                at_rate[self._rates[node.name]] = self._network(name).output_lengths(given)
+        return {name: at_rate[rate] for name, rate in self._rates.items() if rate in at_rate}
 
     def _network(self, name: str) -> Network:
         network = self.networks[name]
@@ -159,6 +212,8 @@ class Model(nn.Module):
             for node in reversed(self._nodes):
                 if node.name in needed:
                     needed.update(node.reads("input"))
+                    if self._sequence_cost and node.reads("label"):
+                        needed.add(self._sequence_cost.name)
             self._plans[wanted] = [node for node in self._nodes if node.name in needed]
         return self._plans[wanted]
 
@@ -172,7 +227,10 @@ class Model(nn.Module):
                 return self._frame_width(first) + self._frame_width(second)
             case "mult_constant" | "sum_constant":
                 return self._width(first)
-            case "cost_nll":
+            case "cost_l2":
+                self._frame_width(first)
+                return None
+            case "cost_nll" | "cost_lfmmi" | "cost_ctc":
                 self._check_classes(first, second)
                 return None
             case "cost_err":  # any width: an autoencoder must name an error too
@@ -241,7 +299,7 @@ class Model(nn.Module):
                 if node.name in REQUIRED_NODES and width is not None:
                     raise WerflowError(
                         f"it is {_describe(width)}, but must be {_describe(None)}, "
-                        "from cost_nll, cost_err or mse."
+                        "from a cost such as cost_nll, cost_err or mse."
                     )
                 if output is not None:
                     self._frame_width(node.name)

@@ -15,6 +15,8 @@ class Network(nn.Module):
     """
 
     out_dim: int
+    subsampling = 1
+    """Input frames for each output frame, as its options' `subsampling_factor` says."""
     takes_padding = False
     """Whether `lengths` may be a `packing.Padded`, which CUDA graphs of sequences need."""
 
@@ -24,6 +26,12 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         raise NotImplementedError
+
+    def output_lengths(self, lengths: Sequence[int]) -> Sequence[int]:
+        """Each utterance's frames in the output: one for every `subsampling`, rounded up."""
+        if self.subsampling == 1:
+            return lengths
+        return [-(-length // self.subsampling) for length in lengths]
 
     def set_dropout(self, rates: Sequence[float]) -> None:
         layers = len(self.dropout)

@@ -1,4 +1,4 @@
-"""A model with all that it needs beside its weights: input normalisation and label counts."""
+"""A model with all that it needs beside its weights: normalisation, counts, the denominator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,15 @@ from torch import Tensor
 
 from werflow.config.model import ModelConfig
 from werflow.data import tensors
-from werflow.data.store import Table
+from werflow.data.batching import Batch
+from werflow.data.store import Table, row_type
+from werflow.data.targets import Target, part_of
 from werflow.data.tensors import Arrays, Header
 from werflow.errors import WerflowError
+from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.graph import Model
 
-STATISTICS = ("mean.", "std.", "counts.")
+STATISTICS = ("mean.", "std.", "counts.", "denominator.")
 
 
 def as_arrays(state: dict[str, Tensor]) -> Arrays:
@@ -38,6 +41,8 @@ class Acoustic:
     def create(cls, header: Header, statistics: Arrays, initialise: bool = True) -> "Acoustic":
         config = ModelConfig.model_validate(header["model"])
         model = Model(config, header["dims"], header["sizes"], initialise)
+        if graph := tensors.under("denominator", statistics):
+            model.set_denominator(DenominatorGraph(**graph))
         return cls(model, header, statistics, torch.device("cpu"))
 
     @classmethod
@@ -53,6 +58,11 @@ class Acoustic:
     @classmethod
     def load(cls, path: str | Path, device: torch.device) -> "Acoustic":
         return cls.from_arrays(*tensors.load(path, ("networks.", *STATISTICS)), device)
+
+    @property
+    def row(self) -> np.dtype[np.void]:
+        """Of the tables that the model trains on."""
+        return row_type(self.header["dims"], self.header["sizes"], self.model.objective)
 
     def arrays(self) -> Arrays:
         return as_arrays(self.model.state_dict()) | self.statistics
@@ -83,7 +93,14 @@ class Acoustic:
 class Frames:
     """Utterances on the device, normalised, from which batches are spliced as they are needed."""
 
-    def __init__(self, acoustic: Acoustic, table: Table, lengths: Sequence[int]) -> None:
+    def __init__(
+        self,
+        acoustic: Acoustic,
+        table: Table,
+        lengths: Sequence[int],
+        targets: Sequence[Target] | None = None,
+    ) -> None:
+        """`targets` has each utterance's, to train or validate under a sequence objective."""
         device, context = acoustic.device, acoustic.model.config.context
         self.features: dict[str, Tensor] = {}
         for name, dim in acoustic.header["dims"].items():
@@ -104,6 +121,19 @@ class Frames:
         ends = np.cumsum(lengths)
         bounds = np.repeat(np.stack([ends - lengths, ends - 1], axis=1), lengths, axis=0)
         self._bounds = torch.from_numpy(bounds).to(device)
+        self._targets, self._starts = targets, ends - lengths
+        self._subsampling = acoustic.model.config.subsampling if targets else 1
+
+    def targets(self, batch: Batch | None) -> list[Target] | None:
+        """The target of each of a batch's sequences. None where the labels are frames'."""
+        if not (self._targets and batch and batch.lengths and batch.utterances):
+            return None
+        lengths, step = np.array(batch.lengths), self._subsampling
+        firsts = batch.rows[np.cumsum(lengths) - lengths] - self._starts[batch.utterances]
+        return [
+            part_of(self._targets[utterance], first // step, -(-length // step))
+            for utterance, first, length in zip(batch.utterances, firsts, lengths, strict=True)
+        ]
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:
         """The model's inputs. Context repeats an utterance's edge frame, and never passes it."""

@@ -18,6 +18,8 @@ FEWEST = 4  # batches that repay a graph: the first warms up, and capture costs 
 class Placed:
     rows: Tensor
     lengths: list[int] | None
+    source: Batch | None = None
+    """On the host, where a sequence objective's targets are."""
 
     @property
     def shape(self) -> tuple[int, ...] | None:
@@ -65,6 +67,6 @@ def place(batches: Sequence[Batch], device: torch.device, pad: bool) -> list[Pla
     moved = torch.from_numpy(np.concatenate(parts)).to(device)
     each = iter(moved.split([len(part) for part in parts]))
     return [
-        Placed(next(each), Padded(next(each), frames) if frames else batch.lengths)
+        Placed(next(each), Padded(next(each), frames) if frames else batch.lengths, batch)
         for batch, frames in zip(batches, buckets, strict=True)
     ]

@@ -50,6 +50,12 @@ class _Trained:
     sums: dict[str, float]
 
 
+def _frames(acoustic: Acoustic, work: _Work) -> Frames:
+    table = store.gather(work.tables, acoustic.row, work.spans)
+    targets = store.gather_targets(work.tables, acoustic.model.objective, work.spans)
+    return Frames(acoustic, table, work.spans[:, 2].tolist(), targets)
+
+
 def _train(work: _Work, device_name: str, report: Report, world: World | None = None) -> _Trained:
     epoch, lengths = work.epoch, work.spans[:, 2]
     with computing(device_name, work.threads, epoch.precision) as device:
@@ -57,8 +63,7 @@ def _train(work: _Work, device_name: str, report: Report, world: World | None = 
         acoustic = Acoustic.from_arrays(arrays, header, device)
         model = acoustic.model
         optimizers = Optimizers(model, epoch.networks, arrays)
-        row = store.row_type(header["dims"], header["sizes"])
-        frames = Frames(acoustic, store.gather(work.tables, row, work.spans), lengths.tolist())
+        frames = _frames(acoustic, work)
         augment.mask(frames.features, header["features"], lengths, epoch, work.chunk)
         batches, started = loop.prepare(model, lengths, epoch, work.chunk), time.monotonic()
         try:

@@ -1,11 +1,11 @@
 """The validations so far, and what follows from them: the rates, the end, the best model."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from werflow.config.epoch import Steering
+from werflow.config.model import DevMetric
 from werflow.files import read_json, write_json
 
 FORMAT = 1
@@ -23,10 +23,6 @@ class TrainingMeasures(Measures, frozen=True):
     seconds: float
 
 
-def _pooled(sets: Collection[Measures]) -> float:
-    return sum(each.error * each.frames for each in sets) / sum(each.frames for each in sets)
-
-
 class Validation(BaseModel, frozen=True):
     epoch: int
     chunk: int
@@ -34,11 +30,14 @@ class Validation(BaseModel, frozen=True):
     """Since the validation before."""
     rates: dict[str, float]
     dev: dict[str, Measures]
+    judged_by: DevMetric = "error"
 
     @property
     def metric(self) -> float:
         """Over all dev sets. Lower is better."""
-        return _pooled(self.dev.values())
+        sets = self.dev.values()
+        total = sum(getattr(each, self.judged_by) * each.frames for each in sets)
+        return total / sum(each.frames for each in sets)
 
 
 class History(BaseModel):
@@ -61,7 +60,7 @@ class History(BaseModel):
 
     def add(self, row: Validation, steering: Steering) -> None:
         for name, halving in steering.halving.items() if self.rows else ():
-            if self.rows[-1].metric - row.metric < halving.threshold * row.metric:
+            if self.rows[-1].metric - row.metric < halving.threshold * abs(row.metric):
                 self.scales[name] = self.scales.get(name, 1.0) * halving.factor
         self.rows.append(row)
         since_best = len(self.rows) - 1 - self.ranking[0]
@@ -78,9 +77,14 @@ class Position(BaseModel, frozen=True):
     rates: list[tuple[str, float]]
     """Pairs, since a header's keys are sorted and the networks' order matters."""
 
-    def validated(self, dev: dict[str, Measures]) -> Validation:
+    def validated(self, dev: dict[str, Measures], judged_by: DevMetric = "error") -> Validation:
         means = {key: self.sums[key] / self.sums["frames"] for key in ("loss", "error")}
         train = TrainingMeasures.model_validate(self.sums | means)
         return Validation(
-            epoch=self.epoch, chunk=self.chunk, train=train, rates=dict(self.rates), dev=dev
+            epoch=self.epoch,
+            chunk=self.chunk,
+            train=train,
+            rates=dict(self.rates),
+            dev=dev,
+            judged_by=judged_by,
         )

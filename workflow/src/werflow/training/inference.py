@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from werflow.data.store import Index, StoredChunk, Table, runs
+from werflow.config.model import SEQUENCE_SCORE_SCALE
+from werflow.data.store import Index, StoredChunk, Table, gather_targets, runs
+from werflow.data.targets import Target
 from werflow.errors import WerflowError
 from werflow.kaldi.ark import Matrix, write_ark
 from werflow.training.acoustic import Acoustic, Frames
@@ -19,11 +21,15 @@ BATCH_FRAMES = 4000
 
 @torch.no_grad()
 def _evaluate(
-    acoustic: Acoustic, table: Table, lengths: list[int], wanted: Sequence[str]
+    acoustic: Acoustic,
+    table: Table,
+    lengths: list[int],
+    wanted: Sequence[str],
+    targets: Sequence[Target] | None = None,
 ) -> list[Tensor]:
     model = acoustic.model.eval()
     inputs = Frames(acoustic, table, lengths).take(torch.arange(len(table), device=acoustic.device))
-    return list(model(inputs, lengths, wanted).values())
+    return list(model(inputs, lengths, wanted, targets=targets).values())
 
 
 def measure(acoustic: Acoustic, chunks: Sequence[StoredChunk]) -> Measures:
@@ -31,23 +37,31 @@ def measure(acoustic: Acoustic, chunks: Sequence[StoredChunk]) -> Measures:
     totals, frames = np.zeros(2), 0
     for chunk in chunks:
         index = Index.load(chunk.index)
+        spans = index.spans()
         wanted = sorted(np.flatnonzero(index.labelled).tolist(), key=index.frames.__getitem__)
         for members, table in runs(chunk.frames, index, wanted, BATCH_FRAMES):
             lengths = [index.frames[number] for number in members]
-            means = _evaluate(acoustic, table, lengths, ("loss_final", "err_final"))
+            targets = gather_targets([chunk.frames], index.objective, spans[members])
+            means = _evaluate(acoustic, table, lengths, ("loss_final", "err_final"), targets)
             totals += [mean.item() * len(table) for mean in means]
             frames += len(table)
     return Measures(loss=totals[0] / frames, error=totals[1] / frames, frames=frames)
 
 
 def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) -> list[Matrix]:
-    """An output for each utterance: for the decoder, log posteriors less log priors."""
+    """An output for each utterance: for the decoder, log posteriors less log priors.
+
+    A sequence objective's scores need no priors, and are scaled to suit the same weights.
+    """
     (values,) = _evaluate(acoustic, table, lengths, [output])
-    if label := acoustic.model.config.outputs[output].priors:
+    model = acoustic.model
+    if label := model.config.outputs[output].priors:
         values = values - acoustic.log_priors(label)
+    if model.objective != "frames" and model.config.outputs[output].decode:
+        values = values * SEQUENCE_SCORE_SCALE
     if not values.sum().isfinite():
         raise WerflowError("the model's output is not finite. Train it with a lower train.lr.")
-    return np.split(values.cpu().numpy(), np.cumsum(lengths)[:-1])
+    return np.split(values.cpu().numpy(), np.cumsum(model.output_lengths(output, lengths))[:-1])
 
 
 def _forward(acoustic: Acoustic, chunk: StoredChunk, output: str) -> Iterator[tuple[str, Matrix]]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from werflow.config.epoch import Epoch
 from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches, share_of
+from werflow.data.targets import Target
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.screen import screen
@@ -52,11 +53,13 @@ class _Measures(nn.Module):
         self.model, self.smoothing = model, epoch.label_smoothing
         self.bf16 = epoch.precision == "bf16"
 
-    def forward(self, inputs: dict[str, Tensor], lengths: list[int] | None) -> list[Tensor]:
+    def forward(
+        self, inputs: dict[str, Tensor], lengths: list[int] | None, targets: list[Target] | None
+    ) -> list[Tensor]:
         kind = next(iter(inputs.values())).device.type
         # A cache of cast weights would be stale in a CUDA graph.
         with torch.autocast(kind, torch.bfloat16, self.bf16, cache_enabled=False):
-            loss, error = self.model(inputs, lengths, MEASURES, self.smoothing).values()
+            loss, error = self.model(inputs, lengths, MEASURES, self.smoothing, targets).values()
         return [loss, torch.stack([loss.detach(), error.detach()])]
 
 
@@ -69,7 +72,9 @@ def backward_step(
         measure = world.wrap(measure, model.loss_reaches_all_weights)
 
     def step(batch: Placed, weight: float = 1) -> Tensor:
-        loss, measures = measure(frames.take(batch.rows), batch.lengths)
+        loss, measures = measure(
+            frames.take(batch.rows), batch.lengths, frames.targets(batch.source)
+        )
         (loss if weight == 1 else loss * weight).backward()
         return measures
 

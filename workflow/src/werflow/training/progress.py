@@ -60,7 +60,7 @@ class Progress:
         }
         self.log(row.epoch, row.chunk, metrics)
         if stopped:
-            screen.say(f"{self.experiment}: stopped, as the dev error no longer falls")
+            screen.say(f"{self.experiment}: stopped, as the dev {row.judged_by} no longer falls")
 
     def log(self, epoch: int, chunk: int, metrics: Mapping[str, float]) -> None:
         """Append a line to the metrics file. Training goes on even if that fails."""

@@ -23,10 +23,12 @@ def init_model(
     statistics: str | Path,
     counts: Mapping[str, str | Path],
     pretrained: Mapping[str, str | Path],
+    denominator: str | Path | None = None,
 ) -> None:
     """`features` has each stream's settings, for the header.
 
     `counts` replace the counted priors of label streams, and `pretrained` the weights of networks.
+    LF-MMI's `denominator` graph travels in every checkpoint.
     """
     arrays, shapes = tensors.load(statistics, STATISTICS)
     for label, path in counts.items():
@@ -34,6 +36,8 @@ def init_model(
         if len(given) != size:
             raise WerflowError(f"{path} has {len(given)} counts, but {label!r} has {size} labels.")
         arrays[f"counts.{label}"] = given
+    if denominator:
+        arrays |= {f"denominator.{key}": each for key, each in tensors.load(denominator)[0].items()}
     header = shapes | {"model": model.model_dump(mode="json"), "features": features}
     with computing("cpu", threads=1):
         seed_everything(seed)

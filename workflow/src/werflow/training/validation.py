@@ -34,7 +34,8 @@ def validate(
         with computing(device, threads) as where:
             acoustic = Acoustic.load(checkpoint, where)
             dev = {name: measure(acoustic, chunks) for name, chunks in sets.items()}
-        row = Position.model_validate(acoustic.header["progress"]).validated(dev)
+        position = Position.model_validate(acoustic.header["progress"])
+        row = position.validated(dev, acoustic.model.config.dev_metric)
         record.add(row, steering)
         progress.validated(row, record.stopped)
     record.save(out)

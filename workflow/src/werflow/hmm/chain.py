@@ -1,0 +1,238 @@
+"""What LF-MMI needs of a GMM: lattices, and from them a tree, a denominator and numerators.
+
+The chain topology gives a phone one frame, and then any number of frames with a second pdf.
+"""
+
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from werflow.data import tensors
+from werflow.data.targets import Targets
+from werflow.hmm.alignment import ACOUSTIC_SCALE, Part, compiled_parts, in_order
+from werflow.hmm.stages import GmmFiles
+from werflow.kaldi.ark import concatenate
+from werflow.kaldi.chain import parse_denominator, parse_numerators
+from werflow.kaldi.programs import Command, Kaldi
+from werflow.kaldi.transitions import read_transitions
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts
+
+BEAM, LATTICE_BEAM = 20, 5
+TOLERANCE = 5  # feature frames by which a phone may start or end away from the GMM's lattice
+LEFT_BIPHONES = ("--context-width=2", "--central-position=1")
+TRANSITION_COST = math.log(2)  # of staying in a phone, and of leaving it
+UNSEEN_COST = 9  # of a phone that the LM has not seen in its context: about the leaky HMM's cost
+
+
+class AlignedChunk(NamedTuple):
+    features: Path
+    """The GMM's."""
+    lattices: Path
+
+
+class DenominatorFiles(NamedTuple):
+    graph: Path
+    phone_lm: Path
+
+
+def align_lattices(
+    kaldi: Kaldi,
+    phones: Phones,
+    transcripts: Transcripts,
+    gmm: GmmFiles,
+    features: Path,
+    target: Path,
+) -> None:
+    """The likely ways through each transcript: its pronunciations and its pauses."""
+    beams = [f"--beam={BEAM}", f"--lattice-beam={LATTICE_BEAM}"]
+    options = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--allow-partial=false", *beams]
+    options += ["--word-determinize=false"]
+
+    def search(part: Part) -> Path:
+        files = [gmm.model, part.ark("graphs"), in_order(part.features), part.ark("lattices")]
+        kaldi.run(["gmm-latgen-faster", *options, *files], may_find_none=True)
+        return part.folder / "lattices"
+
+    parts = compiled_parts(kaldi, phones, transcripts, gmm.tree, gmm.model, features)
+    concatenate(kaldi.map(search, parts), target)
+
+
+def _best_alignments(lattices: Path) -> Command:
+    scale = f"--acoustic-scale={ACOUSTIC_SCALE}"
+    return ["lattice-best-path", "--verbose=-1", scale, f"ark:{lattices}", "ark:/dev/null", "ark:-"]
+
+
+def _rows(path: Path, rows: Iterable[Sequence[object]]) -> Path:
+    path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+def _topology(phones: Phones) -> str:
+    return (
+        f"<Topology> <TopologyEntry> <ForPhones> {' '.join(map(str, range(1, len(phones) + 1)))} "
+        "</ForPhones> <State> 0 <ForwardPdfClass> 0 <SelfLoopPdfClass> 1 <Transition> 0 0.5 "
+        "<Transition> 1 0.5 </State> <State> 1 </State> </TopologyEntry> </Topology>\n"
+    )
+
+
+def transition_model(kaldi: Kaldi, tree: Path, topology: Path, target: Path) -> None:
+    kaldi.run(
+        ["gmm-init-model-flat", "--dim=1", tree, topology, flat := kaldi.scratch / "flat.mdl"]
+    )
+    kaldi.run(["copy-transition-model", flat, target])
+
+
+def _tree_statistics(
+    kaldi: Kaldi, phones: Phones, gmm: Path, mono: GmmFiles, chunk: AlignedChunk, subsampling: int
+) -> Path:
+    folder, factor = kaldi.folder(), f"--frame-subsampling-factor={subsampling}"
+    alignments, statistics = f"ark:{folder}/alignments", folder / "tree.acc"
+    convert = ["convert-ali", factor, gmm, mono.model, mono.tree, "ark:-", alignments]
+    kaldi.run(_best_alignments(chunk.lattices), convert, may_find_none=True)
+    options = [*LEFT_BIPHONES, f"--ci-phones={phones.silence_list}"]
+    kaldi.run(
+        ["subsample-feats", f"--n={subsampling}", f"ark:{chunk.features}", "ark:-"],
+        ["acc-tree-stats", *options, mono.model, "ark:-", alignments, statistics],
+        may_find_none=True,
+    )
+    return statistics
+
+
+def build_tree(
+    kaldi: Kaldi,
+    phones: Phones,
+    gmm: Path,
+    chunks: Sequence[AlignedChunk],
+    out: GmmFiles,
+    *,
+    leaves: int,
+    subsampling: int,
+) -> None:
+    """A left-biphone tree for the chain topology, and its transition model. `gmm` aligned."""
+    scratch = kaldi.scratch
+    (topology := scratch / "topo").write_text(_topology(phones))
+    families = _rows(scratch / "sets.int", phones.families())
+    mono = GmmFiles(scratch / "mono.mdl", scratch / "mono.tree")
+    kaldi.run(["gmm-init-mono", f"--shared-phones={families}", topology, 1, *mono])
+    parts = kaldi.map(lambda c: _tree_statistics(kaldi, phones, gmm, mono, c, subsampling), chunks)
+    kaldi.run(["sum-tree-stats", statistics := scratch / "tree.acc", *parts])
+    clusters = kaldi.run(["cluster-phones", *LEFT_BIPHONES, statistics, families, "-"])
+    listed = _rows(
+        scratch / "questions.int", [*map(str.split, clusters.splitlines()), *phones.questions()]
+    )
+    kaldi.run(["compile-questions", *LEFT_BIPHONES, topology, listed, asked := scratch / "q.qst"])
+    roots = _rows(scratch / "roots.int", (["not-shared split", *f] for f in phones.families()))
+    # Each family has two roots: one for a phone's first frame, and one for its others.
+    options = [f"--max-leaves={max(leaves, 3 * len(phones.families()))}", "--cluster-thresh=-1"]
+    kaldi.run(
+        ["build-tree", *LEFT_BIPHONES, *options, statistics, roots, asked, topology, out.tree]
+    )
+    transition_model(kaldi, out.tree, topology, out.model)
+
+
+def _backoff_label(model: Path) -> int:
+    return read_transitions(model).size("phone")
+
+
+def _with_backoff(printed: str, backoff: int) -> str:
+    """The phone LM has no smoothing. With this, a dev utterance keeps its numerator all the same.
+
+    Every state backs off to one that takes any phone, and goes where that phone most often leads.
+    """
+    rows = [line.split() for line in printed.splitlines()]
+    states = {int(row[0]) for row in rows}
+    hub, led_to = max(states) + 1, defaultdict[int, Counter[int]](Counter)
+    for row in (row for row in rows if len(row) > 2):
+        led_to[int(row[2])][int(row[1])] += 1
+    added = [f"{state} {hub} {backoff} {backoff} {UNSEEN_COST}" for state in sorted(states)]
+    for phone in range(1, backoff):
+        target = max(led_to[phone], key=led_to[phone].__getitem__, default=hub)
+        added.append(f"{hub} {target} {phone} {phone}")
+    return printed + "\n".join([*added, f"{hub}\n"])
+
+
+def build_denominator(
+    kaldi: Kaldi,
+    gmm: Path,
+    lattices: Sequence[Path],
+    chain: GmmFiles,
+    out: DenominatorFiles,
+    *,
+    histories: int,
+) -> None:
+    """From a phone 4-gram of the training lattices: all bigram histories, and so many longer."""
+    sequences, lm, graph = (kaldi.scratch / name for name in ("phones.txt", "lm.fst", "den.fst"))
+    spell = ["ali-to-phones", gmm, "ark:-", "ark,t:-"]
+    sequences.write_text(
+        "".join(kaldi.run(_best_alignments(each), spell, may_find_none=True) for each in lattices)
+    )
+    options = ["--no-prune-ngram-order=2", f"--num-extra-lm-states={histories}"]
+    kaldi.run(["chain-est-phone-lm", *options, f"ark:{sequences}", lm])
+    kaldi.run(["chain-make-den-fst", chain.tree, chain.model, lm, graph, os.devnull])
+    tensors.save(out.graph, parse_denominator(kaldi.run(["fstprint", graph]))._asdict(), {})
+    text = kaldi.scratch / "lm.txt"
+    text.write_text(_with_backoff(kaldi.run(["fstprint", lm]), _backoff_label(chain.model)))
+    kaldi.run(["fstcompile", text], ["fstarcsort", "--sort_type=ilabel"], stdout=out.phone_lm)
+
+
+def write_supervision(
+    kaldi: Kaldi,
+    gmm: Path,
+    lattices: Path,
+    chain: GmmFiles,
+    phone_lm: Path,
+    target: Path,
+    subsampling: int,
+) -> dict[str, float]:
+    """Write Kaldi's archive of numerators, with paths weighted as the denominator weights them.
+
+    Kaldi leaves out the cost of each utterance's likeliest phones. Those are returned.
+    """
+    weighted = f"ark:{kaldi.scratch}/phones.lat"
+    run = partial(kaldi.run, may_find_none=True)
+    run(
+        ["lattice-to-phone-lattice", gmm, f"ark:{lattices}", "ark:-"],
+        ["lattice-scale", "--lm-scale=0", "--acoustic-scale=0", "ark:-", "ark:-"],
+        [
+            "lattice-compose",
+            f"--phi-label={_backoff_label(chain.model)}",
+            "ark:-",
+            phone_lm,
+            "ark:-",
+        ],
+        ["lattice-align-phones", "--replace-output-symbols=true", gmm, "ark:-", weighted],
+    )
+    options = [f"--{side}-tolerance={TOLERANCE}" for side in ("left", "right")]
+    options += ["--lattice-input=true", "--lm-scale=1", f"--frame-subsampling-factor={subsampling}"]
+    run(["chain-get-supervision", *options, chain.tree, chain.model, weighted, f"ark:{target}"])
+    costs = run(
+        ["lattice-1best", weighted, "ark:-"], ["nbest-to-linear", "ark:-", "", "", "ark,t:-"]
+    )
+    return {key: float(cost) for key, cost in map(str.split, costs.splitlines())}
+
+
+def build_numerators(
+    kaldi: Kaldi,
+    gmm: Path,
+    lattices: Path,
+    chain: GmmFiles,
+    phone_lm: Path,
+    target: Path,
+    *,
+    subsampling: int,
+) -> None:
+    """A chunk's targets. An utterance with more phones than output frames gets none."""
+    archive = kaldi.scratch / "supervision.ark"
+    costs = write_supervision(kaldi, gmm, lattices, chain, phone_lm, archive, subsampling)
+    numerators = dict(parse_numerators(archive.read_bytes()))
+    # These change no gradient. With them, the loss of a perfect model is near 0.
+    for key, arcs in numerators.items():
+        arcs["cost"] += TRANSITION_COST + costs[key] / (arcs["frame"][-1] + 1)
+    Targets("lfmmi", read_transitions(chain.model).size("pdf"), subsampling, numerators).save(
+        target
+    )

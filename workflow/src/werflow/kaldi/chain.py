@@ -1,0 +1,95 @@
+"""The graphs of LF-MMI as arrays: numerators from `chain-get-supervision`, and the denominator."""
+
+import math
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+ARC = np.dtype([(name, "<i4") for name in ("frame", "source", "target", "pdf")] + [("cost", "<f4")])
+Arcs = NDArray[np.void]
+"""A numerator, in order of frame and source. A state belongs to one frame, and states are
+numbered in order of frame, so the arcs of any run of frames are a numerator too."""
+
+INITIAL_STEPS = 100
+
+_ENTRY = re.compile(rb"(\S+) \0B<Supervision> .*?<End2End> F", re.DOTALL)
+_COMPACT_ARC = np.dtype([("label", "<i4"), ("cost", "<f4"), ("target", "<i4")])
+_FST_HEADER = struct.Struct("<ii16si8siiQqqq")  # ends with the start, the states and the arcs
+
+
+def _compact_fst(data: bytes, position: int) -> tuple[NDArray[np.int64], NDArray[np.void], int]:
+    """Each arc's source, the arcs, and where the FST ends. A final cost is an arc labelled -1."""
+    states = _FST_HEADER.unpack_from(data, position)[-2]
+    starts = np.frombuffer(data, "<u4", states + 1, position := position + _FST_HEADER.size)
+    arcs = np.frombuffer(data, _COMPACT_ARC, starts[-1], position := position + starts.nbytes)
+    return np.repeat(np.arange(states), np.diff(starts)), arcs, position + arcs.nbytes
+
+
+def _frames(sources: NDArray[np.int64], targets: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Each arc's frame. Kaldi numbers the states breadth first, and every arc takes a frame."""
+    reached = np.maximum.accumulate(targets)
+    ends, last_state = [0], 0
+    while ends[-1] < len(sources):
+        ends.append(int(sources.searchsorted(last_state, "right")))
+        last_state = reached[ends[-1] - 1]
+    return np.repeat(np.arange(len(ends) - 1), np.diff(ends))
+
+
+def _numerator(sources: NDArray[np.int64], found: NDArray[np.void]) -> Arcs:
+    final = found["label"] < 0
+    final_costs = np.zeros(sources[-1] + 1, np.float32)
+    final_costs[sources[final]] = found["cost"][final]
+    sources, found = sources[~final], found[~final]
+    arcs = np.empty(len(found), ARC)
+    arcs["frame"] = _frames(sources, found["target"])
+    arcs["source"], arcs["target"], arcs["pdf"] = sources, found["target"], found["label"] - 1
+    arcs["cost"] = found["cost"] + final_costs[found["target"]]
+    return arcs
+
+
+def parse_numerators(data: bytes) -> Iterator[tuple[str, Arcs]]:
+    """From a binary archive of supervision objects."""
+    position = 0
+    while match := _ENTRY.match(data, position):
+        sources, found, position = _compact_fst(data, match.end())
+        position += len(b"</Supervision> ")
+        yield match[1].decode(), _numerator(sources, found)
+
+
+def frames_of(arcs: Arcs, first: int, count: int) -> Arcs:
+    """The numerator of a run of frames, which may start in any state of the first."""
+    start, end = arcs["frame"].searchsorted([first, first + count])
+    return arcs[start:end]
+
+
+class DenominatorGraph(NamedTuple):
+    sources: NDArray[np.int32]
+    targets: NDArray[np.int32]
+    pdfs: NDArray[np.int32]
+    probabilities: NDArray[np.float32]
+    initial: NDArray[np.float32]
+    """Each state's probability at the start of a sequence, which may be anywhere in speech."""
+
+
+def parse_denominator(printed: str) -> DenominatorGraph:
+    """From what `fstprint` says of `den.fst`."""
+    rows = [line.split() for line in printed.splitlines()]
+    arcs = np.array([(*row, 0)[:5] for row in rows if len(row) > 2], np.float64)
+    sources, targets, labels = arcs[:, :3].T.astype(np.int32)
+    probabilities, states = np.exp(-arcs[:, 4]), max(sources.max(), targets.max()) + 1
+    # As in Kaldi: the mean over the HMM's first steps, with each state's ways out summing to 1.
+    leaving = np.bincount(sources, probabilities, states)
+    for state, cost in ((*row, "0")[:2] for row in rows if len(row) <= 2):
+        leaving[int(state)] += math.exp(-float(cost))
+    current, initial = np.eye(1, states, sources[0])[0], np.zeros(states)
+    for _ in range(INITIAL_STEPS):
+        initial += current / INITIAL_STEPS
+        current = np.bincount(targets, (current / leaving)[sources] * probabilities, states)
+        current = current / current.sum()
+    return DenominatorGraph(
+        sources, targets, labels - 1, probabilities.astype(np.float32), initial.astype(np.float32)
+    )

@@ -1,0 +1,117 @@
+"""The graph's costs on a batch whose labels are sequences."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import kaldialign
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from werflow.models.objectives.denominator import Denominators
+from werflow.models.objectives.numerator import Numerators
+from werflow.models.packing import Packing
+
+BLANK = 0
+
+Target = NDArray[Any]
+"""A sequence's numerator, or its CTC labels."""
+
+
+def _with_gradient(value: Tensor, x: Tensor, gradient: Tensor) -> Tensor:
+    """`value`, as a function of `x` whose gradient is known already."""
+    return ((x - x.detach()) * gradient).sum() + value
+
+
+class SequenceCosts(ABC):
+    """An objective on one batch. Its losses are means over `frames`.
+
+    That is the feature frames over the subsampling, and not the rounded-up output frames, so that
+    a batch's loss does not depend on how processes share it.
+    """
+
+    def __init__(
+        self, scores: Tensor, targets: Sequence[Target], lengths: Sequence[int], frames: float
+    ) -> None:
+        self._scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        self._targets, self._lengths, self._frames = targets, list(lengths), frames
+
+    @abstractmethod
+    def loss(self) -> Tensor: ...
+
+    @abstractmethod
+    def beside(self, operation: str, scores: Tensor, smoothing: float) -> Tensor:
+        """A frame cost of the graph, `cost_err` or `cost_nll`, as this objective means it."""
+
+
+class Lfmmi(SequenceCosts):
+    def __init__(
+        self,
+        denominators: Denominators,
+        scores: Tensor,
+        targets: Sequence[Target],
+        lengths: Sequence[int],
+        frames: float,
+    ) -> None:
+        super().__init__(scores, targets, lengths, frames)
+        self._denominator = denominators.like(self._scores)
+        numerators = Numerators(targets, scores.shape[1])
+        self._cells = torch.from_numpy(numerators.cells).to(scores.device)
+        read = self._read(self._scores.detach()).cpu().double().numpy()
+        self._numerator, posteriors = numerators(read)
+        self._posteriors = torch.from_numpy(posteriors).to(self._scores)
+
+    def _read(self, scores: Tensor) -> Tensor:
+        return scores.flatten().index_select(0, self._cells)
+
+    def loss(self) -> Tensor:
+        """The denominator's log-probability less the numerator's."""
+        scores, packing = self._scores, Packing(self._lengths, self._scores.device)
+        lengths = packing.tensor(packing.lengths)
+        total, occupancies = self._denominator(packing.pad(scores.detach()), lengths)
+        gradient = packing.unpad(occupancies)
+        gradient.view(-1).index_add_(0, self._cells, self._posteriors, alpha=-1)
+        return _with_gradient(total - self._numerator, scores, gradient) / self._frames
+
+    def beside(self, operation: str, scores: Tensor, smoothing: float) -> Tensor:
+        """`cost_nll` is the cross-entropy against the numerator's posteriors, held fixed.
+
+        `cost_err` is the share of frames whose best pdf is on none of its paths.
+        """
+        if operation == "cost_nll":
+            cost = -(self._read(scores) * self._posteriors).sum() / self._frames
+            return cost + smoothing * (-scores.mean() - cost) if smoothing else cost
+        rows = torch.arange(len(scores), device=scores.device)
+        best = rows * scores.shape[1] + scores.argmax(1)
+        return torch.isin(best, self._cells, assume_unique=True, invert=True).float().mean()
+
+
+def _label_error_rate(labels: list[int], path: list[int]) -> float:
+    said = [label for label, _ in groupby(path) if label != BLANK]
+    if not labels:
+        return float(bool(said))
+    return kaldialign.edit_distance(labels, said)["total"] / len(labels)
+
+
+class Ctc(SequenceCosts):
+    def loss(self) -> Tensor:
+        # Torch's gradient is right only straight after a log-softmax, and repeats only on a CPU.
+        scores = self._scores.cpu()
+        padded = Packing(self._lengths, scores.device).pad(scores).transpose(0, 1).log_softmax(2)
+        labels = torch.from_numpy(np.concatenate(self._targets).astype(np.int64))
+        sizes = map(torch.tensor, (self._lengths, list(map(len, self._targets))))
+        loss = functional.ctc_loss(padded, labels, next(sizes), next(sizes), BLANK, "sum")
+        return loss.to(self._scores.device) / self._frames
+
+    def beside(self, operation: str, scores: Tensor, smoothing: float) -> Tensor:
+        """`cost_err` is the best path's label error rate, with utterances weighted by length."""
+        paths = scores.argmax(1).cpu().split(self._lengths)
+        total = sum(
+            len(path) * _label_error_rate(labels.tolist(), path.tolist())
+            for labels, path in zip(self._targets, paths, strict=True)
+        )
+        return torch.tensor(total / len(scores), device=scores.device)

@@ -1,0 +1,116 @@
+"""LF-MMI's denominator: the forward-backward algorithm over a graph of all phone sequences.
+
+As in Kaldi (Povey et al., 2016), it runs on probabilities, which are rescaled at every frame.
+A frame costs two sparse products in each direction, for all sequences at once. Arcs that share
+their target and pdf share their emission, so emissions are applied to those pairs, not to arcs.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from werflow.kaldi.chain import DenominatorGraph
+
+LEAK = 0.1  # the leaky HMM: this share of each frame's probability starts the graph anew
+SCORE_LIMIT = 30  # so that exp() of a score, times a probability, fits in float32
+
+Integers = NDArray[np.integer]
+
+
+@dataclass(frozen=True)
+class _Sparse:
+    """A CSR matrix. `embedding_bag` multiplies by it faster than `torch.sparse`, and repeatably."""
+
+    columns: Tensor
+    starts: Tensor
+    values: Tensor | None
+
+    @classmethod
+    def of(
+        cls, rows: Integers, columns: Integers, values: Tensor | None, height: int, like: Tensor
+    ) -> "_Sparse":
+        order = np.argsort(rows, kind="stable")
+        starts = rows[order].searchsorted(np.arange(height))
+        indices = (
+            torch.from_numpy(each).to(like.device, torch.int32) for each in (columns[order], starts)
+        )
+        return cls(next(indices), next(indices), None if values is None else values[order].to(like))
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return functional.embedding_bag(
+            self.columns, dense, self.starts, mode="sum", per_sample_weights=self.values
+        )
+
+
+class Denominator:
+    """The graph on the device, and in the type, of the scores `like`."""
+
+    def __init__(self, graph: DenominatorGraph, like: Tensor) -> None:
+        states, pdfs = len(graph.initial), like.shape[-1]
+        keys = graph.targets.astype(np.int64) * pdfs + graph.pdfs
+        pairs, pair_of = np.unique(keys, return_inverse=True)
+        targets, labels, each = pairs // pdfs, pairs % pdfs, np.arange(len(pairs))
+        weights = torch.from_numpy(graph.probabilities)
+        self._into_pairs = _Sparse.of(pair_of, graph.sources, weights, len(pairs), like)
+        self._from_pairs = _Sparse.of(graph.sources, pair_of, weights, states, like)
+        self._by_target = _Sparse.of(targets, each, None, states, like)
+        self._by_pdf = _Sparse.of(labels, each, None, pdfs, like)
+        self._targets = torch.from_numpy(targets).to(like.device)
+        self._pdfs = torch.from_numpy(labels).to(like.device)
+        self._initial = torch.from_numpy(graph.initial).to(like)[:, None]
+
+    @torch.no_grad()
+    def __call__(self, scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The summed log-probability of padded (batch, time, pdf) scores, and its gradient."""
+        emissions = scores.permute(1, 2, 0).contiguous().clamp(-SCORE_LIMIT, SCORE_LIMIT).exp_()
+        left = lengths - torch.arange(len(emissions), device=scores.device)[:, None]
+        with torch.autocast(scores.device.type, enabled=False):
+            arrivals, totals = self._forward(emissions)
+            occupancies = self._backward(emissions, arrivals, totals, left)
+        total = (totals.log() * (left > 0)).sum() + len(lengths) * float(np.log1p(LEAK))
+        return total, occupancies.permute(2, 0, 1)
+
+    def _forward(self, emissions: Tensor) -> tuple[list[Tensor], Tensor]:
+        """For each frame, the probability that arrives by each pair, and the sum of those."""
+        leak = LEAK * self._initial
+        alpha = (self._initial + leak).repeat(1, emissions.shape[2])
+        arrivals, totals = [], []
+        for emission in emissions:
+            arrivals.append((self._into_pairs @ alpha).mul_(emission.index_select(0, self._pdfs)))
+            alpha = self._by_target @ arrivals[-1]
+            totals.append(alpha.sum(0))
+            torch.addcdiv(leak, alpha, totals[-1], out=alpha)
+        return arrivals, torch.stack(totals)
+
+    def _backward(
+        self, emissions: Tensor, arrivals: list[Tensor], totals: Tensor, left: Tensor
+    ) -> Tensor:
+        """`left` counts each sequence's frames from each time on. Beta is 1 at its end."""
+        goes_on, ends = (left > 1) / totals, (left == 1) / totals
+        leak = LEAK * self._initial.T
+        beta = emissions.new_zeros(len(self._initial), emissions.shape[2])
+        occupancies = []
+        for time in reversed(range(len(emissions))):
+            shift = torch.addcmul(ends[time], leak @ beta, goes_on[time])
+            torch.addcmul(shift, beta, goes_on[time], out=beta)
+            onward = beta.index_select(0, self._targets)
+            occupancies.append(self._by_pdf @ arrivals.pop().mul_(onward))
+            beta = self._from_pairs @ onward.mul_(emissions[time].index_select(0, self._pdfs))
+        return torch.stack(occupancies[::-1])
+
+
+class Denominators:
+    """The graph, prepared for a device when it is first used there."""
+
+    def __init__(self, graph: DenominatorGraph) -> None:
+        self._graph = graph
+        self._prepared: dict[tuple[torch.device, torch.dtype], Denominator] = {}
+
+    def like(self, scores: Tensor) -> Denominator:
+        if (key := (scores.device, scores.dtype)) not in self._prepared:
+            self._prepared[key] = Denominator(self._graph, scores)
+        return self._prepared[key]
