@@ -41,7 +41,8 @@ def lattices_of(kaldi, mono, count=None, **changes):
         mono.transcripts.model_copy(update={"text": text}),
         Kaldi(kaldi.folders, folder),
     )
-    chain.align_lattices(own, mono.phones, transcripts, gmm, mono.features, folder / "made")
+    write_ark(folder / "features", (each for each in read_ark(mono.features) if each[0] in text))
+    chain.align_lattices(own, mono.phones, transcripts, gmm, folder / "features", folder / "made")
     return folder / "made"
 
 
