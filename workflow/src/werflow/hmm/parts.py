@@ -1,8 +1,10 @@
 """Dealing the training speech into parts of equal size."""
 
 import math
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from werflow.hmm.alignment import GraphCompiler, Part
@@ -33,18 +35,17 @@ def list_speech(
     ]
 
 
+def spread(speech: Sequence[Spoken], frames: int) -> list[Spoken]:
+    """About so many frames, taken at even steps, and so from all speakers alike."""
+    share = frames / sum(each.frames for each in speech)
+    return [e for n, e in enumerate(speech) if math.ceil(n * share) < math.ceil((n + 1) * share)]
+
+
 def shortest(speech: Sequence[Spoken], frames: int) -> list[Spoken]:
-    """Up to so many frames, spread over the shorter utterances, which a flat start aligns best."""
-    total = sum(each.frames for each in speech)
-    if total <= frames:
-        return list(speech)
+    """About so many frames, spread over the shorter utterances, which a flat start aligns best."""
     ordered = sorted(speech, key=lambda each: each.frames)
-    pool, size = [], 0
-    for each in ordered:
-        if size < max(frames, total // 4):
-            pool.append(each)
-            size += each.frames
-    return pool[:: max(size // frames, 1)]
+    totals = list(accumulate(each.frames for each in ordered))
+    return spread(ordered[: bisect(totals, max(frames, totals[-1] // 4)) + 1], frames)
 
 
 def deal(speech: Mapping[str, Spoken], compiler: GraphCompiler) -> list[Part]:

@@ -1,7 +1,10 @@
-"""Tree and mixture sizes for an amount of speech."""
+"""Tree and mixture sizes, and the early stages' subsets, for an amount of speech."""
 
 import math
 from typing import NamedTuple
+
+SMALL = 60_000  # frames: ten minutes
+GROWTH = {"mono": 0.25, "tri": 0.5, "lda": 0.6}
 
 
 class Sizes(NamedTuple):
@@ -24,3 +27,19 @@ def default_sizes(frames: int) -> Sizes:
         _rounded(0.9 * math.sqrt(frames)),
         _rounded(min(frames / 60, 12 * math.sqrt(frames))),
     )
+
+
+def subset_frames(stage: str, frames: int) -> int | None:
+    """How much a stage needs if it only aligns for the next. None: too little would be saved.
+
+    In minutes, of a quarter of an hour, 4 hours and 960 hours:
+
+    >>> for stage in GROWTH:
+    ...     subsets = (subset_frames(stage, minutes * 6000) for minutes in (15, 240, 57600))
+    ...     print(stage, [frames and frames // 6000 for frames in subsets])
+    mono [None, 21, 86]
+    tri [None, 48, 766]
+    lda [None, 66, 1833]
+    """
+    wanted = _rounded(SMALL * (frames / SMALL) ** GROWTH[stage])
+    return wanted if wanted < frames / 2 else None

@@ -10,12 +10,11 @@ from werflow.hmm.alignment import GraphCompiler
 from werflow.hmm.fmllr import Speakers
 from werflow.hmm.gmm import Trainer
 from werflow.hmm.projection import Projection
-from werflow.hmm.sizes import default_sizes
+from werflow.hmm.sizes import default_sizes, subset_frames
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Pronunciation, Transcripts
 
-MONOPHONE_FRAMES = 540_000  # an hour and a half is all that so small a model can use
 EDGE_FRAMES = 2  # by which an utterance's audio outlasts its frames, each a whole window
 TRANSFORM_AT = (2, 4, 6, 12)  # the iterations before which MLLT or fMLLR is estimated again
 
@@ -44,18 +43,29 @@ class GmmSize(NamedTuple):
 
 
 class _Stage:
-    def __init__(self, kaldi: Kaldi, phones: Phones, chunks: Iterable[TrainingChunk]) -> None:
+    def __init__(
+        self,
+        kaldi: Kaldi,
+        phones: Phones,
+        chunks: Iterable[TrainingChunk],
+        subset: int | None = None,
+    ) -> None:
         self.kaldi, self.phones = kaldi, phones
         self.speech: list[parts.Spoken] = []
         self.lexicon: dict[str, Sequence[Pronunciation]] = {}
         for chunk in chunks:
             self.speech += parts.list_speech(chunk.features, chunk.transcripts.text, chunk.speakers)
             self.lexicon |= chunk.transcripts.lexicon
+        if subset:
+            self.speech = parts.spread(self.speech, subset)
         self.dim = self.speech[0].dim
-        self.sizes = default_sizes(sum(each.frames + EDGE_FRAMES for each in self.speech))
+        self.frames = sum(each.frames + EDGE_FRAMES for each in self.speech)
+        self.sizes = default_sizes(self.frames)
 
     def trainer(self, speech: Sequence[parts.Spoken], out: GmmFiles) -> Trainer:
-        compiler = GraphCompiler(self.kaldi, self.lexicon, self.phones)
+        said = {word for each in speech for word in each.text.split()}
+        lexicon = {word: ways for word, ways in self.lexicon.items() if word in said}
+        compiler = GraphCompiler(self.kaldi, lexicon, self.phones)
         # Keyed by number, since two training sets may use the same ids.
         self.members = {f"{number:09d}": each for number, each in enumerate(speech)}
         return Trainer(self.kaldi, self.phones, compiler, parts.deal(self.members, compiler), *out)
@@ -102,7 +112,8 @@ def train_mono(
     progress: Progress,
 ) -> GmmSize:
     stage, iterations = _Stage(kaldi, phones, chunks), options.iterations
-    trainer = stage.trainer(parts.shortest(stage.speech, MONOPHONE_FRAMES), out)
+    subset = subset_frames("mono", stage.frames)
+    trainer = stage.trainer(parts.shortest(stage.speech, subset) if subset else stage.speech, out)
     trainer.start_flat(stage.dim, trainer.parts[0].features)
     gaussians = options.gaussians or stage.sizes.monophone_gaussians
     trainer.reestimate(
@@ -119,8 +130,10 @@ def train_tri(
     previous: GmmFiles,
     out: GmmFiles,
     progress: Progress,
+    subset: int | None = None,
 ) -> GmmSize:
-    stage = _Stage(kaldi, phones, chunks)
+    """With `subset`, on about so many frames."""
+    stage = _Stage(kaldi, phones, chunks, subset)
     return stage.train_tied(stage.aligned_by(previous, out), previous, options, progress)
 
 
@@ -134,9 +147,10 @@ def train_lda(
     out: GmmFiles,
     transform: Path,
     progress: Progress,
+    subset: int | None = None,
 ) -> GmmSize:
     """`deltas` is the order that the features have. `transform` is written too."""
-    stage = _Stage(kaldi, phones, chunks)
+    stage = _Stage(kaldi, phones, chunks, subset)
     trainer = stage.aligned_by(previous, out)
     projection = Projection(trainer, transform, options.context)
     projection.start(previous.model, stage.dim // (deltas + 1), options.dim)
