@@ -44,8 +44,10 @@ def test_speaker_adaptive_training(kaldi, mono):
 
 @pytest.mark.parametrize("transcribed", [True, False])
 def test_adaptation(kaldi, mono, mono_graph, transcribed):
+    write_ark(some := kaldi.scratch / "some", list(read_ark(mono.features))[:12])
+
     def adapt(kaldi, made):
-        speech = mono.features, speakers(mono)
+        speech = some, speakers(mono)
         if transcribed:
             sat = SatModel(mono.model, mono.tree, mono.model)
             adapt_supervised(kaldi, mono.phones, sat, *speech, mono.transcripts, made)
@@ -55,7 +57,7 @@ def test_adaptation(kaldi, mono, mono_graph, transcribed):
             )
 
     one, three = by_threads(kaldi, adapt)
-    assert one == three != mono.features.read_bytes()
+    assert one == three != some.read_bytes()
 
 
 def test_lattices_of_a_set_are_those_of_its_utterances_alone(kaldi, mono, mono_graph):

@@ -2,10 +2,15 @@
 
 import os
 import time
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
+from typing import TypeVar
 
 TERMINAL_INTERVAL, FILE_INTERVAL = 0.25, 15.0  # seconds between status lines
+QUIET = 30.0  # seconds of work before a file hears of its progress
 ERASE = "\r\x1b[K"
+
+Frames = TypeVar("Frames", bound=Sized)
 
 
 class Screen:
@@ -62,3 +67,30 @@ def clock(seconds: float) -> str:
         if minutes >= 60
         else f"{minutes}:{second:02}"
     )
+
+
+class Countdown:
+    """The status of work that may be long, with the time left at its pace so far."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self._started = name, time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def __call__(self, done: int, total: int) -> None:
+        heard = os.isatty(screen.descriptor) or self.seconds >= QUIET
+        if heard and 0 < done <= total and screen.due():
+            left = self.seconds / done * (total - done)
+            screen.status(f"{self.name}: {done / total:.0%}, {clock(left)} left")
+
+
+def with_progress(
+    name: str, utterances: Iterable[tuple[str, Frames]], frames: int
+) -> Iterator[tuple[str, Frames]]:
+    """The same utterances, counted down as they are drawn. `frames` is their total."""
+    countdown, done = Countdown(name), 0
+    for key, matrix in utterances:
+        yield key, matrix
+        countdown(done := done + len(matrix), frames)

@@ -1,15 +1,15 @@
 """fMLLR: an affine transform for each speaker, under which the GMM fits that speaker best."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
-from werflow.kaldi.ark import concatenate
+from werflow.kaldi.ark import concatenate, count_frames, read_ark, streamed
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
+from werflow.screen import with_progress
 
 SCALE = 1 / 12
 # A transform needs only roughly the right states, so these passes are far narrower than decoding.
@@ -89,17 +89,10 @@ class Speakers:
         """Estimate from the parts' alignments to the true words."""
         self._update(lambda p: [["ali-to-post", p.ark("alignments"), "ark:-"]], 0, fitting, model)
 
-    def guess(self, fitting: Path, model: Path, graph: Path) -> None:
-        """Estimate without transcripts, from what `fitting` recognises."""
-        options = [*SEARCH, "--allow-partial=true", f"--num-threads={self.kaldi.threads}"]
-
-        def recognise(part: Part) -> list[Command]:
-            return [
-                ["gmm-latgen-faster-parallel", *options, fitting, graph, part.features, "ark:-"],
-                ["lattice-to-post", f"--acoustic-scale={SCALE}", "ark:-", "ark:-"],
-            ]
-
-        self._update(recognise, 0.01, fitting, model)
+    def guess(self, fitting: Path, model: Path) -> None:
+        """Estimate without transcripts, from the parts' lattices, which `fitting` made."""
+        command = ["lattice-to-post", f"--acoustic-scale={SCALE}"]
+        self._update(lambda part: [[*command, part.ark("lattices"), "ark:-"]], 0.01, fitting, model)
 
     def save(self, target: Path) -> None:
         concatenate([part.folder / "adapted" for part in self.parts], target)
@@ -117,9 +110,8 @@ def adapt_supervised(
     """Write a chunk's fMLLR features, from alignments to its transcripts."""
     parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, features)
     adapted = Speakers(kaldi, parts, speakers, phones.silence_list)
-    for fitting in (sat.unadapted, sat.model):
-        kaldi.map(partial(align, kaldi, model=fitting), parts)
-        adapted.follow(fitting, sat.model)
+    kaldi.map(lambda part: align(kaldi, part, sat.unadapted), parts)
+    adapted.follow(sat.unadapted, sat.model)
     adapted.save(target)
 
 
@@ -134,7 +126,16 @@ def adapt_unsupervised(
     target: Path,
 ) -> None:
     """Write a chunk's fMLLR features, from two passes of recognition."""
-    adapted = Speakers(kaldi, split(kaldi, features, 1), speakers, phones.silence_list)
-    for fitting in (unadapted, model):
-        adapted.guess(*map(kaldi.plain, (fitting, model, graph)))
+    (whole,) = split(kaldi, features, 1)
+    adapted, frames = (
+        Speakers(kaldi, [whole], speakers, phones.silence_list),
+        count_frames(features),
+    )
+    options = [*SEARCH, "--allow-partial=true", f"--num-threads={kaldi.threads}"]
+    passes = (kaldi.plain(unadapted), features), (kaldi.plain(model), whole.folder / "adapted")
+    for number, (fitting, source) in enumerate(passes, 1):
+        files = [fitting, kaldi.plain(graph), "ark:-", whole.ark("lattices")]
+        speech = with_progress(f"Adapting, pass {number}/2", read_ark(source), frames)
+        kaldi.run(["gmm-latgen-faster-parallel", *options, *files], stdin=streamed(speech))
+        adapted.guess(fitting, kaldi.plain(model))
     adapted.save(target)

@@ -10,7 +10,7 @@ import shutil
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, NamedTuple
 
 import kaldi_native_io
 import numpy as np
@@ -168,6 +168,10 @@ def headers(path: Path) -> Iterator[Header]:
             yield Header(key, offset, rows, columns)
 
 
+def count_frames(path: Path) -> int:
+    return sum(header.rows for header in headers(path))
+
+
 def read_ark(path: str | Path) -> Iterator[tuple[str, Matrix]]:
     return ((key, matrix) for key, _, matrix in scan(path))
 
@@ -177,25 +181,29 @@ def _floats(matrix: Matrix) -> bytes:
     return head + np.ascontiguousarray(matrix, "<f4").tobytes()
 
 
-def _compressed(matrix: Matrix, bits: int) -> bytes:
-    """Even steps from the least cell to the greatest: Kaldi's methods 3 and 5."""
+def _compressed(matrix: Matrix) -> bytes:
+    """16-bit steps from the least cell to the greatest: Kaldi's compression method 3."""
     least, span = matrix.min(), np.ptp(matrix) or np.float32(1)
-    steps = np.rint((matrix - least) * ((2**bits - 1) / span)).astype(f"<u{bits // 8}")
-    kind = b"\0BCM3 " if bits == 8 else b"\0BCM2 "
-    return kind + struct.pack("<ffii", least, span, *matrix.shape) + steps.tobytes()
+    steps = np.rint((matrix - least) * (65535 / span)).astype("<u2")
+    return b"\0BCM2 " + struct.pack("<ffii", least, span, *matrix.shape) + steps.tobytes()
 
 
 def write_ark(
-    path: Path, matrices: Iterable[tuple[str, Matrix]], bits: Literal[8, 16, 32] = 32
+    path: Path, matrices: Iterable[tuple[str, Matrix]], compress: bool = False
 ) -> dict[str, int]:
-    """Returns each matrix's offset. With under 32 `bits` a cell, none may be empty."""
+    """Returns each matrix's offset. To `compress` them to half, none may be empty."""
     offsets = {}
     with open(path, "wb") as stream:
         for key, matrix in matrices:
             stream.write(f"{key} ".encode())
             offsets[key] = stream.tell()
-            stream.write(_floats(matrix) if bits == 32 else _compressed(matrix, bits))
+            stream.write(_compressed(matrix) if compress else _floats(matrix))
     return offsets
+
+
+def streamed(matrices: Iterable[tuple[str, Matrix]]) -> Iterator[bytes]:
+    """An archive in pieces, for a program's standard input."""
+    return (f"{key} ".encode() + _floats(matrix) for key, matrix in matrices)
 
 
 def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:

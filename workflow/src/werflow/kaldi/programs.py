@@ -8,9 +8,10 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO, TypeVar
 
 from werflow.errors import WerflowError
@@ -54,12 +55,13 @@ class Kaldi:
     def run(
         self,
         *pipeline: Command,
-        stdin: Path | None = None,
+        stdin: Path | Iterable[bytes] = (),
         stdout: Path | None = None,
         may_find_none: bool = False,
     ) -> str:
         """Run programs, each feeding the next. Returns what the last prints, if not to a file.
 
+        Pieces of `stdin` are drawn as the first program reads. The last must then print little.
         With `may_find_none`, it is no failure if no utterance comes through.
         """
         commands = [[str(word) for word in command] for command in pipeline]
@@ -69,18 +71,23 @@ class Kaldi:
                 raise WerflowError(f"{program} is not among Kaldi's programs in {self.folders[0]}.")
         with ExitStack() as stack:
             logs = [stack.enter_context(tempfile.TemporaryFile(dir=self.scratch)) for _ in commands]
-            source: IO[bytes] | None = stack.enter_context(open(stdin or os.devnull, "rb"))
-            sink = stack.enter_context(open(stdout, "wb")) if stdout else subprocess.PIPE
+            source: IO[bytes] | None = None
+            if isinstance(stdin, Path):
+                source, stdin = stack.enter_context(open(stdin, "rb")), ()
+            sink = stack.enter_context(open(stdout, "wb")) if stdout else PIPE
             processes = []
             for command, log in zip(commands, logs, strict=True):
-                target = sink if command is commands[-1] else subprocess.PIPE
+                target = sink if command is commands[-1] else PIPE
                 process = subprocess.Popen(
-                    command, stdin=source, stdout=target, stderr=log, env=environment
+                    command, stdin=source or PIPE, stdout=target, stderr=log, env=environment
                 )
                 if source:
                     source.close()
                 processes.append(stack.enter_context(process))
                 source = process.stdout
+            if first := processes[0].stdin:
+                with suppress(BrokenPipeError), first:  # its status says why it stopped reading
+                    first.writelines(stdin)
             printed = source.read() if source else b""
             self._judge(commands, [process.wait() for process in processes], logs, may_find_none)
         return printed.decode(errors="replace")
