@@ -18,12 +18,15 @@ import pytest
 from gcp_storage_emulator.handlers.buckets import create_bucket
 from gcp_storage_emulator.server import RequestHandler
 from gcp_storage_emulator.storage import Storage
+from google.auth.credentials import Credentials
+from google.oauth2.reauth import refresh_grant
 
 from storage.loopback import Reply, Request, running, serving
 from werflow.errors import WerflowError
 from werflow.storage import fetch, gcs, result_files, upload
 
 URL = "gs://bucket/runs/1"
+TOKEN = b'{"access_token": "made-up", "expires_in": 3600}'
 MODEL = random.Random(0).randbytes(60_000)
 RESULTS = {
     "wer.txt": b"%WER 6.86 [ 53 / 773, 13 ins, 2 del, 38 sub ] default/test\n",
@@ -231,6 +234,37 @@ def test_without_credentials_an_upload_says_how_to_log_in(root, monkeypatch):
     with pytest.raises(WerflowError, match="gcloud auth application-default login"):
         send(root)
     assert download(root, "wer.txt") == RESULTS["wer.txt"]  # as from a public bucket
+
+
+class Refreshed(Credentials):
+    """A user's login, whose token comes from `url` by the library's own exchange."""
+
+    def __init__(self, url):
+        super().__init__()
+        self.url = url
+
+    def refresh(self, request):
+        self.token, *_ = refresh_grant(request, self.url, "refresh", "id", "secret")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [None, Reply(503, b'{"error": "server_error"}'), Reply(400, b'{"error": "invalid_grant"}')],
+)
+def test_only_a_refused_token_is_blamed_on_the_credentials(cloud, root, monkeypatch, fault):
+    cloud.put("runs/1/model", MODEL)
+    monkeypatch.setenv("API_ENDPOINT_OVERRIDE", os.environ["STORAGE_EMULATOR_HOST"])
+    monkeypatch.delenv("STORAGE_EMULATOR_HOST")
+    monkeypatch.setattr("time.sleep", lambda _: None)  # the library's own retries
+    replies = [fault] * 4
+    with serving(lambda _: replies.pop() if replies else Reply(200, TOKEN)) as url:
+        user = Refreshed(url)
+        monkeypatch.setattr(google.auth, "default", lambda **_: (user, None))
+        if fault and fault.status == 400:
+            with pytest.raises(WerflowError, match="credentials do not work"):
+                download(root, "model")
+        else:
+            assert download(root, "model") == MODEL
 
 
 def test_a_download_is_retried_resumed_and_checked(cloud, root):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from storage.loopback import Reply, files_holding, serving
+from werflow.errors import WerflowError
 from werflow.track.github import GitHub
 
 TOKEN = "not-a-real-token"
@@ -88,3 +89,10 @@ def test_no_credential_reaches_the_command_the_output_or_any_file(project, monke
     for secret in (TOKEN, "hunter2", "opensesame", "swordfish"):
         assert files_holding(secret, project.workdir) == []
         assert secret not in project.said
+
+
+@pytest.mark.parametrize(("status", "cure"), [(422, "pushed"), (404, "name"), (403, "allowed")])
+def test_a_refusal_names_its_own_cure(api, status, cure):
+    api.faults = [Reply(status)]
+    with pytest.raises(WerflowError, match=cure):
+        GitHub.configured("", "team/asr").post("abc", "ok", "")

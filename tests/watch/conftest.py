@@ -84,7 +84,8 @@ class VisdomServer:
         return requests.post(f"{self.url}/{route}", json=body, timeout=30)
 
     def points(self, environment):
-        windows = self.post("win_data", eid=environment, win=None).json()
+        reply = self.post("win_data", eid=environment, win=None)
+        windows = reply.json() if reply.ok else {}
         traces = [(w["title"], t) for w in windows.values() for t in w["content"]["data"]]
         found = {(t["name"], title): list(zip(t["x"], t["y"], strict=True)) for title, t in traces}
         assert len(found) == len(traces), "a trace is drawn twice"

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 
+from storage.loopback import Reply, serving
 from watch.support import append, eventually, ramp, train, watcher
 from werflow.cli.watch import watch
 from werflow.errors import WerflowError
@@ -79,3 +80,14 @@ def test_a_server_that_is_away_or_refuses_is_an_error_but_tensorboard_is_served(
     server.start(readonly=True)
     with pytest.raises(WerflowError, match=r"HTTP 403.*read-only"):
         watch(tmp_path, visdom=server.url, once=True)
+
+
+def test_visdom_0_2_which_answers_500_for_a_new_environment_is_drawn_on(tmp_path):
+    statuses, asked = {"/win_data": 500, "/events": 200}, []
+    train(tmp_path / "a", ramp(1, 2))
+    with serving(lambda got: asked.append(got.path) or Reply(statuses[got.path])) as url:
+        watch(tmp_path, visdom=url, once=True)
+        assert asked == ["/win_data", "/events"]
+        statuses["/events"] = 500
+        with pytest.raises(WerflowError, match=r"HTTP 500 from /events\. See the server's own log"):
+            watch(tmp_path, visdom=url, once=True)

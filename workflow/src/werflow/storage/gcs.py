@@ -12,7 +12,7 @@ import requests
 import urllib3
 from google.api_core import exceptions
 from google.auth.credentials import AnonymousCredentials
-from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError
+from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError, TransportError
 from google.cloud.storage import Blob, Client
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.retry import DEFAULT_RETRY
@@ -61,6 +61,8 @@ def _translated() -> Iterator[None]:
     except DataCorruption:
         raise Transient("the data was damaged on the way") from None
     except GoogleAuthError as error:
+        if isinstance(error, TransportError) or error.retryable:
+            raise Transient("Google's token service cannot be reached") from None
         raise WerflowError(f"the Google credentials do not work ({error}). {LOG_IN}") from None
     except (requests.RequestException, urllib3.exceptions.HTTPError, InvalidResponse) as error:
         raise Transient(f"the connection failed ({type(error).__name__})") from None

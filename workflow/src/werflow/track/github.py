@@ -62,6 +62,12 @@ class GitHub:
             raise Transient(f"{answer}, a rate limit", wait)
         if response.status_code in TRANSIENT_STATUSES:
             raise Transient(answer)
+        if response.status_code == 422:
+            raise WerflowError(
+                f"{answer}: it lacks the commit, or refuses the status. Is it pushed?"
+            )
+        if response.status_code == 404:  # also for a private repository that the token cannot see
+            raise WerflowError(f"{answer}; check the repository's name, and that the token sees it")
         if response.status_code != 201:
             raise WerflowError(f"{answer}; the token must be allowed to write commit statuses")
 

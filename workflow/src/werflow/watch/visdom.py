@@ -51,7 +51,8 @@ class Visdom:
 
     def _read_windows(self) -> dict[str, Any]:
         """The traces of each window that we drew. Other windows are the user's to keep."""
-        reply = self._post("win_data", win=None)
+        if (reply := self._post("win_data", (200, 500), win=None)).status_code == 500:
+            return {}  # how Visdom 0.2 says that it has no such environment yet
         try:
             plots = {k: v["content"] for k, v in reply.json().items() if v.get("type") == "plot"}
             return {k: v["data"] for k, v in plots.items() if v["layout"].get("meta") == OURS}
@@ -70,7 +71,9 @@ class Visdom:
         }
         self._post("events", win=metric, data=traces, layout=layout, opts={"title": metric})
 
-    def _post(self, route: str, **body: object) -> requests.Response:
+    def _post(
+        self, route: str, fine: tuple[int, ...] = (200,), **body: object
+    ) -> requests.Response:
         try:
             reply = self._session.post(
                 f"{self._url}/{route}",
@@ -82,11 +85,10 @@ class Visdom:
             raise WerflowError(f"{self.label}: TLS failed. Check the certificate.") from None
         except requests.RequestException:
             raise WerflowError(f"{self.label}: no answer. Is the server running?") from None
-        if reply.status_code != 200:
-            raise WerflowError(
-                f"{self.label}: HTTP {reply.status_code} from /{route}. Check the URL, and that "
-                "the server is not read-only and needs no login."
-            )
+        if reply.status_code not in fine:
+            cure = "Check the URL, and that the server is not read-only and needs no login."
+            cure = "See the server's own log." if reply.status_code >= 500 else cure
+            raise WerflowError(f"{self.label}: HTTP {reply.status_code} from /{route}. {cure}")
         return reply
 
 
