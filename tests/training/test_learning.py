@@ -83,6 +83,7 @@ def test_a_preset_learns(trained, preset):
     [
         ("ligru", {"type": "rmsprop", "momentum": 0.5, "centered": True}),
         ("ligru", {"type": "adamw", "amsgrad": True}),
+        ("tdnnf", {"type": "muon"}),
         ("cnn", {"type": "sgd", "momentum": 0.9}),
     ],
 )

@@ -53,7 +53,7 @@ class Epoch(Section):
     device: Literal["auto", "cpu", "cuda"]
     devices: int
     nodes: int
-    precision: Literal["fp32", "tf32", "bf16"]
+    precision: Literal["fp32", "tf32", "bf16", "auto"]
     cuda_graphs: bool
     batch_size: int
     max_length: int | None

@@ -14,15 +14,16 @@ OPTIONS = {
     "rmsprop": {"momentum", "alpha", "eps", "centered", "weight_decay"},
     "adam": {"betas", "eps", "amsgrad", "weight_decay"},
     "adamw": {"betas", "eps", "amsgrad", "weight_decay"},
+    "muon": {"momentum", "weight_decay"},
 }
-USUAL_RATE = {"sgd": 0.08, "rmsprop": 0.0004, "adam": 0.001, "adamw": 0.001}
+USUAL_RATE = {"sgd": 0.08, "rmsprop": 0.0004, "adam": 0.001, "adamw": 0.001, "muon": 0.003}
 
 
 class Optimizer(Section):
-    type: Literal["sgd", "rmsprop", "adam", "adamw"] = "sgd"
-    """Options that are left out take PyTorch's defaults."""
+    type: Literal["sgd", "rmsprop", "adam", "adamw", "muon"] = "sgd"
+    """Options that are left out take PyTorch's defaults. `muon` takes a `momentum` of 0.9."""
     momentum: Fraction | None = None
-    """For `sgd` and `rmsprop`."""
+    """For `sgd`, `rmsprop` and `muon`."""
     dampening: Fraction | None = None
     """For `sgd`."""
     nesterov: bool | None = None
@@ -120,8 +121,9 @@ class Train(NetworkTraining):
     """GPUs of one host, or CPU processes, that share each batch of one model."""
     nodes: int = Field(default=1, ge=1, le=64)
     """Slurm nodes that train one model, each with `devices`. Elsewhere one host runs them all."""
-    precision: Literal["fp32", "tf32", "bf16"] = "fp32"
-    """Of training's matrix products. `tf32` needs a GPU to differ. Weights stay in fp32."""
+    precision: Literal["fp32", "tf32", "bf16", "auto"] = "fp32"
+    """Of training's matrix products. `tf32` needs a GPU to differ. Weights stay in fp32.
+    `auto` is `bf16` on a processor that has instructions for it."""
     cuda_graphs: bool = False
     """Replay the steps as CUDA graphs, on one GPU. Much faster there for small batches."""
     networks: dict[str, NetworkTraining] = Field(default_factory=dict)

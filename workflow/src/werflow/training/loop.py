@@ -19,6 +19,7 @@ from werflow.training.ddp import World
 from werflow.training.device import advising_smaller_batches
 from werflow.training.graphs import Replayed
 from werflow.training.optimizers import Optimizers, rate_factor
+from werflow.training.precision import uses_bf16
 from werflow.training.progress import Report
 from werflow.training.seeds import seed_everything
 
@@ -51,14 +52,15 @@ class _Measures(nn.Module):
     def __init__(self, model: Model, epoch: Epoch) -> None:
         super().__init__()
         self.model, self.smoothing = model, epoch.label_smoothing
-        self.bf16 = epoch.precision == "bf16"
+        self.precision = epoch.precision
 
     def forward(
         self, inputs: dict[str, Tensor], lengths: list[int] | None, targets: list[Target] | None
     ) -> list[Tensor]:
-        kind = next(iter(inputs.values())).device.type
+        device = next(iter(inputs.values())).device
+        bf16 = uses_bf16(self.precision, device)
         # A cache of cast weights would be stale in a CUDA graph.
-        with torch.autocast(kind, torch.bfloat16, self.bf16, cache_enabled=False):
+        with torch.autocast(device.type, torch.bfloat16, bf16, cache_enabled=False):
             loss, error = self.model(inputs, lengths, MEASURES, self.smoothing, targets).values()
         return [loss, torch.stack([loss.detach(), error.detach()])]
 
@@ -110,7 +112,7 @@ def train(
     step, replays = backward_step(model, frames, epoch, world), _replays(model, epoch, device)
     replayed, placed = Replayed(step, optimizers.parameters), place(parts, device, pad=replays)
     alone = device.type == "cpu" and not world
-    descend = alone and not epoch.clip and epoch.precision != "bf16"
+    descend = alone and not epoch.clip and not uses_bf16(epoch.precision, device)
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
     for number, (batch, part, own) in enumerate(zip(batches, placed, counts, strict=True), 1):
         done = epoch.elapsed(chunk, (number - 0.5) / len(batches))

@@ -20,6 +20,7 @@ from werflow.data.tensors import Arrays, under
 from werflow.models.graph import Model
 from werflow.models.layers import Linear
 from werflow.training.acoustic import as_arrays, as_tensors
+from werflow.training.muon import muon
 
 PREFIX = "optimizer"
 _ADAM = {"betas": (0.9, 0.999), "eps": 1e-8, "amsgrad": False}
@@ -28,6 +29,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "rmsprop": {"momentum": 0, "alpha": 0.99, "eps": 1e-8, "centered": False, "weight_decay": 0},
     "adam": _ADAM | {"weight_decay": 0},
     "adamw": _ADAM | {"weight_decay": 0.01},
+    "muon": _ADAM | {"momentum": 0.9, "weight_decay": 0.01},
 }
 
 States = list[dict[str, Tensor]]
@@ -73,8 +75,8 @@ class _Optimizer:
     def step(self) -> None:
         each = zip(self.weights, self.states, strict=True)
         if due := [(w, w.grad, state) for w, state in each if w.grad is not None]:
-            update = {"sgd": self._sgd, "rmsprop": self._rmsprop}.get(self.kind, self._adam)
-            update(*map(list, zip(*due, strict=True)))
+            updates = {"sgd": self._sgd, "rmsprop": self._rmsprop, "muon": self._muon}
+            updates.get(self.kind, self._adam)(*map(list, zip(*due, strict=True)))
         for weight, _, _ in due:
             weight.grad = None
 
@@ -101,8 +103,19 @@ class _Optimizer:
             **self.options,
         )
 
+    def _muon(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
+        """What is no matrix, such as a bias or a convolution's filters, is left to AdamW."""
+        each = list(zip(weights, gradients, states, strict=True))
+        if others := [row for row in each if row[0].dim() != 2]:
+            self._adam(*map(list, zip(*others, strict=True)))
+        if matrices := [row for row in each if row[0].dim() == 2]:
+            weights, gradients, states = map(list, zip(*matrices, strict=True))
+            options = {key: self.options[key] for key in ("momentum", "weight_decay")}
+            buffers = _items("momentum_buffer", states, weights)
+            muon(weights, gradients, buffers, rate=self.rate, **options)
+
     def _adam(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
-        options = dict(self.options)
+        options = {key: self.options[key] for key in DEFAULTS["adam"]}
         options["beta1"], options["beta2"] = options.pop("betas")
         adam(
             weights,
@@ -112,7 +125,7 @@ class _Optimizer:
             _items("max_exp_avg_sq", states, weights, options["amsgrad"]),
             _items("step", states, weights),
             fused=True,
-            decoupled_weight_decay=self.kind == "adamw",
+            decoupled_weight_decay=self.kind != "adam",
             lr=self.rate,
             maximize=False,
             **options,

@@ -1,0 +1,52 @@
+"""Muon (Jordan et al., 2024): a matrix steps along its momentum with all singular values near 1.
+
+Like the natural gradient of Kaldi's training, this keeps a few strong directions from taking all
+of the step. The step is scaled to the size of AdamW's (Liu et al., 2025), so one rate suits both.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from werflow.training.precision import has_fast_bf16
+
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the paper's quintic, which is steep at zero
+ITERATIONS = 5
+ADAM_RMS = 0.2
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Of a stack of matrices that are no taller than wide."""
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20)
+    x = x.to(torch.bfloat16 if has_fast_bf16(x.device) else x.dtype)
+    linear, cubic, quintic = NEWTON_SCHULZ
+    for _ in range(ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x
+
+
+def muon(
+    weights: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    buffers: Sequence[Tensor],
+    *,
+    rate: float,
+    momentum: float,
+    weight_decay: float,
+) -> None:
+    """One step, with Nesterov momentum. Matrices of one shape are orthogonalised together."""
+    by_shape = defaultdict[torch.Size, list[tuple[Tensor, Tensor]]](list)
+    for weight, gradient, buffer in zip(weights, gradients, buffers, strict=True):
+        step = gradient.lerp(buffer.lerp_(gradient, 1 - momentum), momentum)
+        wide = (weight, step) if len(weight) <= weight.shape[1] else (weight.T, step.T)
+        by_shape[wide[0].shape].append(wide)
+    for (_, width), pairs in by_shape.items():
+        steps = orthogonalised(torch.stack([step for _, step in pairs]))
+        for (weight, _), step in zip(pairs, steps, strict=True):
+            weight.mul_(1 - rate * weight_decay).add_(
+                step, alpha=-rate * ADAM_RMS * math.sqrt(width)
+            )
