@@ -42,7 +42,7 @@ def cpu_seconds() -> float:
 
 
 def records(folder: Path) -> list[dict[str, Any]]:
-    return [json.loads(p.read_text()) for p in folder.glob("results/work/*/jobs/**/*.json")]
+    return [json.loads(p.read_text()) for p in folder.glob("results/work/.records/*/*.json")]
 
 
 def judge(name: str, value: float, limit: float, unit: str) -> bool:

@@ -188,10 +188,9 @@ def tenfold(source: Path, folder: Path) -> bool:
 
 def demo(folder: Path) -> Path:
     """The features, alignments and graph that the corpora are made from."""
-    files = ("graph/HCLG.fst", "chunks/statistics.safetensors", "alignments/dev/2.ark")
 
     def make() -> None:
-        run(set_up(folder, DEMO), "--cores=all", *(f"results/work/default/{f}" for f in files))
+        run(set_up(folder, DEMO), "--cores=all", "--until", "graph", "make_chunk")
 
     return made_once(folder, make)
 

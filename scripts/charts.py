@@ -4,39 +4,33 @@
 import argparse
 import glob
 import sys
-from collections import defaultdict
 from pathlib import Path
 
+from werflow.engine import layout
 from werflow.errors import WerflowError, suggest
 from werflow.files import replacing
-from werflow.plan import layout
 from werflow.report import charts
 from werflow.report.run import Run
-
-
-def _matches(folder: Path, pattern: str) -> list[str]:
-    found = glob.glob(pattern.format_map(defaultdict(lambda: "*")), root_dir=folder)
-    return sorted(found)
 
 
 def find_run(folder: Path, monitor: Path, only: list[str] | None) -> Run:
     """Whatever lies in the folder, also from experiments that the config no longer has."""
 
-    def published(rule: str, output: str) -> list[tuple[str, str]]:
-        paths = _matches(folder, layout.RULES[rule].outputs[output])
+    def published(pattern: str) -> list[tuple[str, str]]:
+        paths = sorted(glob.glob(f"{layout.RESULTS}/*/{pattern}", root_dir=folder))
         return [(Path(path).parts[1], str(folder / path)) for path in paths]
 
-    scores, epochs = published("score", "score"), published("publish_model", "epochs")
+    scores, epochs = published("decode/*/score.json"), published("epochs.csv")
     known = {owner for owner, _ in scores + epochs}
     for name in sorted(set(only or ()) - known):
         raise WerflowError(f"{folder} has no results of {name!r}.{suggest(name, known)}")
     wanted = set(only or known)
-    logs = [rule.log for name, rule in layout.RULES.items() if name not in ("charts", "report")]
+    records = sorted((folder / layout.RECORDS).glob("*/*.json"))
     return Run(
         [path for owner, path in scores if owner in wanted],
         {owner: path for owner, path in epochs if owner in wanted},
-        {owner: path for owner, path in published("publish_model", "model") if owner in wanted},
-        {str(folder / p): None for log in logs for p in _matches(folder, layout.record_file(log))},
+        {owner: path for owner, path in published("model.safetensors") if owner in wanted},
+        {str(path): None for path in records if path.parent.name not in ("charts", "report")},
         str(monitor),
     )
 
@@ -51,7 +45,7 @@ def main() -> int:
     add("--charts", nargs="+", choices=charts.CHARTS, default=charts.CHARTS, help="default: all")
     add("--experiments", nargs="+", metavar="NAME", help="default: all")
     args = parser.parse_args()
-    out = args.out or args.folder / layout.RULES["charts"].folder
+    out = args.out or args.folder / layout.RESULTS / "charts"
     try:
         run = find_run(args.folder, args.monitor or args.folder / layout.MONITOR, args.experiments)
         if not (run.score_files or run.epoch_files or run.record_files or any(run.samples)):

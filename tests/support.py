@@ -15,16 +15,17 @@ import yaml
 
 from werflow.config.load import load
 from werflow.config.merge import merge
+from werflow.engine.digests import digest_file
+from werflow.engine.layout import RECORDS
+from werflow.engine.staleness import Staleness
 from werflow.errors import WerflowError
-from werflow.plan.build import build
-from werflow.plan.staleness import must_run
+from werflow.pipeline.build import build
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "resources/demo"
 SHARED = ROOT.parent / "shared"
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
 TIMEOUT = 400
-BEYOND_WER = ("export", "charts", "report", "upload")
 
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="the real data in ../shared is absent"
@@ -83,7 +84,9 @@ class Project:
 
     def copy(self, folder, results=True):
         left_out = () if results else ("results", ".snakemake")
-        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(*left_out))
+        shutil.copytree(
+            self.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(*left_out)
+        )
         return Project(folder)
 
     @property
@@ -132,11 +135,29 @@ class Project:
         with contextlib.chdir(self.folder):
             return build(load())
 
+    def steps(self, rule):
+        return [step for step in self.plan().steps if step.rule == rule]
+
+    def stale_steps(self):
+        wer = [step for step in self.plan().results if step.rule == "wer"]
+        with contextlib.chdir(self.folder):
+            return Staleness().pending(wer)
+
     def stale(self):
         """What `pending` would say."""
-        states = self.plan().states
-        running = must_run(states, set(), set())
-        return Counter(job.rule.name for job in running if job.rule.name not in BEYOND_WER)
+        return Counter(step.rule for step in self.stale_steps())
+
+    def make(self, rule, **options):
+        """Run a rule's jobs, and what they need."""
+        return self.run("--until", rule, **options)
+
+    def work(self, link):
+        """The keyed file behind a link in `work/default`, from the working folder."""
+        return (self / "results/work/default" / link).resolve().relative_to(self.folder.resolve())
+
+    def discard(self, *links):
+        for link in links:
+            (self / self.work(link)).unlink()
 
     def problems(self):
         with pytest.raises(WerflowError) as raised:
@@ -150,3 +171,11 @@ class Project:
             files += (self / "results" / name).glob("*.safetensors")
             files += (self / "results" / name).glob("decode/*/*")
         return {str(path.relative_to(self.folder)): path.read_bytes() for path in files}
+
+
+def vouch_for(project, path, data):
+    """Put `data` in a job's output, as if the job had made it."""
+    old = digest_file(path)
+    path.write_bytes(data)
+    for record in (project / RECORDS).glob("*/*.json"):
+        record.write_text(record.read_text().replace(old, digest_file(path)))

@@ -139,10 +139,10 @@ def test_a_training_set_without_text(audio):
 
 
 def test_shapes_are_checked_before_the_gmm_is_trained(audio):
-    check_shapes(audio.plan().experiments["default"])
+    check_shapes(audio.plan().corpora["default"])
     audio.configure(model={"networks": {"output": {"size": 7}}})
     with pytest.raises(WerflowError, match="N_out_pdf"):
-        check_shapes(audio.plan().experiments["default"])
+        check_shapes(audio.plan().corpora["default"])
 
 
 def test_missing_and_truncated_archives(given):

@@ -1,5 +1,6 @@
 """A run that is killed, starved or misled fails clearly, leaves nothing behind, and resumes."""
 
+import glob
 import os
 import signal
 import subprocess
@@ -11,14 +12,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import SNAKEMAKE, TIMEOUT
+from support import SNAKEMAKE, TIMEOUT, vouch_for
 from werflow.data import tensors
 from werflow.data.statistics import check_aligned
 from werflow.data.store import Index
 from werflow.errors import WerflowError
 from werflow.kaldi import install
 
-CHECKPOINTS = "results/work/default/checkpoints"
+CHECKPOINTS = "results/work/checkpoints"
 
 
 def wait_until(condition):
@@ -50,11 +51,8 @@ def running(project, until):
     with open(project.folder.parent / "output", "w") as output:
         run = subprocess.Popen(command, cwd=project.folder, stderr=output, start_new_session=True)
     try:
-        wait_until(
-            lambda: (
-                run.poll() is not None or any(project.folder.glob(f"results/work/.running/{until}"))
-            )
-        )
+        marks = f"results/work/.running/{until}"
+        wait_until(lambda: run.poll() is not None or glob.glob(marks, root_dir=project.folder))
         assert run.poll() is None, (project.folder.parent / "output").read_text()
         yield run
         run.wait(TIMEOUT)
@@ -67,7 +65,7 @@ def running(project, until):
 def kill_worker(run):
     for child in psutil.Process(run.pid).children(recursive=True):
         with suppress(psutil.Error):
-            if "werflow.steps.worker" in child.cmdline():
+            if "werflow.engine.worker" in child.cmdline():
                 child.kill()
 
 
@@ -93,7 +91,7 @@ def test_blow_after_blow_ends_in_the_same_bytes(kaldi_project):
 
 def test_a_second_run_is_refused_and_kaldis_programs_end_with_the_first(project):
     project.configure(gmm={"mono": {"iterations": 200}})
-    with running(project, "train_gmm*") as run:
+    with running(project, "train_mono*") as run:
         os.kill(run.pid, signal.SIGSTOP)  # so that it holds the lock for as long as we need
         second = project.run(check=False)
         run.kill()
@@ -103,7 +101,7 @@ def test_a_second_run_is_refused_and_kaldis_programs_end_with_the_first(project)
 
 def test_cold_jobs_give_the_warm_workers_bytes(kaldi_project):
     project = kaldi_project
-    last = project / CHECKPOINTS / "epoch3.chunk2.safetensors"
+    last = project / project.work("checkpoints/epoch3.chunk2.safetensors")
     warm = tensors.load(last)[0]
     last.unlink()
     project.run(target=last.relative_to(project.folder), env={"WERFLOW_COLD": "1"})
@@ -114,8 +112,7 @@ def test_cold_jobs_give_the_warm_workers_bytes(kaldi_project):
 def test_no_room_for_a_checkpoint(kaldi_project):
     """A limit on file size stands in for a full disk, which takes privileges to arrange."""
     project, undisturbed = kaldi_project, kaldi_project.published()
-    for name in ("epoch3.chunk2", "best"):
-        (project / CHECKPOINTS / f"{name}.safetensors").unlink()
+    project.discard("checkpoints/epoch3.chunk2.safetensors", "checkpoints/best.safetensors")
     (project / "results/default/model.safetensors").unlink()
     limited = [
         "bash",
@@ -141,20 +138,21 @@ def test_divergence_stops_at_once_and_leaves_no_old_number(kaldi_project):
     assert failed.returncode == 1
     assert "no longer finite, at epoch 2, chunk 1" in failed.stdout
     assert "train.clip" in failed.stdout
-    assert f"The last good checkpoint is {CHECKPOINTS}/epoch1.chunk2.safetensors" in failed.stdout
-    assert tensors.load(project / CHECKPOINTS / "epoch1.chunk2.safetensors")[1]["format"] == 1
+    good = project.work("checkpoints/epoch1.chunk2.safetensors")
+    assert f"The last good checkpoint is {good}" in failed.stdout
+    assert tensors.load(project / good)[1]["format"] == 1
     assert not (project / "results/wer.txt").exists()
     assert (project / "results/work/.superseded/wer.txt").read_text() == old
 
 
 def test_a_failed_kaldi_program_is_quoted(project):
-    lattices = next((project / "results/work/default/lattices/posteriors/test").iterdir())
-    lattices.write_bytes(b"key " + b"x" * (lattices.stat().st_size - 4))
+    lattices = project / project.work("lattices/posteriors/test/1.lat")
+    vouch_for(project, lattices, b"key " + b"x" * 99)
     (project / "results/default/decode/test/hyp.txt").unlink()
     failed = project.run(check=False)
-    log = "results/work/default/jobs/score/test.log"
+    log = "results/work/logs/score/default/test.log"
     assert failed.returncode == 1
-    assert "Error in step score owner=default set=test: lattice-rmali ended" in failed.stdout
+    assert "Error in step score system=default set=test: lattice-rmali ended" in failed.stdout
     assert "(lattice-rmali[" in failed.stdout
     assert f"Log: {log}" in failed.stdout
     assert "Traceback" not in failed.stdout
@@ -186,7 +184,7 @@ def test_a_dry_run_does_not_load_torch(project):
     imported = {
         line.split("|")[-1].strip() for line in project.command(command).stdout.splitlines()
     }
-    assert "werflow.plan.flow" in imported
+    assert "werflow.pipeline.build" in imported
     assert "torch" not in imported
 
 

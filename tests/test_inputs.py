@@ -37,7 +37,7 @@ MFCC = Features(type="mfcc", sample_rate=8000, mel_bins=23, cepstra=13, dither=1
 
 def keys_of(project):
     """Equal keys mean equal results: a key digests all that its job reads."""
-    return {job.key for job in project.plan().states if job.rule.name == "score"}
+    return {step.key for step in project.steps("score")}
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_an_arpa_file_gzipped_in_capitals_and_under_prose(project):
     expected = (project / graph).read_bytes()
     project.configure(lm="the lm.gz")
     assert project.stale()["graph"]
-    project.run(target=graph)
+    project.make("graph")
     assert (project / graph).read_bytes() == expected
 
 

@@ -34,11 +34,10 @@ def quieten(project, key):
 
 
 def members(project):
-    jobs = [job for job in project.plan().states if job.rule.name == "features"]
     return {
-        row[0]: (job.wildcards["set"], job.wildcards["chunk"])
-        for job in jobs
-        for row in job.inputs["utterances"].value
+        utterance.id: (step.at["set"], step.at["chunk"])
+        for step in project.steps("features")
+        for utterance in step.utterances.read()
     }
 
 
@@ -49,7 +48,7 @@ def test_times_places_comments_and_snakemakes_memory_do_not_matter(project, tmp_
         config.write("# a thought\nseed: 1234\n")
     times = random.Random(0)
     for path in project.folder.rglob("*"):
-        os.utime(path, (moment := times.randrange(10**9), moment))
+        os.utime(path, (moment := times.randrange(10**9), moment), follow_symlinks=False)
     assert "Nothing to be done" in project.run().stdout
 
 
@@ -99,9 +98,11 @@ def test_more_epochs_then_fewer(kaldi_project):
     output = project.run().stdout
     assert [f"epoch {n}/5 |" in output for n in range(1, 6)] == [False] * 3 + [True] * 2
     project.configure(train={"epochs": 3})
-    assert set(project.stale()) == AFTER_TRAINING
+    assert set(project.stale()) == {"publish_model"} | SCORING
     project.run()
     assert project.published() == original
+    project.configure(train={"epochs": 2})
+    assert set(project.stale()) == AFTER_TRAINING
     project.configure(train={"epochs": 5, "decay": "cosine"})
     assert project.stale()["train_chunk"] == 10
 
@@ -111,13 +112,8 @@ def test_more_epochs_then_fewer(kaldi_project):
 )
 def test_a_schedule_from_some_epoch(project, schedule):
     project.configure(train=schedule)
-    stale = project.plan().states
-    epochs = {
-        j.wildcards["epoch"]
-        for j, s in stale.items()
-        if j.rule.name == "keep_checkpoint" and s.name != "CURRENT"
-    }
-    assert epochs == ({"3"} if "batch_size" in schedule else {"2", "3"})
+    epochs = {step.at["epoch"] for step in project.stale_steps() if step.rule == "train_chunk"}
+    assert epochs == ({3} if "batch_size" in schedule else {2, 3})
     assert project.stale()["train_chunk"] == 2 * len(epochs)
 
 
@@ -137,13 +133,13 @@ def test_training_settings(project, change, more):
 
 def test_swapping_two_values(project):
     project.configure(gmm={"mono": {"iterations": 5}, "tri": {"iterations": 10}})
-    assert project.stale()["train_gmm"] == 2
+    assert project.stale()["train_mono"] == project.stale()["train_tri"] == 1
 
 
 def test_training_data(project):
     quieten(project, first(project, "train"))
     stale = project.stale()
-    assert (stale["features"], stale["train_gmm"], stale["train_chunk"]) == (1, 2, 6)
+    assert (stale["features"], stale["train_mono"], stale["train_chunk"]) == (1, 1, 6)
     assert "grammar" not in stale
 
 
@@ -176,7 +172,9 @@ def edit_code(project, tmp_path):
 
 def test_code_counts_for_the_steps_that_run_it(edit_code):
     edit, pending = edit_code
-    edit("steps/charts.py", "\nCHANGED = 1\n")
+    edit("steps/training.py", "\nUNUSED = 1\n")
+    edit("engine/runner.py", "\nCHANGED = 1\n")
+    edit("models/recurrent/lstm.py", "\nCHANGED = 1\n")
     edit("training/loop.py", '\n# a comment\n"""and a docstring"""\n')
     edit("scoring/bootstrap.py", "\nCHANGED = 1\n")
     assert pending() == SCORING
@@ -204,13 +202,13 @@ def test_a_users_own_model_file(kaldi_project):
 
 def test_damage_is_mended_with_the_least_work(project):
     original, work = project.published(), project / "results/work/default"
-    shutil.rmtree(work / "features")
+    shutil.rmtree(project / "results/work/features")
     assert not project.stale()
     os.truncate(work / "checkpoints/epoch2.chunk2.safetensors", 100)
     os.truncate(work / "checkpoints/best.safetensors", 100)
     (project / "results/default/model.safetensors").unlink()
     (project / "results/gmm/decode/test/hyp.txt").unlink()
-    shutil.rmtree(work / "gmm/lattices/test")
+    shutil.rmtree(project / "results/work/gmm/lattices/test")
     edited = (project / "results/wer.txt").read_text().replace("WER", "wer")
     (project / "results/wer.txt").write_text(edited)
     assert project.pending() == {
@@ -234,7 +232,8 @@ def test_forcing_a_rule_takes_what_follows(project):
 
 def test_staleness_is_seen_at_the_far_end_of_a_long_chain(kaldi_project):
     kaldi_project.configure(datasets={"train": {"chunks": 50}}, train={"epochs": 12})
-    last = "results/work/default/checkpoints/epoch12.chunk50.safetensors"
+    key = kaldi_project.steps("keep_checkpoint")[-1].key
+    last = f"results/work/checkpoints/epoch12.chunk50-{key}.safetensors"
     assert kaldi_project.pending(target=last)["train_chunk"] == 600
 
 
@@ -254,8 +253,16 @@ def test_an_unchanged_corpus_is_not_read_again(project, monkeypatch):
 
 def _damage(project, draw, how):
     files = sorted(p for p in (project / "results").rglob("*") if p.is_file() and p.stat().st_size)
-    for path in draw.sample([p for p in files if "monitor" not in p.parts], 6):
+    for path in draw.sample([p for p in files if not ("monitor" in p.parts or p.is_symlink())], 12):
         how(path)
+
+
+def overwrite(path):
+    """A byte in the middle, leaving the size and the time as they were."""
+    status, data = path.stat(), bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x55
+    path.write_bytes(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _drop_utterance(project, draw, name):
@@ -276,6 +283,7 @@ EDITS = [
     lambda p, draw: _drop_utterance(p, draw, draw.choice(["train", "dev", "test"])),
     lambda p, draw: _damage(p, draw, os.unlink),
     lambda p, draw: _damage(p, draw, lambda path: os.truncate(path, path.stat().st_size // 2)),
+    lambda p, draw: _damage(p, draw, overwrite),
     lambda p, draw: shutil.rmtree(p / ".snakemake", ignore_errors=True),
 ]  # fmt: skip
 
@@ -284,8 +292,8 @@ EDITS = [
 def test_any_series_of_edits_ends_as_a_clean_run_would(kaldi_project, tmp_path, seed):
     project, draw = kaldi_project, random.Random(seed)
     edits = draw.sample(EDITS, len(EDITS))
-    for start in range(0, len(edits), 4):
-        for edit in edits[start : start + 4]:
+    for start in range(0, len(edits), 5):
+        for edit in edits[start : start + 5]:
             edit(project, draw)
         project.run()
     clean = project.copy(tmp_path / "clean", results=False)

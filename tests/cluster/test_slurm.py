@@ -1,4 +1,4 @@
-"""Runs on a real Slurm: `scripts/run tests/cluster/with-slurm pytest tests/cluster`."""
+"""Runs on a real Slurm: `scripts/run tests/cluster/with-slurm pytest -m slow tests/cluster`."""
 
 import json
 import os
@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from glob import glob
 from pathlib import Path
 
 import psutil
 import pytest
 
+from support import vouch_for
 from werflow.monitor import read_samples
 
 pytestmark = pytest.mark.skipif(
@@ -86,14 +88,16 @@ def first_submission(project, run):
 def freeze_training(project, run, epoch, chunk):
     """Stop the process that trains, in the midst of that chunk."""
     deadline = time.monotonic() + TIMEOUT
-    while not any(project.folder.glob(f"results/work/.running/train_chunk*{epoch} chunk={chunk}")):
+    while not glob(
+        f"results/work/.running/train_chunk*{epoch} chunk={chunk}", root_dir=project.folder
+    ):
         assert run.poll() is None, run.said()
         assert time.monotonic() < deadline, run.said()
         time.sleep(0.005)
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             words = " ".join(process.cmdline()[2:])
-            ours = words.startswith("-m werflow.steps.cold") and "train_chunk" in words
+            ours = words.startswith("-m werflow.engine.cold") and "train_chunk" in words
             if ours and Path(process.cwd()) == project.folder:
                 process.suspend()
                 return process
@@ -119,7 +123,7 @@ def test_slurm_gives_the_local_results_despite_scancel_and_an_edited_config(trai
 
     assert project.published() == local.published()
     assert chunks_trained(project) == [(1, 1), (1, 2), (2, 1), (2, 2)]
-    assert not list((project / "results/work/default/training").glob("*"))
+    assert not list((project / "results/work/training").glob("*"))
     assert f"Job {cancelled['id']} failed on the cluster: train_chunk" in run.said()
     assert "epoch 2/2 | train loss" in run.said()
 
@@ -144,8 +148,7 @@ def test_slurm_gives_the_local_results_despite_scancel_and_an_edited_config(trai
 
 def test_a_new_run_ends_the_job_of_a_killed_one_and_resumes_its_epoch(project):
     expected, earlier = project.published(), chunks_trained(project)
-    for name in ("epoch3.chunk2", "best"):
-        (project / f"results/work/default/checkpoints/{name}.safetensors").unlink()
+    project.discard("checkpoints/epoch3.chunk2.safetensors", "checkpoints/best.safetensors")
     (project / "results/default/model.safetensors").unlink()
     with started(project, *GENERIC) as run:
         orphan = freeze_training(project, run, epoch=3, chunk=2)
@@ -166,7 +169,7 @@ def test_the_generic_profile_retries_a_job_that_was_cancelled_in_the_queue(proje
         job = first_submission(project, run)
         subprocess.run(["scancel", job["id"]], check=True)
         assert run.wait(TIMEOUT) == 0, run.said()
-    assert f"Job {job['id']} failed on the cluster: score owner=default set=test" in run.said()
+    assert f"Job {job['id']} failed on the cluster: score system=default set=test" in run.said()
     assert project.published() == expected
 
 
@@ -188,8 +191,7 @@ def test_refusals_and_errors_reach_the_terminal(project):
     said = finish(project, *once, "--set-resources=score:mem_mb=99000", status=1)
     assert "Memory specification can not be satisfied" in said
 
-    weights = next((project / "results/work/default/weights").glob("[!g]*.json"))
-    weights.write_bytes(b"?" * weights.stat().st_size)
+    vouch_for(project, project / project.work("weights/posteriors.json"), b"?")
     said = finish(project, *once, status=1)
-    assert "Error in step score owner=default set=test: " in said
-    assert "Log: results/work/default/jobs/score/test.log" in said
+    assert "Error in step score system=default set=test: " in said
+    assert "Log: results/work/logs/score/default/test.log" in said

@@ -96,14 +96,14 @@ def test_the_second_round_has_new_labels_and_the_first_rounds_weights(refined):
             for file in work.glob(f"{owner}/alignments/dev/*")
             for key, ids in read_vectors(file)
         }
-        for owner in ("once", "twice@round2")
+        for owner in ("once", "twice")
     )
     same = np.concatenate([old[key] == new[key] for key in old.keys() & new.keys()])
     assert 0.4 < same.mean() < 1
-    start = tensors.load(work / "twice@round2/checkpoints/start.safetensors", ("networks.",))[0]
+    start = tensors.load(work / "twice/checkpoints/start.safetensors", ("networks.",))[0]
     first = tensors.load(refined / "results/once/model.safetensors")[0]
     assert all(np.array_equal(start[name], first[name]) for name in start)
-    assert not list(work.glob("*/realignment/*/*.ark"))
+    assert not list(work.glob("realignment/*/*.ark"))
 
 
 def test_the_model_is_the_mean_of_its_checkpoints_with_its_own_priors(refined):
@@ -130,13 +130,13 @@ def test_transcribing_repeats_the_workflow(copy):
 
 
 def test_what_is_decoded_never_depends_on_its_transcripts(copy):
+    before = {step.key for step in copy.steps("adapt")}
     for name in ("test", "dev"):
         text = read_table(copy / f"data/{name}/text")
         write_table(copy / f"data/{name}/text", text | {min(text): text[max(text)]})
-    plan = copy.plan()
-    two_pass = [job for job in plan.states if job.wildcards.get("stage") == "two_pass"]
-    assert {job.wildcards["set"] for job in two_pass} == {"dev", "test"}
-    assert {plan.states[job].value for job in two_pass} == {"current"}
+    two_pass = [step for step in copy.steps("adapt") if step.at["stage"] == "two_pass"]
+    assert {step.at["set"] for step in two_pass} == {"dev", "test"}
+    assert {step.key for step in two_pass} <= before
 
 
 @pytest.mark.parametrize(
@@ -167,8 +167,7 @@ def test_training_text_chooses_between_homophones(project, commoner, rarer):
         lexicon.write("tu T UW UW\ntuu T UW UW\n")
     text = read_table(project / "data/train/text")
     write_table(project / "data/train/text", text | {min(text): f"{commoner} {rarer} {commoner}"})
-    grammar = next(job for job in project.plan().states if job.rule.name == "grammar")
-    ways = grammar.inputs["vocabulary"].value["lexicon"]
+    ways = project.steps("grammar")[0].vocabulary.read().lexicon
     assert (ways[commoner][0][1], ways[rarer][0][1]) == (1, 0.98)
 
 

@@ -5,14 +5,16 @@ from pathlib import Path
 
 from werflow.config.presets import PRESETS
 from werflow.data import tensors
+from werflow.engine import layout
 from werflow.files import write_json, write_text
 from werflow.monitor import GpuSample, SystemSample
 from werflow.monitor.samples import append_rows
-from werflow.plan import layout
 from werflow.report.run import Run
 from werflow.scoring.summary import alignment_text, summarise
 
 START, DAY = 1_800_000_000.0, 86400
+TORCH = ("init_model", "train_chunk", "validate", "forward_chunk")
+KALDI = ("train_mono", "train_tri", "align", "graph", "decode_chunk", "score")
 TWO_STREAMS = {
     "networks": {
         "encoder": {"type": "ligru", "layers": 5, "size": 550, "bidirectional": True},
@@ -39,8 +41,8 @@ class Folder:
         self.run = Run(monitor=str(self.path / layout.MONITOR))
         self.alignments = []
 
-    def _output(self, rule, name, **wildcards):
-        path = self.path / layout.RULES[rule].outputs[name].format(**wildcards)
+    def _output(self, name):
+        path = self.path / layout.RESULTS / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return str(path)
 
@@ -54,9 +56,8 @@ class Folder:
         ]
         score = {"format": 1, "experiment": system, "set": name, "unit": unit, **totals}
         score |= {"role": "dev" if name == "dev" else "test", "lm_weight": 8, "penalty": 0}
-        at = {"owner": system, "set": name}
-        self.run.score_files.append(self._output("score", "score", **at))
-        self.alignments.append(self._output("score", "alignment", **at))
+        self.run.score_files.append(self._output(f"{system}/decode/{name}/score.json"))
+        self.alignments.append(self._output(f"{system}/decode/{name}/alignment.txt"))
         write_json(self.run.score_files[-1], score | {"dev_grid": grid})
         write_text(self.alignments[-1], alignment_text(references, hypotheses))
 
@@ -73,13 +74,13 @@ class Folder:
         header = (
             "epoch,chunk,train_loss,train_error,valid_dev_loss,valid_dev_error,lr_a,lr_b,chosen"
         )
-        self.run.epoch_files[name] = self._output("publish_model", "epochs", owner=name)
+        self.run.epoch_files[name] = self._output(f"{name}/epochs.csv")
         lines = [header, *(",".join(map(str, row)) for row in rows)]
         write_text(self.run.epoch_files[name], "\n".join(lines) + "\n")
 
     def model(self, name, model):
         header = {"model": model, "dims": {"features": 39, "fbank": 40}}
-        self.run.model_files[name] = self._output("publish_model", "model", owner=name)
+        self.run.model_files[name] = self._output(f"{name}/model.safetensors")
         tensors.save(self.run.model_files[name], {}, header | {"sizes": {"pdf": 99, "phone": 42}})
 
     def experiment(self, name, number, speakers, unit="word"):
@@ -94,10 +95,9 @@ class Folder:
             self.noisy_score(name, each, 0.1 + number / 100, speakers, unit)
 
     def job(self, rule, start, seconds, key="current"):
-        known, number = layout.RULES[rule], len(self.run.record_files)
-        log = known.log.format_map(dict.fromkeys(known.wildcards, number))
-        path = self.path / layout.record_file(log)
+        path = self.path / layout.RECORDS / f"{rule}/{len(self.run.record_files)}.json"
         record = {"format": 1, "rule": rule, "key": key, "peak_memory": 2**30}
+        record |= {"torch": rule in TORCH, "programs": rule in KALDI}
         write_json(path, record | {"started": START + start, "seconds": seconds})
         self.run.record_files[str(path)] = "current"
 

@@ -9,10 +9,10 @@ from matplotlib.text import Text
 
 from report.synthetic import DAY, TWO_STREAMS, Folder
 from support import ROOT
-from werflow.plan.layout import RULES
 from werflow.report import charts
 from werflow.report.charts import style
 from werflow.report.run import Run
+from werflow.steps.report import Charts
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -68,7 +68,7 @@ def crowded(tmp_path_factory):
 
 
 def test_the_rule_makes_every_chart():
-    assert list(charts.CHARTS) == list(RULES["charts"].files)
+    assert list(charts.CHARTS) == list(Charts.Outputs.__annotations__)
 
 
 @pytest.mark.parametrize("name", charts.CHARTS)

@@ -7,8 +7,7 @@ import soundfile
 
 from report.browser import PROGRAM, Browser
 from support import write_table
-from werflow.plan.layout import RULES
-from werflow.plan.reporting import TEMPLATE
+from werflow.pipeline.report import TEMPLATE
 from werflow.report import charts, clips, mistakes, page
 from werflow.report.clips import Clips, Dataset
 from werflow.report.run import Run
@@ -21,7 +20,7 @@ def render(folder, provenance=None):
     charts.save("wer", Run(), picture)
     dataset = Dataset(str(folder.path / "data"), commands=True)
     evidence = [page.Evidence(path, dataset) for path in folder.alignments]
-    pictures = dict.fromkeys(RULES["charts"].files, str(picture))
+    pictures = dict.fromkeys(charts.CHARTS, str(picture))
     return page.render(str(TEMPLATE), folder.run, evidence, pictures, provenance or {})
 
 

@@ -13,11 +13,11 @@ import soundfile
 
 from support import read_table, write_table
 from werflow.corpus import audio, sources
+from werflow.corpus.survey import Survey
 from werflow.engine import digests
 from werflow.engine.digests import Facts
 from werflow.errors import Problems
 from werflow.kaldi.ark import write_ark
-from werflow.plan.survey import Survey
 
 KEYS = list("abcde")
 

@@ -12,12 +12,11 @@ import pytest
 
 from storage.loopback import Reply, Repository, files_holding, serving, tar
 from werflow.config.load import load, resolve
+from werflow.engine.layout import DOWNLOADS
+from werflow.engine.staleness import Staleness
 from werflow.errors import WerflowError
-from werflow.plan import provenance
-from werflow.plan.build import build
-from werflow.plan.layout import DOWNLOADS
-from werflow.plan.remote import localise
-from werflow.plan.staleness import State
+from werflow.pipeline.build import build
+from werflow.remote.localise import localise
 
 SETS = {"train": "data/train", "dev": "data/dev"}
 
@@ -34,7 +33,11 @@ def local(**values):
 
 
 def stale(plan):
-    return {job.rule.name for job, state in plan.states.items() if state is State.WRONG}
+    return {step.rule for step in Staleness().pending([summary(plan)])}
+
+
+def summary(plan):
+    return next(step for step in plan.results if step.rule == "wer")
 
 
 def move_into_archive(project, *names):
@@ -163,7 +166,7 @@ def test_the_trackers_checkpoint_gives_the_starting_weights(kaldi_project, monke
     monkeypatch.setenv("WERFLOW_RESTORE", str(kaldi_project / "start"))
     plan = build(localise(load(), dry_run=False))
     assert "init_model" in stale(plan)
-    files = provenance.of_run(plan.experiments)["experiments"]["default"]["files"]
+    files = summary(plan).provenance.experiments["default"].files
     digest = hashlib.sha256(Path("start").read_bytes()).hexdigest()[:32]
     assert files == {"pretrained.encoder": digest, "pretrained.output": digest}
 
@@ -181,9 +184,9 @@ def test_a_repository_is_on_the_path_of_the_planner_and_of_steps(
     for ref, commit, size in [(first, first, "1"), ("main", second, "2")]:
         source = {"url": str(models.path), "ref": ref}
         config["repositories"] = {"team": source | {"path": "src"}}
-        experiments = build(localise(resolve(config), dry_run=False)).experiments
-        keys.add(experiments["default"].model.digest)
-        recorded = provenance.of_run(experiments)["repositories"]
+        plan = build(localise(resolve(config), dry_run=False))
+        keys.add(plan.experiments["default"][0].key)
+        recorded = summary(plan).provenance.model_dump()["repositories"]
         assert recorded == {"team": source | {"commit": commit}}
         step = [sys.executable, "-P", "-c", "import team_nets; print(team_nets.SIZE)"]
         assert subprocess.check_output(step, text=True).strip() == size

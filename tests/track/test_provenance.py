@@ -1,4 +1,4 @@
-from werflow.steps.circumstances import commit
+from werflow.scoring.circumstances import commit
 
 
 def test_only_a_change_to_a_tracked_file_other_than_a_result_is_dirty(project, monkeypatch):

@@ -103,9 +103,9 @@ def test_a_faulty_search_is_explained(search, message):
 
 
 def test_points_share_features_alignments_and_graph(project):
-    alone = Counter(job.rule.name for job in project.plan().states)
+    alone = Counter(step.rule for step in project.plan().steps)
     project.configure(search={"grid": {"train.lr": [0.02, 0.04]}, "seeds": [1, 2]})
-    searched = Counter(job.rule.name for job in project.plan().states)
+    searched = Counter(step.rule for step in project.plan().steps)
     assert (searched["select_model"], searched["init_model"]) == (4, 2)
-    for rule in ("features", "train_gmm", "align", "graph", "make_chunk"):
+    for rule in ("features", "train_mono", "train_tri", "align", "graph", "make_chunk"):
         assert searched[rule] == alone[rule] > 0

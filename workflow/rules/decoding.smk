@@ -1,38 +1,64 @@
-# The network's scores for a chunk, divided by the priors.
-use rule step as forward_chunk with:
+from werflow.steps.decoding import DecodeChunk, GmmDecodeChunk, RescoreChunk
+
+
+rule decode_chunk:
+    """Lattices from a chunk's scores and the decoding graph."""
     input:
-        flow.inputs("forward_chunk"),
+        made_by(
+            DecodeChunk,
+            scores="forward_chunk",
+            model="train_tri|train_lda|train_sat",
+            graph="graph",
+        ),
     output:
-        **flow.outputs("forward_chunk"),
+        lattices="results/work/lattices/{output}/{set}/{chunk}-{key}.lat",
     log:
-        flow.log("forward_chunk"),
+        "results/work/logs/decode_chunk/{output}/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
 
 
-# Lattices from those scores.
-use rule step as decode_chunk with:
+rule gmm_decode_chunk:
+    """Lattices from the GMM."""
     input:
-        flow.inputs("decode_chunk"),
+        made_by(
+            GmmDecodeChunk,
+            features="features|project|adapt",
+            model="train_tri|train_lda|train_sat",
+            graph="graph",
+        ),
     output:
-        **flow.outputs("decode_chunk"),
+        lattices="results/work/gmm/lattices/{set}/{chunk}-{key}.lat",
     log:
-        flow.log("decode_chunk"),
+        "results/work/logs/gmm_decode_chunk/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
 
 
-# Lattices from the GMM.
-use rule step as gmm_decode_chunk with:
+rule rescore_chunk:
+    """A chunk's lattices under the larger language model."""
     input:
-        flow.inputs("gmm_decode_chunk"),
+        made_by(
+            RescoreChunk,
+            lattices="decode_chunk|gmm_decode_chunk",
+            old="rescoring_lm",
+            new="rescoring_lm",
+        ),
     output:
-        **flow.outputs("gmm_decode_chunk"),
+        lattices="results/work/rescoring/{output}/{set}/{chunk}-{key}.lat",
     log:
-        flow.log("gmm_decode_chunk"),
-
-
-# LM weight and insertion penalty, chosen on dev.
-use rule step as tune_weights with:
-    input:
-        flow.inputs("tune_weights"),
-    output:
-        **flow.outputs("tune_weights"),
-    log:
-        flow.log("tune_weights"),
+        "results/work/logs/rescore_chunk/{output}/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP

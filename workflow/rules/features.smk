@@ -1,38 +1,69 @@
-# MFCC, filterbank or raw frames of a chunk, normalised, with deltas.
-use rule step as features with:
+from werflow.steps.features import Features, ImportAlignments, MakeChunk, Statistics
+
+
+rule features:
+    """MFCC, filterbank or raw frames of a chunk, normalised, with deltas."""
     input:
-        flow.inputs("features"),
+        made_by(Features),
     output:
-        **flow.outputs("features"),
+        features="results/work/features/{stream}/{set}/{chunk}-{key}.ark",
     log:
-        flow.log("features"),
+        "results/work/logs/features/{stream}/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, per_second=5000),
+    shell:
+        STEP
 
 
-# A Kaldi experiment's alignments, sorted by chunk.
-use rule step as import_alignments with:
+rule import_alignments:
+    """A Kaldi experiment's alignments, sorted by chunk."""
     input:
-        flow.inputs("import_alignments"),
+        made_by(ImportAlignments),
     output:
-        **flow.outputs("import_alignments"),
+        alignments="results/work/alignments/{set}/{label}-{key}.zip",
     log:
-        flow.log("import_alignments"),
+        "results/work/logs/import_alignments/{set}/{label}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, minutes=60),
+    shell:
+        STEP
 
 
-# A chunk's features and labels as one table.
-use rule step as make_chunk with:
+rule make_chunk:
+    """A chunk's features and labels as one table."""
     input:
-        flow.inputs("make_chunk"),
+        made_by(
+            MakeChunk,
+            features="features|adapt",
+            labels="align|import_alignments|train_tri|train_lda|train_sat",
+        ),
     output:
-        **flow.outputs("make_chunk"),
+        frames="results/work/chunks/{set}/{chunk}-{key}.bin",
+        index="results/work/chunks/{set}/{chunk}-{key}.json",
     log:
-        flow.log("make_chunk"),
+        "results/work/logs/make_chunk/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, per_second=5000),
+    shell:
+        STEP
 
 
-# Input normalisation and label counts over the training sets.
-use rule step as statistics with:
+rule statistics:
+    """Input normalisation and label counts over the training sets."""
     input:
-        flow.inputs("statistics"),
+        made_by(Statistics, indexes="make_chunk"),
     output:
-        **flow.outputs("statistics"),
+        statistics="results/work/chunks/statistics-{key}.safetensors",
     log:
-        flow.log("statistics"),
+        "results/work/logs/statistics/{key}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP

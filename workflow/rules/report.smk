@@ -1,21 +1,49 @@
-# The run's pictures. `snakemake --report` shows them too.
-use rule step as charts with:
-    input:
-        flow.inputs("charts"),
-    output:
-        **{
-            name: report(path, category="Charts", labels={"chart": Path(path).stem})
-            for name, path in flow.outputs("charts").items()
-        },
-    log:
-        flow.log("charts"),
+from werflow.steps.report import Charts, Report
+
+chart = lambda path: report(path, category="Charts", labels={"chart": Path(path).stem})
 
 
-# Scores, charts, errors and provenance on one page.
-use rule step as report with:
+rule charts:
+    """The run's pictures. `snakemake --report` shows them too."""
     input:
-        flow.inputs("report"),
+        made_by(
+            Charts, summary="wer", scores="score", epochs="publish_model", models="publish_model"
+        ),
     output:
-        **flow.outputs("report"),
+        learning=chart("results/charts/learning.png"),
+        wer=chart("results/charts/wer.png"),
+        speakers=chart("results/charts/speakers.png"),
+        lm_weight=chart("results/charts/lm_weight.png"),
+        resources=chart("results/charts/resources.png"),
+        timeline=chart("results/charts/timeline.png"),
+        model=chart("results/charts/model.png"),
     log:
-        flow.log("report"),
+        "results/work/logs/charts.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule report:
+    """Scores, charts, errors and provenance on one page."""
+    input:
+        made_by(
+            Report,
+            summary="wer",
+            scores="score",
+            epochs="publish_model",
+            models="publish_model",
+            charts="charts",
+            evidence="score",
+        ),
+    output:
+        page="results/report.html",
+    log:
+        "results/work/logs/report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP

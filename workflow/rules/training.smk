@@ -1,51 +1,148 @@
-# The seeded or pretrained weights.
-use rule step as init_model with:
-    input:
-        flow.inputs("init_model"),
-    output:
-        **flow.outputs("init_model"),
-    log:
-        flow.log("init_model"),
+from werflow.steps.training import (
+    EstimatePriors,
+    ForwardChunk,
+    ForwardLabelled,
+    InitModel,
+    KeepCheckpoint,
+    SelectModel,
+    TrainChunk,
+    Validate,
+)
 
 
-# One chunk of one epoch.
-use rule step as train_chunk with:
+rule init_model:
+    """The seeded or pretrained weights."""
     input:
-        flow.inputs("train_chunk"),
+        made_by(InitModel, statistics="statistics", pretrained="select_model|estimate_priors"),
     output:
-        **flow.outputs("train_chunk"),
+        checkpoint="results/work/checkpoints/start-{key}.safetensors",
     log:
-        flow.log("train_chunk"),
+        "results/work/logs/init_model/{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=3000, minutes=10),
+    shell:
+        STEP
+
+
+rule train_chunk:
+    """One chunk of one epoch: a checkpoint in, a checkpoint out."""
+    input:
+        made_by(
+            TrainChunk,
+            checkpoint="init_model|train_chunk|keep_checkpoint",
+            history="validate",
+            statistics="statistics",
+            tables="make_chunk",
+        ),
+    output:
+        checkpoint=temp("results/work/training/epoch{epoch}.chunk{chunk}-{key}.safetensors"),
+    log:
+        "results/work/logs/train_chunk/epoch{epoch}.chunk{chunk}-{key}.log",
     priority: 1
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=3000, per_second=200, per_second_on_gpu=5000),
+    shell:
+        STEP
 
 
-# Chunks' checkpoints are temporary, but for those that are validated.
-use rule step as keep_checkpoint with:
+rule keep_checkpoint:
+    """A lasting name for a checkpoint, so that validating again need not train again."""
     input:
-        flow.inputs("keep_checkpoint"),
+        made_by(KeepCheckpoint, checkpoint="train_chunk"),
     output:
-        **flow.outputs("keep_checkpoint"),
+        checkpoint="results/work/checkpoints/epoch{epoch}.chunk{chunk}-{key}.safetensors",
     log:
-        flow.log("keep_checkpoint"),
+        "results/work/logs/keep_checkpoint/epoch{epoch}.chunk{chunk}-{key}.log",
     priority: 2
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
 
 
-# Dev loss and frame error, which set the next rate.
-use rule step as validate with:
+rule validate:
+    """The dev loss and error, which set the next rate."""
     input:
-        flow.inputs("validate"),
+        made_by(Validate, checkpoint="keep_checkpoint", history="validate", dev="make_chunk"),
     output:
-        **flow.outputs("validate"),
+        history="results/work/validation/epoch{epoch}.chunk{chunk}-{key}.json",
     log:
-        flow.log("validate"),
+        "results/work/logs/validate/epoch{epoch}.chunk{chunk}-{key}.log",
     priority: 2
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=3000, per_second=200, per_second_on_gpu=5000),
+    shell:
+        STEP
 
 
-# The checkpoint that did best on dev.
-use rule step as select_model with:
+rule select_model:
+    """The checkpoint that did best on dev, or the mean of a few."""
     input:
-        flow.inputs("select_model"),
+        made_by(SelectModel, checkpoints="keep_checkpoint", history="validate"),
     output:
-        **flow.outputs("select_model"),
+        model="results/work/checkpoints/best-{key}.safetensors",
     log:
-        flow.log("select_model"),
+        "results/work/logs/select_model/{key}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule estimate_priors:
+    """The model, with priors from its own posteriors."""
+    input:
+        made_by(EstimatePriors, model="select_model", tables="make_chunk"),
+    output:
+        model="results/work/checkpoints/priors-{key}.safetensors",
+    log:
+        "results/work/logs/estimate_priors/{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=3000, minutes=60),
+    shell:
+        STEP
+
+
+rule forward_chunk:
+    """The network's scores for a chunk, divided by the priors."""
+    input:
+        made_by(ForwardChunk, model="select_model|estimate_priors", table="make_chunk"),
+    output:
+        scores="results/work/forward/{output}/{set}/{chunk}-{key}.ark",
+    log:
+        "results/work/logs/forward_chunk/{output}/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=3000, per_second=200, per_second_on_gpu=5000),
+    shell:
+        STEP
+
+
+rule forward_labelled:
+    """A trained network's scores, to realign with. They are large, so this yields to `align`."""
+    input:
+        made_by(ForwardLabelled, model="select_model|estimate_priors", table="make_chunk"),
+    output:
+        scores=temp("results/work/realignment/{set}/{chunk}-{key}.ark"),
+    log:
+        "results/work/logs/forward_labelled/{set}/{chunk}-{key}.log",
+    priority: -1
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=3000, per_second=200, per_second_on_gpu=5000),
+    shell:
+        STEP

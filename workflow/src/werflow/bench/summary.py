@@ -17,7 +17,7 @@ from werflow.bench.metrics import Bounds, Part
 from werflow.bench.privacy import anonymous, without_secrets
 from werflow.bench.spec import ACOUSTIC, Spec
 from werflow.monitor.nvml import open_gpus
-from werflow.steps import circumstances
+from werflow.scoring import circumstances
 
 FORMAT = 1
 

@@ -8,13 +8,16 @@ import typer
 from werflow import __version__
 from werflow.cli.bench import bench
 from werflow.cli.check import check
+from werflow.cli.clean import clean
 from werflow.cli.compare import compare
+from werflow.cli.debug import debug
 from werflow.cli.import_cfg import import_cfg
 from werflow.cli.init import init
 from werflow.cli.run import run
 from werflow.cli.track import track
 from werflow.cli.transcribe import transcribe
 from werflow.cli.watch import watch
+from werflow.cli.why import why
 from werflow.errors import WerflowError
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -24,6 +27,9 @@ app.command()(init)
 app.command(context_settings=PASS_THROUGH)(check)
 app.command(context_settings=PASS_THROUGH)(import_cfg)
 app.command(context_settings=PASS_THROUGH)(run)
+app.command(context_settings=PASS_THROUGH)(why)
+app.command(context_settings=PASS_THROUGH)(clean)
+app.command(context_settings=PASS_THROUGH)(debug)
 app.command()(transcribe)
 app.command()(compare)
 app.command()(watch)

@@ -12,11 +12,7 @@ HELP = "NAME or NAME/SET as in wer.txt, or a folder such as ../old/results/NAME/
 
 def _scored(given: str) -> dict[str, Path]:
     """The folders of the scored sets that an argument stands for, by set."""
-    from werflow.plan.layout import RULES
-
-    rule = RULES["score"]
-    score = rule.files["score"]
-    every = rule.outputs["score"].format(owner="*", set="*")
+    score, every = "score.json", "results/*/decode/*/score.json"
     known = [file.parent for file in sorted(Path().glob(every))]
     systems = [folder.parents[1].name for folder in known]
     name, _, wanted = given.rstrip("/").partition("/")
@@ -37,10 +33,9 @@ def _scored(given: str) -> dict[str, Path]:
 def _read(folder: Path) -> tuple[str, dict[str, Any]]:
     """The unit, and each utterance's reference and hypothesis."""
     from werflow.files import read_json
-    from werflow.plan.layout import RULES
     from werflow.scoring.summary import read_alignments
 
-    score, alignment = (folder / RULES["score"].files[name] for name in ("score", "alignment"))
+    score, alignment = folder / "score.json", folder / "alignment.txt"
     try:
         unit = read_json(score)["unit"]
     except (ValueError, LookupError, TypeError):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from werflow.files import nfc
 
@@ -35,3 +36,13 @@ class Utterance:
     """Start and end within the recording, in seconds. An end of -1 is the recording's."""
     place: str = ""
     """The `file:line` that names the audio."""
+    recording: str | None = None
+    """The id of the recording that `span` is a part of."""
+
+
+class Reference(NamedTuple):
+    """What scoring needs of an utterance."""
+
+    id: str
+    speaker: str
+    text: str | None

@@ -50,7 +50,7 @@ class Facts:
     """What was learnt from files, remembered until they change. Values must suit JSON."""
 
     def __init__(self, store: Path) -> None:
-        self._store = store
+        self._store = store.absolute()
         self._stored: dict[str, list[Any]] = {}
         self._ledgers: dict[str, Ledgers] = {}
         self._identities: dict[str, str] = {}

@@ -16,7 +16,7 @@ from werflow.monitor import Samples, read_samples
 from werflow.report.clock import Clock
 
 FORMAT = 1  # of scores and of records
-JOB_COLUMNS = ["rule", "started", "seconds", "peak_memory"]
+JOB_COLUMNS = ["rule", "started", "seconds", "peak_memory", "torch", "programs"]
 MEASURES = {"word": "WER", "character": "CER"}
 
 Score = dict[str, Any]
@@ -92,6 +92,7 @@ class Run:
     @cached_property
     def jobs(self) -> pandas.DataFrame:
         table = pandas.DataFrame(list(_read_jobs(self.record_files)), columns=JOB_COLUMNS)
+        table[["torch", "programs"]] = table[["torch", "programs"]].eq(True)
         # A machine's clock can be set back while a job runs.
         table["seconds"] = table["seconds"].clip(lower=0)
         return table.assign(ended=table["started"] + table["seconds"]).sort_values("started")

@@ -9,7 +9,6 @@ from itertools import groupby, pairwise
 import pandas
 
 from werflow.monitor import Samples, gpu_energy
-from werflow.plan.layout import RULES
 from werflow.report.clock import PAUSE, merge
 
 
@@ -41,13 +40,14 @@ def _periods(jobs: pandas.DataFrame) -> Iterator[tuple[float, float, list[str]]]
 def _energy(jobs: pandas.DataFrame, samples: Samples) -> dict[str, float]:
     """Each joule counts once: rules that overlap share it, but those that run a network first."""
     joules: dict[str, float] = defaultdict(float)
+    networks = set(jobs["rule"][jobs["torch"]])
     times = [row.time for row in samples.gpu]
     for rules, same in groupby(_periods(jobs), key=lambda period: period[2]):
         pieces = list(same)
         start, end = pieces[0][0], pieces[-1][1]
         near = samples.gpu[bisect(times, start - PAUSE) : bisect(times, end + PAUSE)]
         if rules and (used := gpu_energy(Samples([], near), start, end)) is not None:
-            payers = [rule for rule in rules if rule in RULES and RULES[rule].network] or rules
+            payers = [rule for rule in rules if rule in networks] or rules
             for rule in rules:
                 joules[rule] += used / len(payers) if rule in payers else 0.0
     return joules

@@ -1,1 +1,4 @@
-"""One entry point for each rule, `run(task)`, and the processes that call them."""
+"""A class for each rule, grouped as the rule files are.
+
+Planning imports these modules, so a step imports a library that loads torch inside its `run`.
+"""

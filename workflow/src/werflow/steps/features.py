@@ -1,20 +1,101 @@
-"""A chunk's features, normalised and with deltas, from audio or from Kaldi's archives."""
+"""Features, and the chunks of features and labels that a network reads."""
 
-from werflow.config.data import Features
+from werflow.config import data as settings
+from werflow.data import chunks
+from werflow.data.statistics import write_statistics
+from werflow.data.store import StoredChunk
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job, Step, Unkeyed, Value
 from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource, write_features
-from werflow.steps.task import Task
+from werflow.steps.base import kaldi, named_paths, paths
 
 
-def run(task: Task) -> None:
-    inputs, settings = task.inputs, dict(task.settings)
-    changes = settings.pop("perturb", None)
-    write_features(
-        task.kaldi,
-        [FeatureSource(*row) for row in inputs["utterances"]],
-        Features(**settings),
-        task.outputs["features"],
-        cmvn=inputs["cmvn"],
-        pipe=inputs["pipe"],
-        perturbation=Perturbation(**changes) if changes else None,
-    )
+class Features(Step):
+    utterances: Manifest[list[FeatureSource]]
+    features: settings.Features
+    cmvn: Manifest[dict[str, str]] | None
+    """Each speaker's entry in a given `cmvn.scp`."""
+    pipe: Manifest[str] | None
+    perturb: Perturbation | None
+
+    class Outputs(Files):
+        features: File
+
+    @property
+    def starts_programs(self) -> bool:
+        return self.pipe is not None
+
+    def run(self, out: Outputs, job: Job) -> None:
+        write_features(
+            kaldi(job),
+            self.utterances.read(),
+            self.features,
+            out.features.path,
+            cmvn=self.cmvn.read() if self.cmvn else None,
+            pipe=self.pipe.read() if self.pipe else None,
+            perturbation=self.perturb,
+        )
+
+
+class ImportAlignments(Step):
+    given: Manifest[tuple[list[str], dict[str, list[str]]]]
+    """The `ali.*.gz` files, and each chunk's utterances."""
+
+    class Outputs(Files):
+        alignments: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        chunks.import_alignments(*self.given.read(), out.alignments.path, job.scratch)
+
+
+class Alignments(Value):
+    """A chunk's transition ids, and the model that numbers them."""
+
+    archive: File
+    model: File
+    member: str | None = None
+    """Its name in the archive, if that has a whole set's."""
+
+    def labels(self, unit: str) -> chunks.Alignments:
+        return chunks.Alignments(self.archive.path, self.model.path, unit, self.member)
+
+
+class Table(Value):
+    """A chunk as a network reads it."""
+
+    frames: File
+    index: File
+
+    def stored(self) -> StoredChunk:
+        return StoredChunk(self.frames.path, self.index.path)
+
+
+class MakeChunk(Step):
+    features: dict[str, File]
+    labels: dict[str, Alignments]
+    units: dict[str, str]
+
+    class Outputs(Files):
+        frames: File
+        index: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        labels = {name: each.labels(self.units[name]) for name, each in self.labels.items()}
+        stored = StoredChunk(out.frames.path, out.index.path)
+        chunks.make_chunk(named_paths(self.features), labels, stored)
+
+
+class Statistics(Step):
+    indexes: dict[str, list[File]]
+    max_unaligned: Unkeyed[float]
+    warn: Unkeyed[bool]
+
+    class Outputs(Files):
+        statistics: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sets = {name: paths(files) for name, files in self.indexes.items()}
+        write_statistics(
+            sets, out.statistics.path, max_unaligned=self.max_unaligned, warn=self.warn
+        )

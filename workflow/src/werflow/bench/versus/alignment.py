@@ -104,12 +104,12 @@ def alignment(setup: Setup) -> Metrics:
         raise WerflowError(f"{setup.corpus}: Kaldi's scripts need a lexicon.txt or *.dic here.")
     corpus.from_audio(setup, ours := setup.folder("alignment"))
     jobs = corpus.planned(ours)
-    cost = setup.werflow(ours, *corpus.outputs(jobs["align"], set="train"))
+    cost = corpus.make(setup, ours, corpus.having(jobs["align"], set="train"))
     setup.werflow(ours, *score_files("gmm").values())
 
-    theirs, rate = setup.folder("alignment_rival"), jobs["features"][0].settings["sample_rate"]
+    theirs, rate = setup.folder("alignment_rival"), jobs["features"][0].features.sample_rate
     corpus.link(setup.kaldi / KALDI_SCRIPTS, theirs, ("steps", "utils"))
-    (theirs / "lm").symlink_to(ours / jobs["grammar"][0].inputs["lm"].value)
+    (theirs / "lm").symlink_to(ours / corpus.made(ours, jobs["grammar"][0].lm))
     write_text(theirs / "path.sh", 'export PATH="$PWD/utils:$PATH" LC_ALL=C\n')
     write_text(theirs / "conf/mfcc.conf", f"--use-energy=false\n--sample-frequency={rate}\n")
     _write_dictionary(lexicon, theirs / "data/dict")

@@ -8,17 +8,20 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from werflow.bench.versus.setup import SETS, Setup
+from werflow.bench.versus.setup import SETS, Cost, Setup
 from werflow.config.data import MAIN_STREAM, Features
 from werflow.config.load import DEFAULT_FILE, load
 from werflow.corpus.datadir import read_datadir, write_table
 from werflow.corpus.utterance import Utterance
+from werflow.engine.inputs import File
+from werflow.engine.records import Record
+from werflow.engine.staleness import Staleness
+from werflow.engine.step import Step
 from werflow.errors import Problems, WerflowError
 from werflow.features.transforms import moments
 from werflow.files import write_json
 from werflow.kaldi.ark import read_ark, write_ark
-from werflow.plan.build import build
-from werflow.plan.jobs import Job
+from werflow.pipeline.build import build
 
 LEXICONS, LMS = ("*.dic", "lexicon.txt"), ("*.lm", "*.arpa", "*.arpa.gz")
 GRAPH = "exp/tri/graph"
@@ -51,18 +54,34 @@ def from_audio(setup: Setup, folder: Path, **config: Any) -> None:
     write_json(folder / DEFAULT_FILE, {"datasets": {n: f"data/{n}" for n in SETS}} | config)
 
 
-def planned(folder: Path) -> dict[str, list[Job]]:
-    """A working folder's jobs by rule, inputs first."""
+def planned(folder: Path) -> dict[str, list[Any]]:
+    """A working folder's steps by rule, inputs first."""
     jobs = defaultdict(list)
     with chdir(folder):
-        for job in build(load([DEFAULT_FILE])).states:
-            jobs[job.rule.name].append(job)
+        for step in build(load([DEFAULT_FILE])).steps:
+            jobs[step.rule].append(step)
     return jobs
 
 
-def outputs(jobs: Iterable[Job], **wildcards: str) -> list[str]:
-    chosen = (job for job in jobs if wildcards.items() <= job.wildcards.items())
-    return [path for job in chosen for path in job.outputs.values()]
+def having(steps: Iterable[Step], **wildcards: str | int) -> list[Step]:
+    return [step for step in steps if wildcards.items() <= step.at.items()]
+
+
+def make(setup: Setup, folder: Path, steps: Iterable[Step]) -> Cost:
+    with chdir(folder):
+        places = [(step.rule, Staleness().wildcards(step)) for step in steps]
+    jobs = (f"{rule}:{','.join(map('='.join, at.items()))}" for rule, at in places)
+    return setup.werflow(folder, "--target-jobs", *jobs)
+
+
+def made(folder: Path, file: File) -> str:
+    """Where a finished step's output, or a given file, is in the working folder."""
+    record = file.maker and Record.read(folder / file.maker.record)
+    return record.outputs[file.output].path if record else file.location
+
+
+def outputs(folder: Path, steps: Iterable[Step]) -> list[str]:
+    return [made(folder, file) for step in steps for file in step.every_output]
 
 
 def utterances(corpus: Path, name: str) -> list[Utterance]:
@@ -100,17 +119,24 @@ def _write_data(source: Path, target: Path, name: str, archives: list[str]) -> N
 def write_experiment(source: Path, target: Path) -> None:
     """Lay out a run's features, alignments and graph as Kaldi's recipes would."""
     jobs = planned(source)
-    model = source / jobs["align"][0].inputs["model"].value
+    model = source / made(source, jobs["align"][0].gmm.model)
     for name in SETS:
-        _write_data(source, target, name, outputs(jobs["features"], set=name, stream=MAIN_STREAM))
+        _write_data(
+            source,
+            target,
+            name,
+            outputs(source, having(jobs["features"], set=name, stream=MAIN_STREAM)),
+        )
         (aligned := target / alignments_of(name)).mkdir(parents=True)
         shutil.copyfile(model, aligned / "final.mdl")
-        for number, path in enumerate(outputs(jobs["align"], set=name), 1):
+        for number, path in enumerate(outputs(source, having(jobs["align"], set=name)), 1):
             (aligned / f"ali.{number}.gz").write_bytes(gzip.compress((source / path).read_bytes()))
     (target / GRAPH).mkdir(parents=True)
     shutil.copyfile(model, (target / GRAPH).parent / "final.mdl")
-    shutil.copyfile(source / jobs["graph"][0].outputs["graph"], target / GRAPH / "HCLG.fst")
-    shutil.copyfile(source / jobs["grammar"][0].outputs["words"], target / GRAPH / "words.txt")
+    shutil.copyfile(source / made(source, jobs["graph"][0].out.graph), target / GRAPH / "HCLG.fst")
+    shutil.copyfile(
+        source / made(source, jobs["grammar"][0].out.words), target / GRAPH / "words.txt"
+    )
 
 
 def prepare(setup: Setup) -> Path:
@@ -119,6 +145,6 @@ def prepare(setup: Setup) -> Path:
     # pytorch-kaldi drops test utterances that have no alignment. Nothing is tuned in this folder.
     from_audio(setup, folder, use={"dev": ["dev", "test"], "test": []})
     jobs = planned(folder)
-    setup.werflow(folder, *outputs([*jobs["features"], *jobs["align"], *jobs["graph"]]))
+    make(setup, folder, [*jobs["features"], *jobs["align"], *jobs["graph"]])
     write_experiment(folder, experiment := setup.folder("experiment"))
     return experiment

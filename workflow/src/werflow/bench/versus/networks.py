@@ -10,7 +10,6 @@ from werflow.bench.versus.system import SCORE, System
 from werflow.config.load import DEFAULT_EXPERIMENT
 from werflow.files import read_json
 from werflow.kaldi.transitions import read_transitions
-from werflow.plan.layout import WER_TEXT
 from werflow.training.history import History
 
 MLP, LIGRU = System("mlp", 4, 512), System("ligru", 2, 128)
@@ -18,7 +17,7 @@ MLP, LIGRU = System("mlp", 4, 512), System("ligru", 2, 128)
 
 def training_totals(folder: Path) -> tuple[int, float]:
     """The frames that a finished run trained on, and the seconds of its loops over batches."""
-    rows = History.load(str(folder / outputs(planned(folder)["validate"])[-1])).rows
+    rows = History.load(str(folder / outputs(folder, planned(folder)["validate"])[-1])).rows
     return sum(r.train.frames for r in rows), sum(r.train.seconds for r in rows)
 
 
@@ -48,7 +47,7 @@ def compare(setup: Setup, system: System, experiment: Path | None = None) -> Met
     ceiling = _ceiling(setup, system)
     experiment, name = experiment or prepare(setup), f"{system.kind}_{system.device}"
     system.configure(setup, experiment, folder := setup.folder(name))
-    cost = setup.werflow(folder, WER_TEXT)
+    cost = setup.werflow(folder, "results/wer.txt")
     frames, training = training_totals(folder)
     rivals, rival_training, rates = _rival(setup, system, experiment, setup.folder(f"{name}_rival"))
     pdfs = read_transitions(experiment / alignments_of("train") / "final.mdl").size("pdf")

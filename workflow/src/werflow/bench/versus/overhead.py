@@ -4,33 +4,36 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.bench.versus.corpus import outputs, planned, prepare
+from werflow.bench.versus.corpus import made, make, planned, prepare
 from werflow.bench.versus.networks import MLP, training_totals
 from werflow.bench.versus.setup import Metrics, Setup
 from werflow.bench.versus.system import System
 from werflow.data import tensors
 from werflow.errors import WerflowError
 from werflow.files import write_json
-from werflow.plan.jobs import unfold
 
 
 def against_bare_loop(setup: Setup, system: System, experiment: Path) -> Metrics:
     """Both sides start a new process on the stored chunks and the seeded weights."""
     system.configure(setup, experiment, folder := setup.folder("overhead"), decay="none")
     jobs = planned(folder)
-    setup.werflow(folder, *outputs([*jobs["init_model"], *jobs["make_chunk"]]))
-    ours = setup.werflow(folder, *outputs(jobs["select_model"]))
-    chunks = sorted(
-        jobs["train_chunk"], key=lambda j: (j.settings["epoch"]["number"], j.settings["chunk"])
-    )
+    make(setup, folder, [*jobs["init_model"], *jobs["make_chunk"]])
+    ours, chunks = make(setup, folder, jobs["select_model"]), jobs["train_chunk"]
     order = {
-        "inputs": unfold(chunks[0].inputs, "value"),
-        "dev": unfold(jobs["validate"][0].inputs["sets"], "value"),
-        "settings": [job.settings for job in chunks],
+        "inputs": {
+            "checkpoint": made(folder, chunks[0].checkpoint),
+            "statistics": made(folder, chunks[0].statistics),
+            "data": [made(folder, file) for file in chunks[0].tables.files],
+        },
+        "dev": {
+            name: [{part: made(folder, file) for part, file in table} for table in tables]
+            for name, tables in jobs["validate"][0].dev.items()
+        },
+        "settings": [{"epoch": c.train.model_dump(mode="json"), "chunk": c.chunk} for c in chunks],
     }
     write_json(folder / "bare.json", order)
     bare = setup.module(folder, f"{__package__}.bare", "bare.json", setup.threads, "bare.model")
-    last = outputs(jobs["keep_checkpoint"], epoch=str(setup.epochs))[-1]
+    last = made(folder, jobs["keep_checkpoint"][-1].out.checkpoint)
     weights, others = (tensors.load(folder / p, ("networks.",))[0] for p in (last, "bare.model"))
     if not all(np.array_equal(weights[name], others[name]) for name in weights):
         raise WerflowError(f"{folder}: the bare loop ended with other weights than the workflow.")

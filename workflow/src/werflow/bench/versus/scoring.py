@@ -13,7 +13,6 @@ from werflow.files import read_json, read_lines
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
-from werflow.plan.layout import RULES
 from werflow.scoring.errors import Counts, count
 from werflow.scoring.tokens import Tokenizer
 from werflow.scoring.weights import choose
@@ -22,7 +21,7 @@ DECODED = ("dev", "test")
 
 
 def score_files(owner: str) -> dict[str, str]:
-    return {name: RULES["score"].outputs["score"].format(owner=owner, set=name) for name in DECODED}
+    return {name: f"results/{owner}/decode/{name}/score.json" for name in DECODED}
 
 
 def our_rates(folder: Path, owner: str) -> Metrics:

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from werflow.engine.layout import SOURCE
 from werflow.errors import WerflowError
 from werflow.kaldi import install
 from werflow.machine import usable_cpus
-from werflow.plan.code import SOURCE
 
 Metrics = dict[str, float]
 

@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from werflow.monitor import GpuSample, SystemSample
-from werflow.plan.layout import RULES
 from werflow.report.charts import style
 from werflow.report.clock import PAUSE, Clock, merge
 from werflow.report.run import Run
@@ -69,10 +68,9 @@ def _date_axis(axes: Axes, clock: Clock) -> None:
     top.set_xticks([offset / _unit(clock)[1] for offset in ticks], ticks.values(), fontsize=8)
 
 
-def _kind(rule: str) -> str:
-    known = RULES.get(rule)
+def _kind(jobs: pandas.DataFrame) -> str:
     network, kaldi, other = KINDS
-    return network if known and known.network else kaldi if known and known.kaldi else other
+    return network if jobs["torch"].any() else kaldi if jobs["programs"].any() else other
 
 
 def timeline(run: Run) -> Figure:
@@ -81,11 +79,11 @@ def timeline(run: Run) -> Figure:
     clock, unit = run.clock, _unit(run.clock)[1]
     rules = dict(list(run.jobs.groupby("rule", sort=False)))
     figure, (axes,) = style.panels(1, 1, 1.1 + 0.2 * len(rules))
-    for row, (rule, jobs) in enumerate(rules.items()):
+    for row, jobs in enumerate(rules.values()):
         spans = merge(zip(*(clock.elapsed(jobs[c]) for c in ("started", "ended")), strict=True))
         bars = [(start / unit, (end - start) / unit) for start, end in spans]
         # The outline keeps a job of a second visible in a run of days.
-        axes.broken_barh(bars, (row - 0.35, 0.7), color=KINDS[_kind(rule)], linewidth=0.5)
+        axes.broken_barh(bars, (row - 0.35, 0.7), color=KINDS[_kind(jobs)], linewidth=0.5)
     axes.set_yticks(range(len(rules)), [f"{rule} ({len(jobs)})" for rule, jobs in rules.items()])
     axes.set(ylabel="Step (jobs)", ylim=(len(rules) - 0.4, -0.6))
     _time_axis(axes, clock)

@@ -1,0 +1,127 @@
+from werflow.steps.gmm import Adapt, Align, Project, TrainLda, TrainMono, TrainSat, TrainTri
+
+
+rule train_mono:
+    """The monophone GMM, from a flat start."""
+    input:
+        made_by(TrainMono, chunks="features"),
+    output:
+        model="results/work/gmm/mono-{key}/final.mdl",
+        tree="results/work/gmm/mono-{key}/tree",
+    log:
+        "results/work/logs/train_mono/{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule train_tri:
+    """The tied-triphone GMM."""
+    input:
+        made_by(TrainTri, chunks="features", previous="train_mono"),
+    output:
+        model="results/work/gmm/tri-{key}/final.mdl",
+        tree="results/work/gmm/tri-{key}/tree",
+    log:
+        "results/work/logs/train_tri/{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule train_lda:
+    """A triphone GMM of spliced frames under LDA and MLLT, and that transform."""
+    input:
+        made_by(TrainLda, chunks="features", previous="train_tri"),
+    output:
+        model="results/work/lda/{key}/final.mdl",
+        tree="results/work/lda/{key}/tree",
+        transform="results/work/lda/{key}/final.mat",
+    log:
+        "results/work/logs/train_lda/{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule project:
+    """A chunk's features under LDA and MLLT."""
+    input:
+        made_by(Project, features="features", transform="train_lda"),
+    output:
+        features="results/work/lda/{set}/{chunk}-{key}.ark",
+    log:
+        "results/work/logs/project/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule train_sat:
+    """The speaker-adaptive GMM, and its twin for features that are not adapted yet."""
+    input:
+        made_by(TrainSat, chunks="project", previous="train_lda"),
+    output:
+        model="results/work/sat/{key}/final.mdl",
+        tree="results/work/sat/{key}/tree",
+        unadapted="results/work/sat/{key}/final.alimdl",
+    log:
+        "results/work/logs/train_sat/{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule adapt:
+    """A chunk's fMLLR features: from its transcripts, or else from two passes of recognition."""
+    input:
+        made_by(Adapt, features="project", gmm="train_sat", unadapted="train_sat", graph="graph"),
+    output:
+        features="results/work/sat/{stage}/{set}/{chunk}-{key}.ark",
+    log:
+        "results/work/logs/adapt/{stage}/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule align:
+    """A chunk's frame labels, by the last GMM or by a network's scores."""
+    input:
+        made_by(
+            Align,
+            speech="features|project|adapt|forward_labelled",
+            gmm="train_tri|train_lda|train_sat",
+        ),
+    output:
+        alignments="results/work/alignments/{set}/{chunk}-{key}.ark",
+    log:
+        "results/work/logs/align/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP

@@ -1,0 +1,153 @@
+from werflow.steps.publish import (
+    Alignments,
+    Export,
+    Lang,
+    Lattices,
+    PublishModel,
+    SaveOutput,
+    Upload,
+)
+
+
+rule publish_model:
+    """An experiment's model and its epochs."""
+    input:
+        made_by(PublishModel, model="select_model|estimate_priors", history="validate"),
+    output:
+        model="results/{system}/model.safetensors",
+        epochs="results/{system}/epochs.csv",
+        summary="results/{system}/res.res",
+    log:
+        "results/work/logs/publish_model/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule save_output:
+    """A network's output for a whole set, as ark and scp."""
+    input:
+        made_by(SaveOutput, scores="forward_chunk"),
+    output:
+        ark="results/{system}/forward/{set}/{output}.ark",
+        scp="results/{system}/forward/{set}/{output}.scp",
+    log:
+        "results/work/logs/save_output/{system}/{set}/{output}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, per_second=5000),
+    shell:
+        STEP
+
+
+rule lattices:
+    """A set's lattices, after any rescoring, in one archive."""
+    input:
+        made_by(Lattices, chunks="decode_chunk|gmm_decode_chunk|rescore_chunk"),
+    output:
+        lattices="results/{system}/lattices/{set}.lat.gz",
+    log:
+        "results/work/logs/lattices/{system}/{set}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, per_second=5000),
+    shell:
+        STEP
+
+
+rule lang:
+    """The symbols, lexicon and model with which Kaldi's tools read those lattices."""
+    input:
+        made_by(Lang, words="grammar", gmm="train_tri|train_lda|train_sat"),
+    output:
+        folder=directory("results/{system}/lang"),
+        words="results/{system}/lang/words.txt",
+        phones="results/{system}/lang/phones.txt",
+        lexicon="results/{system}/lang/lexicon.txt",
+        model="results/{system}/lang/final.mdl",
+        tree="results/{system}/lang/tree",
+    log:
+        "results/work/logs/lang/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule alignments:
+    """A set's word and phone times: a TextGrid for each recording, and CTM files."""
+    input:
+        made_by(
+            Alignments,
+            chunks="align|features|project|adapt",
+            model="train_tri|train_lda|train_sat",
+        ),
+    output:
+        folder=directory("results/{system}/alignments/{set}"),
+        words="results/{system}/alignments/{set}/words.ctm",
+        phones="results/{system}/alignments/{set}/phones.ctm",
+        quality="results/{system}/alignments/{set}/quality.csv",
+    log:
+        "results/work/logs/alignments/{system}/{set}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=1000),
+    shell:
+        STEP
+
+
+rule export:
+    """An experiment as one folder, for `werflow transcribe`."""
+    input:
+        made_by(
+            Export,
+            sources="select_model|estimate_priors|train_tri|train_lda|train_sat|grammar|graph|rescoring_lm",
+            weights="tune_weights",
+        ),
+    output:
+        settings="results/{system}/export/settings.json",
+        model="results/{system}/export/model.safetensors",
+        transitions="results/{system}/export/final.mdl",
+        graph="results/{system}/export/HCLG.fst",
+        words="results/{system}/export/words.txt",
+        word_bounds="results/{system}/export/word_bounds.int",
+        code="results/{system}/export/code.zip",
+        transform="results/{system}/export/final.mat",
+        unadapted="results/{system}/export/final.alimdl",
+        old_lm="results/{system}/export/G.fst",
+        new_lm="results/{system}/export/G.carpa",
+    log:
+        "results/work/logs/export/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule upload:
+    """The results, sent to the bucket that the config's `upload` names."""
+    input:
+        made_by(Upload, files="publish_model|save_output|score|wer|charts|report"),
+    output:
+        manifest="results/upload.json",
+    log:
+        "results/work/logs/upload.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule exports:
+    """Export every experiment."""
+    input:
+        files_of(Export),

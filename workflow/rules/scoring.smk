@@ -1,0 +1,57 @@
+from werflow.steps.scoring import Score, TuneWeights, Wer
+
+
+rule tune_weights:
+    """The LM weight and insertion penalty, chosen on dev."""
+    input:
+        made_by(TuneWeights, dev="decode_chunk|gmm_decode_chunk|rescore_chunk|grammar"),
+    output:
+        weights="results/work/weights/{output}-{key}.json",
+    log:
+        "results/work/logs/tune_weights/{output}-{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule score:
+    """A set's hypotheses and errors."""
+    input:
+        made_by(
+            Score,
+            decoded="decode_chunk|gmm_decode_chunk|rescore_chunk|grammar",
+            weights="tune_weights",
+        ),
+    output:
+        hypotheses="results/{system}/decode/{set}/hyp.txt",
+        alignment="results/{system}/decode/{set}/alignment.txt",
+        score="results/{system}/decode/{set}/score.json",
+    log:
+        "results/work/logs/score/{system}/{set}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule wer:
+    """Every score, in one table."""
+    input:
+        made_by(Wer, models="publish_model", scores="score", saved="save_output"),
+    output:
+        text="results/wer.txt",
+        json="results/wer.json",
+        ranking="results/ranking.csv",
+    log:
+        "results/work/logs/wer.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP

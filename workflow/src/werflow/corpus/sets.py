@@ -1,0 +1,194 @@
+"""One experiment's view of its datasets: their utterances, streams and chunks."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+from werflow.config.data import Features
+from werflow.config.experiment import Experiment
+from werflow.config.model import ModelConfig
+from werflow.corpus import chunks
+from werflow.corpus.datasets import has_only_features
+from werflow.corpus.sources import Source
+from werflow.corpus.survey import Survey
+from werflow.corpus.utterance import Reference, Utterance
+from werflow.engine.inputs import Manifest
+
+Value = TypeVar("Value")
+
+GMM_STREAM = "gmm.features"
+VARIANT = "@"  # in a path, between a name and what was done to it: no name of the user's has one
+HIGHEST_DEFAULT_RATE = 16000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    set: str
+    number: int
+    utterances: Sequence[Utterance]
+    cut: tuple[Hashable, ...]
+    """What decided the members, as a key for work that experiments share."""
+    frames: int
+    """About how many: an equal share of its set's."""
+    speed: float = 1
+    volume: float = 0
+
+    @property
+    def perturbed(self) -> bool:
+        return self.speed != 1 or self.volume > 0
+
+    @property
+    def copy(self) -> str:
+        """The name of the set, or of this perturbed copy of it."""
+        return f"{self.set}{VARIANT}speed{self.speed}" if self.perturbed else self.set
+
+    @property
+    def wildcards(self) -> dict[str, str | int]:
+        return {"set": self.copy, "chunk": self.number}
+
+
+class Corpus:
+    def __init__(self, config: Experiment, survey: Survey) -> None:
+        self.config, self.survey = config, survey
+        self.speeds = sorted(set(map(float, config.perturb.speeds)))
+        self._frames: dict[str, int] = {}
+
+    def location(self, name: str) -> str:
+        return self.config.datasets[name].dir
+
+    @cached_property
+    def streams(self) -> dict[str, Features]:
+        """The streams that are made from the data, the GMMs' first, each with a definite type."""
+        config = self.config
+        streams = {} if config.from_kaldi else {GMM_STREAM: config.gmm.features}
+        streams |= {n: each for n, each in config.feature_streams.items() if each.type != "fmllr"}
+        first = config.datasets[config.use.train[0]]
+        stored = config.from_kaldi or has_only_features(first.dir)
+        return {
+            name: stream.model_copy(
+                update={"type": "kaldi" if stored or name in first.archives else "mfcc"}
+            )
+            if stream.type == "auto"
+            else stream
+            for name, stream in streams.items()
+        }
+
+    @cached_property
+    def uses_audio(self) -> bool:
+        return any(stream.type != "kaldi" for stream in self.streams.values())
+
+    def utterances(self, name: str) -> list[Utterance]:
+        return self.survey.dataset(self.location(name), self.uses_audio)
+
+    def source(self, name: str, stream: str) -> Source:
+        if self.streams[stream].type != "kaldi":
+            return self.survey.audio(self.location(name))
+        archive = self.config.datasets[name].archives.get(stream)
+        scp = Path(archive.scp) if archive else Path(self.location(name), "feats.scp")
+        keys = (utterance.id for utterance in self.utterances(name))
+        return self.survey.matrices(scp.expanduser(), keys, self.location(name))
+
+    def pipe(self, name: str, stream: str) -> str | None:
+        archive = self.config.datasets[name].archives.get(stream)
+        return archive.pipe if archive else None
+
+    def given_cmvn(self, name: str, stream: str) -> Source | None:
+        """The speakers' statistics in `cmvn.scp`, which go with `feats.scp` alone."""
+        settings, scp = self.streams[stream], Path(self.location(name), "cmvn.scp").expanduser()
+        own = stream in self.config.datasets[name].archives
+        if settings.type != "kaldi" or settings.cmvn != "speaker" or own or not scp.exists():
+            return None
+        speakers = (utterance.speaker for utterance in self.utterances(name))
+        return self.survey.matrices(scp, speakers, self.location(name))
+
+    def frames(self, *names: str) -> int:
+        for name in set(names).difference(self._frames):
+            items = self.source(name, next(iter(self.streams))).items
+            self._frames[name] = self.survey.once(
+                ("frames", id(items)), partial(sum, (item.frames for item in items.values()))
+            )
+        return sum(map(self._frames.__getitem__, names))
+
+    def sample_rate(self, stream: str) -> int:
+        rates = sum(
+            (self.source(name, stream).rates for name in self.config.use.train), Counter[int]()
+        )
+        commonest = min(rates, key=lambda rate: (-rates[rate], rate))
+        return self.streams[stream].sample_rate or min(commonest, HIGHEST_DEFAULT_RATE)
+
+    def feature_settings(self, stream: str) -> Features:
+        """With what the data decides filled in, and without what has no effect."""
+        if stream in self.config.adapted_streams:
+            return self.config.feature_streams[stream]
+        features = self.streams[stream]
+        if features.type == "kaldi":
+            return Features(**features.model_dump(include={"type", "cmvn", "norm_vars", "deltas"}))
+        resolved = {"sample_rate": self.sample_rate(stream), "mel_bins": features.bins}
+        return features.model_copy(update=resolved)
+
+    @property
+    def model(self) -> ModelConfig:
+        """The config's. Networks that read samples get the audio's rate, unless told one."""
+        model, streams = self.config.model, self.config.feature_streams
+        raw = [name for name, each in streams.items() if each.type == "waveform"]
+        return model.at_sample_rate(self.sample_rate(raw[0])) if raw else model
+
+    def references(self, name: str) -> Manifest[dict[str, Reference]]:
+        utterances = self.utterances(name)
+        return self.survey.once(
+            ("references", id(utterances)),
+            lambda: Manifest.of(
+                {u.id: Reference(u.id, u.speaker, u.text) for u in utterances},
+                f"transcripts of {name}",
+            ),
+        )
+
+    def speaker_groups(self, name: str) -> dict[str, str]:
+        key = ("groups", self.location(name), self.uses_audio)
+        return self.survey.once(key, lambda: chunks.speaker_groups(self.utterances(name)))
+
+    def _needs_groups(self, name: str, stream: str) -> bool:
+        return self.streams[stream].cmvn == "speaker" and not self.given_cmvn(name, stream)
+
+    def _count(self, name: str) -> int:
+        count = self.config.datasets[name].chunks
+        # A training set's `chunks` is about the network; the GMMs should not be redone for it.
+        if not count or (name in self.config.use.train and not self.config.from_kaldi):
+            return chunks.stored_chunks(self.frames(name))
+        return count
+
+    def chunks(self, name: str) -> list[Chunk]:
+        count = self._count(name)
+        grouped = any(self._needs_groups(name, stream) for stream in self.streams)
+        grouped |= self.config.last_stage == "sat"
+        cut = (self.location(name), self.uses_audio, count, grouped)
+        members = self.survey.once(
+            cut,
+            lambda: chunks.cut(
+                self.utterances(name), count, self.speaker_groups(name) if grouped else None
+            ),
+        )
+        frames = self.frames(name) // count
+        return [Chunk(name, number, each, cut, frames) for number, each in members.items()]
+
+    def training_chunks(self) -> list[Chunk]:
+        return [chunk for name in self.config.use.train for chunk in self.chunks(name)]
+
+    def copies(self, name: str) -> list[Chunk]:
+        """A training set's chunks as the network trains on them."""
+        volume, plain = self.config.perturb.volume, self.chunks(name)
+        return [replace(c, speed=speed, volume=volume) for speed in self.speeds for c in plain]
+
+    def cmvn_groups(self, chunk: Chunk, stream: str) -> dict[str, str]:
+        """Whose mean is subtracted from each utterance."""
+        if self._needs_groups(chunk.set, stream):
+            return self.speaker_groups(chunk.set)
+        by_speaker = self.streams[stream].cmvn == "speaker"
+        return {u.id: u.speaker if by_speaker else u.id for u in chunk.utterances}
+
+    def shared(self, chunk: Chunk, key: tuple[Hashable, ...], work: Callable[[], Value]) -> Value:
+        """What is worked out once for a chunk, for all experiments and perturbed copies."""
+        return self.survey.once((chunk.cut, chunk.number, *key), work)

@@ -1,0 +1,45 @@
+"""Batching short jobs into one submission where a job is slow to start: a cluster, a container.
+
+Snakemake is shown a chain's last job only, which runs the others first. Its own groups would not
+do: it deletes all that a failed group made, and checks groups in time cubic in their jobs.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from werflow.engine.step import Step
+
+
+@dataclass(frozen=True)
+class Chains:
+    runs: Callable[[Step], bool]
+    previous: dict[Step, Step] = field(default_factory=dict)
+    """The step of the same rule whose temporary outputs nothing else waits for."""
+
+    @classmethod
+    def find(
+        cls, steps: Iterable[Step], runs: Callable[[Step], bool], temporary: Callable[[Step], bool]
+    ) -> Self:
+        readers = defaultdict(set)
+        for step in steps:
+            for maker in filter(temporary, step.makers):
+                readers[maker].add(step)
+        pairs = ((step, reader) for step, (reader, *more) in readers.items() if not more)
+        return cls(runs, {reader: step for step, reader in pairs if reader.rule == step.rule})
+
+    def ending_in(self, step: Step) -> list[Step]:
+        chain = [step]
+        while (earlier := self.previous.get(chain[-1])) and self.runs(earlier):
+            chain.append(earlier)
+        return chain[::-1]
+
+    def spent(self, step: Step, last: bool) -> list[Step]:
+        """Those whose outputs, unknown to Snakemake, are of no more use once `step` is done.
+
+        A chain's last job may yet be declared failed, so its input lasts until its reader is done.
+        """
+        ended = [maker for maker in step.makers if maker != self.previous.get(step)]
+        readers = ended if last else [step, *ended]
+        return [self.previous[each] for each in readers if each in self.previous]

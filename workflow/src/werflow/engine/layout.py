@@ -1,0 +1,19 @@
+"""The engine's own files. A step's outputs and log are named in its rule."""
+
+from pathlib import Path
+
+RESULTS = "results"
+WORK = f"{RESULTS}/work"
+MONITOR = f"{RESULTS}/monitor"
+RECORDS = f"{WORK}/.records"
+MANIFESTS = f"{WORK}/.manifests"
+DOWNLOADS = f"{WORK}/.downloads"
+LOCK = f"{WORK}/.lock"
+RUNNING = f"{WORK}/.running"
+SCRATCH = f"{WORK}/.scratch"
+NODES = f"{WORK}/.nodes"
+SNAPSHOT = f"{WORK}/.source"
+SUPERSEDED = f"{WORK}/.superseded"
+CACHE = Path(".snakemake/werflow")
+SOURCE = Path(__file__).parents[2]
+"""The folder that holds the `werflow` package."""

@@ -1,0 +1,96 @@
+"""The file that tells a job all that it needs, so that it never reads the config or the corpus."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, JsonValue
+from pydantic_core import to_json
+
+from werflow.engine import code
+from werflow.engine.inputs import Bulk, File, Input, Manifest, manifest_file
+from werflow.engine.records import Record
+from werflow.engine.resources import Needs
+from werflow.engine.step import Step, describe
+from werflow.files import replacing, write_text
+
+
+def task_file(log: str) -> Path:
+    """A job's command names its log alone, so its task lies beside that."""
+    return Path(log).with_suffix(".task")
+
+
+class Task(BaseModel):
+    kind: tuple[str, str]
+    """The step's module and class."""
+    fields: JsonValue
+    label: str
+    outputs: dict[str, str]
+    record: Record
+    """As far as it is known before the job runs."""
+    record_file: str
+    programs: list[str] = []
+    spent: list[str] = []
+    """Files to delete once the job is done."""
+    before: list[str] = []
+    """The logs of the jobs that are chained before this one."""
+    declared: list[str] = []
+    needs: Needs | None = None
+    """This, and the inputs that were declared, are for the Snakemake on a cluster's node."""
+
+    @classmethod
+    def read(cls, log: str) -> Self:
+        return cls.model_validate_json(task_file(log).read_bytes())
+
+    def write(self, log: str) -> None:
+        write_text(task_file(log), self.model_dump_json())
+
+    def step(self) -> Step:
+        module, name = self.kind
+        return getattr(import_module(module), name).model_validate(self.fields)
+
+
+class Sender:
+    """Turns steps into tasks, and writes each manifest that they name once."""
+
+    def __init__(self, outputs: Callable[[Step], Mapping[str, str]]) -> None:
+        self._outputs = outputs
+        self._written: set[str] = set()
+
+    def task(self, step: Step, label: str, wildcards: dict[str, str]) -> Task:
+        kind = type(step)
+        self._send(code.of_step(kind))  # for `werflow why`
+        return Task(
+            kind=(kind.__module__, kind.__name__),
+            fields=describe(step, self._send),
+            label=label,
+            outputs=dict(self._outputs(step)),
+            record_file=step.record,
+            record=Record(
+                rule=step.rule,
+                key=step.key,
+                wildcards=wildcards,
+                made_from=step.made_from(),
+                torch=code.loads_torch(kind),
+                programs=step.starts_programs,
+            ),
+        )
+
+    def _send(self, each: Input) -> JsonValue:
+        if isinstance(each, File):
+            if not each.maker:
+                return {"location": each.location, "stamp": each.stamp}
+            location = self._outputs(each.maker)[each.output]
+            return {"location": location, "output": each.output, "record": each.maker.record}
+        if each.digest not in self._written:
+            self._written.add(each.digest)
+            with replacing(manifest_file(each.digest)) as scratch:
+                scratch.write_bytes(to_json(self._saved(each)))
+        return each.digest
+
+    def _saved(self, each: Input) -> dict[str, object]:
+        if isinstance(each, Bulk):
+            return {"content": list(map(self._send, each.files))}
+        assert isinstance(each, Manifest)
+        return {"content": each.read(), "parts": each.parts(), "stamps": each.stamps()}

@@ -1,0 +1,225 @@
+"""An experiment's words: how they are pronounced, and how the language model's are spelled."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import TypeVar
+
+from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
+from werflow.corpus.sets import Chunk, Corpus
+from werflow.corpus.utterance import Utterance
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import Manifest
+from werflow.errors import WerflowError
+from werflow.lang.words import Pronunciation, Transcripts, Vocabulary
+
+Value = TypeVar("Value")
+
+RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
+
+
+def _some(words: Iterable[str]) -> str:
+    return ", ".join(map(repr, list(words)[:5]))
+
+
+def _spoken(utterances: Iterable[Utterance]) -> Iterator[str]:
+    return chain.from_iterable(u.text.split() for u in utterances if u.text)
+
+
+class Words:
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
+        # Hundreds of chunks each ask for thousands of the same words.
+        self._ways = cache(self._find_ways)
+        self._entry = cache(lambda word: repr(self._ways(word)))
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Words":
+        return corpus.survey.once(corpus, lambda: cls(corpus))
+
+    def _counts(self, name: str) -> Counter[str]:
+        utterances = self.corpus.utterances(name)
+
+        def count() -> Counter[str]:
+            text, where = digest_lines(u.text or "" for u in utterances), self.corpus.location(name)
+            learn = partial(Counter[str], _spoken(utterances))
+            return Counter(self.survey.facts.derived(f"words of {where}", text, "counts", learn))
+
+        return self.survey.once(("words", id(utterances)), count)
+
+    @cached_property
+    def _training(self) -> Counter[str]:
+        return sum(map(self._counts, self.config.use.train), Counter[str]())
+
+    @cached_property
+    def _given_lexicon(self) -> Lexicon | None:
+        return self.survey.lexicon(self.config.lexicon) if self.config.lexicon else None
+
+    def _lexicon(self, words: Iterable[str]) -> Lexicon:
+        return self._given_lexicon or spelled(words)
+
+    @cached_property
+    def _readers(self) -> str:
+        """A digest of the lexicon, and of the code that reads it."""
+        files = filter(None, [self.config.lexicon, inspect.getfile(Lexicon), __file__])
+        return digest_lines(self.survey.file(path).digest for path in files)
+
+    @cached_property
+    def phones(self) -> list[str]:
+        if not (path := self.config.lexicon):
+            return spelled(self._training).phones
+        return self.survey.facts.derived(
+            f"phones of {path}", self._readers, "phones", lambda: self._lexicon([]).phones
+        )
+
+    @cached_property
+    def _known_phones(self) -> set[str]:
+        return set(self.phones)
+
+    def _remembered(self, name: str, lines: Iterable[str], learn: Callable[[], Value]) -> Value:
+        """What follows from `lines` and the lexicon. A large one takes seconds to go through."""
+        source = digest_lines(chain([self._readers, *self.phones], lines))
+        return self.survey.facts.derived(
+            f"{name} by {self.config.lexicon}", source, "learnt", learn
+        )
+
+    def _oov(self, name: str, words: Collection[str]) -> set[str]:
+        """Those that have no pronunciation."""
+        return set(self._remembered(name, words, lambda: [w for w in words if not self._ways(w)]))
+
+    def _find_ways(self, word: str) -> list[Pronunciation]:
+        ways = self._lexicon([word]).lookup(word).items()
+        return [
+            Pronunciation(*way) for way in sorted(ways) if self._known_phones.issuperset(way[0])
+        ]
+
+    def pronunciations(self, words: Iterable[str]) -> dict[str, list[Pronunciation]]:
+        """Phones and probability of each way to say those of `words` that can be said."""
+        return {word: ways for word in sorted(set(words)) if (ways := self._ways(word))}
+
+    def transcripts(self, chunk: Chunk) -> Manifest[Transcripts]:
+        """A chunk's text with just the pronunciations that it needs, so others may change."""
+
+        def produce() -> Transcripts:
+            text = {utterance.id: utterance.text or "" for utterance in chunk.utterances}
+            return Transcripts(text=text, lexicon=self.pronunciations(_spoken(chunk.utterances)))
+
+        def parts() -> dict[str, str]:
+            said = {u.id: [u.text or "", *map(self._entry, _spoken([u]))] for u in chunk.utterances}
+            return {key: digest_lines(lines)[:8] for key, lines in said.items()}
+
+        def gather() -> Manifest[Transcripts]:
+            lines = [f"{utterance.id} {utterance.text or ''}" for utterance in chunk.utterances]
+
+            def digest() -> str:
+                said = map(self._entry, dict.fromkeys(_spoken(chunk.utterances)))
+                return digest_lines(chain(lines, said))
+
+            known = self._remembered(f"text {chunk.cut} {chunk.number}", lines, digest)
+            return Manifest(known, produce, f"transcripts or pronunciations of {chunk.set}", parts)
+
+        return self.corpus.shared(chunk, ("text", self.config.lexicon, *self.phones), gather)
+
+    def _respell(self, words: Sequence[str]) -> dict[str, str]:
+        """The language model's words in the letter case of the transcripts."""
+        spoken = "".join(word for word in self._training if not is_marker(word))
+        fold = str.upper if spoken.isupper() else str.lower if spoken.islower() else str
+        folded = {word: word if is_marker(word) else fold(word) for word in words}
+        return (
+            folded if len(set(folded.values())) == len(folded) else {word: word for word in words}
+        )
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        words = self.survey.lm_vocabulary(self.config.lm) if self.config.lm else self._training
+        return self._respell([word for word in words if word.lower() not in RESERVED_WORDS])
+
+    @cached_property
+    def decodable(self) -> dict[str, None]:
+        """The words that can be recognised, sorted."""
+        words = sorted(set(self.spellings.values()))
+        oov = self._oov(f"oov of {self.config.lm}", words)
+        return {word: None for word in words if word not in oov}
+
+    def _untied(self) -> dict[str, list[Pronunciation]]:
+        """Between homophones that the LM ranks alike, rounding would choose. Training text does."""
+        lexicon, most = self.pronunciations(self.decodable), Counter[tuple[str, ...]]()
+        for word, ways in lexicon.items():
+            for way in ways:
+                most[way.phones] = max(most[way.phones], self._training[word])
+        return {
+            word: [
+                way._replace(probability=way.probability * RARER_HOMOPHONE)
+                if self._training[word] < most[way.phones]
+                else way
+                for way in ways
+            ]
+            for word, ways in lexicon.items()
+        }
+
+    @cached_property
+    def vocabulary(self) -> Manifest[Vocabulary]:
+        """What the graph can say: `spellings` of the LM's words, and their `lexicon`."""
+
+        def produce() -> Vocabulary:
+            spellings = {word: to for word, to in self.spellings.items() if to in self.decodable}
+            return Vocabulary(spellings=spellings, lexicon=self._untied())
+
+        lines = (f"{word} {to} {self._training[to]}" for word, to in self.spellings.items())
+        name = f"vocabulary of {self.config.lm}"
+        digest = self._remembered(name, lines, lambda: digest_lines([produce().model_dump_json()]))
+        return Manifest(
+            digest,
+            produce,
+            "words of the lexicon",
+            lambda: {w: self._entry(w) for w in self.decodable},
+        )
+
+    def check_transcripts(self, name: str) -> None:
+        counts, place = self._counts(name), f"{self.corpus.location(name)}"
+        if reserved := sorted(RESERVED_WORDS & counts.keys()):
+            raise WerflowError(f"{place}: the text holds {_some(reserved)}. Take that out.")
+        oov = self._oov(f"oov in {place}", counts)
+        unknown = Counter({w: n for w, n in counts.items() if w in oov and not is_marker(w)})
+        if len(oov) == len(counts) or unknown.total() > counts.total() / 2:
+            raise WerflowError(
+                f"{place}: {unknown.total()} of {counts.total()} words have no pronunciation, such "
+                f"as {_some(unknown)}. Is the lexicon for this language, and the text normalised?"
+            )
+        if unknown:
+            self.survey.problems.warn(
+                f"{place}: {len(unknown)} words ({unknown.total()} of {counts.total()} spoken) "
+                "have no pronunciation and are trained as unknown: "
+                f"{_some(dict(unknown.most_common()))}."
+            )
+
+    def check_vocabulary(self) -> None:
+        source = self.config.lm or "the training text"
+        oov = [w for w in self.spellings.values() if w not in self.decodable and not is_marker(w)]
+        if not self.decodable:
+            raise WerflowError(f"{source}: none of its words has a pronunciation.")
+        if oov and self.config.lm:
+            self.survey.problems.warn(
+                f"{source}: {len(oov)} words have no pronunciation and cannot be recognised: "
+                f"{_some(oov)}."
+            )
+
+    def check_coverage(self, name: str) -> None:
+        counts = self._counts(name)
+        outside = Counter({w: n for w, n in counts.items() if w not in self.decodable})
+        if outside.total() > counts.total() / 5:
+            self.survey.problems.warn(
+                f"{self.corpus.location(name)}: {outside.total()} of {counts.total()} words cannot "
+                f"be recognised, as the lexicon or language model lacks them: {_some(outside)}."
+            )
+
+    def check_rescoring(self, lm: str) -> None:
+        known = {word.lower() for word in self.survey.lm_vocabulary(lm)}
+        words = [word for word in self.decodable if not is_marker(word)]
+        if lacking := [word for word in words if word.lower() not in known]:
+            said = f"{lm} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
+            if len(lacking) > len(words) / 2:
+                raise WerflowError(f"{said} Is it for the same language and spelling?")
+            self.survey.problems.warn(f"{said} Rescoring makes them as rare as its rarest.")

@@ -1,0 +1,1 @@
+"""From a config to its steps, in plain functions that never load torch. Start at `experiment`."""

@@ -1,0 +1,156 @@
+"""From a config to every step of the run, having checked the user's files first."""
+
+import gc
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from werflow.config.load import Config, load
+from werflow.config.merge import Tree
+from werflow.corpus.sets import Corpus
+from werflow.corpus.survey import Survey
+from werflow.engine import code
+from werflow.engine.digests import Facts
+from werflow.engine.layout import CACHE, RESULTS
+from werflow.engine.plan import Plan
+from werflow.engine.step import Result
+from werflow.errors import Problems, WerflowError
+from werflow.kaldi import install
+from werflow.pipeline import provenance, publish
+from werflow.pipeline.checks import check
+from werflow.pipeline.decoding import combine
+from werflow.pipeline.experiment import Results, experiment
+from werflow.pipeline.report import report
+from werflow.pipeline.scoring import Scored, score
+from werflow.remote.localise import localise
+from werflow.screen import screen
+from werflow.steps.publish import Upload
+from werflow.steps.scoring import Wer
+
+_NEEDS_GMMS = "It is made for an experiment of the config whose GMMs are trained here"
+ABSENT = {
+    "upload": "There is nowhere to upload to. Add `upload: gs://bucket/prefix` to the config.",
+    "lang": f"There is no such lang folder. {_NEEDS_GMMS}.",
+    "alignments": f"There are no such alignments. {_NEEDS_GMMS}, and a set with transcripts.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline(Plan):
+    corpora: Mapping[str, Corpus]
+    """By experiment."""
+
+
+def _combinations(config: Config, experiments: Mapping[str, Results]) -> Iterator[Scored]:
+    for name, members in config.settings.combine.items():
+        for member in (each for each in members if not experiments[each].systems):
+            raise WerflowError(f"combine.{name}: {member!r} has no decoded output.")
+        yield score(combine(name, [experiments[each].systems[0].system for each in members]))
+
+
+def _gmms(experiments: Mapping[str, Results]) -> dict[str, Scored]:
+    """One system for each distinct GMM, graph and data, under its first experiment."""
+    distinct: dict[tuple[str, ...], tuple[str, Scored]] = {}
+    for name, each in experiments.items():
+        if gmm := each.gmm:
+            graphs = (graph.hclg.digest for graph in gmm.graphs.values())
+            identity = (*graphs, *map(each.corpus.location, gmm.graphs))
+            if identity not in distinct:
+                distinct[identity] = (
+                    name,
+                    score(replace(gmm, name=f"gmm.{name}") if distinct else gmm),
+                )
+    return dict(distinct.values())
+
+
+def _kaldi(configured: str | None, deployed: bool) -> list[str]:
+    in_environment = deployed and not install.user_root(configured)
+    return [] if in_environment else install.locate(configured, screen.say)
+
+
+def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]) -> Pipeline:
+    experiments = {name: experiment(name, corpus) for name, corpus in corpora.items()}
+    gmms = _gmms(experiments)
+    systems = [scored for each in experiments.values() for scored in each.systems]
+    systems += [*_combinations(config, experiments), *gmms.values()]
+    scores = [step for each in systems for step in each.sets.values()]
+    saved = [step for each in experiments.values() for step in each.saved]
+    summary = Wer(
+        models={name: each.model.out.model for name, each in experiments.items()},
+        scores=[step.out.score for step in scores],
+        saved=[step.out.ark for step in saved],
+        provenance=provenance.of_run(experiments),
+    )
+    results: list[Result] = [
+        *(each.model for each in experiments.values()),
+        *scores,
+        *saved,
+        summary,
+    ]
+    results += report(summary, experiments, systems)
+    if url := config.settings.upload:
+        sent = [file for step in results for file in step.every_output]
+        results.append(Upload(files=sent, upload=url))
+    results += [step for each in experiments.values() for step in each.on_request]
+    results += [step for each in gmms.values() for step in publish.lattices(each.system)]
+    return Pipeline(
+        results=results,
+        experiments={
+            name: [
+                each.model,
+                *(step for scored in each.systems for step in scored.sets.values()),
+                *(gmms[name].sets.values() if name in gmms else ()),
+                *each.saved,
+                *each.on_request,
+            ]
+            for name, each in experiments.items()
+        },
+        systems=[*experiments, *config.settings.combine, "gmm"],
+        absent=ABSENT,
+        warnings=warnings,
+        side_by_side=len(experiments) if config.settings.search else 1,
+        programs=partial(_kaldi, config.settings.kaldi),
+        corpora=corpora,
+    )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large corpus is millions of lasting objects, which Python would search again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collector_paused()
+def build(config: Config) -> Pipeline:
+    """Raises one error that lists every problem found."""
+    survey = Survey(Facts(CACHE / "facts.json"), Problems())
+    try:
+        if root := install.user_root(config.settings.kaldi):
+            with survey.problems.collect():
+                install.program_folders(root)
+        corpora = {name: Corpus(each, survey) for name, each in config.experiments.items()}
+        for corpus in corpora.values():
+            check(corpus)
+        survey.problems.raise_errors()
+        return _pipeline(config, corpora, survey.problems.warnings)
+    finally:
+        survey.facts.save()
+        code.facts().save()
+
+
+def plan(files: Sequence[str], overrides: Tree, dry_run: bool) -> Pipeline:
+    """What the Snakefile calls."""
+    try:
+        return build(localise(load(files, overrides), dry_run))
+    except WerflowError as error:
+        if not os.path.exists(f"{RESULTS}/wer.txt"):
+            raise
+        raise WerflowError(
+            f"{error}\nNothing was run or changed: what is in {RESULTS}/ is an earlier run's."
+        ) from None

@@ -1,0 +1,59 @@
+"""Every check of an experiment's files that comes before any work."""
+
+from pathlib import Path
+
+from werflow.corpus.checks import check_sets
+from werflow.corpus.experiment import KaldiExperiment
+from werflow.corpus.sets import Corpus
+from werflow.lang.vocabulary import Words
+from werflow.pipeline.networks import network_code
+from werflow.pipeline.training import given_files
+
+
+def _check_words(corpus: Corpus) -> None:
+    config, problems, words = corpus.config, corpus.survey.problems, Words.of(corpus)
+    if config.lm:
+        with problems.collect():
+            corpus.survey.lm_vocabulary(config.lm)
+    for name in config.labelled_sets:
+        with problems.collect():
+            words.check_transcripts(name)
+    with problems.collect():
+        words.check_vocabulary()
+        for name in config.decoded_sets:
+            words.check_coverage(name)
+
+
+def _check_refinements(corpus: Corpus) -> None:
+    config, survey = corpus.config, corpus.survey
+    stored = [name for name, stream in corpus.streams.items() if stream.type == "kaldi"]
+    if config.perturb.active and stored:
+        survey.problems.error(
+            f"perturb: stream {stored[0]!r} is read from Kaldi's archives, and only audio can be "
+            "perturbed. Remove `perturb`, or give the sets a wav.scp and the stream another type."
+        )
+    if config.rescore:
+        with survey.problems.collect():
+            survey.lm_vocabulary(config.rescore.lm)
+            if config.rescore.replaces:
+                survey.graph_labels(Path(config.rescore.replaces).expanduser())
+            if not config.from_kaldi:
+                Words.of(corpus).check_rescoring(config.rescore.lm)
+
+
+def check(corpus: Corpus) -> None:
+    """Faults go to the survey's problems, so that all are reported at once."""
+    config, survey = corpus.config, corpus.survey
+    check_sets(corpus)
+    if config.from_kaldi:
+        KaldiExperiment(corpus).check()
+    else:
+        _check_words(corpus)
+    _check_refinements(corpus)
+    with survey.problems.collect():
+        given_files(corpus)
+    with survey.problems.collect():
+        network_code(config.model, survey)
+    if config.score.map:
+        with survey.problems.collect():
+            survey.file(config.score.map)

@@ -1,0 +1,106 @@
+"""Lattices for the dev and test sets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from werflow.corpus.sets import Chunk, Corpus
+from werflow.engine.inputs import File
+from werflow.errors import WerflowError
+from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.training import Model
+from werflow.steps.decoding import DecodeChunk, GmmDecodeChunk, RescoreChunk
+from werflow.steps.lang import RescoringLm
+
+
+@dataclass(frozen=True)
+class System:
+    """Something that recognises speech, and gets lines in `wer.txt` under its name."""
+
+    name: str
+    output: str
+    corpus: Corpus
+    graphs: dict[str, DecodingGraph]
+    lattices: dict[str, list[list[File]]]
+    """Each set's, by chunk, from each recogniser that has a say."""
+    rescoring: RescoringLm.Outputs | None = None
+
+
+def _lattices(
+    corpus: Corpus, model: Model, output: str, chunk: Chunk, graph: DecodingGraph
+) -> File:
+    return DecodeChunk(
+        at={"output": output} | chunk.wildcards,
+        size=chunk.frames,
+        scores=model.forward(chunk, output),
+        model=graph.model,
+        graph=graph.hclg,
+        decode=corpus.config.decode,
+    ).out.lattices
+
+
+def decode(name: str, corpus: Corpus, hmm: Hmm, model: Model) -> Iterator[System]:
+    """A system for each of the model's decoded outputs."""
+    config = corpus.config
+    for index, output in enumerate(config.decoded_outputs):
+        label = config.model.outputs[output].priors
+        graphs = {each: hmm.graph(each, label) for each in config.decoded_sets}
+        lattices = {
+            each: [[_lattices(corpus, model, output, c, graph) for c in corpus.chunks(each)]]
+            for each, graph in graphs.items()
+        }
+        yield System(f"{name}.{output}" if index else name, output, corpus, graphs, lattices)
+
+
+def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
+    config = corpus.config
+    if not (hmm.gmms and config.gmm.decode):
+        return None
+    graphs = {each: hmm.graph(each, None) for each in config.decoded_sets}
+
+    def lattices(chunk: Chunk) -> File:
+        return GmmDecodeChunk(
+            at=chunk.wildcards,
+            size=chunk.frames,
+            features=hmm.features(chunk, transcribed=False),
+            model=graphs[chunk.set].model,
+            graph=graphs[chunk.set].hclg,
+            decode=config.decode,
+        ).out.lattices
+
+    made = {each: [list(map(lattices, corpus.chunks(each)))] for each in graphs}
+    return System("gmm", "gmm.model", corpus, graphs, made)
+
+
+def rescore(system: System) -> System:
+    """With the scores of the config's larger language model, if it has one."""
+    corpus, graph = system.corpus, next(iter(system.graphs.values()))
+    wanted, file = corpus.config.rescore, corpus.survey.file
+    if not wanted or not (old := file(wanted.replaces) if wanted.replaces else graph.lm):
+        return system
+    lms = RescoringLm(old=old, new=file(wanted.lm), words=graph.words).out
+
+    def again(chunk: Chunk, lattices: File) -> File:
+        at = {"output": system.output} | chunk.wildcards
+        step = RescoreChunk(at=at, size=chunk.frames, lattices=lattices, old=lms.old, new=lms.new)
+        return step.out.lattices
+
+    made = {n: [list(map(again, corpus.chunks(n), own))] for n, (own,) in system.lattices.items()}
+    return replace(system, lattices=made, rescoring=lms)
+
+
+def combine(name: str, members: Sequence[System]) -> System:
+    """Their lattices together, to be scored with the first one's `score` settings."""
+
+    def task(system: System) -> dict[str, tuple[str, str]]:
+        references = system.corpus.references
+        return {n: (references(n).digest, g.vocabulary) for n, g in system.graphs.items()}
+
+    first = members[0]
+    for member in members:
+        if task(member) != task(first):
+            raise WerflowError(
+                f"combine.{name}: {member.name!r} and {first.name!r} differ in their dev and test "
+                "sets, or in the words that they can recognise. Combine those that do not."
+            )
+    lattices = {n: [own for each in members for own in each.lattices[n]] for n in first.graphs}
+    return System(name, "combined", first.corpus, first.graphs, lattices)

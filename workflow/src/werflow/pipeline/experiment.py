@@ -1,0 +1,53 @@
+"""One experiment, from its corpus to its results."""
+
+from dataclasses import dataclass
+
+from werflow.corpus.sets import Corpus
+from werflow.engine.step import Result
+from werflow.pipeline import publish
+from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
+from werflow.pipeline.gmm import train_gmms
+from werflow.pipeline.hmm import import_kaldi, trained_hmm
+from werflow.pipeline.lang import Lang, prepare_lang
+from werflow.pipeline.scoring import Scored, score
+from werflow.pipeline.training import realign, supervise, train
+from werflow.steps.publish import PublishModel, SaveOutput
+
+
+@dataclass(frozen=True)
+class Results:
+    corpus: Corpus
+    lang: Lang | None
+    model: PublishModel
+    systems: list[Scored]
+    """One for each decoded output."""
+    gmm: System | None
+    """Scored once for all the experiments that share it."""
+    saved: list[SaveOutput]
+    on_request: list[Result]
+    """Those that `wer.txt` does not wait for."""
+
+
+def experiment(name: str, corpus: Corpus) -> Results:
+    config = corpus.config
+    lang = None if config.from_kaldi else prepare_lang(corpus)
+    hmm = trained_hmm(corpus, train_gmms(corpus, lang)) if lang else import_kaldi(corpus)
+    model = train(name, corpus, supervise(corpus, hmm))
+    for number in range(2, config.realign + 2):
+        model = train(f"{name}@round{number}", corpus, realign(corpus, hmm, model), start=model)
+    systems = [score(rescore(system)) for system in decode(name, corpus, hmm, model)]
+    gmm = decode_by_gmm(corpus, hmm)
+    return Results(
+        corpus,
+        lang,
+        model=publish.model(name, corpus, model),
+        systems=systems,
+        gmm=gmm and rescore(gmm),
+        saved=publish.saved_outputs(name, corpus, model),
+        on_request=[
+            *publish.export(hmm, model, systems),
+            *publish.alignments(name, corpus, hmm),
+            *publish.lang(name, hmm),
+            *(step for each in systems for step in publish.lattices(each.system)),
+        ],
+    )

@@ -1,0 +1,79 @@
+"""A chunk's features, from audio or from Kaldi's archives."""
+
+from werflow.config.data import MAIN_STREAM
+from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
+from werflow.corpus.sources import digest_command, named_files
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import File, Manifest
+from werflow.features.extractors import Perturbation
+from werflow.features.streams import FeatureSource
+from werflow.steps.features import Features
+
+
+def _utterances(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[FeatureSource]]:
+    items, members = corpus.source(chunk.set, stream).items, chunk.utterances
+    groups, audio = corpus.cmvn_groups(chunk, stream), corpus.streams[stream].type != "kaldi"
+
+    def sources() -> list[FeatureSource]:
+        found = ((u, items[u.id], u.span if audio else None) for u in members)
+        return [FeatureSource(u.id, groups[u.id], i.source, span, i.place) for u, i, span in found]
+
+    return Manifest(
+        digest_lines(f"{u.id} {groups[u.id]} {items[u.id].digest}" for u in members),
+        sources,
+        f"utterances of {chunk.set}",
+        lambda: {u.id: f"{groups[u.id]} {items[u.id].digest}" for u in members},
+        lambda: corpus.survey.stamps(path for u in members for path in items[u.id].files),
+    )
+
+
+def _cmvn(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[dict[str, str]] | None:
+    if not (source := corpus.given_cmvn(chunk.set, stream)):
+        return None
+    used = {u.speaker: source.items[u.speaker] for u in chunk.utterances}
+    return Manifest(
+        digest_lines(f"{speaker} {item.digest}" for speaker, item in used.items()),
+        lambda: {speaker: item.source for speaker, item in used.items()},
+        f"speakers' statistics of {chunk.set}",
+        lambda: {speaker: item.digest for speaker, item in used.items()},
+        lambda: corpus.survey.stamps(item.files[0] for item in used.values()),
+    )
+
+
+def _pipe(corpus: Corpus, name: str, stream: str) -> Manifest[str] | None:
+    if not (pipe := corpus.pipe(name, stream)):
+        return None
+    survey = corpus.survey
+    files = survey.once(("pipe", pipe), lambda: named_files(pipe))
+    return Manifest(
+        digest_command(pipe, files, survey.facts),
+        lambda: pipe,
+        parts=lambda: {f"the pipe of {name}": pipe} | {f: survey.facts.digest(f) for f in files},
+        stamps=lambda: survey.stamps(files),
+    )
+
+
+def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
+    same = corpus.streams[stream] == corpus.streams.get(MAIN_STREAM)
+    if stream == GMM_STREAM and same and not corpus.config.datasets[chunk.set].archives:
+        stream = MAIN_STREAM
+    origin = (id(corpus.source(chunk.set, stream)), corpus.streams[stream].cmvn)
+    return Features(
+        at={"stream": stream} | chunk.wildcards,
+        size=chunk.frames,
+        utterances=corpus.shared(chunk, origin, lambda: _utterances(corpus, chunk, stream)),
+        features=corpus.feature_settings(stream),
+        cmvn=_cmvn(corpus, chunk, stream),
+        pipe=_pipe(corpus, chunk.set, stream),
+        perturb=Perturbation(speed=chunk.speed, volume=chunk.volume) if chunk.perturbed else None,
+    ).out.features
+
+
+def speakers(corpus: Corpus, chunk: Chunk) -> Manifest[dict[str, str]]:
+    """Who each utterance is adapted with."""
+    groups, unit = corpus.speaker_groups(chunk.set), f"utterances' speakers of {chunk.set}"
+    return corpus.shared(
+        chunk,
+        ("speakers",),
+        lambda: Manifest.of({u.id: groups[u.id] for u in chunk.utterances}, unit),
+    )

@@ -1,0 +1,63 @@
+"""What a result was made from, as far as the plan knows. The `wer` step adds the rest."""
+
+from collections.abc import Mapping
+from importlib import metadata
+
+from pydantic import JsonValue
+
+from werflow import __version__
+from werflow.corpus.sets import Corpus
+from werflow.engine.digests import digest_lines
+from werflow.pipeline.experiment import Results
+from werflow.pipeline.training import given_files
+from werflow.redact import environment_secrets, redact
+from werflow.remote.localise import as_written, repositories_in_use
+from werflow.scoring.results import ExperimentProvenance, Provenance
+
+PACKAGES = ("torch", "numpy", "snakemake", "kaldi-native-fbank", "kaldialign")
+
+
+def _data_digest(corpus: Corpus, name: str) -> str:
+    items = corpus.source(name, next(iter(corpus.streams))).items
+    lines = (f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in corpus.utterances(name))
+    return corpus.survey.once(("digest", id(items)), lambda: digest_lines(lines))
+
+
+def _file_digests(results: Results) -> dict[str, str]:
+    config, survey = results.corpus.config, results.corpus.survey
+    digests = {f"pretrained.{n}": f.digest for n, f in given_files(results.corpus)[0].items()}
+    if config.lm:
+        digests["lm"] = survey.file(config.lm).digest
+    if config.rescore:
+        digests["rescore.lm"] = survey.file(config.rescore.lm).digest
+    if config.lexicon and results.lang:
+        # Just the words in use, so that other entries may change without a new result.
+        digests["lexicon"] = results.lang.words.vocabulary.digest
+    return digests
+
+
+def _redacted(value: JsonValue, secrets: list[str]) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: _redacted(inner, secrets) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_redacted(inner, secrets) for inner in value]
+    return redact(value, secrets) if isinstance(value, str) else value
+
+
+def _of_experiment(results: Results, secrets: list[str]) -> ExperimentProvenance:
+    corpus = results.corpus
+    config = as_written(corpus.config).model_dump(mode="json", by_alias=True)
+    return ExperimentProvenance(
+        config={key: _redacted(value, secrets) for key, value in config.items()},
+        data={name: _data_digest(corpus, name) for name in corpus.config.used_sets},
+        files=_file_digests(results),
+    )
+
+
+def of_run(experiments: Mapping[str, Results]) -> Provenance:
+    secrets = environment_secrets()
+    return Provenance(
+        versions={"werflow": __version__, **{p: metadata.version(p) for p in PACKAGES}},
+        repositories=repositories_in_use(),
+        experiments={name: _of_experiment(each, secrets) for name, each in experiments.items()},
+    )

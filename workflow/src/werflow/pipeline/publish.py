@@ -1,0 +1,183 @@
+"""An experiment's results other than its scores."""
+
+from pathlib import Path
+from typing import Literal
+
+from werflow.corpus.sets import Corpus
+from werflow.corpus.sources import FRAMES_PER_SECOND
+from werflow.decoding.alignments import Segment
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import File, Manifest
+from werflow.inference.export import Example, ExportSettings, Fmllr
+from werflow.pipeline.decoding import System
+from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.networks import own_archive
+from werflow.pipeline.scoring import Scored
+from werflow.pipeline.training import Model
+from werflow.steps.publish import (
+    Alignments,
+    Export,
+    Lang,
+    Lattices,
+    PublishModel,
+    SaveOutput,
+    Timed,
+)
+
+
+def model(name: str, corpus: Corpus, trained: Model) -> PublishModel:
+    return PublishModel(
+        at={"system": name},
+        model=trained.weights,
+        history=trained.history,
+        training_sets=corpus.config.use.train,
+    )
+
+
+def saved_outputs(name: str, corpus: Corpus, trained: Model) -> list[SaveOutput]:
+    return [
+        SaveOutput(
+            at={"system": name, "set": each, "output": output},
+            size=corpus.frames(each),
+            scores=[trained.forward(chunk, output) for chunk in corpus.chunks(each)],
+        )
+        for output, wanted in corpus.config.model.outputs.items()
+        for each in (corpus.config.decoded_sets if wanted.save else ())
+    ]
+
+
+def lattices(system: System) -> list[Lattices]:
+    return [
+        Lattices(
+            at={"system": system.name, "set": name}, size=system.corpus.frames(name), chunks=own
+        )
+        for name, (own,) in system.lattices.items()
+    ]
+
+
+def lang(name: str, hmm: Hmm) -> list[Lang]:
+    if not (gmms := hmm.gmms):
+        return []
+    words, vocabulary = hmm.graph("", None).words, gmms.lang.words.vocabulary
+    at, phones = {"system": name}, gmms.lang.phones
+    return [Lang(at=at, words=words, gmm=gmms.final, vocabulary=vocabulary, phones=phones)]
+
+
+def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
+    """An utterance that is a whole recording gives that its name."""
+    utterances, items = (
+        corpus.utterances(name),
+        corpus.source(name, next(iter(corpus.streams))).items,
+    )
+
+    def segments() -> list[Segment]:
+        found, ends = [], dict[str, float]()
+        for u in utterances:
+            start = u.span[0] if u.span else 0.0
+            end, recording = start + items[u.id].frames / FRAMES_PER_SECOND, u.recording or u.id
+            ends[recording] = max(ends.get(recording, 0), end)
+            found.append((u.id, u.speaker, recording, start, end))
+        return [Segment(*each, ends[each[2]]) for each in found]
+
+    lines = (f"{u.id} {u.speaker} {u.recording} {u.span} {items[u.id].frames}" for u in utterances)
+    digest = corpus.survey.once(("segments", id(items)), lambda: digest_lines(lines))
+    return Manifest(digest, segments, f"segments of {name}")
+
+
+def alignments(name: str, corpus: Corpus, hmm: Hmm) -> list[Alignments]:
+    """By the last GMM, for each set that has transcripts."""
+    if not (gmms := hmm.gmms):
+        return []
+    words = gmms.lang.words
+    return [
+        Alignments(
+            at={"system": name, "set": each},
+            size=corpus.frames(each),
+            chunks=[
+                Timed(
+                    alignments=gmms.align(c),
+                    transcripts=words.transcripts(c),
+                    features=gmms.features(c),
+                )
+                for c in corpus.chunks(each)
+            ],
+            model=gmms.final.model,
+            segments=_segments(corpus, each),
+            phones=gmms.lang.phones,
+        )
+        for each in corpus.config.used_sets
+        if any(utterance.text for utterance in corpus.utterances(each))
+    ]
+
+
+def _word_bounds(
+    corpus: Corpus, graph: DecodingGraph
+) -> tuple[Literal["lexicon", "phones"] | None, File | None]:
+    """What tells where one word ends and the next begins."""
+    if graph.lexicon:
+        return "lexicon", graph.lexicon
+    path = graph.hclg.path.with_name("phones") / "word_boundary.int"
+    return ("phones", corpus.survey.file(path)) if path.exists() else (None, None)
+
+
+def _archives(corpus: Corpus, name: str) -> dict[str, Example]:
+    """How a set's streams were read, where that was not plainly from its `feats.scp`."""
+    dataset = corpus.config.datasets[name]
+    usual = Path(dataset.dir, "feats.scp").expanduser().absolute()
+    return {
+        stream: Example(
+            scp=None if Path(given.scp).expanduser().absolute() == usual else given.scp,
+            pipe=given.pipe,
+        )
+        for stream, given in dataset.archives.items()
+        if stream in corpus.config.feature_streams
+        and corpus.feature_settings(stream).type == "kaldi"
+    }
+
+
+def _whole(corpus: Corpus, model: File) -> File:
+    """Elsewhere a given HMM counts by its structure alone, but a result holds its bytes."""
+    return model if model.maker else corpus.survey.file(model.location)
+
+
+def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
+    """The first decoded output, with the graph of the first test set."""
+    if not systems:
+        return []
+    system, corpus = systems[0].system, systems[0].system.corpus
+    config, lms = corpus.config, system.rescoring
+    example = (config.test_sets or config.use.dev)[0]
+    graph, gmms = system.graphs[example], hmm.gmms if config.adapted_streams else None
+    bounds_kind, bounds = _word_bounds(corpus, graph)
+    libraries, members = own_archive(config.model, corpus.survey)
+    sources = {
+        "model": trained.weights,
+        "transitions": _whole(corpus, graph.model),
+        "graph": graph.hclg,
+        "words": graph.words,
+        "word_bounds": bounds,
+        "old_lm": lms.old if lms else None,
+        "new_lm": lms.new if lms else None,
+        "transform": gmms.transform if gmms else None,
+        "unadapted": gmms.unadapted if gmms else None,
+    }
+    settings = ExportSettings(
+        experiment=system.name,
+        output=system.output,
+        decode=config.decode,
+        ignore=config.score.ignore,
+        mbr=config.score.mbr,
+        rescore=bool(lms),
+        fmllr=Fmllr(context=config.gmm.lda.context, phones=gmms.lang.phones) if gmms else None,
+        word_bounds=bounds_kind,
+        libraries=libraries,
+        archives=_archives(corpus, example),
+    )
+    step = Export(
+        at={"system": system.name},
+        sources={name: file for name, file in sources.items() if file},
+        weights=systems[0].weights,
+        own_code={name: corpus.survey.file(path) for name, path in members.items()},
+        settings=settings,
+    )
+    return [step]

@@ -1,0 +1,47 @@
+"""The charts and the page."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from werflow.corpus.sets import Corpus
+from werflow.engine.code import PACKAGE
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import Manifest
+from werflow.engine.step import in_order
+from werflow.pipeline.experiment import Results
+from werflow.pipeline.scoring import Scored
+from werflow.steps.report import Charts, Evidence, Report
+from werflow.steps.scoring import Wer
+
+TEMPLATE = PACKAGE / "report/page.html.j2"
+AUDIO_LISTS = ("wav.scp", "segments")
+
+
+def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool]]:
+    """Audio that features are made from is in the score's key already. Other audio is not."""
+    location, heard = corpus.location(name), corpus.uses_audio
+    lists = [] if heard else [Path(location, each).expanduser() for each in AUDIO_LISTS]
+    digests = (corpus.survey.facts.digest(str(path)) for path in lists if path.is_file())
+    return Manifest(digest_lines([location, str(heard), *digests]), lambda: (location, heard))
+
+
+def report(
+    summary: Wer, experiments: Mapping[str, Results], systems: Sequence[Scored]
+) -> tuple[Charts, Report]:
+    charts = Charts(
+        summary=summary.out.json,
+        scores=summary.scores,
+        epochs={name: each.model.out.epochs for name, each in experiments.items()},
+        models=summary.models,
+        records=Manifest(summary.key, lambda: {s.record: s.key for s in in_order([summary])}),
+    )
+    return charts, Report(
+        **{name: getattr(charts, name) for name in charts.model_fields_set},
+        charts=charts.out.by_name(),
+        evidence=[
+            Evidence(alignment=step.out.alignment, dataset=_dataset(each.system.corpus, name))
+            for each in systems
+            for name, step in each.sets.items()
+        ],
+        template=next(iter(experiments.values())).corpus.survey.file(TEMPLATE),
+    )

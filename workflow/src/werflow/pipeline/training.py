@@ -1,0 +1,191 @@
+"""From chunks of features and labels to a trained network, a chunk and an epoch at a time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from werflow.config.epoch import Epoch, Steering
+from werflow.corpus import chunks
+from werflow.corpus.sets import GMM_STREAM, VARIANT, Chunk, Corpus
+from werflow.engine.code import Code
+from werflow.engine.inputs import Bulk, File
+from werflow.engine.layout import RESULTS
+from werflow.pipeline.features import features
+from werflow.pipeline.hmm import Hmm
+from werflow.pipeline.networks import network_code
+from werflow.steps import training as steps
+from werflow.steps.features import Alignments, MakeChunk, Statistics, Table
+from werflow.training.progress import Progress
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What a network is to learn of each chunk."""
+
+    corpus: Corpus
+    hmm: Hmm
+    alignments: Callable[[Chunk, str], Alignments]
+
+    def table(self, chunk: Chunk, labelled: bool = True) -> Table:
+        config, at = self.corpus.config, chunk.wildcards
+        labels = config.label_streams if labelled else {}
+        if not labelled and chunk.set in config.labelled_sets:
+            at["set"] = f"{chunk.set}{VARIANT}decoded"
+        made = MakeChunk(
+            at=at,
+            size=chunk.frames,
+            features={
+                stream: self.hmm.features(chunk, transcribed=labelled)
+                if stream in config.adapted_streams
+                else features(self.corpus, chunk, stream)
+                for stream in config.feature_streams
+            },
+            labels={label: self.alignments(chunk, label) for label in labels},
+            units={label: stream.unit for label, stream in labels.items()},
+        ).out
+        return Table(frames=made.frames, index=made.index)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained network."""
+
+    weights: File
+    history: File
+    networks: Code
+    targets: Targets
+
+    def forward(self, chunk: Chunk, output: str, to_align: bool = False) -> File:
+        config = self.targets.corpus.config
+        # A dev set is decoded from the table that validation reads, unless its text shaped that.
+        labelled = chunk.set in config.labelled_sets and not config.adapted_streams
+        return (steps.ForwardLabelled if to_align else steps.ForwardChunk)(
+            at=({} if to_align else {"output": output}) | chunk.wildcards,
+            size=chunk.frames,
+            model=self.weights,
+            table=self.targets.table(chunk, labelled or to_align),
+            output=output,
+            networks=self.networks,
+            device=config.device,
+        ).out.scores
+
+
+def supervise(corpus: Corpus, hmm: Hmm) -> Targets:
+    return Targets(corpus, hmm, hmm.alignments)
+
+
+def realign(corpus: Corpus, hmm: Hmm, teacher: Model) -> Targets:
+    output = corpus.config.decoded_outputs[0]
+    return Targets(
+        corpus, hmm, lambda c, _: hmm.realigned(c, teacher.forward(c, output, to_align=True))
+    )
+
+
+def chunks_per_epoch(corpus: Corpus) -> int:
+    config, names = corpus.config, corpus.config.use.train
+    given = [config.datasets[name].chunks for name in names]
+    rest = sum(corpus.frames(name) for name, count in zip(names, given, strict=True) if not count)
+    count = sum(filter(None, given)) + chunks.training_chunks(rest * len(corpus.speeds))
+    return min(max(count, config.train.validations), sum(len(corpus.utterances(n)) for n in names))
+
+
+def given_files(corpus: Corpus) -> tuple[dict[str, File], dict[str, File]]:
+    """Pretrained weights by network, and counts by label stream."""
+    config, file = corpus.config, corpus.survey.file
+    starts = {name: config.train.of(name).pretrained for name in config.model.networks}
+    return (
+        {name: file(path) for name, path in starts.items() if path},
+        {name: file(each.counts) for name, each in config.label_streams.items() if each.counts},
+    )
+
+
+def _start(corpus: Corpus, statistics: File, networks: Code, earlier: Model | None) -> File:
+    config, (pretrained, counts) = corpus.config, given_files(corpus)
+    return steps.InitModel(
+        model=corpus.model,
+        networks=networks,
+        features={stream: corpus.feature_settings(stream) for stream in config.feature_streams},
+        gmm_features=corpus.feature_settings(GMM_STREAM) if config.adapted_streams else None,
+        seed=config.seed,
+        statistics=statistics,
+        counts=counts,
+        pretrained=dict.fromkeys(config.model.networks, earlier.weights) if earlier else pretrained,
+    ).out.checkpoint
+
+
+def _epochs(
+    name: str, targets: Targets, networks: Code, checkpoint: File, statistics: File, tables: Bulk
+) -> tuple[list[File], list[File]]:
+    """The checkpoint and the history at every validation."""
+    corpus, config = targets.corpus, targets.corpus.config
+    train, count, steering = config.train, chunks_per_epoch(corpus), Steering.of(config)
+    progress = Progress(name, train.epochs, count, f"{RESULTS}/{name}/metrics.jsonl")
+    train_chunk = partial(
+        steps.TrainChunk,
+        size=corpus.frames(*config.use.train) * len(corpus.speeds) // count,
+        threads=train.threads,
+        statistics=statistics,
+        tables=tables,
+        networks=networks,
+        progress=progress,
+    )
+    validate = partial(
+        steps.Validate,
+        size=corpus.frames(*config.use.dev),
+        threads=train.threads,
+        dev={each: list(map(targets.table, corpus.chunks(each))) for each in config.use.dev},
+        steering=steering,
+        networks=networks,
+        device=config.device,
+        progress=progress,
+        max_unaligned=config.max_unaligned,
+        warn=not config.from_kaldi,
+    )
+    stops = {math.ceil(count * (n + 1) / train.validations) for n in range(train.validations)}
+    kept, histories = list[File](), list[File]()
+    for number in range(1, train.epochs + 1):
+        epoch = Epoch.of(config, number, count)
+        for chunk in range(1, count + 1):
+            at, history = {"epoch": number, "chunk": chunk}, histories[-1] if histories else None
+            checkpoint = train_chunk(
+                at=at,
+                checkpoint=checkpoint,
+                history=history if steering.active else None,
+                train=epoch,
+                chunk=chunk,
+                fresh=chunk == 1 or chunk - 1 in stops,
+            ).out.checkpoint
+            if chunk in stops:
+                checkpoint = steps.KeepCheckpoint(at=at, checkpoint=checkpoint).out.checkpoint
+                kept.append(checkpoint)
+                histories.append(
+                    validate(at=at, checkpoint=checkpoint, history=history).out.history
+                )
+    return kept, histories
+
+
+def train(name: str, corpus: Corpus, targets: Targets, start: Model | None = None) -> Model:
+    config, networks = corpus.config, network_code(corpus.config.model, corpus.survey)
+    stored: dict[str, list[Table]] = {}
+    for chunk in (chunk for each in config.use.train for chunk in corpus.copies(each)):
+        stored.setdefault(chunk.copy, []).append(targets.table(chunk))
+    tables = [table for copy in stored.values() for table in copy]
+    statistics = Statistics(
+        indexes={copy: [table.index for table in each] for copy, each in stored.items()},
+        max_unaligned=config.max_unaligned,
+        warn=not config.from_kaldi,  # given alignments are counted while planning
+    ).out.statistics
+    first, frames = _start(corpus, statistics, networks, start), Bulk([t.frames for t in tables])
+    kept, (*_, history) = _epochs(name, targets, networks, first, statistics, frames)
+    best = steps.SelectModel(checkpoints=kept, history=history, average=config.train.average)
+    weights = best.out.model
+    if config.priors == "posteriors":
+        weights = steps.EstimatePriors(
+            model=weights,
+            tables=tables,
+            outputs=config.model.prior_outputs,
+            networks=networks,
+            device=config.device,
+        ).out.model
+    return Model(weights, history, networks, targets)

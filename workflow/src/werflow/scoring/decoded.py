@@ -1,0 +1,40 @@
+"""A decoded set, and its references and hypotheses as they are compared."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from werflow.config.recognition import Score
+from werflow.corpus.utterance import Reference
+from werflow.decoding.paths import Weights, chosen_paths
+from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.vectors import read_symbols
+from werflow.scoring.tokens import Tokenizer, read_map
+
+Sentences = dict[str, list[str]]
+
+
+class DecodedSet(NamedTuple):
+    lattices: Sequence[Sequence[Path]]
+    """Each system's, by chunk. Several systems are combined."""
+    words: Path
+    references: Sequence[Reference]
+
+
+def tokenizer(options: Score, mapping: Path | None) -> Tokenizer:
+    mapped = read_map(mapping) if mapping else {}
+    return Tokenizer(options.ignore, mapped, options.unit == "character", options.fold_case)
+
+
+def reference_tokens(decoded: DecodedSet, tokens: Tokenizer) -> Sentences:
+    return {key: tokens(text.split()) for key, _, text in decoded.references if text is not None}
+
+
+def hypotheses_at(
+    kaldi: Kaldi, decoded: DecodedSet, options: Score, grid: Sequence[Weights]
+) -> list[Sentences]:
+    words, ignored = read_symbols(decoded.words), set(options.ignore)
+    return [
+        {key: [words[n] for n in ids if words[n] not in ignored] for key, ids in paths.items()}
+        for paths in chosen_paths(kaldi, decoded.lattices, grid, options.mbr)
+    ]

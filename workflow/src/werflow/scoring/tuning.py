@@ -1,0 +1,40 @@
+"""The LM weight and insertion penalty, from a grid scored on dev."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+from werflow.config.recognition import Score
+from werflow.decoding.paths import Weights
+from werflow.files import write_json
+from werflow.kaldi.programs import Kaldi
+from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens, tokenizer
+from werflow.scoring.errors import Counts, count
+from werflow.scoring.weights import choose
+
+
+def tune_weights(
+    kaldi: Kaldi, dev: Iterable[DecodedSet], options: Score, mapping: Path | None, target: Path
+) -> None:
+    """Write the LM weight and penalty that do best on dev. `mapping` is `options.map`'s file."""
+    axes = (sorted(set(map(float, axis))) for axis in (options.lm_weights, options.penalties))
+    grid: list[Weights] = [(weight, penalty) for weight, penalty in product(*axes)]
+    table, tokens = dict.fromkeys(grid, Counts()), tokenizer(options, mapping)
+
+    @cache  # most utterances come out the same at most points
+    def errors(reference: tuple[str, ...], hypothesis: tuple[str, ...]) -> Counts:
+        return count(reference, tokens(hypothesis))
+
+    for decoded in dev:
+        references = reference_tokens(decoded, tokens)
+        for point, said in zip(grid, hypotheses_at(kaldi, decoded, options, grid), strict=True):
+            each = (errors(tuple(ref), tuple(said.get(key, ()))) for key, ref in references.items())
+            table[point] = sum(each, table[point])
+    weight, penalty = choose(table)
+    rows = [
+        {"lm_weight": point[0], "penalty": point[1], "wer": counts.rate, **asdict(counts)}
+        for point, counts in table.items()
+    ]
+    write_json(target, {"lm_weight": weight, "penalty": penalty, "grid": rows})

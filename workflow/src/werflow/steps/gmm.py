@@ -1,0 +1,154 @@
+"""The GMM stages, the features that the later ones read, and alignment."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from werflow.config.recognition import GmmStage, LdaStage, TreeStage
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job, Unkeyed, Value
+from werflow.hmm import alignment, fmllr, projection, stages
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts
+from werflow.screen import clock, screen
+from werflow.steps.base import KaldiStep, kaldi
+
+
+class Gmm(Value):
+    model: File
+    tree: File
+
+    def files(self) -> stages.GmmFiles:
+        return stages.GmmFiles(self.model.path, self.tree.path)
+
+
+class Speech(Value):
+    """A chunk that a GMM is trained on."""
+
+    features: File
+    transcripts: Manifest[Transcripts]
+    speakers: Manifest[dict[str, str]] | None = None
+
+
+class Stage(KaldiStep):
+    chunks: list[Speech]
+    phones: Phones
+    threads: Unkeyed[int] = 16
+
+    class Outputs(Files):
+        model: File
+        tree: File
+
+    def _speech(self) -> Iterator[stages.TrainingChunk]:
+        for chunk in self.chunks:
+            speakers = chunk.speakers.read() if chunk.speakers else None
+            yield stages.TrainingChunk(chunk.features.path, chunk.transcripts.read(), speakers)
+
+    def _train(self, name: str, train: Callable[..., object], out: Outputs, job: Job) -> None:
+        started = time.monotonic()
+        size = train(
+            kaldi(job),
+            self.phones,
+            self._speech(),
+            out=stages.GmmFiles(out.model.path, out.tree.path),
+            progress=lambda done, total: screen.passing(f"GMM {name}: iteration {done}/{total}"),
+        )
+        screen.say(f"GMM {name}: {size}, {clock(time.monotonic() - started)}")
+
+
+class TrainMono(Stage):
+    mono: GmmStage
+
+    def run(self, out: Stage.Outputs, job: Job) -> None:
+        self._train("mono", partial(stages.train_mono, options=self.mono), out, job)
+
+
+class TrainTri(Stage):
+    tri: TreeStage
+    previous: Gmm
+
+    def run(self, out: Stage.Outputs, job: Job) -> None:
+        train = partial(stages.train_tri, options=self.tri, previous=self.previous.files())
+        self._train("tri", train, out, job)
+
+
+class TrainLda(Stage):
+    lda: LdaStage
+    deltas: int
+    previous: Gmm
+
+    class Outputs(Stage.Outputs):
+        transform: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        train = partial(stages.train_lda, options=self.lda, previous=self.previous.files())
+        self._train(
+            "lda", partial(train, deltas=self.deltas, transform=out.transform.path), out, job
+        )
+
+
+class TrainSat(Stage):
+    sat: TreeStage
+    previous: Gmm
+
+    class Outputs(Stage.Outputs):
+        unadapted: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        train = partial(stages.train_sat, options=self.sat, previous=self.previous.files())
+        self._train("sat", partial(train, unadapted=out.unadapted.path), out, job)
+
+
+class Project(KaldiStep):
+    features: File
+    transform: File
+    context: int
+
+    class Outputs(Files):
+        features: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        source, transform = self.features.path, self.transform.path
+        projection.project(kaldi(job), source, transform, self.context, out.features.path)
+
+
+class Adapt(KaldiStep):
+    features: File
+    speakers: Manifest[dict[str, str]]
+    gmm: Gmm
+    unadapted: File
+    transcripts: Manifest[Transcripts] | None
+    """Without them, a first pass through `graph` takes their place."""
+    graph: File | None
+    phones: Phones
+
+    class Outputs(Files):
+        features: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sat = fmllr.SatModel(self.gmm.model.path, self.gmm.tree.path, self.unadapted.path)
+        speech, target = (self.features.path, self.speakers.read()), out.features.path
+        if self.transcripts:
+            fmllr.adapt_supervised(
+                kaldi(job), self.phones, sat, *speech, self.transcripts.read(), target
+            )
+        elif self.graph:
+            models = sat.model, sat.unadapted, self.graph.path
+            fmllr.adapt_unsupervised(kaldi(job), self.phones, *models, *speech, target)
+
+
+class Align(KaldiStep):
+    speech: File
+    """Features for the GMM or, with `by_network`, a network's scores."""
+    by_network: bool = False
+    transcripts: Manifest[Transcripts]
+    gmm: Gmm
+    phones: Phones
+
+    class Outputs(Files):
+        alignments: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        align = alignment.align_scores if self.by_network else alignment.align_features
+        files = self.gmm.tree.path, self.gmm.model.path, self.speech.path, out.alignments.path
+        align(kaldi(job), self.phones, self.transcripts.read(), *files)

@@ -1,0 +1,161 @@
+"""An experiment's results other than its scores."""
+
+import shutil
+from pathlib import Path
+
+from werflow.data.outputs import save_output
+from werflow.decoding.alignments import AlignedChunk, Segment, write_alignments
+from werflow.decoding.lattices import join_lattices
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.layout import RESULTS
+from werflow.engine.step import Files, Job, Result, Unkeyed, Value
+from werflow.inference.export import ExportSettings, write_export
+from werflow.lang.folder import LangFiles, write_lang
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts, Vocabulary
+from werflow.screen import screen
+from werflow.steps.base import KaldiStep, kaldi, named_paths, paths
+from werflow.steps.gmm import Gmm
+from werflow.training.selection import publish_model
+
+
+class PublishModel(Result):
+    model: File
+    history: File
+    training_sets: list[str]
+
+    class Outputs(Files):
+        model: File
+        epochs: File
+        summary: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        publish_model(
+            self.model.path,
+            self.history.path,
+            self.training_sets,
+            out=out.model.path,
+            epochs=out.epochs.path,
+            summary=out.summary.path,
+        )
+
+
+class SaveOutput(Result):
+    scores: list[File]
+
+    class Outputs(Files):
+        ark: File
+        scp: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        save_output(paths(self.scores), out.ark.path, out.scp.path, job.destinations["ark"])
+
+
+class Lattices(Result, KaldiStep):
+    chunks: list[File]
+
+    class Outputs(Files):
+        lattices: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        join_lattices(kaldi(job), paths(self.chunks), out.lattices.path)
+
+
+class Lang(Result):
+    words: File
+    gmm: Gmm
+    vocabulary: Manifest[Vocabulary]
+    phones: Phones
+
+    class Outputs(Files):
+        folder: File
+        words: File
+        phones: File
+        lexicon: File
+        model: File
+        tree: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        made = LangFiles(*paths([out.words, out.phones, out.lexicon, out.model, out.tree]))
+        write_lang(
+            self.phones, self.vocabulary.read().lexicon, self.words.path, *self.gmm.files(), made
+        )
+
+
+class Timed(Value):
+    """A chunk that has been aligned, with the features that judge how well."""
+
+    alignments: File
+    transcripts: Manifest[Transcripts]
+    features: File
+
+
+class Alignments(Result, KaldiStep):
+    chunks: list[Timed]
+    model: File
+    segments: Manifest[list[Segment]]
+    phones: Phones
+    threads: Unkeyed[int] = 8
+
+    class Outputs(Files):
+        folder: File
+        words: File
+        phones: File
+        quality: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        chunks = (
+            AlignedChunk(each.alignments.path, each.transcripts.read(), each.features.path)
+            for each in self.chunks
+        )
+        segments, folder = self.segments.read(), out.folder.path
+        if failed := write_alignments(
+            kaldi(job), self.phones, self.model.path, chunks, segments, folder
+        ):
+            screen.say(
+                f"Warning: {len(failed)} of {len(segments)} utterances, such as {failed[0]!r}, "
+                f"could not be aligned. {job.destinations['quality']} lists them."
+            )
+
+
+class Export(Result):
+    sources: dict[str, File]
+    """What is copied, by the outputs' names. An output that has no source is left empty."""
+    weights: File
+    own_code: dict[str, File]
+    """By their names in `code.zip`."""
+    settings: ExportSettings
+
+    class Outputs(Files):
+        settings: File
+        model: File
+        transitions: File
+        graph: File
+        words: File
+        word_bounds: File
+        code: File
+        transform: File
+        unadapted: File
+        old_lm: File
+        new_lm: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sources, code = named_paths(self.sources), named_paths(self.own_code)
+        write_export(self.settings, self.weights.path, sources, code, named_paths(out.by_name()))
+
+
+class Upload(Result):
+    files: list[File]
+    upload: str
+
+    class Outputs(Files):
+        manifest: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.storage import upload
+
+        # The manifest's name here is its name in the bucket, which an output's scratch name is not.
+        manifest = job.scratch / Path(job.destinations["manifest"]).name
+        sent = upload(Path(RESULTS), paths(self.files), self.upload, manifest)
+        shutil.copyfile(manifest, out.manifest.path)
+        screen.say(f"{self.upload}: {len(sent)} sent, {len(self.files) - len(sent)} already there.")

@@ -1,0 +1,82 @@
+"""From lattices to error rates."""
+
+from typing import Literal
+
+from werflow.config import recognition
+from werflow.corpus.utterance import Reference
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job, Result, Value
+from werflow.scoring import circumstances, sets
+from werflow.scoring.decoded import DecodedSet
+from werflow.scoring.results import Provenance, ResultFiles, write_results
+from werflow.scoring.tuning import tune_weights
+from werflow.screen import screen
+from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
+
+
+class Decoded(Value):
+    """A set as a system heard it."""
+
+    lattices: list[list[File]]
+    """By chunk, from each recogniser that has a say."""
+    words: File
+    references: Manifest[dict[str, Reference]]
+
+    def opened(self) -> DecodedSet:
+        references = list(self.references.read().values())
+        return DecodedSet(list(map(paths, self.lattices)), self.words.path, references)
+
+
+class TuneWeights(KaldiStep):
+    dev: list[Decoded]
+    score: recognition.Score
+    map: File | None
+
+    class Outputs(Files):
+        weights: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        dev = (each.opened() for each in self.dev)
+        tune_weights(kaldi(job), dev, self.score, optional(self.map), out.weights.path)
+
+
+class Score(Result, KaldiStep):
+    decoded: Decoded
+    weights: File
+    score: recognition.Score
+    map: File | None
+    role: Literal["dev", "test"]
+
+    class Outputs(Files):
+        hypotheses: File
+        alignment: File
+        score: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sets.score_set(
+            kaldi(job),
+            self.decoded.opened(),
+            self.score,
+            optional(self.map),
+            self.weights.path,
+            sets.ScoreLabel(str(self.at["system"]), str(self.at["set"]), self.role),
+            sets.ScoreFiles(out.hypotheses.path, out.alignment.path, out.score.path),
+        )
+
+
+class Wer(Result, KaldiStep):
+    models: dict[str, File]
+    scores: list[File]
+    saved: list[File]
+    """Outputs with `save: true`, which are to be current whenever the summary is."""
+    provenance: Provenance
+
+    class Outputs(Files):
+        text: File
+        json: File
+        ranking: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        provenance = circumstances.completed(self.provenance, kaldi(job))
+        files = ResultFiles(out.text.path, out.json.path, out.ranking.path)
+        screen.say(write_results(paths(self.scores), named_paths(self.models), provenance, files))

@@ -1,0 +1,197 @@
+"""Training a network, a chunk at a time, and its forward passes."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from werflow.config.data import Features
+from werflow.config.epoch import Epoch, Steering
+from werflow.config.model import ModelConfig
+from werflow.engine.code import Code
+from werflow.engine.inputs import Bulk, File
+from werflow.engine.step import Files, Job, Step, Unkeyed
+from werflow.files import link_or_copy
+from werflow.steps.base import named_paths, optional, paths
+from werflow.steps.features import Table
+from werflow.training.progress import Progress
+from werflow.training.selection import select_model
+
+Device = Literal["auto", "cpu", "cuda"]
+
+
+def _wants_gpu(device: Device, offered: bool) -> bool:
+    return device == "cuda" or (device == "auto" and offered)
+
+
+class NetworkStep(Step):
+    """One that runs a saved network on one device."""
+
+    networks: Code
+    device: Device
+
+    def gpus(self, offered: bool) -> int:
+        return int(_wants_gpu(self.device, offered))
+
+
+class InitModel(Step):
+    model: ModelConfig
+    networks: Code
+    features: dict[str, Features]
+    gmm_features: Features | None
+    """What `fmllr` features are made from."""
+    seed: int
+    statistics: File
+    counts: dict[str, File]
+    pretrained: dict[str, File]
+
+    class Outputs(Files):
+        checkpoint: File
+
+    def _stored(self, features: Features) -> dict[str, JsonValue]:
+        """A stream's settings, as a model's header has them."""
+        if features.type == "fmllr" and self.gmm_features:
+            return {"type": "fmllr", "deltas": 0, "from": self._stored(self.gmm_features)}
+        read = {"type", "cmvn", "norm_vars", "deltas"} if features.type == "kaldi" else None
+        return features.model_dump(include=read)
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.training.start import init_model
+
+        init_model(
+            self.model,
+            out.checkpoint.path,
+            features={name: self._stored(each) for name, each in self.features.items()},
+            seed=self.seed,
+            statistics=self.statistics.path,
+            counts=named_paths(self.counts),
+            pretrained=named_paths(self.pretrained),
+        )
+
+
+class TrainChunk(Step):
+    checkpoint: File
+    history: File | None
+    statistics: File
+    tables: Bulk
+    networks: Code
+    train: Epoch
+    chunk: int
+    fresh: bool
+    """Whether it is the first chunk since a validation."""
+    progress: Unkeyed[Progress]
+
+    class Outputs(Files):
+        checkpoint: File
+
+    def gpus(self, offered: bool) -> int:
+        return self.train.devices if _wants_gpu(self.train.device, offered) else 0
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.training.chunk import train_chunk
+
+        train_chunk(
+            self.checkpoint.path,
+            out.checkpoint.path,
+            epoch=self.train,
+            chunk=self.chunk,
+            fresh=self.fresh,
+            statistics=self.statistics.path,
+            tables=self.tables.paths,
+            history=optional(self.history),
+            progress=self.progress,
+            threads=job.threads,
+            scratch=job.scratch,
+        )
+
+
+class KeepCheckpoint(Step):
+    checkpoint: File
+
+    class Outputs(Files):
+        checkpoint: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        link_or_copy(self.checkpoint.path, out.checkpoint.path)
+
+
+class Validate(NetworkStep):
+    checkpoint: File
+    history: File | None
+    dev: dict[str, list[Table]]
+    steering: Steering
+    progress: Unkeyed[Progress]
+    max_unaligned: Unkeyed[float]
+    warn: Unkeyed[bool]
+
+    class Outputs(Files):
+        history: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.training.validation import validate
+
+        validate(
+            self.checkpoint.path,
+            out.history.path,
+            history=optional(self.history),
+            sets={name: [table.stored() for table in tables] for name, tables in self.dev.items()},
+            steering=self.steering,
+            device=self.device,
+            progress=self.progress,
+            max_unaligned=self.max_unaligned,
+            warn=self.warn,
+            threads=job.threads,
+        )
+
+
+class SelectModel(Step):
+    # Checkpoints come first and in order: Snakemake then recurses one epoch at a time.
+    checkpoints: list[File]
+    history: File
+    average: int
+
+    class Outputs(Files):
+        model: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        select_model(paths(self.checkpoints), self.history.path, self.average, out.model.path)
+
+
+class EstimatePriors(NetworkStep):
+    model: File
+    tables: list[Table]
+    outputs: dict[str, str]
+    """By label stream."""
+
+    class Outputs(Files):
+        model: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.training.priors import estimate_priors
+
+        estimate_priors(
+            self.model.path,
+            [table.stored() for table in self.tables],
+            out.model.path,
+            outputs=self.outputs,
+            device=self.device,
+            threads=job.threads,
+        )
+
+
+class ForwardChunk(NetworkStep):
+    model: File
+    table: Table
+    output: str
+
+    class Outputs(Files):
+        scores: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.training.inference import forward_chunk
+
+        files = self.model.path, self.table.stored(), out.scores.path
+        forward_chunk(*files, output=self.output, device=self.device, threads=job.threads)
+
+
+class ForwardLabelled(ForwardChunk):
+    """Its scores are kept only until the chunk has been aligned by them."""
