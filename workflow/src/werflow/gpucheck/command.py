@@ -12,13 +12,15 @@ from werflow.config.presets import PRESETS
 from werflow.errors import WerflowError
 from werflow.gpucheck.gradients import check_gradients
 from werflow.gpucheck.resume import check_resume
-from werflow.gpucheck.speed import RACES, time_training
+from werflow.gpucheck.speed import RACES, time_chain, time_training
 from werflow.gpucheck.summary import Result, Summary, machine
+from werflow.gpucheck.trial import OBJECTIVES
 from werflow.monitor import Monitor, read_samples
 from werflow.monitor.nvml import gpu_driver
 from werflow.training.device import computing
 
 THREADS = 1
+MODELS = list({**PRESETS, **OBJECTIVES})
 SAMPLE_EVERY = 0.25  # seconds
 PARTS = ("gradients", "resume", "speed")
 READINGS = {"sm_percent": "% busy", "memory_used_bytes": "bytes", "power_watts": "W"}
@@ -29,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--device", choices=("cuda", "cpu"), default="cuda", help="default: %(default)s")
     add("--out", type=Path, default="check-gpu.txt", help="the summary; default: %(default)s")
-    add("--presets", nargs="+", choices=PRESETS, default=list(PRESETS), metavar="PRESET")
+    add("--presets", nargs="+", choices=MODELS, default=MODELS, metavar="PRESET")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     add("--samples", type=Path, metavar="DIR", help="keep the monitor's samples here")
     return parser
@@ -60,6 +62,8 @@ def _check(options: argparse.Namespace, summary: Summary) -> None:
             summary.add(
                 f"{race.preset} {race.layers}x{race.size}", time_training(race, kind, THREADS)
             )
+    if "speed" in options.parts and "chain" in options.presets:
+        summary.add("chain", time_chain(kind, THREADS))
 
 
 def main(arguments: list[str] | None = None) -> int:

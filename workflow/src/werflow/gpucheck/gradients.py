@@ -36,8 +36,10 @@ class Outcome:
 def small_case(preset: str, precision: str = "fp32") -> Case:
     """No dropout, whose masks differ between devices. The size is no multiple of a warp's."""
     case = Case(preset, LENGTHS, 11, {"size": 40, "dropout": 0})
-    batch_size = 5 if case.config("cpu").model.sequential else int(LENGTHS.sum()) // FEWEST
-    return replace(case, train={"batch_size": batch_size, "precision": precision})
+    model = case.config("cpu").model
+    lengths = (LENGTHS - 1) * model.subsampling + 1
+    batch_size = 5 if model.sequential else int(LENGTHS.sum()) // FEWEST
+    return replace(case, lengths=lengths, train={"batch_size": batch_size, "precision": precision})
 
 
 def _outcome(trial: Trial, measures: Tensor) -> Outcome:
@@ -82,19 +84,24 @@ def _slope(loss: Callable[[], Tensor], weight: Tensor, direction: Tensor) -> flo
 
 
 @torch.no_grad()
-def _against_differences(trial: Trial, batch: Placed, outcome: Outcome) -> Result:
+def _against_differences(trial: Trial, batch: Placed) -> Result:
     """The forward pass alone gives each slope, so no backward pass vouches for itself."""
+    # LF-MMI's cross-entropy head holds its targets fixed, and finite differences would move them.
+    held = trial.model.objective == "lfmmi" and trial.model.config.sequence_cost
+    wanted = held.name if held else "loss_final"
 
     def loss() -> Tensor:
-        return trial.model(trial.frames.take(batch.rows), batch.lengths, loop.MEASURES)[
-            "loss_final"
-        ]
+        inputs, targets = trial.frames.take(batch.rows), batch.targets(trial.frames)
+        return trial.model(inputs, batch.lengths, [wanted], targets=targets)[wanted]
 
+    with torch.enable_grad():
+        (value := loss()).backward()
+    gradients = _outcome(trial, value[None]).gradients
     errors, weights = {}, dict(trial.model.named_parameters())
-    floor = FLOOR * max(gradient.norm() for gradient in outcome.gradients.values())
-    for name, gradient in outcome.gradients.items():
+    floor = FLOOR * max(gradient.norm() for gradient in gradients.values())
+    for name, gradient in gradients.items():
         direction = torch.randn_like(gradient)
-        error = WEIGHT * _slope(loss, weights[name], direction) - (gradient * direction).sum()
+        error = _slope(loss, weights[name], direction) - (gradient * direction).sum()
         errors[name] = (error.abs() / max(gradient.norm(), floor)).item()
     return Result.of_error("reference", *_worst(errors), DIFFERENCE_LIMIT)
 
@@ -115,7 +122,7 @@ def check_gradients(preset: str, kind: str, threads: int) -> Iterator[Result]:
     reference = Trial(small_case(preset), torch.device("cpu"), torch.float64)
     wanted = _outcomes(reference, _step(reference), pad=False)
     last = place(reference.batches(), reference.device, pad=False)[-1]
-    yield _against_differences(reference, last, wanted[-1])
+    yield _against_differences(reference, last)
     for precision, limit in LIMITS.items():
         if (kind, precision) == ("cpu", "tf32"):
             continue
@@ -127,6 +134,6 @@ def check_gradients(preset: str, kind: str, threads: int) -> Iterator[Result]:
                 continue
             if kind == "cuda":
                 yield _captured(new_trial(), f"{precision} captured", plain, limit)
-            elif trial.model.config.sequential:
+            elif trial.model.config.sequential and trial.model.objective == "frames":
                 padded = _outcomes(trial := new_trial(), _step(trial), pad=True)
                 yield _compared(f"{precision} padded", padded, plain, limit)

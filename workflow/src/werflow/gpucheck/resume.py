@@ -28,7 +28,7 @@ def _case(preset: str, kind: str) -> Case:
     """With dropout and CUDA graphs. On a GPU, long enough for kernels to split their sums."""
     longest = 300 if kind == "cuda" else 30
     lengths = np.random.default_rng(0).integers(longest * 85 // 100, longest, 10 * CHUNKS)
-    sequential = Case(preset, lengths, 11).config("cpu").model.sequential
+    sequential = Case(preset, lengths, 11, {"size": 40}).config("cpu").model.sequential
     train = {"batch_size": 2 if sequential else longest, "cuda_graphs": True}
     return Case(preset, lengths, 11, {"size": 40}, train)
 
@@ -37,8 +37,11 @@ def _train(case: Case, kind: str, chunk: int, folder: Path) -> None:
     if chunk == 1:
         folder.mkdir(parents=True, exist_ok=True)
         case.acoustic().save(folder / "0")
-        case.table().tofile(folder / "table")
+        table, targets = case.table().tobytes(), [t.tobytes() for t in case.targets() or ()]
+        (folder / "table").write_bytes(b"".join([table, *targets]))
         spans = [0 * case.lengths, np.cumsum(case.lengths) - case.lengths, case.lengths]
+        if sizes := [len(each) for each in targets]:
+            spans += [len(table) + np.cumsum(sizes) - sizes, np.array(sizes)]
         tensors.save(folder / "statistics", {"spans": np.stack(spans, axis=1)}, {})
     with replacing(folder / str(chunk)) as out:
         train_chunk(

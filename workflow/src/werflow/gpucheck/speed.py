@@ -49,6 +49,9 @@ class Race:
         return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, train)
 
 
+CHAIN_UTTERANCES = {"cuda": 3000, "cpu": 8}  # of 12 s on average: 10 hours, and a batch or two
+CHAIN_CLASSES, FRAMES_PER_SECOND = 1000, 100
+
 RACES = {
     "cuda": [Race("ligru", 5, 550, 1200, 4), Race("mlp", 5, 1024, 1200, 300)],
     "cpu": [Race("ligru", 2, 128, 16, 2), Race("mlp", 4, 512, 16, 30)],
@@ -81,12 +84,19 @@ def plain_speed(race: Race, model: nn.Module, device: torch.device) -> float:
     return race.plain_steps * len(labels) / _seconds(lambda: train(race.plain_steps), device)
 
 
+def _precisions(kind: str) -> tuple[str, ...]:
+    return ("fp32", "tf32", "bf16") if kind == "cuda" else ("fp32",)
+
+
+def _speed(warm_up: Case, case: Case, kind: str, threads: int) -> float:
+    with computing(kind, threads, case.config(kind).train.precision) as device:
+        Trial(warm_up, device).train()
+        return case.lengths.sum() / _seconds(Trial(case, device).train, device)
+
+
 def our_speed(race: Race, kind: str, threads: int, precision: str) -> float:
     """Frames per second of werflow's loop over a chunk."""
-    with computing(kind, threads, precision) as device:
-        Trial(race.case(8, precision), device).train()
-        case = race.case(race.utterances, precision)
-        return case.lengths.sum() / _seconds(Trial(case, device).train, device)
+    return _speed(race.case(8, precision), race.case(race.utterances, precision), kind, threads)
 
 
 def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
@@ -94,6 +104,22 @@ def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
     with computing(kind, threads) as device:
         plain = plain_speed(race, model, device)
     yield Result("plain fp32", True, f"{plain:,.0f} frames/s")
-    for precision in ("fp32", "tf32", "bf16") if kind == "cuda" else ("fp32",):
+    for precision in _precisions(kind):
         ours = our_speed(race, kind, threads, precision)
         yield Result(precision, True, f"{ours:,.0f} frames/s, {ours / plain:.1f} times plain")
+
+
+def chain_case(utterances: int, precision: str) -> Case:
+    """Utterances of many lengths, so that their pieces fill many buckets."""
+    lengths = np.random.default_rng(0).integers(600, 1800, utterances)
+    encoder = {"layers": 10, "size": 512, "bottleneck": 96, "dropout": 0.1}
+    train: dict[str, JsonValue] = {"precision": precision, "cuda_graphs": True, "lr": 0.001}
+    train |= {"batch_size": 32, "max_length": 300, "optimizer": "adamw"}
+    return Case("chain", lengths, CHAIN_CLASSES, encoder, train)
+
+
+def time_chain(kind: str, threads: int) -> Iterator[Result]:
+    for precision in _precisions(kind):
+        warm_up, case = (chain_case(count, precision) for count in (8, CHAIN_UTTERANCES[kind]))
+        times = _speed(warm_up, case, kind, threads) / FRAMES_PER_SECOND
+        yield Result(precision, True, f"{times:,.0f} times real time")

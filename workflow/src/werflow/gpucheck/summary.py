@@ -62,7 +62,7 @@ class Summary:
             for result in results:
                 self._add(subject, result)
         except Exception:
-            trace = re.sub(r'File ".*/([^/]+/[^/]+")', r'File "\1', traceback.format_exc())
+            trace = re.sub(r'File "[^"]*/([^/"]+/[^/"]+")', r'File "\1', traceback.format_exc())
             self._add(subject, Result("", False, f"an exception\n{trace}"))
 
     def _add(self, subject: str, result: Result) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,13 +11,47 @@ from pydantic import JsonValue
 from werflow.config.epoch import Epoch
 from werflow.config.experiment import Experiment
 from werflow.config.load import resolve
+from werflow.config.model import Objective
 from werflow.data.batching import Batch, Integers
 from werflow.data.store import Table, row_type
+from werflow.data.targets import Target
+from werflow.gpucheck import supervision
 from werflow.training import loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.optimizers import Optimizers
 
 WIDTH = 40
+OBJECTIVES = {"chain": "cost_lfmmi", "ctc": "cost_ctc"}
+
+
+def _sequence_model(cost: str, encoder: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """A TDNN-F at a third of the frame rate. LF-MMI has a cross-entropy head too."""
+    head: dict[str, JsonValue] = {"type": "mlp", "size": "N_out_pdf", "activation": "linear"}
+    networks: dict[str, JsonValue] = {
+        "subsample": {"type": "subsample", "jitter": encoder.get("dropout") != 0},
+        "encoder": {"type": "tdnnf", "bottleneck": 16, "layers": 3, "dilation": 1, **encoder},
+        "output": head,
+    }
+    graph = f"""
+        slow = compute(subsample, features)
+        hidden = compute(encoder, slow)
+        scores = compute(output, hidden)
+        sequence = {cost}(scores, pdf)
+        err_final = cost_err(scores, pdf)
+    """
+    if cost == "cost_lfmmi":
+        networks["xent"] = head | {"activation": "softmax"}
+        graph += "posteriors = compute(xent, hidden)\nbeside = cost_nll(posteriors, pdf)\n"
+    else:
+        graph += "beside = cost_l2(scores, 0.001)\n"
+    graph += "loss_final = sum(sequence, beside)"
+    outputs: JsonValue = {"scores": {"priors": None}}
+    return {
+        "networks": networks,
+        "graph": graph,
+        "outputs": outputs,
+        "context": {"features": [2, 2]},
+    }
 
 
 @dataclass(frozen=True)
@@ -29,22 +64,39 @@ class Case:
     train: Mapping[str, JsonValue] = field(default_factory=dict)
 
     def config(self, device: str) -> Experiment:
-        model = {"preset": self.preset, "networks": {"encoder": dict(self.encoder)}}
+        model: JsonValue = {"preset": self.preset, "networks": {"encoder": dict(self.encoder)}}
+        if self.preset in OBJECTIVES:
+            model = _sequence_model(OBJECTIVES[self.preset], self.encoder)
         given = {"datasets": {"train": "a", "dev": "b"}, "device": device, "model": model}
         return resolve(given | {"train": dict(self.train)}).experiments["default"]
 
+    @cached_property
+    def objective(self) -> Objective:
+        return self.config("cpu").model.objective
+
     def table(self) -> Table:
         random = np.random.default_rng(0)
-        table = np.empty(self.lengths.sum(), row_type({"features": WIDTH}, ["pdf"]))
+        table = np.empty(self.lengths.sum(), row_type({"features": WIDTH}, ["pdf"], self.objective))
         table["features"] = random.standard_normal((len(table), WIDTH), np.float32)
-        table["pdf"] = random.integers(self.classes, size=len(table))
+        if self.objective == "frames":
+            table["pdf"] = random.integers(self.classes, size=len(table))
         return table
+
+    def targets(self) -> list[Target] | None:
+        if self.objective == "frames":
+            return None
+        random, step = np.random.default_rng(0), self.config("cpu").model.subsampling
+        lengths = -(-self.lengths // step)
+        return [supervision.target(self.objective, n, self.classes, random) for n in lengths]
 
     def acoustic(self) -> Acoustic:
         """The same weights each time."""
         model = self.config("cpu").model.model_dump(mode="json")
         shapes = {"dims": {"features": WIDTH}, "sizes": {"pdf": self.classes}}
         statistics = {"mean.features": np.zeros(WIDTH, "f"), "std.features": np.ones(WIDTH, "f")}
+        if self.objective == "lfmmi":
+            graph = supervision.denominator(self.classes)._asdict()
+            statistics |= {f"denominator.{name}": array for name, array in graph.items()}
         torch.manual_seed(0)
         acoustic = Acoustic.create(shapes | {"model": model, "features": {}}, statistics)
         for weight in acoustic.model.parameters():
@@ -63,7 +115,7 @@ class Trial:
         self.epoch = Epoch.of(case.config(device.type), 1, 1)
         acoustic = case.acoustic()
         self.model, acoustic.device = acoustic.model.to(device, dtype), device
-        self.frames = Frames(acoustic, case.table(), case.lengths.tolist())
+        self.frames = Frames(acoustic, case.table(), case.lengths.tolist(), case.targets())
         self.frames.features = {name: x.to(dtype) for name, x in self.frames.features.items()}
         self.optimizers = Optimizers(self.model, self.epoch.networks, {})
 

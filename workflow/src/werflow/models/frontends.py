@@ -10,7 +10,7 @@ from torch import Tensor
 from werflow.config.networks import ChannelAverageOptions, LogMelOptions, SubsampleOptions
 from werflow.errors import WerflowError
 from werflow.models.network import Network
-from werflow.models.packing import Packing
+from werflow.models.packing import Packing, Padded
 
 ENERGY_FLOOR = 1e-20
 
@@ -73,11 +73,25 @@ class ChannelAverage(Network):
 
 
 class Subsample(Network):
+    takes_padding = True
+
     def __init__(self, options: SubsampleOptions, in_dim: int) -> None:
         super().__init__()
         self.out_dim, self.subsampling, self.jitter = in_dim, options.factor, options.jitter
 
+    def _of_padded(self, x: Tensor, lengths: Padded) -> Tensor:
+        offsets = torch.full_like(lengths.true, self.subsampling // 2)
+        if self.training and self.jitter:
+            offsets.random_(self.subsampling)
+        times = offsets[:, None] + torch.arange(
+            0, lengths.frames, self.subsampling, device=x.device
+        )
+        starts = torch.arange(0, len(x), lengths.frames, device=x.device)[:, None]
+        return x.index_select(0, (starts + times.minimum(lengths.true[:, None] - 1)).flatten())
+
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        if isinstance(lengths, Padded):
+            return self._of_padded(x, lengths)
         kept, factor = Packing(self.output_lengths(lengths), x.device), self.subsampling
         offsets = np.full(len(lengths), factor // 2)
         if self.training and self.jitter:

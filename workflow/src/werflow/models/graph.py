@@ -15,9 +15,9 @@ from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.layers import Linear
 from werflow.models.mlp import Mlp
 from werflow.models.network import Deferred, Network
-from werflow.models.objectives.costs import Ctc, Lfmmi, SequenceCosts, Target
+from werflow.models.objectives.costs import Ctc, SequenceCosts, Targets, lfmmi
 from werflow.models.objectives.denominator import Denominators
-from werflow.models.packing import real_frames
+from werflow.models.packing import count_frames, real_frames
 
 Width = int | None
 """Values per frame, or None for one number per batch, such as a loss."""
@@ -59,7 +59,8 @@ def _operate(
 ) -> Tensor:
     first, second = node.arguments
     if node.operation == "cost_l2":
-        return _mean(values[first].float().square().sum(1), real) * (float(second) / 2)
+        wide = values[first].to(torch.promote_types(values[first].dtype, torch.float32))
+        return _mean(wide.square().sum(1), real) * (float(second) / 2)
     if node.operation in COSTS:
         return _cost(node.operation, values[first], values[second], real, smoothing)
     operand = float(second) if node.reads("number") else values[second]
@@ -120,7 +121,7 @@ class Model(nn.Module):
         lengths: Sequence[int] | None,
         wanted: Sequence[str],
         label_smoothing: float = 0,
-        targets: Sequence[Target] | None = None,
+        targets: Targets | None = None,
     ) -> dict[str, Tensor]:
         """The wanted nodes. `inputs` holds the spliced features and the labels that they need.
 
@@ -138,7 +139,7 @@ class Model(nn.Module):
             elif node == self._sequence_cost:
                 if not (targets and lengths):
                     raise ValueError(f"{node.operation} needs the targets of its utterances.")
-                batch = targets, lengths_of[first], sum(lengths) / self._rates[first]
+                batch = targets, lengths_of[first], count_frames(lengths) / self._rates[first]
                 costs = self._objective(values[first], *batch)
                 value = costs.loss()
             elif costs and node.reads("label"):
@@ -155,7 +156,7 @@ class Model(nn.Module):
 
     def set_denominator(self, graph: DenominatorGraph) -> None:
         """LF-MMI's, which its loss needs and its outputs do not."""
-        self._objective = partial(Lfmmi, Denominators(graph))
+        self._objective = partial(lfmmi, Denominators(graph))
 
     def set_dropout(self, network: str, rates: Sequence[float]) -> None:
         """One rate for all of the network's layers, or one for each."""
@@ -171,7 +172,7 @@ class Model(nn.Module):
     @property
     def takes_padding(self) -> bool:
         networks = map(self._network, self.networks)
-        return self.objective == "frames" and all(each.takes_padding for each in networks)
+        return self.objective != "ctc" and all(each.takes_padding for each in networks)
 
     @property
     def loss_reaches_all_weights(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from werflow.errors import WerflowError
+from werflow.models.packing import Padded
 
 
 class Network(nn.Module):
@@ -31,6 +32,9 @@ class Network(nn.Module):
         """Each utterance's frames in the output: one for every `subsampling`, rounded up."""
         if self.subsampling == 1:
             return lengths
+        if isinstance(lengths, Padded):
+            step = self.subsampling
+            return Padded((lengths.true + step - 1) // step, -(-lengths.frames // step))
         return [-(-length // self.subsampling) for length in lengths]
 
     def set_dropout(self, rates: Sequence[float]) -> None:

@@ -43,14 +43,22 @@ class Kernels:
         # Unlike a module, a library needs no context to be current in the calling thread.
         self._library = _checked(driver.cuLibraryLoadData(binary, [], [], 0, [], [], 0))
 
-    def launch_together(
-        self, name: str, grid: tuple[int, int], threads: int, *arguments: Tensor | int
+    def launch(
+        self,
+        name: str,
+        grid: tuple[int, int],
+        threads: int,
+        *arguments: Tensor | int,
+        together: bool = False,
     ) -> None:
-        """A cooperative launch on torch's current stream: all blocks run at the same time."""
+        """On torch's current stream. `together` makes it cooperative: all blocks run at once."""
         driver = self._driver
         kernel = _checked(driver.cuLibraryGetKernel(self._library, name.encode()))
         values = tuple(each if isinstance(each, int) else each.data_ptr() for each in arguments)
         stream = torch.cuda.current_stream(self._device).cuda_stream
         packed = values, (ctypes.c_int64,) * len(values)
-        function, block = driver.CUfunction(int(kernel)), (threads, 1, 1)
-        _checked(driver.cuLaunchCooperativeKernel(function, *grid, 1, *block, 0, stream, packed))
+        given = driver.CUfunction(int(kernel)), *grid, 1, threads, 1, 1, 0, stream, packed
+        if together:
+            _checked(driver.cuLaunchCooperativeKernel(*given))
+        else:
+            _checked(driver.cuLaunchKernel(*given, 0))

@@ -32,6 +32,11 @@ def real_frames(lengths: Sequence[int] | None) -> Tensor | None:
     return lengths.real.view(-1, 1) if isinstance(lengths, Padded) else None
 
 
+def count_frames(lengths: Sequence[int]) -> Tensor | int:
+    """Without padding."""
+    return lengths.true.sum() if isinstance(lengths, Padded) else sum(lengths)
+
+
 @dataclass(frozen=True)
 class Steps:
     """A batch's frames as rows in time order: step t holds frame t of every sequence that has one.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from werflow.data.tensors import Arrays, Header
 from werflow.errors import WerflowError
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.graph import Model
+from werflow.models.objectives.kernels import Pieces, PlacedNumerators
+from werflow.models.packing import Padded
 
 STATISTICS = ("mean.", "std.", "counts.", "denominator.")
 
@@ -121,8 +124,17 @@ class Frames:
         ends = np.cumsum(lengths)
         bounds = np.repeat(np.stack([ends - lengths, ends - 1], axis=1), lengths, axis=0)
         self._bounds = torch.from_numpy(bounds).to(device)
-        self._targets, self._starts = targets, ends - lengths
+        self._targets, self._lengths, self._starts = targets, lengths, ends - lengths
         self._subsampling = acoustic.model.config.subsampling if targets else 1
+
+    @cached_property
+    def _numerators(self) -> PlacedNumerators | None:
+        given = self._lengths, self._subsampling, self._bounds.device
+        return PlacedNumerators(self._targets, *given) if self._targets else None
+
+    def padded_targets(self, rows: Tensor, lengths: Padded) -> Pieces | None:
+        """As `targets`, but found on the device."""
+        return self._numerators.pieces(rows[:: lengths.frames]) if self._numerators else None
 
     def targets(self, batch: Batch | None) -> list[Target] | None:
         """The target of each of a batch's sequences. None where the labels are frames'."""

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from werflow.data.batching import Batch, Integers
+from werflow.models.objectives.costs import Targets
 from werflow.models.packing import Padded
+from werflow.training.acoustic import Frames
 
 SHORTEST = 0.8  # the share of its bucket's length that a batch's longest sequence has at least
 FEWEST = 4  # batches that repay a graph: the first warms up, and capture costs about two more
@@ -21,6 +23,11 @@ class Placed:
     source: Batch | None = None
     """On the host, where a sequence objective's targets are."""
 
+    def targets(self, frames: Frames) -> Targets | None:
+        if isinstance(self.lengths, Padded):
+            return frames.padded_targets(self.rows, self.lengths)
+        return frames.targets(self.source)
+
     @property
     def shape(self) -> tuple[int, ...] | None:
         """What batches that one graph serves have in common. None for packed sequences."""
@@ -29,14 +36,14 @@ class Placed:
         return None if self.lengths else (len(self.rows),)
 
 
-def bucket_lengths(batches: Sequence[Sequence[int]]) -> list[int | None]:
-    """The length to pad each batch's sequences to, or None where too few batches are like it.
+def bucket_lengths(batches: Sequence[Sequence[int]]) -> list[int]:
+    """The length to pad each batch's sequences to: its longest, if few batches are like it.
 
     >>> bucket_lengths([[9, 9], [20, 3], [10, 2], [8, 8], [9, 1], [9]])
-    [10, None, 10, 10, 10, None]
+    [10, 20, 10, 10, 10, 9]
     """
     left = sorted(range(len(batches)), key=lambda n: (len(batches[n]), max(batches[n])))
-    padded: list[int | None] = [None] * len(batches)
+    padded = [max(lengths) for lengths in batches]
     shapes = [(len(lengths), max(lengths)) for lengths in batches]
     while left:
         size, frames = shapes[left[-1]]
@@ -60,7 +67,7 @@ def _padded_rows(batch: Batch, frames: int) -> Integers:
 def place(batches: Sequence[Batch], device: torch.device, pad: bool) -> list[Placed]:
     """All in one transfer."""
     sequences = [batch.lengths for batch in batches if batch.lengths]
-    buckets = bucket_lengths(sequences) if pad and sequences else [None] * len(batches)
+    buckets = bucket_lengths(sequences) if pad and sequences else [0] * len(batches)
     parts: list[Integers] = []
     for batch, frames in zip(batches, buckets, strict=True):
         parts += [_padded_rows(batch, frames), np.array(batch.lengths)] if frames else [batch.rows]

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from werflow.config.epoch import Epoch
 from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches, share_of
-from werflow.data.targets import Target
 from werflow.errors import WerflowError
 from werflow.models.graph import Model
+from werflow.models.objectives.costs import Targets
+from werflow.models.objectives.kernels import kernels_on
 from werflow.screen import screen
 from werflow.training.acoustic import Frames
 from werflow.training.buckets import Placed, place
@@ -55,7 +56,7 @@ class _Measures(nn.Module):
         self.precision = epoch.precision
 
     def forward(
-        self, inputs: dict[str, Tensor], lengths: list[int] | None, targets: list[Target] | None
+        self, inputs: dict[str, Tensor], lengths: list[int] | None, targets: Targets | None
     ) -> list[Tensor]:
         device = next(iter(inputs.values())).device
         bf16 = uses_bf16(self.precision, device)
@@ -74,9 +75,7 @@ def backward_step(
         measure = world.wrap(measure, model.loss_reaches_all_weights)
 
     def step(batch: Placed, weight: float = 1) -> Tensor:
-        loss, measures = measure(
-            frames.take(batch.rows), batch.lengths, frames.targets(batch.source)
-        )
+        loss, measures = measure(frames.take(batch.rows), batch.lengths, batch.targets(frames))
         (loss if weight == 1 else loss * weight).backward()
         return measures
 
@@ -86,8 +85,13 @@ def backward_step(
 def _replays(model: Model, epoch: Epoch, device: torch.device) -> bool:
     if not epoch.cuda_graphs or device.type != "cuda":
         return False
-    if epoch.max_length and not model.takes_padding:
-        screen.say_once("Training goes on without CUDA graphs, as a network takes no padding.")
+    try:
+        if epoch.max_length and not model.takes_padding:
+            raise RuntimeError("a network or the objective takes no padding")
+        if model.objective == "lfmmi":
+            kernels_on(device)
+    except (ImportError, RuntimeError) as error:
+        screen.say_once(f"Training goes on without CUDA graphs: {error}")
         return False
     return True
 

@@ -12,14 +12,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from werflow.models.objectives import kernels
 from werflow.models.objectives.denominator import Denominators
 from werflow.models.objectives.numerator import Numerators
-from werflow.models.packing import Packing
+from werflow.models.packing import Packing, Padded
 
 BLANK = 0
 
 Target = NDArray[Any]
 """A sequence's numerator, or its CTC labels."""
+Targets = Sequence[Target] | kernels.Pieces
+"""A batch's."""
 
 
 def _with_gradient(value: Tensor, x: Tensor, gradient: Tensor) -> Tensor:
@@ -88,6 +91,41 @@ class Lfmmi(SequenceCosts):
         rows = torch.arange(len(scores), device=scores.device)
         best = rows * scores.shape[1] + scores.argmax(1)
         return torch.isin(best, self._cells, assume_unique=True, invert=True).float().mean()
+
+
+class PaddedLfmmi(SequenceCosts):
+    """`Lfmmi` on a GPU, for a padded batch. Even the number of its frames is on the device."""
+
+    def __init__(
+        self,
+        denominators: Denominators,
+        scores: Tensor,
+        pieces: kernels.Pieces,
+        lengths: Padded,
+        frames: Tensor,
+    ) -> None:
+        self._scores, self._real_frames = scores.float(), frames
+        self._shares = lengths.real.flatten() / lengths.true.sum()
+        given = self._scores.detach().contiguous()
+        self._numerator, self._posteriors = kernels.numerator(pieces, given, lengths)
+        self._denominator = kernels.denominator(denominators.like(given), given, lengths)
+
+    def loss(self) -> Tensor:
+        total, occupancies = self._denominator
+        gradient = occupancies - self._posteriors
+        return _with_gradient(total - self._numerator, self._scores, gradient) / self._real_frames
+
+    def beside(self, operation: str, scores: Tensor, smoothing: float) -> Tensor:
+        if operation == "cost_err":
+            best = self._posteriors.gather(1, scores.argmax(1, keepdim=True))[:, 0]
+            return ((best == 0) * self._shares).sum()
+        cost = -(scores * self._posteriors).sum() / self._real_frames
+        return cost.lerp(-(scores.mean(1) * self._shares).sum(), smoothing) if smoothing else cost
+
+
+def lfmmi(denominators: Denominators, scores: Tensor, targets: Any, *sizes: Any) -> SequenceCosts:
+    kind = PaddedLfmmi if isinstance(targets, kernels.Pieces) else Lfmmi
+    return kind(denominators, scores, targets, *sizes)
 
 
 def _label_error_rate(labels: list[int], path: list[int]) -> float:

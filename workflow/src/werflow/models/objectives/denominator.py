@@ -6,6 +6,7 @@ their target and pdf share their emission, so emissions are applied to those pai
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -34,15 +35,16 @@ class _Sparse:
         cls, rows: Integers, columns: Integers, values: Tensor | None, height: int, like: Tensor
     ) -> "_Sparse":
         order = np.argsort(rows, kind="stable")
-        starts = rows[order].searchsorted(np.arange(height))
+        starts = rows[order].searchsorted(np.arange(height + 1))
         indices = (
             torch.from_numpy(each).to(like.device, torch.int32) for each in (columns[order], starts)
         )
         return cls(next(indices), next(indices), None if values is None else values[order].to(like))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        given = self.columns, dense, self.starts
         return functional.embedding_bag(
-            self.columns, dense, self.starts, mode="sum", per_sample_weights=self.values
+            *given, mode="sum", per_sample_weights=self.values, include_last_offset=True
         )
 
 
@@ -62,6 +64,16 @@ class Denominator:
         self._targets = torch.from_numpy(targets).to(like.device)
         self._pdfs = torch.from_numpy(labels).to(like.device)
         self._initial = torch.from_numpy(graph.initial).to(like)[:, None]
+        self.states, self.pairs, self.pdfs = states, len(pairs), pdfs
+
+    @cached_property
+    def fields(self) -> Tensor:
+        """The `Graph` of lfmmi.cu: its arrays' addresses, and its sizes."""
+        matrices = self._into_pairs, self._from_pairs, self._by_target, self._by_pdf
+        arrays = [array for m in matrices for array in (m.columns, m.starts, m.values)]
+        arrays += [self._targets, self._pdfs, self._initial]
+        addresses = [0 if array is None else array.data_ptr() for array in arrays]
+        return self._targets.new_tensor([*addresses, self.states, self.pairs, self.pdfs])
 
     @torch.no_grad()
     def __call__(self, scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

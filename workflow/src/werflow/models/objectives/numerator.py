@@ -1,6 +1,7 @@
 """LF-MMI's numerator: the forward-backward algorithm over each sequence's own graph.
 
-These graphs have a few arcs a frame, too few for a GPU, so this runs on the host, as Kaldi's does.
+These graphs have a few arcs a frame, so this runs on the host, as Kaldi's does. Under CUDA graphs,
+which cannot wait for the host, kernels.py takes its place.
 """
 
 from collections.abc import Sequence

@@ -45,7 +45,7 @@ class LigruKernel:
 
     def _launch(self, name: str, groups: int, *arguments: Tensor | int) -> None:
         grid = self._blocks, min(groups, self._most_groups)
-        self._kernels.launch_together(name, grid, 32 * self._warps, *arguments)
+        self._kernels.launch(name, grid, 32 * self._warps, *arguments, together=True)
 
     def run(self, name: str, steps: Steps, *tensors: Tensor) -> None:
         groups = math.ceil(steps.sizes[0] / ROWS)

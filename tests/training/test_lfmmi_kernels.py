@@ -1,0 +1,30 @@
+"""LF-MMI's CUDA source, run by CPU threads, against the host's arithmetic. check-gpu uses a GPU."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from cuda_on_cpu import CpuKernels
+from werflow.gpucheck.trial import Case, Trial
+from werflow.models.objectives import kernels
+from werflow.training import loop
+from werflow.training.buckets import place
+
+THREADS = 2
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(monkeypatch, tmp_path):
+    stand_in = CpuKernels(kernels.source(THREADS), THREADS, tmp_path)
+    monkeypatch.setattr(kernels, "kernels_on", lambda _: stand_in)
+    train = {"batch_size": 3, "max_length": 10, "label_smoothing": 0.1}
+    case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, {"size": 20, "dropout": 0}, train)
+    found = {}
+    for pad in (True, False):
+        trial = Trial(case, torch.device("cpu"))
+        step = loop.backward_step(trial.model, trial.frames, trial.epoch)
+        measures = [step(batch) for batch in place(trial.batches(), trial.device, pad)]
+        found[pad] = measures, [weight.grad for weight in trial.model.parameters()]
+    torch.testing.assert_close(found[True], found[False], atol=1e-4, rtol=1e-3)
