@@ -1,4 +1,11 @@
-from werflow.steps.lang import CountPronunciations, EstimateLm, Grammar, Graph, RescoringLm
+from werflow.steps.lang import (
+    CountPronunciations,
+    EstimateLm,
+    Grammar,
+    Graph,
+    InterpolateLm,
+    RescoringLm,
+)
 
 
 rule estimate_lm:
@@ -14,6 +21,24 @@ rule estimate_lm:
         ENVIRONMENT
     resources:
         **needs(mem_mb=1000, minutes=20),
+    shell:
+        STEP
+
+
+rule interpolate_lm:
+    """An n-gram of the user's text and the training transcripts, whole and pruned."""
+    input:
+        made_by(InterpolateLm),
+    output:
+        full="results/work/lm/{key}/full.arpa.gz",
+        pruned="results/work/lm/{key}/pruned.arpa.gz",
+    log:
+        "results/work/logs/interpolate_lm/{key}.log",
+    priority: 3
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=8000, minutes=110),
     shell:
         STEP
 
@@ -37,7 +62,7 @@ rule count_pronunciations:
 rule grammar:
     """Lexicon and language model composed. It goes first, so that their faults show early."""
     input:
-        made_by(Grammar, lm="estimate_lm", counts="count_pronunciations"),
+        made_by(Grammar, lm="estimate_lm|interpolate_lm", counts="count_pronunciations"),
     output:
         grammar="results/work/graph/{key}/LG.fst",
         words="results/work/graph/{key}/words.txt",
@@ -74,7 +99,7 @@ rule graph:
 rule rescoring_lm:
     """The graph's language model and the one that replaces it, as rescoring reads them."""
     input:
-        made_by(RescoringLm, old="grammar", words="grammar"),
+        made_by(RescoringLm, old="grammar", new="interpolate_lm", words="grammar"),
     output:
         old="results/work/rescoring/{key}/G.fst",
         new="results/work/rescoring/{key}/G.carpa",

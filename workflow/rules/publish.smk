@@ -1,8 +1,10 @@
 from werflow.steps.publish import (
     Alignments,
+    Arpa,
     Export,
     Lang,
     Lattices,
+    Perplexity,
     PublishModel,
     SaveOutput,
     Upload,
@@ -79,6 +81,37 @@ rule lang:
         STEP
 
 
+rule arpa:
+    """The largest LM that was estimated from the user's text."""
+    input:
+        made_by(Arpa, lm="interpolate_lm"),
+    output:
+        lm="results/{system}/lm.arpa.gz",
+    log:
+        "results/work/logs/arpa/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule perplexity:
+    """The perplexity and OOV rate of each dev and test set, under those LMs."""
+    input:
+        made_by(Perplexity, lms="interpolate_lm"),
+    output:
+        table="results/{system}/perplexity.txt",
+    log:
+        "results/work/logs/perplexity/{system}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, minutes=60),
+    shell:
+        STEP
+
+
 rule alignments:
     """A set's word and phone times: a TextGrid for each recording, and CTM files."""
     input:
@@ -135,7 +168,7 @@ rule export:
 rule upload:
     """The results, sent to the bucket that the config's `upload` names."""
     input:
-        made_by(Upload, files="publish_model|save_output|score|wer|charts|report"),
+        made_by(Upload, files="publish_model|save_output|perplexity|score|wer|charts|report"),
     output:
         manifest="results/upload.json",
     log:

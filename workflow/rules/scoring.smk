@@ -43,7 +43,7 @@ rule score:
 rule wer:
     """Every score, in one table."""
     input:
-        made_by(Wer, models="publish_model", scores="score", saved="save_output"),
+        made_by(Wer, models="publish_model", scores="score", saved="save_output|perplexity"),
     output:
         text="results/wer.txt",
         json="results/wer.json",

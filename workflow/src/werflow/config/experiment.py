@@ -1,11 +1,12 @@
 """One experiment's complete settings."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from werflow.config.base import Name, Section
 from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Use
+from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
 from werflow.config.recognition import Decode, Gmm, Score
@@ -23,10 +24,10 @@ class Experiment(Section):
     """The role of each set."""
     lexicon: str | None = None
     """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
-    lm: str | None = None
-    """An ARPA language model. Default: Kneser-Ney, from the training text."""
+    lm: Annotated[str | GraphLm | None, BeforeValidator(GraphLm.unless_path)] = None
+    """An ARPA file, or `{text: [...]}` to estimate one. Default: from the training text alone."""
     lm_order: int = Field(default=3, ge=1, le=6)
-    """The order of that default."""
+    """The order of an LM that is estimated here."""
     graph: str | None = None
     """A Kaldi graph directory (`HCLG.fst`, `words.txt`). It goes with `alignments`."""
     max_unaligned: float = Field(default=0.1, ge=0, le=1)

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from werflow.config.base import Section
+from werflow.config.lm import TextLm
 
 
 class Perturb(Section):
@@ -21,7 +22,7 @@ class Perturb(Section):
 
 
 class Rescore(Section):
-    lm: str
-    """An ARPA language model whose scores replace the graph's in the lattices."""
+    lm: Annotated[str | TextLm, BeforeValidator(TextLm.unless_path)]
+    """An ARPA file, or `{text: [...]}`: the LM whose scores replace the graph's in the lattices."""
     replaces: str | None = None
     """With a given `graph`: the `G.fst` that it was made from."""

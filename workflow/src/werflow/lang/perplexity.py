@@ -63,3 +63,17 @@ def measure(lm: Path, sets: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, 
         oov = words + len(sentences) - len(scores)
         found[name] = Perplexity(10 ** -(sum(scores) / len(scores)), words, oov)
     return found
+
+
+def table(measured: Mapping[str, Mapping[str, Perplexity]]) -> str:
+    """A line for each LM and set.
+
+    >>> print(table({"graph": {"dev": Perplexity(210.44, 400, 5)}}), end="")
+    %PPL 210.4 [ 400 words, 5 OOV, 1.25% ] graph dev
+    """
+    return "".join(
+        f"%PPL {each.perplexity:.1f} [ {each.words} words, {each.oov} OOV, {each.oov_rate:.2f}% ] "
+        f"{lm} {name}\n"
+        for lm, sets in measured.items()
+        for name, each in sets.items()
+    )

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from werflow.corpus.lexicon import RESERVED_WORDS
+from werflow.corpus.lexicon import RESERVED_WORDS, is_marker
 from werflow.corpus.utterance import split_words
 from werflow.errors import WerflowError
 from werflow.files import read_lines
@@ -22,6 +22,24 @@ UNKNOWN, UNKNOWN_ID = "<unk>", 2
 WEIGHTS = np.arange(1, 100) / 100  # neither model is ever left out, whatever a small dev set says
 
 Normalise = Callable[[str], str]
+Case = Literal["upper", "lower", "mixed"]
+
+
+def normaliser(case: Case) -> Normalise:
+    """What spells a line of text as the transcripts are spelled.
+
+    >>> normaliser("upper")("A b"), normaliser("upper")("[noise] A b")
+    ('A B', '[noise] A B')
+    """
+    folds: dict[Case, Normalise] = {"upper": str.upper, "lower": str.lower, "mixed": str}
+    fold = folds[case]
+
+    def normalise(line: str) -> str:
+        if "<" in line or "[" in line or "!" in line:
+            return " ".join(word if is_marker(word) else fold(word) for word in line.split(" "))
+        return fold(line)
+
+    return normalise
 
 
 def read_sentences(path: Path, normalise: Normalise) -> Iterator[list[str]]:
@@ -96,7 +114,7 @@ def interpolate(
         return [a + share * (b - a) for a, b in zip(first, second, strict=True)]
 
     model = replace(general, probabilities=mixed(general.probabilities, spoken.probabilities))
-    frequencies = mixed(*([count / own[0].sum() for count in own[:-1]] for own in counts))
+    frequencies = mixed(*([count / max(own[0].sum(), 1) for count in own[:-1]] for own in counts))
     return Mixture(model.normalised(), share, frequencies)
 
 

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
+from pathlib import Path
 from typing import TypeVar
 
+from werflow.config.lm import TextLm
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
 from werflow.corpus.sets import Chunk, Corpus
 from werflow.corpus.utterance import Utterance
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.errors import WerflowError
+from werflow.lang import text_lm
 from werflow.lang.words import Pronunciation, Transcripts, Vocabulary
 
 Value = TypeVar("Value")
@@ -22,6 +25,10 @@ RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
 
 def _some(words: Iterable[str]) -> str:
     return ", ".join(map(repr, list(words)[:5]))
+
+
+def _named(lm: str | TextLm | None) -> str:
+    return ", ".join(lm.text) if isinstance(lm, TextLm) else lm or "the training text"
 
 
 def _spoken(utterances: Iterable[Utterance]) -> Iterator[str]:
@@ -122,25 +129,55 @@ class Words:
 
         return self.corpus.shared(chunk, ("text", self.config.lexicon, *self.phones), gather)
 
+    @cached_property
+    def case(self) -> text_lm.Case:
+        """That of the training transcripts."""
+        spoken = "".join(word for word in self._training if not is_marker(word))
+        return "upper" if spoken.isupper() else "lower" if spoken.islower() else "mixed"
+
+    def _text_counts(self, location: str) -> Counter[str]:
+        path, code = self.survey.file(location).location, self.survey.file(text_lm.__file__).digest
+        learn = partial(text_lm.count_words, Path(path), text_lm.normaliser(self.case))
+        return Counter(self.survey.facts.get(path, f"{self.case} words by {code}", learn))
+
+    def _choose_words(self, lm: TextLm) -> list[str]:
+        counts = sum(map(self._text_counts, lm.text), Counter[str]())
+        seen, name = sorted({*counts, *self._training}), _named(lm)
+        oov = set() if self.config.from_kaldi else self._oov(f"oov in {name}", seen)
+        lost = Counter({word: n for word, n in counts.items() if word in oov})
+        if lost.total() > counts.total() / 10:
+            said = (
+                f"{name}: {lost.total()} of {counts.total()} words have no pronunciation, such as "
+                f"{_some(dict(lost.most_common()))}. Spell the text as the transcripts are spelled."
+            )
+            if lost.total() > counts.total() / 2:
+                raise WerflowError(said)
+            self.survey.problems.warn(said)
+        return text_lm.choose_vocabulary(counts - lost, self._training.keys() - oov, lm.vocabulary)
+
+    def of_lm(self, lm: str | TextLm) -> list[str]:
+        """An ARPA file's words, or those that an LM of some text is to have."""
+        if isinstance(lm, str):
+            return self.survey.lm_vocabulary(lm)
+        return self.survey.once((self, *lm.text, lm.vocabulary), partial(self._choose_words, lm))
+
     def _respell(self, words: Sequence[str]) -> dict[str, str]:
         """The language model's words in the letter case of the transcripts."""
-        spoken = "".join(word for word in self._training if not is_marker(word))
-        fold = str.upper if spoken.isupper() else str.lower if spoken.islower() else str
-        folded = {word: word if is_marker(word) else fold(word) for word in words}
+        folded = dict(zip(words, map(text_lm.normaliser(self.case), words), strict=True))
         return (
             folded if len(set(folded.values())) == len(folded) else {word: word for word in words}
         )
 
     @cached_property
     def spellings(self) -> dict[str, str]:
-        words = self.survey.lm_vocabulary(self.config.lm) if self.config.lm else self._training
+        words = self.of_lm(self.config.lm) if self.config.lm else self._training
         return self._respell([word for word in words if word.lower() not in RESERVED_WORDS])
 
     @cached_property
     def decodable(self) -> dict[str, None]:
         """The words that can be recognised, sorted."""
         words = sorted(set(self.spellings.values()))
-        oov = self._oov(f"oov of {self.config.lm}", words)
+        oov = self._oov(f"oov of {_named(self.config.lm)}", words)
         return {word: None for word in words if word not in oov}
 
     def _untied(self) -> dict[str, list[Pronunciation]]:
@@ -168,7 +205,7 @@ class Words:
             return Vocabulary(spellings=spellings, lexicon=self._untied())
 
         lines = (f"{word} {to} {self._training[to]}" for word, to in self.spellings.items())
-        name = f"vocabulary of {self.config.lm}"
+        name = f"vocabulary of {_named(self.config.lm)}"
         digest = self._remembered(name, lines, lambda: digest_lines([produce().model_dump_json()]))
         return Manifest(
             digest,
@@ -196,7 +233,7 @@ class Words:
             )
 
     def check_vocabulary(self) -> None:
-        source = self.config.lm or "the training text"
+        source = _named(self.config.lm)
         oov = [w for w in self.spellings.values() if w not in self.decodable and not is_marker(w)]
         if not self.decodable:
             raise WerflowError(f"{source}: none of its words has a pronunciation.")
@@ -215,11 +252,13 @@ class Words:
                 f"be recognised, as the lexicon or language model lacks them: {_some(outside)}."
             )
 
-    def check_rescoring(self, lm: str) -> None:
-        known = {word.lower() for word in self.survey.lm_vocabulary(lm)}
+    def check_rescoring(self, lm: str | TextLm) -> None:
+        known = {word.lower() for word in self.of_lm(lm)}
         words = [word for word in self.decodable if not is_marker(word)]
         if lacking := [word for word in words if word.lower() not in known]:
-            said = f"{lm} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
+            said = (
+                f"{_named(lm)} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
+            )
             if len(lacking) > len(words) / 2:
                 raise WerflowError(f"{said} Is it for the same language and spelling?")
             self.survey.problems.warn(f"{said} Rescoring makes them as rare as its rarest.")

@@ -32,6 +32,7 @@ from werflow.steps.scoring import Wer
 _NEEDS_GMMS = "It is made for an experiment of the config whose GMMs are trained here"
 ABSENT = {
     "upload": "There is nowhere to upload to. Add `upload: gs://bucket/prefix` to the config.",
+    "arpa": "There is no such ARPA file. It is made for an experiment with `lm: {text: [...]}`.",
     "lang": f"There is no such lang folder. {_NEEDS_GMMS}.",
     "alignments": f"There are no such alignments. {_NEEDS_GMMS}, and a set with transcripts.",
 }
@@ -77,16 +78,18 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
     systems += [*_combinations(config, experiments), *gmms.values()]
     scores = [step for each in systems for step in each.sets.values()]
     saved = [step for each in experiments.values() for step in each.saved]
+    perplexity = [step for each in experiments.values() for step in each.perplexity]
     summary = Wer(
         models={name: each.model.out.model for name, each in experiments.items()},
         scores=[step.out.score for step in scores],
-        saved=[step.out.ark for step in saved],
+        saved=[*(step.out.ark for step in saved), *(step.out.table for step in perplexity)],
         provenance=provenance.of_run(experiments),
     )
     results: list[Result] = [
         *(each.model for each in experiments.values()),
         *scores,
         *saved,
+        *perplexity,
         summary,
     ]
     results += report(summary, experiments, systems)
@@ -103,6 +106,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
                 *(step for scored in each.systems for step in scored.sets.values()),
                 *(gmms[name].sets.values() if name in gmms else ()),
                 *each.saved,
+                *each.perplexity,
                 *each.on_request,
             ]
             for name, each in experiments.items()

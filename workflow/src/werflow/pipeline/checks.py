@@ -14,7 +14,7 @@ def _check_words(corpus: Corpus) -> None:
     config, problems, words = corpus.config, corpus.survey.problems, Words.of(corpus)
     if config.lm:
         with problems.collect():
-            corpus.survey.lm_vocabulary(config.lm)
+            words.of_lm(config.lm)
     for name in config.labelled_sets:
         with problems.collect():
             words.check_transcripts(name)
@@ -34,7 +34,7 @@ def _check_refinements(corpus: Corpus) -> None:
         )
     if config.rescore:
         with survey.problems.collect():
-            survey.lm_vocabulary(config.rescore.lm)
+            Words.of(corpus).of_lm(config.rescore.lm)
             if config.rescore.replaces:
                 survey.graph_labels(Path(config.rescore.replaces).expanduser())
             if not config.from_kaldi:

@@ -7,6 +7,7 @@ from werflow.corpus.sets import Chunk, Corpus
 from werflow.engine.inputs import File
 from werflow.errors import WerflowError
 from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.lang import rescoring_lm
 from werflow.pipeline.training import Model
 from werflow.steps.decoding import DecodeChunk, GmmDecodeChunk, RescoreChunk
 from werflow.steps.lang import RescoringLm
@@ -74,10 +75,11 @@ def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
 def rescore(system: System) -> System:
     """With the scores of the config's larger language model, if it has one."""
     corpus, graph = system.corpus, next(iter(system.graphs.values()))
-    wanted, file = corpus.config.rescore, corpus.survey.file
-    if not wanted or not (old := file(wanted.replaces) if wanted.replaces else graph.lm):
+    given = corpus.config.rescore.replaces if corpus.config.rescore else None
+    old, new = corpus.survey.file(given) if given else graph.lm, rescoring_lm(corpus)
+    if not (old and new):
         return system
-    lms = RescoringLm(old=old, new=file(wanted.lm), words=graph.words).out
+    lms = RescoringLm(old=old, new=new, words=graph.words).out
 
     def again(chunk: Chunk, lattices: File) -> File:
         at = {"output": system.output} | chunk.wildcards

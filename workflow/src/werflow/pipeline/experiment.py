@@ -11,7 +11,7 @@ from werflow.pipeline.hmm import import_kaldi, trained_hmm
 from werflow.pipeline.lang import Lang, prepare_lang
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.training import realign, supervise, train
-from werflow.steps.publish import PublishModel, SaveOutput
+from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Results:
     gmm: System | None
     """Scored once for all the experiments that share it."""
     saved: list[SaveOutput]
+    perplexity: list[Perplexity]
     on_request: list[Result]
     """Those that `wer.txt` does not wait for."""
 
@@ -44,10 +45,12 @@ def experiment(name: str, corpus: Corpus) -> Results:
         systems=systems,
         gmm=gmm and rescore(gmm),
         saved=publish.saved_outputs(name, corpus, model),
+        perplexity=publish.perplexity(name, corpus),
         on_request=[
             *publish.export(hmm, model, systems),
             *publish.alignments(name, corpus, hmm),
             *publish.lang(name, hmm),
+            *publish.arpa(name, corpus),
             *(step for each in systems for step in publish.lattices(each.system)),
         ],
     )

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from werflow.config.lm import GraphLm, TextLm
 from werflow.corpus.sets import Corpus
+from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.lang.phones import Phones
 from werflow.lang.vocabulary import Words
-from werflow.steps.lang import EstimateLm
+from werflow.steps.lang import EstimateLm, InterpolateLm
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,60 @@ class Lang:
     """In ARPA form."""
 
 
+def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
+    """Those that are not empty."""
+
+    def lines() -> list[str]:
+        return [u.text for name in names for u in corpus.utterances(name) if u.text]
+
+    key = ("lines", *(id(corpus.utterances(name)) for name in names))
+    return corpus.survey.once(key, lambda: Manifest(digest_lines(lines()), lines))
+
+
+def _from_text(corpus: Corpus, lm: TextLm) -> InterpolateLm.Outputs:
+    config, words = corpus.config, Words.of(corpus)
+    return InterpolateLm(
+        text=[corpus.survey.file(path) for path in lm.text],
+        case=words.case,
+        transcripts=transcripts(corpus, *config.use.train),
+        dev=transcripts(corpus, *config.use.dev) if lm.weight is None else None,
+        weight=lm.weight,
+        words=Manifest.of(words.of_lm(lm), "words of the LM"),
+        order=lm.order or config.lm_order,
+        prune=lm.prune,
+    ).out
+
+
+def _arpa(corpus: Corpus, lm: str | TextLm) -> File:
+    if isinstance(lm, str):
+        return corpus.survey.file(lm)
+    made = _from_text(corpus, lm)
+    return made.pruned if lm.prune else made.full
+
+
 def _lm(corpus: Corpus) -> File:
     config = corpus.config
     if config.lm:
-        return corpus.survey.file(config.lm)
+        return _arpa(corpus, config.lm)
     text = [u.text for name in config.use.train for u in corpus.utterances(name)]
     return EstimateLm(text=Manifest.of(text), lm_order=config.lm_order).out.lm
+
+
+def rescoring_lm(corpus: Corpus) -> File | None:
+    """In ARPA form: the config's, or else the whole of one that was pruned for the graph."""
+    lm, rescore = corpus.config.lm, corpus.config.rescore
+    if rescore:
+        return _arpa(corpus, rescore.lm)
+    if isinstance(lm, GraphLm) and lm.prune and lm.rescore:
+        return _from_text(corpus, lm).full
+    return None
+
+
+def estimated_lms(corpus: Corpus) -> dict[str, File]:
+    """Those in use that come from the user's text, by role, the larger last."""
+    config = corpus.config
+    lms = {"graph": _lm(corpus) if config.lm else None, "rescoring": rescoring_lm(corpus)}
+    return {role: lm for role, lm in lms.items() if lm and lm.maker}
 
 
 def prepare_lang(corpus: Corpus) -> Lang:

@@ -6,6 +6,7 @@ from importlib import metadata
 from pydantic import JsonValue
 
 from werflow import __version__
+from werflow.config.lm import TextLm
 from werflow.corpus.sets import Corpus
 from werflow.engine.digests import digest_lines
 from werflow.pipeline.experiment import Results
@@ -26,10 +27,11 @@ def _data_digest(corpus: Corpus, name: str) -> str:
 def _file_digests(results: Results) -> dict[str, str]:
     config, survey = results.corpus.config, results.corpus.survey
     digests = {f"pretrained.{n}": f.digest for n, f in given_files(results.corpus)[0].items()}
-    if config.lm:
-        digests["lm"] = survey.file(config.lm).digest
-    if config.rescore:
-        digests["rescore.lm"] = survey.file(config.rescore.lm).digest
+    for key, lm in (("lm", config.lm), ("rescore.lm", config.rescore and config.rescore.lm)):
+        if isinstance(lm, TextLm):
+            digests[key] = digest_lines(survey.file(path).digest for path in lm.text)
+        elif isinstance(lm, str):
+            digests[key] = survey.file(lm).digest
     if config.lexicon and results.lang:
         # Just the words in use, so that other entries may change without a new result.
         digests["lexicon"] = results.lang.words.vocabulary.digest

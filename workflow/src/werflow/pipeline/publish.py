@@ -11,14 +11,17 @@ from werflow.engine.inputs import File, Manifest
 from werflow.inference.export import Example, ExportSettings, Fmllr
 from werflow.pipeline.decoding import System
 from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.lang import estimated_lms, transcripts
 from werflow.pipeline.networks import own_archive
 from werflow.pipeline.scoring import Scored
 from werflow.pipeline.training import Model
 from werflow.steps.publish import (
     Alignments,
+    Arpa,
     Export,
     Lang,
     Lattices,
+    Perplexity,
     PublishModel,
     SaveOutput,
     Timed,
@@ -61,6 +64,18 @@ def lang(name: str, hmm: Hmm) -> list[Lang]:
     words, vocabulary = hmm.graph("", None).words, gmms.lang.words.vocabulary
     at, phones = {"system": name}, gmms.lang.phones
     return [Lang(at=at, words=words, gmm=gmms.final, vocabulary=vocabulary, phones=phones)]
+
+
+def arpa(name: str, corpus: Corpus) -> list[Arpa]:
+    return [Arpa(at={"system": name}, lm=lm) for lm in list(estimated_lms(corpus).values())[-1:]]
+
+
+def perplexity(name: str, corpus: Corpus) -> list[Perplexity]:
+    if not (lms := estimated_lms(corpus)):
+        return []
+    sets = (s for s in corpus.config.decoded_sets if any(u.text for u in corpus.utterances(s)))
+    text = {each: transcripts(corpus, each) for each in sets}
+    return [Perplexity(at={"system": name}, lms=lms, text=text)]
 
 
 def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:

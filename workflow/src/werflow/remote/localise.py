@@ -19,7 +19,7 @@ from werflow.redact import redact
 from werflow.remote.downloads import Download, fetch
 
 RESTORE = "WERFLOW_RESTORE"
-FILES = ("lexicon", "lm", "replaces", "pretrained")
+FILES = ("lexicon", "lm", "text", "replaces", "pretrained")
 FOLDERS = ("dir", "alignments", "graph")
 MANIFESTS = (".csv", ".tsv")
 
@@ -50,6 +50,8 @@ def _changed(value: Any, change: Change, key: str = "", field: str = "") -> Any:
     """A copy, with `change` applied to each value that may be a URL."""
     if isinstance(value, str):
         return change(key, value, field in FOLDERS) if field in FILES + FOLDERS else value
+    if isinstance(value, list) and field in FILES:
+        return [_changed(each, change, key, field) for each in value]
     if isinstance(value, dict):
         return {name: _changed(v, change, f"{key}.{name}", field) for name, v in value.items()}
     if not isinstance(value, BaseModel) or key == "model":

@@ -4,11 +4,13 @@ from werflow.decoding import rescoring
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Value
 from werflow.hmm.graph import compose_graph
+from werflow.lang import text_lm
 from werflow.lang.grammar import GrammarFiles, build_grammar
 from werflow.lang.ngram import estimate_lm
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import count_pronunciations
 from werflow.lang.words import Transcripts, Vocabulary
+from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, optional
 from werflow.steps.gmm import Gmm
 
@@ -22,6 +24,43 @@ class EstimateLm(Step):
 
     def run(self, out: Outputs, job: Job) -> None:
         estimate_lm(self.text.read(), self.lm_order, out.lm.path)
+
+
+class InterpolateLm(Step):
+    text: list[File]
+    case: text_lm.Case
+    transcripts: Manifest[list[str]]
+    dev: Manifest[list[str]] | None
+    """It chooses the weight, if that is not given."""
+    weight: float | None
+    words: Manifest[list[str]]
+    order: int
+    prune: float
+
+    class Outputs(Files):
+        full: File
+        pruned: File
+        """Empty if nothing is to be pruned."""
+
+    def run(self, out: Outputs, job: Job) -> None:
+        normalise = text_lm.normaliser(self.case)
+        mixture = text_lm.interpolate(
+            (words for file in self.text for words in text_lm.read_sentences(file.path, normalise)),
+            map(str.split, self.transcripts.read()),
+            map(str.split, self.dev.read() if self.dev else []),
+            self.words.read(),
+            self.order,
+            self.weight,
+        )
+        text_lm.save(mixture.model, out.full.path)
+        pruned = mixture.pruned(self.prune)
+        out.pruned.path.touch()
+        if self.prune:
+            text_lm.save(pruned, out.pruned.path)
+        screen.say(
+            f"LM: {len(mixture.model)} n-grams, {len(pruned)} after pruning, "
+            f"the transcripts' weight {mixture.weight:g}"
+        )
 
 
 class Aligned(Value):

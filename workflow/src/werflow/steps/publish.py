@@ -10,6 +10,7 @@ from werflow.engine.inputs import File, Manifest
 from werflow.engine.layout import RESULTS
 from werflow.engine.step import Files, Job, Result, Unkeyed, Value
 from werflow.inference.export import ExportSettings, write_export
+from werflow.lang import perplexity
 from werflow.lang.folder import LangFiles, write_lang
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts, Vocabulary
@@ -80,6 +81,30 @@ class Lang(Result):
         write_lang(
             self.phones, self.vocabulary.read().lexicon, self.words.path, *self.gmm.files(), made
         )
+
+
+class Arpa(Result):
+    lm: File
+
+    class Outputs(Files):
+        lm: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        shutil.copyfile(self.lm.path, out.lm.path)
+
+
+class Perplexity(Result):
+    lms: dict[str, File]
+    text: dict[str, Manifest[list[str]]]
+    """By set."""
+
+    class Outputs(Files):
+        table: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sets = {name: list(map(str.split, lines.read())) for name, lines in self.text.items()}
+        measured = {name: perplexity.measure(lm.path, sets) for name, lm in self.lms.items()}
+        out.table.path.write_text(perplexity.table(measured), encoding="utf-8")
 
 
 class Timed(Value):
