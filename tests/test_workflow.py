@@ -10,6 +10,7 @@ import pytest
 
 from support import read_table, write_table
 from werflow.data import tensors
+from werflow.decoding.scores import count_frames, read_scores
 from werflow.kaldi.ark import read_ark
 
 LINE = r"%WER \d+\.\d\d \[ \d+ / \d+, \d+ ins, \d+ del, \d+ sub \] (\S+)"
@@ -70,12 +71,31 @@ def test_scores_are_posteriors_over_priors_for_every_frame(trained):
     work = trained / "results/work/default"
     counts = tensors.load(trained / "results/default/model.safetensors")[0]["counts.pdf"]
     assert set(counts % 1) == {0.5}
-    for archive in (work / "forward/posteriors/test").glob("*.ark"):
-        features = dict(read_ark(work / "features/features/test" / archive.name))
-        scores = dict(read_ark(archive))
-        assert {k: len(m) for k, m in scores.items()} == {k: len(m) for k, m in features.items()}
-        for matrix in scores.values():
-            np.testing.assert_allclose(np.exp(matrix) @ (counts / counts.sum()), 1, atol=1e-4)
+    features, scores = (
+        {key: matrix for path in (work / folder).iterdir() for key, matrix in read(path)}
+        for folder, read in [
+            ("features/features/test", read_ark),
+            ("forward/posteriors/test", read_scores),
+        ]
+    )
+    assert len(scores) == 16
+    assert {k: len(m) for k, m in scores.items()} == {k: len(m) for k, m in features.items()}
+    sums = np.exp(np.vstack(list(scores.values()))) @ (counts / counts.sum())
+    np.testing.assert_allclose(sums, 1, atol=0.15)  # each score is rounded, and without bias
+    assert sums.mean() == pytest.approx(1, abs=0.005)
+
+
+def test_features_take_two_bytes_a_value_and_scores_under_one(trained):
+    work = trained / "results/work/default"
+
+    def size(pattern):
+        return sum(path.stat().st_size for path in work.glob(pattern))
+
+    frames = sum(count_frames(path) for path in work.glob("forward/posteriors/test/*"))
+    states = len(tensors.load(trained / "results/default/model.safetensors")[0]["counts.pdf"])
+    assert size("forward/posteriors/test/*") < 0.75 * frames * states
+    assert size("features/features/test/*") == pytest.approx(2 * 39 * frames, rel=0.01)
+    assert size("chunks/test/*.bin") == 2 * 39 * frames
 
 
 def test_test_transcripts_choose_nothing_and_chunking_changes_nothing(project):

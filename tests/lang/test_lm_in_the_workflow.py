@@ -37,8 +37,14 @@ def copy(with_text, tmp_path):
     return with_text.copy(tmp_path / "my project")
 
 
-def test_the_whole_model_rescores_what_the_pruned_one_found(trained, with_text):
-    assert with_text.result()["errors"] < trained.result()["errors"]
+def test_the_whole_model_rescores_what_the_pruned_one_found(with_text, copy):
+    copy.configure(lm={"rescore": False})
+    assert "decode_chunk" not in copy.stale()
+    copy.run()
+    assert with_text.result()["errors"] < copy.result()["errors"]
+
+
+def test_the_arpa_file_and_the_perplexities(with_text):
     grams = list(read_ngrams(with_text / "results/default/lm.arpa.gz"))
     unigrams = {words[0]: score for words, score, _ in grams if len(words) == 1}
     assert len(grams[-1][0]) == 3
@@ -68,7 +74,7 @@ def test_test_transcripts_never_reach_the_lm(copy):
 
 @pytest.mark.parametrize(
     ("change", "rescored"),
-    [({"prune": 0}, False), ({"rescore": False}, False), ({"order": 2, "weight": 0.5}, True)],
+    [({"prune": 0}, False), ({"order": 2, "weight": 0.5}, True)],
 )
 def test_only_a_pruned_graph_is_rescored(copy, change, rescored):
     copy.configure(lm=change)

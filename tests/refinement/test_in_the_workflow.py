@@ -69,7 +69,7 @@ def test_each_speaker_has_one_affine_transform(refined):
         x, y = (np.vstack([m[k] for k in takes if takes[k] == take]) for m in (before, after))
         x1 = np.hstack([x, np.ones((len(x), 1))])
         assert x.shape[1] == 24
-        assert np.abs(x1 @ np.linalg.lstsq(x1, y)[0] - y).max() < 1e-3
+        assert np.abs(x1 @ np.linalg.lstsq(x1, y)[0] - y).max() < 2e-3
         moved += np.abs(x - y).mean() > 0.1
     assert moved
 

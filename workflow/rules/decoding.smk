@@ -16,6 +16,7 @@ rule decode_chunk:
         "results/work/logs/decode_chunk/{output}/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
+    threads: usable_threads
     resources:
         **needs(mem_mb=4000, per_second=100),
     shell:
@@ -37,6 +38,7 @@ rule gmm_decode_chunk:
         "results/work/logs/gmm_decode_chunk/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
+    threads: usable_threads
     resources:
         **needs(mem_mb=4000, per_second=100),
     shell:

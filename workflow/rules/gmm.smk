@@ -101,6 +101,7 @@ rule adapt:
         "results/work/logs/adapt/{stage}/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
+    threads: usable_threads
     resources:
         **needs(mem_mb=4000, per_second=100),
     shell:
@@ -121,6 +122,7 @@ rule align:
         "results/work/logs/align/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
+    threads: usable_threads
     resources:
         **needs(mem_mb=4000, per_second=100),
     shell:

@@ -120,7 +120,7 @@ rule forward_chunk:
     input:
         made_by(ForwardChunk, model="select_model|estimate_priors", table="make_chunk"),
     output:
-        scores="results/work/forward/{output}/{set}/{chunk}-{key}.ark",
+        scores="results/work/forward/{output}/{set}/{chunk}-{key}.scores",
     log:
         "results/work/logs/forward_chunk/{output}/{set}/{chunk}-{key}.log",
     conda:

@@ -55,6 +55,11 @@ class Features(Section):
         return self
 
     @property
+    def compact(self) -> bool:
+        """Whether it is stored in 16 bits a value. Samples, or a user's features, may need more."""
+        return self.type in ("mfcc", "fbank")
+
+    @property
     def bins(self) -> int:
         return self.mel_bins or (40 if self.type == "fbank" else 23)
 

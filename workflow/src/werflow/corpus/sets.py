@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 GMM_STREAM = "gmm.features"
 VARIANT = "@"  # in a path, between a name and what was done to it: no name of the user's has one
 HIGHEST_DEFAULT_RATE = 16000
+BUSY_CORES = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Chunk:
     """What decided the members, as a key for work that experiments share."""
     frames: int
     """About how many: an equal share of its set's."""
+    threads: int
+    """For a job on it. The fewer chunks a set has, the more cores each must fill."""
     speed: float = 1
     volume: float = 0
 
@@ -129,6 +132,10 @@ class Corpus:
         resolved = {"sample_rate": self.sample_rate(stream), "mel_bins": features.bins}
         return features.model_copy(update=resolved)
 
+    def compact(self, stream: str) -> bool:
+        """Whether it is stored in 16 bits. fMLLR features are, if what they come from is."""
+        return self.streams[GMM_STREAM if stream in self.config.adapted_streams else stream].compact
+
     @property
     def model(self) -> ModelConfig:
         """The config's. Networks that read samples get the audio's rate, unless told one."""
@@ -171,8 +178,8 @@ class Corpus:
                 self.utterances(name), count, self.speaker_groups(name) if grouped else None
             ),
         )
-        frames = self.frames(name) // count
-        return [Chunk(name, number, each, cut, frames) for number, each in members.items()]
+        frames, threads = self.frames(name) // count, max(BUSY_CORES // len(members), 1)
+        return [Chunk(name, number, each, cut, frames, threads) for number, each in members.items()]
 
     def training_chunks(self) -> list[Chunk]:
         return [chunk for name in self.config.use.train for chunk in self.chunks(name)]

@@ -44,11 +44,14 @@ def _side_by_side(features: Mapping[str, str | Path]) -> Iterator[tuple[str, dic
 
 
 def make_chunk(
-    features: Mapping[str, str | Path], labels: Mapping[str, Alignments], out: StoredChunk
+    features: Mapping[str, str | Path],
+    labels: Mapping[str, Alignments],
+    out: StoredChunk,
+    compact: Sequence[str] = (),
 ) -> None:
     """Put the streams side by side. An utterance is labelled if every label stream has it."""
     streams = {name: source.labels() for name, source in labels.items()}
-    index = Index(sizes={name: size for name, (_, size) in streams.items()})
+    index = Index(sizes={name: size for name, (_, size) in streams.items()}, compact=[*compact])
     with open(out.frames, "wb") as table:
         for key, matrices in _side_by_side(features):
             own = {name: found[key] for name, (found, _) in streams.items() if key in found}
@@ -58,11 +61,15 @@ def make_chunk(
 
 
 def make_sequence_chunk(
-    features: Mapping[str, str | Path], label: str, targets: str | Path, out: StoredChunk
+    features: Mapping[str, str | Path],
+    label: str,
+    targets: str | Path,
+    out: StoredChunk,
+    compact: Sequence[str] = (),
 ) -> None:
     """As `make_chunk`, for a sequence objective whose label stream has a file of `Targets`."""
     given, kept = Targets.load(targets), []
-    index = Index(sizes={label: given.classes}, objective=given.objective)
+    index = Index(sizes={label: given.classes}, objective=given.objective, compact=[*compact])
     with open(out.frames, "wb") as table:
         for key, matrices in _side_by_side(features):
             target = given.fitting(key, max(map(len, matrices.values())))

@@ -58,7 +58,7 @@ def write_statistics(
         indexes = [Index.load(path) for path in paths]
         check_aligned(name, indexes, max_unaligned, warn)
         for index in indexes:
-            shapes.append({"dims": index.dims, "sizes": index.sizes})
+            shapes.append({"dims": index.dims, "sizes": index.sizes, "compact": index.compact})
             if shapes[-1] != shapes[0]:
                 raise WerflowError(f"the training sets differ in shape: {shapes[0]}, {shapes[-1]}.")
             spans.append(index.spans(len(spans))[index.labelled])

@@ -5,7 +5,7 @@ Under a sequence objective it has no labels, and the utterances' targets follow 
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -34,9 +34,12 @@ class StoredChunk:
 
 
 def row_type(
-    dims: Mapping[str, int], labels: Iterable[str], objective: Objective = "frames"
+    dims: Mapping[str, int],
+    labels: Iterable[str],
+    objective: Objective = "frames",
+    compact: Container[str] = (),
 ) -> np.dtype[np.void]:
-    fields = [(name, "<f4", (dims[name],)) for name in sorted(dims)]
+    fields = [(name, "<f2" if name in compact else "<f4", (dims[name],)) for name in sorted(dims)]
     columns = sorted(labels) if objective == "frames" else []
     return np.dtype([*fields, *((name, "<i4") for name in columns)])
 
@@ -56,10 +59,12 @@ class Index:
     objective: Objective = "frames"
     target_bytes: list[int] = field(default_factory=list)
     """Under a sequence objective, the size of each utterance's target."""
+    compact: list[str] = field(default_factory=list)
+    """The feature streams that are kept as 16-bit floats."""
 
     @property
     def row(self) -> np.dtype[np.void]:
-        return row_type(self.dims, self.sizes, self.objective)
+        return row_type(self.dims, self.sizes, self.objective, self.compact)
 
     @property
     def starts(self) -> NDArray[np.int64]:

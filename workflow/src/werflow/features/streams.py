@@ -84,4 +84,4 @@ def write_features(
     stream = read_stream(
         kaldi, utterances, settings, cmvn=cmvn, pipe=pipe, perturbation=perturbation
     )
-    write_ark(target, stream)
+    write_ark(target, stream, compress=settings.compact)

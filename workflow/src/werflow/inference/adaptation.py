@@ -18,14 +18,16 @@ def adapted(
     speech: Speech,
     pieces: Sequence[Piece],
     matrices: Iterable[Matrix],
+    compress: bool,
 ) -> Iterator[Matrix]:
+    """With `compress`, each stage's features are rounded as the workflow stored them."""
     settings, folder = export.settings.fmllr, kaldi.scratch
     assert settings
     groups = speaker_groups(speech.utterances)
     keys = {f"{number:09d}": groups[piece.utterance.id] for number, piece in enumerate(pieces)}
-    write_ark(plain := folder / "plain.ark", zip(keys, matrices, strict=True))
+    write_ark(plain := folder / "plain.ark", zip(keys, matrices, strict=True), compress)
     projected, made = folder / "lda.ark", folder / "fmllr.ark"
-    project(kaldi, plain, export["transform"], settings.context, projected)
+    project(kaldi, plain, export["transform"], settings.context, projected, compress)
     gmm = export["transitions"], export["unadapted"], export["graph"]
     adapt_unsupervised(kaldi, settings.phones, *gmm, projected, keys, made)
     return (matrix for _, matrix in read_ark(made))

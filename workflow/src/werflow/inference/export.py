@@ -60,6 +60,8 @@ class ExportSettings(Section):
     archives: dict[str, Example]
     frame_shift: float = Field(default=0.01, gt=0)
     """Seconds for each frame of the decoded output."""
+    rounded_scores: bool = False
+    """Whether the workflow decoded packed scores, which transcribing then repeats."""
 
 
 class Settings(ExportSettings):

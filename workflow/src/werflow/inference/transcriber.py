@@ -14,6 +14,7 @@ import numpy as np
 from werflow.data.store import Index, Table
 from werflow.decoding.paths import chosen_paths
 from werflow.decoding.rescoring import rescore
+from werflow.decoding.scores import rounded
 from werflow.decoding.search import decode_scores
 from werflow.decoding.timing import Word, WordAligner, timed_words
 from werflow.engine.digests import Facts
@@ -26,7 +27,7 @@ from werflow.inference.pieces import Piece, audio_pieces
 from werflow.inference.streams import Archives, Stream, find_stream
 from werflow.inference.transcript import Transcript
 from werflow.kaldi import install
-from werflow.kaldi.ark import Matrix, write_ark
+from werflow.kaldi.ark import Matrix, as_compressed, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.training import inference
@@ -108,21 +109,24 @@ class _Recogniser:
                 given.pieces,
             )
             matrices = given.streams[name].read(speech, pieces, kaldi)
+            compact = name in self.acoustic.compact
             if name in self.export.adapted:
-                matrices = adapted(kaldi, self.export, speech, pieces, matrices)
-            yield from matrices
+                matrices = adapted(kaldi, self.export, speech, pieces, matrices, compact)
+            yield from map(as_compressed, matrices) if compact else matrices
 
     def _tables(self, given: _Set) -> Iterator[Table]:
         streams = [self._stream(given, name) for name in given.streams]
-        index = Index(sizes={})
+        index = Index(sizes={}, compact=self.acoustic.compact)
         for piece, matrices in zip(given.pieces, zip(*streams, strict=True), strict=True):
             named = dict(zip(given.streams, matrices, strict=True))
             yield index.add(piece.utterance.id, named, None)
 
     def _scores(self, given: _Set) -> Iterator[Matrix]:
+        settings = self.export.settings
         for run in _runs(self._tables(given)):
             table, lengths = np.concatenate(run), [len(rows) for rows in run]
-            yield from inference.scores(self.acoustic, table, lengths, self.export.settings.output)
+            scores = inference.scores(self.acoustic, table, lengths, settings.output)
+            yield from map(rounded, scores) if settings.rounded_scores else scores
 
     def _decode(self, kaldi: Kaldi, scores: Path) -> dict[str, list[Word]]:
         export, settings, made = self.export, self.export.settings, kaldi.scratch / "made.lat"

@@ -21,6 +21,7 @@ from werflow.files import reading
 
 Matrix = NDArray[np.float32]
 
+STEPS = 2**16 - 1
 MAX_CELLS = 2**30
 _ENTRY = re.compile(r"(?P<path>.+?)(?::(?P<offset>[0-9]+))?(?:\[(?P<range>[0-9:, ]*)\])?", re.S)
 _RANGE = re.compile(r"(?:([0-9]+):([0-9]+)|:?)(?:,(?:([0-9]+):([0-9]+)|:?))?")
@@ -181,11 +182,21 @@ def _floats(matrix: Matrix) -> bytes:
     return head + np.ascontiguousarray(matrix, "<f4").tobytes()
 
 
-def _compressed(matrix: Matrix) -> bytes:
+def _steps(matrix: Matrix) -> tuple[np.float32, np.float32, NDArray[np.uint16]]:
     """16-bit steps from the least cell to the greatest: Kaldi's compression method 3."""
     least, span = matrix.min(), np.ptp(matrix) or np.float32(1)
-    steps = np.rint((matrix - least) * (65535 / span)).astype("<u2")
+    return least, span, np.rint((matrix - least) / span * STEPS).astype("<u2")
+
+
+def _compressed(matrix: Matrix) -> bytes:
+    least, span, steps = _steps(matrix)
     return b"\0BCM2 " + struct.pack("<ffii", least, span, *matrix.shape) + steps.tobytes()
+
+
+def as_compressed(matrix: Matrix) -> Matrix:
+    """As it would be read back."""
+    least, span, steps = _steps(matrix)
+    return np.asarray(least + steps * (span / STEPS), np.float32)
 
 
 def write_ark(

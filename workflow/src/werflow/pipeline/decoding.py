@@ -32,6 +32,7 @@ def _lattices(
     return DecodeChunk(
         at={"output": output} | chunk.wildcards,
         size=chunk.frames,
+        threads=chunk.threads,
         scores=model.forward(chunk, output),
         model=graph.model,
         graph=graph.hclg,
@@ -62,6 +63,7 @@ def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
         return GmmDecodeChunk(
             at=chunk.wildcards,
             size=chunk.frames,
+            threads=chunk.threads,
             features=hmm.features(chunk, transcribed=False),
             model=graphs[chunk.set].model,
             graph=graphs[chunk.set].hclg,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
 from werflow.engine.inputs import File
+from werflow.hmm.sizes import subset_frames
 from werflow.pipeline.features import features, speakers
 from werflow.pipeline.lang import Lang
 from werflow.steps import gmm as steps
@@ -25,18 +26,22 @@ class Gmms:
     def features(self, chunk: Chunk, graph: File | None = None) -> File:
         """Adaptation uses the transcripts, unless given a graph."""
         made = features(self.corpus, chunk, GMM_STREAM)
+        compress = self.corpus.compact(GMM_STREAM)
         if self.transform:
             made = steps.Project(
                 at=chunk.wildcards,
                 size=chunk.frames,
                 features=made,
                 transform=self.transform,
+                compress=compress,
                 context=self.corpus.config.gmm.lda.context,
             ).out.features
         if self.unadapted:
             made = steps.Adapt(
                 at={"stage": "two_pass" if graph else "transcribed"} | chunk.wildcards,
                 size=chunk.frames,
+                threads=chunk.threads,
+                compress=compress,
                 features=made,
                 speakers=speakers(self.corpus, chunk),
                 gmm=self.final,
@@ -52,6 +57,7 @@ class Gmms:
         return steps.Align(
             at=chunk.wildcards,
             size=chunk.frames,
+            threads=chunk.threads,
             speech=scores or self.features(chunk),
             by_network=bool(scores),
             transcripts=self.lang.words.transcripts(chunk),
@@ -71,16 +77,28 @@ def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
         Speech(features=features(corpus, c, GMM_STREAM), transcripts=lang.words.transcripts(c))
         for c in chunks
     ]
+    subsets = {stage: subset_frames(stage, size) for stage in ("tri", "lda") if stage != last}
     mono = steps.TrainMono(mono=config.mono, chunks=speech, phones=phones, size=size)
     tri = steps.TrainTri(
-        tri=config.tri, previous=_model(mono.out), chunks=speech, phones=phones, size=size
+        tri=config.tri,
+        subset=subsets.get("tri"),
+        previous=_model(mono.out),
+        chunks=speech,
+        phones=phones,
+        size=size,
     )
     gmms = Gmms(corpus, lang, _model(tri.out))
     if last == "tri":
         return gmms
     deltas = config.features.deltas
     lda = steps.TrainLda(
-        lda=config.lda, deltas=deltas, previous=gmms.final, chunks=speech, phones=phones, size=size
+        lda=config.lda,
+        subset=subsets.get("lda"),
+        deltas=deltas,
+        previous=gmms.final,
+        chunks=speech,
+        phones=phones,
+        size=size,
     )
     gmms = replace(gmms, final=_model(lda.out), transform=lda.out.transform)
     if last == "lda":

@@ -42,7 +42,7 @@ def saved_outputs(name: str, corpus: Corpus, trained: Model) -> list[SaveOutput]
         SaveOutput(
             at={"system": name, "set": each, "output": output},
             size=corpus.frames(each),
-            scores=[trained.forward(chunk, output) for chunk in corpus.chunks(each)],
+            scores=[trained.forward(chunk, output, packed=False) for chunk in corpus.chunks(each)],
         )
         for output, wanted in corpus.config.model.outputs.items()
         for each in (corpus.config.decoded_sets if wanted.save else ())
@@ -183,6 +183,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         ignore=config.score.ignore,
         mbr=config.score.mbr,
         rescore=bool(lms),
+        rounded_scores=True,
         fmllr=Fmllr(context=config.gmm.lda.context, phones=gmms.lang.phones) if gmms else None,
         word_bounds=bounds_kind,
         libraries=libraries,

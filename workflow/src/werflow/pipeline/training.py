@@ -43,6 +43,7 @@ class Targets:
             },
             labels={label: self.alignments(chunk, label) for label in labels},
             units={label: stream.unit for label, stream in labels.items()},
+            compact=sorted(filter(self.corpus.compact, config.feature_streams)),
         ).out
         return Table(frames=made.frames, index=made.index)
 
@@ -56,7 +57,9 @@ class Model:
     networks: Code
     targets: Targets
 
-    def forward(self, chunk: Chunk, output: str, to_align: bool = False) -> File:
+    def forward(
+        self, chunk: Chunk, output: str, to_align: bool = False, packed: bool = True
+    ) -> File:
         config = self.targets.corpus.config
         # A dev set is decoded from the table that validation reads, unless its text shaped that.
         labelled = chunk.set in config.labelled_sets and not config.adapted_streams
@@ -66,6 +69,7 @@ class Model:
             model=self.weights,
             table=self.targets.table(chunk, labelled or to_align),
             output=output,
+            packed=packed and not to_align,
             networks=self.networks,
             device=config.device,
         ).out.scores

@@ -1,11 +1,18 @@
 """Lattices, from a network's scores or by the GMM, and their rescoring."""
 
 from werflow.config.recognition import Decode
+from werflow.decoding import scores
 from werflow.decoding.rescoring import rescore
 from werflow.decoding.search import decode_features, decode_scores
 from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job
+from werflow.kaldi import ark
+from werflow.screen import with_progress
 from werflow.steps.base import KaldiStep, kaldi
+
+
+def _named(step: KaldiStep) -> str:
+    return f"Decoding {step.at['set']}, chunk {step.at['chunk']}"
 
 
 class DecodeChunk(KaldiStep):
@@ -18,7 +25,9 @@ class DecodeChunk(KaldiStep):
         lattices: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        files = self.model.path, self.graph.path, self.scores.path, out.lattices.path
+        source = self.scores.path
+        heard = with_progress(_named(self), scores.read_scores(source), scores.count_frames(source))
+        files = self.model.path, self.graph.path, heard, out.lattices.path
         decode_scores(kaldi(job), self.decode, *files)
 
 
@@ -32,7 +41,9 @@ class GmmDecodeChunk(KaldiStep):
         lattices: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        files = self.model.path, self.graph.path, self.features.path, out.lattices.path
+        source = self.features.path
+        heard = with_progress(_named(self), ark.read_ark(source), ark.count_frames(source))
+        files = self.model.path, self.graph.path, heard, out.lattices.path
         decode_features(kaldi(job), self.decode, *files)
 
 

@@ -75,6 +75,8 @@ class MakeChunk(Step):
     features: dict[str, File]
     labels: dict[str, Alignments]
     units: dict[str, str]
+    compact: list[str]
+    """The streams that take 16 bits a value."""
 
     class Outputs(Files):
         frames: File
@@ -83,7 +85,7 @@ class MakeChunk(Step):
     def run(self, out: Outputs, job: Job) -> None:
         labels = {name: each.labels(self.units[name]) for name, each in self.labels.items()}
         stored = StoredChunk(out.frames.path, out.index.path)
-        chunks.make_chunk(named_paths(self.features), labels, stored)
+        chunks.make_chunk(named_paths(self.features), labels, stored, self.compact)
 
 
 class Statistics(Step):

@@ -1,6 +1,5 @@
 """The GMM stages, the features that the later ones read, and alignment."""
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -8,9 +7,10 @@ from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Unkeyed, Value
 from werflow.hmm import alignment, fmllr, projection, stages
+from werflow.kaldi.ark import read_ark, write_ark
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
-from werflow.screen import clock, screen
+from werflow.screen import Countdown, clock, screen
 from werflow.steps.base import KaldiStep, kaldi
 
 
@@ -45,15 +45,15 @@ class Stage(KaldiStep):
             yield stages.TrainingChunk(chunk.features.path, chunk.transcripts.read(), speakers)
 
     def _train(self, name: str, train: Callable[..., object], out: Outputs, job: Job) -> None:
-        started = time.monotonic()
+        countdown = Countdown(f"GMM {name}")
         size = train(
             kaldi(job),
             self.phones,
             self._speech(),
             out=stages.GmmFiles(out.model.path, out.tree.path),
-            progress=lambda done, total: screen.passing(f"GMM {name}: iteration {done}/{total}"),
+            progress=lambda starting, total: countdown(starting - 1, total),
         )
-        screen.say(f"GMM {name}: {size}, {clock(time.monotonic() - started)}")
+        screen.say(f"GMM {name}: {size}, {clock(countdown.seconds)}")
 
 
 class TrainMono(Stage):
@@ -65,15 +65,18 @@ class TrainMono(Stage):
 
 class TrainTri(Stage):
     tri: TreeStage
+    subset: int | None
+    """About how many frames to train on, if not all."""
     previous: Gmm
 
     def run(self, out: Stage.Outputs, job: Job) -> None:
         train = partial(stages.train_tri, options=self.tri, previous=self.previous.files())
-        self._train("tri", train, out, job)
+        self._train("tri", partial(train, subset=self.subset), out, job)
 
 
 class TrainLda(Stage):
     lda: LdaStage
+    subset: int | None
     deltas: int
     previous: Gmm
 
@@ -82,9 +85,8 @@ class TrainLda(Stage):
 
     def run(self, out: Outputs, job: Job) -> None:
         train = partial(stages.train_lda, options=self.lda, previous=self.previous.files())
-        self._train(
-            "lda", partial(train, deltas=self.deltas, transform=out.transform.path), out, job
-        )
+        train = partial(train, deltas=self.deltas, transform=out.transform.path, subset=self.subset)
+        self._train("lda", train, out, job)
 
 
 class TrainSat(Stage):
@@ -103,13 +105,14 @@ class Project(KaldiStep):
     features: File
     transform: File
     context: int
+    compress: bool
 
     class Outputs(Files):
         features: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        source, transform = self.features.path, self.transform.path
-        projection.project(kaldi(job), source, transform, self.context, out.features.path)
+        given = self.features.path, self.transform.path, self.context
+        projection.project(kaldi(job), *given, out.features.path, self.compress)
 
 
 class Adapt(KaldiStep):
@@ -121,13 +124,14 @@ class Adapt(KaldiStep):
     """Without them, a first pass through `graph` takes their place."""
     graph: File | None
     phones: Phones
+    compress: bool
 
     class Outputs(Files):
         features: File
 
     def run(self, out: Outputs, job: Job) -> None:
         sat = fmllr.SatModel(self.gmm.model.path, self.gmm.tree.path, self.unadapted.path)
-        speech, target = (self.features.path, self.speakers.read()), out.features.path
+        speech, target = (self.features.path, self.speakers.read()), job.scratch / "made"
         if self.transcripts:
             fmllr.adapt_supervised(
                 kaldi(job), self.phones, sat, *speech, self.transcripts.read(), target
@@ -135,6 +139,7 @@ class Adapt(KaldiStep):
         elif self.graph:
             models = sat.model, sat.unadapted, self.graph.path
             fmllr.adapt_unsupervised(kaldi(job), self.phones, *models, *speech, target)
+        write_ark(out.features.path, read_ark(target), self.compress)
 
 
 class Align(KaldiStep):

@@ -68,7 +68,7 @@ class Wer(Result, KaldiStep):
     models: dict[str, File]
     scores: list[File]
     saved: list[File]
-    """Perplexities and outputs with `save: true`, which are to be current whenever the summary is."""
+    """Perplexities and saved outputs, which are to be current whenever the summary is."""
     provenance: Provenance
 
     class Outputs(Files):

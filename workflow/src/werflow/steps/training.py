@@ -182,6 +182,8 @@ class ForwardChunk(NetworkStep):
     model: File
     table: Table
     output: str
+    packed: bool
+    """In a few bits a score, for the decoder. Otherwise as a Kaldi archive of floats."""
 
     class Outputs(Files):
         scores: File
@@ -190,7 +192,9 @@ class ForwardChunk(NetworkStep):
         from werflow.training.inference import forward_chunk
 
         files = self.model.path, self.table.stored(), out.scores.path
-        forward_chunk(*files, output=self.output, device=self.device, threads=job.threads)
+        forward_chunk(
+            *files, output=self.output, device=self.device, threads=job.threads, packed=self.packed
+        )
 
 
 class ForwardLabelled(ForwardChunk):

@@ -63,9 +63,16 @@ class Acoustic:
         return cls.from_arrays(*tensors.load(path, ("networks.", *STATISTICS)), device)
 
     @property
+    def compact(self) -> list[str]:
+        """The streams that it was trained on in 16 bits."""
+        return list(self.header.get("compact", ()))
+
+    @property
     def row(self) -> np.dtype[np.void]:
         """Of the tables that the model trains on."""
-        return row_type(self.header["dims"], self.header["sizes"], self.model.objective)
+        return row_type(
+            self.header["dims"], self.header["sizes"], self.model.objective, self.compact
+        )
 
     def arrays(self) -> Arrays:
         return as_arrays(self.model.state_dict()) | self.statistics

@@ -10,8 +10,10 @@ from torch import Tensor
 from werflow.config.model import SEQUENCE_SCORE_SCALE
 from werflow.data.store import Index, StoredChunk, Table, gather_targets, runs
 from werflow.data.targets import Target
+from werflow.decoding.scores import write_scores
 from werflow.errors import WerflowError
 from werflow.kaldi.ark import Matrix, write_ark
+from werflow.screen import Countdown
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.device import computing
 from werflow.training.history import Measures
@@ -65,15 +67,24 @@ def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) ->
 
 
 def _forward(acoustic: Acoustic, chunk: StoredChunk, output: str) -> Iterator[tuple[str, Matrix]]:
-    index = Index.load(chunk.index)
+    index, countdown = Index.load(chunk.index), Countdown("Forward pass")
     for members, table in runs(chunk.frames, index, range(len(index.ids)), BATCH_FRAMES):
         matrices = scores(acoustic, table, [index.frames[n] for n in members], output)
         yield from zip((index.ids[n] for n in members), matrices, strict=True)
+        countdown(members[-1] + 1, len(index.ids))
 
 
 def forward_chunk(
-    model: str | Path, chunk: StoredChunk, out: Path, *, output: str, device: str, threads: int
+    model: str | Path,
+    chunk: StoredChunk,
+    out: Path,
+    *,
+    output: str,
+    device: str,
+    threads: int,
+    packed: bool = False,
 ) -> None:
-    """Write one of the model's outputs as a Kaldi archive."""
+    """Write one of the model's outputs: `packed` for the decoder, or else as a Kaldi archive."""
     with computing(device, threads) as where:
-        write_ark(out, _forward(Acoustic.load(model, where), chunk, output))
+        write = write_scores if packed else write_ark
+        write(out, _forward(Acoustic.load(model, where), chunk, output))

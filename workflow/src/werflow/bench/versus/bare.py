@@ -18,7 +18,10 @@ def main(order: dict[str, Any], threads: int, model: Path) -> None:
     inputs = order["inputs"]
     jobs = [(Epoch.model_validate(job["epoch"]), job["chunk"]) for job in order["settings"]]
     catalogue, shapes = tensors.load(inputs["statistics"], ("spans",))
-    row, first = store.row_type(shapes["dims"], shapes["sizes"]), jobs[0][0]
+    row, first = (
+        store.row_type(shapes["dims"], shapes["sizes"], compact=shapes["compact"]),
+        jobs[0][0],
+    )
     with computing(first.device, threads) as device:
         acoustic = Acoustic.load(inputs["checkpoint"], device)
         optimizers = Optimizers(acoustic.model, first.networks, {})
