@@ -480,6 +480,8 @@ class CustomOptions(NetworkOptions):
     """Give it padded (time, batch, width) utterances rather than (frames, width)."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Passed to the class as strings, a list joined by commas."""
+    files: list[str] = Field(default_factory=list)
+    """Files, folders or globs that it reads, but not when it is built and first tried."""
     subsampling: Annotated[int, Field(ge=1, le=16)] = 1
     """A `sequential` class returns one frame for so many, and one for any left over."""
 

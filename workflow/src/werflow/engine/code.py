@@ -18,7 +18,6 @@ from werflow.engine.layout import CACHE, SOURCE
 from werflow.errors import WerflowError
 
 PACKAGE = SOURCE / "werflow"
-INSTALLED = ("site-packages", "dist-packages")
 
 # These carry a job's settings, messages and files about, and never alter a result.
 _INERT = (

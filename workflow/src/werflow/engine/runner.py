@@ -15,7 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
-from werflow.engine import layout
+from werflow.engine import layout, userfiles
 from werflow.engine.digests import digest_file, stamp
 from werflow.engine.inputs import Bulk, File, Input, Manifest
 from werflow.engine.records import Output, Record, digest_output
@@ -117,7 +117,7 @@ def _drafts(outputs: Mapping[str, str], stack: ExitStack) -> dict[str, File]:
     return {name: File(location=str(path)) for name, path in paths.items()}
 
 
-def _perform(task: Task, threads: int, log: IO[str]) -> None:
+def _perform(task: Task, threads: int, log: IO[str], guarded: bool = True) -> None:
     step: Any = task.step()
     inputs = list(inputs_in(step))
     _check_unchanged(stamps := _stamps(inputs))
@@ -125,6 +125,8 @@ def _perform(task: Task, threads: int, log: IO[str]) -> None:
     programs = task.programs or [os.path.dirname(sys.executable)]
     with _workspace(task.label) as scratch, ExitStack() as stack:
         out = step.Outputs(**_drafts(task.outputs, stack))
+        if guarded and task.record.torch:
+            stack.enter_context(userfiles.declaring(stamps, scratch))
         try:
             step.run(out, Job(threads, scratch, log, programs, task.outputs))
         except Exception as error:
@@ -179,5 +181,5 @@ def run_in_foreground(log_path: str, threads: int) -> int:
     task = Task.read(log_path)
     Path(task.record_file).unlink(missing_ok=True)
     screen.say(f"Running {task.label} in the foreground.")
-    _perform(task, threads, sys.stderr)
+    _perform(task, threads, sys.stderr, guarded=False)
     return 0

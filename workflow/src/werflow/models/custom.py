@@ -1,29 +1,31 @@
 """A user's own class, under pytorch-kaldi's conventions."""
 
-import hashlib
-import importlib
-import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from configparser import ConfigParser, SectionProxy
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
+from pydantic import JsonValue
 from torch import Tensor, nn
 
 from werflow.config.model import did_you_mean
 from werflow.config.networks import CustomOptions
+from werflow.engine import userfiles
 from werflow.errors import WerflowError
+from werflow.models import own_modules
 from werflow.models.network import Network, unshare_state
 from werflow.models.packing import Packing
 
 TRIAL_FRAMES = 64
 _NOT_THE_USERS = (
     "<frozen",
-    *(str(Path(file).parent) for file in (__file__, torch.__file__, traceback.__file__)),
+    *(
+        str(Path(file).parent)
+        for file in (__file__, userfiles.__file__, torch.__file__, traceback.__file__)
+    ),
 )
 
 
@@ -39,50 +41,31 @@ def _blame(action: str) -> Iterator[None]:
         raise WerflowError(f"{action} failed{place}: {type(error).__name__}: {error}") from error
 
 
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-
-
-def _load_file(path: Path) -> ModuleType:
-    """Keyed by content, so that a long-lived process sees an edit."""
-    source = path.read_bytes()
-    name = f"_werflow_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(source, path, "exec"), module.__dict__)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
-def _text(value: Any) -> str:
+def _text(value: JsonValue) -> str:
     return ",".join(map(_text, value)) if isinstance(value, list) else str(value)
 
 
-def _section(options: dict[str, Any]) -> SectionProxy:
+def _section(options: dict[str, JsonValue]) -> SectionProxy:
     parser = ConfigParser(interpolation=None)
     parser["options"] = {"to_do": "train", "use_cuda": "False"}
     parser["options"].update({key: _text(value) for key, value in options.items()})
     return parser["options"]
 
 
-def _build(options: CustomOptions, in_dim: int) -> Any:
-    library, name = options.library, options.class_name
-    path = Path(library if library.endswith(".py") else f"{library}.py").absolute()
+def _place(library: str) -> tuple[Path, str | Path]:
+    """The folder that its imports look in, and its file or else its name."""
+    path = Path(library if library.endswith(".py") else f"{library}.py").expanduser().absolute()
     if library.endswith(".py") and not path.is_file():
         raise WerflowError(f"there is no file {path}.")
-    with _importing_from(path.parent if path.is_file() else Path.cwd()):
+    return (path.parent, path) if path.is_file() else (Path.cwd(), library)
+
+
+def _build(options: CustomOptions, in_dim: int) -> tuple[own_modules.OwnModules, Any]:
+    library, name = options.library, options.class_name
+    folder, source = _place(library)
+    with (modules := own_modules.of_folder(folder)).running():
         with _blame(f"importing {library}"):
-            module = _load_file(path) if path.is_file() else importlib.import_module(library)
+            module = modules.load(source)
         if not hasattr(module, name):
             classes = [key for key, value in vars(module).items() if isinstance(value, type)]
             raise WerflowError(f"{library} has no class '{name}'. {did_you_mean(name, classes)}")
@@ -90,15 +73,15 @@ def _build(options: CustomOptions, in_dim: int) -> Any:
             network = getattr(module, name)(_section(options.options), in_dim)
     if not isinstance(network, nn.Module) or not hasattr(network, "out_dim"):
         raise WerflowError(f"{name} must be a torch.nn.Module that sets `out_dim`.")
-    return network
+    return modules, network
 
 
 class Custom(Network):
     def __init__(self, options: CustomOptions, in_dim: int) -> None:
         super().__init__()
         self.options, self.subsampling = options, options.subsampling
-        self.module = _build(options, in_dim)
-        self.out_dim = int(self.module.out_dim)
+        self._own, self.module = _build(options, in_dim)
+        self.in_dim, self.out_dim = in_dim, int(self.module.out_dim)
         self.register_state_dict_post_hook(unshare_state)
         self._try_out(in_dim)
 
@@ -118,13 +101,13 @@ class Custom(Network):
     def set_dropout(self, rates: Sequence[float]) -> None:
         if not hasattr(self.module, "set_dropout"):
             raise WerflowError(f"{self.options.class_name} has no method set_dropout(rates).")
-        self.module.set_dropout(list(rates))
+        with self._own.running():
+            self.module.set_dropout(list(rates))
 
     def _call(self, x: Tensor) -> Tensor:
-        out, expected = (
-            self.module(x),
-            (*self.output_lengths([len(x)]), *x.shape[1:-1], self.out_dim),
-        )
+        with self._own.running():
+            out = self.module(x)
+        expected = (*self.output_lengths([len(x)]), *x.shape[1:-1], self.out_dim)
         if not isinstance(out, Tensor) or out.shape != expected:
             found = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
             raise ValueError(f"it returned {found} for input {tuple(x.shape)}, not {expected}.")

@@ -12,6 +12,7 @@ from torch.nn import functional
 from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node, did_you_mean
 from werflow.errors import WerflowError
 from werflow.kaldi.chain import DenominatorGraph
+from werflow.models import own_modules
 from werflow.models.layers import Linear
 from werflow.models.mlp import Mlp
 from werflow.models.network import Deferred, Network
@@ -93,6 +94,7 @@ class Model(nn.Module):
         initialise: bool = True,
     ) -> None:
         super().__init__()
+        own_modules.of_folder.cache_clear()
         self.config = config
         self.networks = _Networks()
         self.widths: dict[str, Width] = {

@@ -6,7 +6,7 @@ from werflow.corpus.checks import check_sets
 from werflow.corpus.experiment import KaldiExperiment
 from werflow.corpus.sets import Corpus
 from werflow.lang.vocabulary import Words
-from werflow.pipeline.networks import network_code
+from werflow.pipeline.networks import check_own_code
 from werflow.pipeline.training import given_files
 
 
@@ -53,7 +53,7 @@ def check(corpus: Corpus) -> None:
     with survey.problems.collect():
         given_files(corpus)
     with survey.problems.collect():
-        network_code(config.model, survey)
+        check_own_code(config.model, survey)
     if config.score.map:
         with survey.problems.collect():
             survey.file(config.score.map)

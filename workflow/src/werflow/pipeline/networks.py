@@ -4,15 +4,24 @@ import importlib.util
 import os
 import sys
 from functools import partial
+from glob import glob
 from pathlib import Path
 
 from werflow.config.model import ModelConfig
+from werflow.config.networks import CustomOptions
+from werflow.config.trial import Trial
+from werflow.corpus.sets import Corpus
+from werflow.corpus.shapes import feature_widths, label_sizes
 from werflow.corpus.survey import Survey
 from werflow.engine import code
-from werflow.engine.code import INSTALLED, Code
+from werflow.engine.code import Code
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
+from werflow.engine.userfiles import INSTALLED
 from werflow.errors import WerflowError
+from werflow.pipeline.trial import loaded_files
+
+WIDTH_TO_COME = 40  # a stand-in, for what a pipe puts out
 
 
 def _locate(library: str) -> tuple[Path, list[Path]]:
@@ -32,7 +41,7 @@ def _locate(library: str) -> tuple[Path, list[Path]]:
     raise WerflowError(f"model: no library {library!r} here or on Python's path.")
 
 
-def own_files(library: str, survey: Survey) -> tuple[dict[Path, str], dict[str, str]]:
+def _imported(library: str, survey: Survey) -> tuple[dict[Path, str], dict[str, str]]:
     """The digests of the files of a user's module, its own first, and its libraries' versions."""
     start, roots = _locate(library)
     # Among installed packages, following every import would digest torch itself.
@@ -46,34 +55,71 @@ def own_files(library: str, survey: Survey) -> tuple[dict[Path, str], dict[str, 
     return code.follow([start], resolve, survey.facts)
 
 
-def network_code(model: ModelConfig, survey: Survey) -> Code:
+def _declared(model: ModelConfig) -> list[Path]:
+    found = []
+    for name, network in model.networks.items():
+        for given in network.files if isinstance(network, CustomOptions) else ():
+            place = os.path.expanduser(given)
+            if not (matches := [place] if os.path.exists(place) else glob(place, recursive=True)):
+                raise WerflowError(f"model.networks.{name}.files: there is no {given}.")
+            found += [each for path in map(Path, matches) for each in (path, *path.rglob("*"))]
+    return [path.absolute() for path in found if path.is_file() and path.suffix != ".pyc"]
+
+
+def check_own_code(model: ModelConfig, survey: Survey) -> None:
+    _declared(model)
+    for library in model.user_libraries:
+        _imported(library, survey)
+
+
+def _loaded(corpus: Corpus) -> list[Path]:
+    """What no `import` statement shows."""
+    if not (model := corpus.model).user_libraries:
+        return []
+    widths = {stream: width or WIDTH_TO_COME for stream, width in feature_widths(corpus).items()}
+    trial = Trial(model=model, widths=widths, sizes=label_sizes(corpus))
+    return [*map(Path, loaded_files(trial, corpus.survey)), *_declared(model)]
+
+
+def _own_name(path: Path, roots: list[Path]) -> str:
+    """One that stays when the working folder moves."""
+    root = next((each for each in roots if path.is_relative_to(each)), path.parent)
+    return path.relative_to(root).as_posix()
+
+
+def network_code(corpus: Corpus) -> Code:
+    model, survey = corpus.config.model, corpus.survey
     modules = {each.implementation.partition(":")[0] for each in model.networks.values()}
     ours = code.of_modules(f"werflow.models.{module}" for module in modules)
-    digests, parts, files = [ours.digest], dict(ours.parts()), list[str]()
+    files, versions, roots = dict[Path, str](), dict[str, str](), [Path.cwd()]
     for library in model.user_libraries:
-        found, versions = own_files(library, survey)
-        digests += [*sorted(found.values()), *map(" ".join, sorted(versions.items()))]
-        parts |= versions | {os.path.relpath(path): digest for path, digest in found.items()}
-        files += map(str, found)
-    return Manifest(digest_lines(digests), ours.read, "", parts.copy, partial(survey.stamps, files))
+        found, used = _imported(library, survey)
+        files, versions, roots = files | found, versions | used, roots + _locate(library)[1]
+    for path in sorted(set(_loaded(corpus)).difference(files)):
+        files[path] = survey.facts.digest(str(path))
+    named = [(_own_name(path, roots), digest) for path, digest in files.items()]
+    digest = digest_lines([ours.digest, *map(" ".join, sorted([*named, *versions.items()]))])
+    parts = {**ours.parts(), **versions, **{os.path.relpath(p): d for p, d in files.items()}}
+    return Manifest(digest, ours.read, "", parts.copy, partial(survey.stamps, [*map(str, files)]))
 
 
-def own_archive(
-    model: ModelConfig, survey: Survey
-) -> tuple[dict[str, str | None], dict[str, Path]]:
+def own_archive(corpus: Corpus) -> tuple[dict[str, str | None], dict[str, Path]]:
     """Where each of the user's libraries is in an export's `code.zip`, and that file's members."""
+    model, survey = corpus.config.model, corpus.survey
     libraries: dict[str, str | None] = dict.fromkeys(model.user_libraries)
     members: dict[str, Path] = {}
     for number, library in enumerate(model.user_libraries, 1):
         start, (root, *_) = _locate(library)
         if root.name in INSTALLED:
             continue
-        files = list(own_files(library, survey)[0])
+        files = [*_imported(library, survey)[0], *_loaded(corpus)]
         for package in start.relative_to(root).parents[:-1]:
             if (root / package / "__init__.py").is_file():
-                files += own_files(".".join(package.parts), survey)[0]
+                files += _imported(".".join(package.parts), survey)[0]
         libraries[library] = f"{number}/{start.relative_to(root).as_posix()}"
-        for file in reversed(files):
-            if base := next((b for b in (root, Path.cwd()) if file.is_relative_to(b)), None):
-                members[f"{number}/{file.relative_to(base).as_posix()}"] = file
+        # Of two with one name, the one beside the library is written last, and stays.
+        for base in (Path.cwd(), root):
+            inside = (f for f in files if f.is_relative_to(base))
+            own = (f for f in inside if base == root or not f.is_relative_to(root))
+            members |= {f"{number}/{f.relative_to(base).as_posix()}": f for f in own}
     return libraries, members

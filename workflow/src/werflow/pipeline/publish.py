@@ -164,7 +164,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
     example = (config.test_sets or config.use.dev)[0]
     graph, gmms = system.graphs[example], hmm.gmms if config.adapted_streams else None
     bounds_kind, bounds = _word_bounds(corpus, graph)
-    libraries, members = own_archive(config.model, corpus.survey)
+    libraries, members = own_archive(corpus)
     sources = {
         "model": trained.weights,
         "transitions": _whole(corpus, graph.model),

@@ -170,7 +170,7 @@ def _epochs(
 
 
 def train(name: str, corpus: Corpus, targets: Targets, start: Model | None = None) -> Model:
-    config, networks = corpus.config, network_code(corpus.config.model, corpus.survey)
+    config, networks = corpus.config, network_code(corpus)
     stored: dict[str, list[Table]] = {}
     for chunk in (chunk for each in config.use.train for chunk in corpus.copies(each)):
         stored.setdefault(chunk.copy, []).append(targets.table(chunk))

@@ -20,6 +20,7 @@ from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.graph import Model
 from werflow.models.objectives.kernels import Pieces, PlacedNumerators
 from werflow.models.packing import Padded
+from werflow.training.seeds import seed_everything
 
 STATISTICS = ("mean.", "std.", "counts.", "denominator.")
 
@@ -60,6 +61,7 @@ class Acoustic:
 
     @classmethod
     def load(cls, path: str | Path, device: torch.device) -> "Acoustic":
+        seed_everything(0)  # a user's network may draw as it is built, or in evaluation
         return cls.from_arrays(*tensors.load(path, ("networks.", *STATISTICS)), device)
 
     @property

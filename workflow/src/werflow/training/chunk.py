@@ -21,6 +21,7 @@ from werflow.training.history import History, Position
 from werflow.training.launch import has_nodes, launch
 from werflow.training.optimizers import Optimizers, rate_factor
 from werflow.training.progress import Progress, Report
+from werflow.training.seeds import seed_everything
 
 
 class _Work(BaseModel, frozen=True):
@@ -60,6 +61,7 @@ def _train(work: _Work, device_name: str, report: Report, world: World | None = 
     epoch, lengths = work.epoch, work.spans[:, 2]
     with computing(device_name, work.threads, epoch.precision) as device:
         arrays, header = tensors.load(work.checkpoint)
+        seed_everything(0)  # as in `Acoustic.load`
         acoustic = Acoustic.from_arrays(arrays, header, device)
         model = acoustic.model
         optimizers = Optimizers(model, epoch.networks, arrays)

@@ -12,6 +12,7 @@ from werflow.data.store import Index, StoredChunk, Table, runs
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 from werflow.training.inference import BATCH_FRAMES, scores
+from werflow.training.seeds import seed_everything
 
 SAMPLE_FRAMES = 400_000
 
@@ -40,6 +41,7 @@ def estimate_priors(
     """
     arrays, header = tensors.load(model)
     with computing(device, threads) as where:
+        seed_everything(0)  # as in `Acoustic.load`
         acoustic = Acoustic.from_arrays(arrays, header, where)
         priors = {label: acoustic.log_priors(label).cpu().numpy() for label in outputs}
         counts = {label: np.full(len(priors[label]), COUNT_FLOOR) for label in outputs}
