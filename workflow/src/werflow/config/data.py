@@ -1,5 +1,6 @@
 """Datasets, their roles, and the streams of features and labels made from them."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,6 +10,21 @@ from werflow.config.base import Name, Section
 MAIN_STREAM = "features"
 
 Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+def language_code(given: Any) -> str:
+    """
+    >>> language_code("pt_br"), language_code(False)
+    ('pt-BR', 'no')
+    """
+    code = "no" if given is False else str(given).strip()  # YAML takes Norwegian's for false
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*", code):
+        raise ValueError(f"expected a language's ISO 639 code, such as en or pt-BR, not {given!r}.")
+    language, *others = re.split("[-_]", code.lower())
+    return "-".join([language, *(x.title() if len(x) == 4 else x.upper() for x in others)])
+
+
+Language = Annotated[str, BeforeValidator(language_code)]
 
 
 class Features(Section):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from werflow.config.base import Name, Section
-from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Use
+from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language, Use
 from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
@@ -22,6 +22,8 @@ class Experiment(Section):
     """Sets by name. A path alone stands for `{dir: PATH}`."""
     use: Use = Use()
     """The role of each set."""
+    language: Language | None = None
+    """A code such as `en`, `tr` or `pt-BR`. It decides letter case."""
     lexicon: str | None = None
     """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
     lm: Annotated[str | GraphLm | None, BeforeValidator(GraphLm.unless_path)] = None

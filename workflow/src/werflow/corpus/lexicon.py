@@ -2,12 +2,13 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from werflow.corpus.case import fold, lower
 from werflow.corpus.utterance import split_words
 from werflow.errors import Problems, WerflowError
 from werflow.tables import read_list
@@ -16,6 +17,7 @@ Pronunciations = dict[tuple[str, ...], float]
 """Phone sequences, each with its probability."""
 
 RESERVED_WORDS = frozenset({"<eps>", "<s>", "</s>", "#0"})
+_SILENT = ".,;:!?'’\"“”()-_#"
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _RESERVED_PHONE = re.compile("<eps>|#[0-9]+")
 _NUMBER = re.compile(r"[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]+)?|[01]\.")
@@ -33,30 +35,44 @@ def is_marker(word: str) -> bool:
 @dataclass(frozen=True)
 class Lexicon:
     entries: dict[str, Pronunciations]
+    language: str | None = None
+
+    def _respelled(self, spell: Callable[[str, str | None], str]) -> dict[str, Pronunciations]:
+        merged: dict[str, Pronunciations] = {}
+        for word, pronunciations in self.entries.items():
+            merged.setdefault(spell(word, self.language), {}).update(pronunciations)
+        return merged
+
+    @cached_property
+    def _lowered(self) -> dict[str, Pronunciations]:
+        return self._respelled(lower)
 
     @cached_property
     def _folded(self) -> dict[str, Pronunciations]:
-        folded: dict[str, Pronunciations] = {}
-        for word, pronunciations in self.entries.items():
-            folded.setdefault(word.casefold(), {}).update(pronunciations)
-        return folded
+        """The last resort, since it takes Maße for Masse."""
+        return self._respelled(fold)
 
     def lookup(self, word: str) -> Pronunciations:
         """A word's pronunciations, those of the word in another letter case, or none."""
-        return self.entries.get(word) or self._folded.get(word.casefold(), {})
+        return (
+            self.entries.get(word)
+            or self._lowered.get(lower(word, self.language))
+            or self._folded.get(fold(word, self.language), {})
+        )
 
     @cached_property
     def phones(self) -> list[str]:
         return sorted(set(chain.from_iterable(chain.from_iterable(self.entries.values()))))
 
 
-def spelled(words: Iterable[str]) -> Lexicon:
+def spelled(words: Iterable[str], language: str | None = None) -> Lexicon:
     """
     >>> spelled(["It's", "<unk>"]).entries
     {"It's": {('i', 't', 's'): 1.0}}
     """
-    letters = {w: tuple(c for c in w.lower() if c not in ".,;:!?'’\"“”()-_#") for w in words}
-    return Lexicon({w: {way: 1.0} for w, way in letters.items() if way and not is_marker(w)})
+    letters = {w: tuple(c for c in lower(w, language) if c not in _SILENT) for w in words}
+    entries = {w: {way: 1.0} for w, way in letters.items() if way and not is_marker(w)}
+    return Lexicon(entries, language)
 
 
 def _without_comment(line: str) -> str:
@@ -103,7 +119,7 @@ def _weighted(fields: tuple[str, ...], numbers: dict[str, float]) -> tuple[float
     return numbers[fields[0]], fields[4 if has_silence else 1 :]
 
 
-def read_lexicon(path: str | Path) -> Lexicon:
+def read_lexicon(path: str | Path, language: str | None = None) -> Lexicon:
     rows, problems = _entry_lines(path), Problems()
     fields = set(chain.from_iterable(rest for _, _, rest in rows))
     numbers, reserved = _numbers(rows, fields), set(filter(_RESERVED_PHONE.fullmatch, fields))
@@ -127,4 +143,4 @@ def read_lexicon(path: str | Path) -> Lexicon:
     if not entries:
         raise WerflowError(f"{path}: the lexicon has no entries.")
     entries |= {word: dict(sorted(ways.items())) for word, ways in entries.items() if len(ways) > 1}
-    return Lexicon({word: entries[word] for word in sorted(entries)})
+    return Lexicon({word: entries[word] for word in sorted(entries)}, language)

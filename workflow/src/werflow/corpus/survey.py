@@ -77,8 +77,9 @@ class Survey:
         look = partial(survey_matrices, scp, keys, self.facts, self.problems, location)
         return self.once(("matrices", scp, location), look)
 
-    def lexicon(self, path: str) -> Lexicon:
-        return self.once(("lexicon", path), lambda: read_lexicon(Path(path).expanduser()))
+    def lexicon(self, path: str, language: str | None = None) -> Lexicon:
+        read = partial(read_lexicon, Path(path).expanduser(), language)
+        return self.once(("lexicon", path, language), read)
 
     def lm_vocabulary(self, location: str) -> list[str]:
         path = self.file(location).location

@@ -5,6 +5,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from werflow.corpus.arpa import read_ngrams
+from werflow.corpus.case import lower
 from werflow.corpus.lexicon import RESERVED_WORDS
 from werflow.errors import WerflowError
 from werflow.kaldi.programs import Kaldi
@@ -12,22 +13,26 @@ from werflow.kaldi.vectors import read_symbols
 from werflow.lang.grammar import rewrite_arpa
 
 
-def _spellings(theirs: Collection[str], ours: Collection[str]) -> dict[str, str]:
+def _spellings(
+    theirs: Collection[str], ours: Collection[str], language: str | None
+) -> dict[str, str]:
     """Our word for each of theirs: the same, or failing that the same but for letter case."""
-    lacking = {word.lower(): word for word in ours if word not in theirs}
+    lacking = {lower(word, language): word for word in ours if word not in theirs}
     same = {word: word for word in theirs if word in ours}
-    others = {word.lower(): word for word in theirs if word not in ours}
+    others = {lower(word, language): word for word in theirs if word not in ours}
     return same | {others[folded]: word for folded, word in lacking.items() if folded in others}
 
 
-def compile_new(kaldi: Kaldi, lm: Path, words: Path, target: Path) -> None:
+def compile_new(
+    kaldi: Kaldi, lm: Path, words: Path, target: Path, language: str | None = None
+) -> None:
     """An ARPA file in Kaldi's constant form. Words that it lacks are as rare as its rarest."""
     ids = {word: str(number) for number, word in read_symbols(words).items()}
     ours = {word for word in ids if word not in RESERVED_WORDS}
     bounds = {word: ids.get(word, str(len(ids) + n)) for n, word in enumerate(("<s>", "</s>"))}
     first = takewhile(lambda ngram: len(ngram[0]) == 1, read_ngrams(lm))
     unigrams = {word: probability for (word,), probability, _ in first}
-    spellings = _spellings(unigrams, ours)
+    spellings = _spellings(unigrams, ours, language)
     if not spellings:
         raise WerflowError(f"{lm} has none of the graph's words.")
     rarest = min(unigrams[word] for word in spellings)

@@ -6,11 +6,13 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from werflow.corpus.case import lower, upper
 from werflow.corpus.lexicon import RESERVED_WORDS, is_marker
 from werflow.corpus.utterance import split_words
 from werflow.errors import WerflowError
@@ -25,14 +27,15 @@ Normalise = Callable[[str], str]
 Case = Literal["upper", "lower", "mixed"]
 
 
-def normaliser(case: Case) -> Normalise:
+def normaliser(case: Case, language: str | None = None) -> Normalise:
     """What spells a line of text as the transcripts are spelled.
 
     >>> normaliser("upper")("A b"), normaliser("upper")("[noise] A b")
     ('A B', '[noise] A B')
     """
-    folds: dict[Case, Normalise] = {"upper": str.upper, "lower": str.lower, "mixed": str}
-    fold = folds[case]
+    fold: Normalise = str
+    if case != "mixed":
+        fold = partial(upper if case == "upper" else lower, language=language)
 
     def normalise(line: str) -> str:
         if "<" in line or "[" in line or "!" in line:

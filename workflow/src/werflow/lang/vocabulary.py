@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from werflow.config.lm import TextLm
+from werflow.corpus.case import lower
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
 from werflow.corpus.sets import Chunk, Corpus
 from werflow.corpus.utterance import Utterance
@@ -38,6 +39,7 @@ def _spoken(utterances: Iterable[Utterance]) -> Iterator[str]:
 class Words:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
+        self.language = corpus.config.language
         # Hundreds of chunks each ask for thousands of the same words.
         self._ways = cache(self._find_ways)
         self._entry = cache(lambda word: repr(self._ways(word)))
@@ -62,21 +64,23 @@ class Words:
 
     @cached_property
     def _given_lexicon(self) -> Lexicon | None:
-        return self.survey.lexicon(self.config.lexicon) if self.config.lexicon else None
+        path = self.config.lexicon
+        return self.survey.lexicon(path, self.language) if path else None
 
     def _lexicon(self, words: Iterable[str]) -> Lexicon:
-        return self._given_lexicon or spelled(words)
+        return self._given_lexicon or spelled(words, self.language)
 
     @cached_property
     def _readers(self) -> str:
         """A digest of the lexicon, and of the code that reads it."""
-        files = filter(None, [self.config.lexicon, inspect.getfile(Lexicon), __file__])
-        return digest_lines(self.survey.file(path).digest for path in files)
+        code = [inspect.getfile(Lexicon), inspect.getfile(lower), __file__]
+        digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
+        return digest_lines([*digests, self.language or ""])
 
     @cached_property
     def phones(self) -> list[str]:
         if not (path := self.config.lexicon):
-            return spelled(self._training).phones
+            return spelled(self._training, self.language).phones
         return self.survey.facts.derived(
             f"phones of {path}", self._readers, "phones", lambda: self._lexicon([]).phones
         )
@@ -127,7 +131,7 @@ class Words:
             known = self._remembered(f"text {chunk.cut} {chunk.number}", lines, digest)
             return Manifest(known, produce, f"transcripts or pronunciations of {chunk.set}", parts)
 
-        return self.corpus.shared(chunk, ("text", self.config.lexicon, *self.phones), gather)
+        return self.corpus.shared(chunk, ("text", self._readers, *self.phones), gather)
 
     @cached_property
     def case(self) -> text_lm.Case:
@@ -135,10 +139,15 @@ class Words:
         spoken = "".join(word for word in self._training if not is_marker(word))
         return "upper" if spoken.isupper() else "lower" if spoken.islower() else "mixed"
 
+    @cached_property
+    def _recase(self) -> text_lm.Normalise:
+        return text_lm.normaliser(self.case, self.language)
+
     def _text_counts(self, location: str) -> Counter[str]:
         path, code = self.survey.file(location).location, self.survey.file(text_lm.__file__).digest
-        learn = partial(text_lm.count_words, Path(path), text_lm.normaliser(self.case))
-        return Counter(self.survey.facts.get(path, f"{self.case} words by {code}", learn))
+        learn = partial(text_lm.count_words, Path(path), self._recase)
+        item = f"{self.case} words in {self.language} by {code}"
+        return Counter(self.survey.facts.get(path, item, learn))
 
     def _choose_words(self, lm: TextLm) -> list[str]:
         counts = sum(map(self._text_counts, lm.text), Counter[str]())
@@ -163,7 +172,7 @@ class Words:
 
     def _respell(self, words: Sequence[str]) -> dict[str, str]:
         """The language model's words in the letter case of the transcripts."""
-        folded = dict(zip(words, map(text_lm.normaliser(self.case), words), strict=True))
+        folded = dict(zip(words, map(self._recase, words), strict=True))
         return (
             folded if len(set(folded.values())) == len(folded) else {word: word for word in words}
         )
@@ -253,9 +262,9 @@ class Words:
             )
 
     def check_rescoring(self, lm: str | TextLm) -> None:
-        known = {word.lower() for word in self.of_lm(lm)}
+        known = {lower(word, self.language) for word in self.of_lm(lm)}
         words = [word for word in self.decodable if not is_marker(word)]
-        if lacking := [word for word in words if word.lower() not in known]:
+        if lacking := [word for word in words if lower(word, self.language) not in known]:
             said = (
                 f"{_named(lm)} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
             )

@@ -81,7 +81,7 @@ def rescore(system: System) -> System:
     old, new = corpus.survey.file(given) if given else graph.lm, rescoring_lm(corpus)
     if not (old and new):
         return system
-    lms = RescoringLm(old=old, new=new, words=graph.words).out
+    lms = RescoringLm(old=old, new=new, words=graph.words, language=corpus.config.language).out
 
     def again(chunk: Chunk, lattices: File) -> File:
         at = {"output": system.output} | chunk.wildcards

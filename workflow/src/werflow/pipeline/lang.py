@@ -34,6 +34,7 @@ def _from_text(corpus: Corpus, lm: TextLm) -> InterpolateLm.Outputs:
     return InterpolateLm(
         text=[corpus.survey.file(path) for path in lm.text],
         case=words.case,
+        language=config.language,
         transcripts=transcripts(corpus, *config.use.train),
         dev=transcripts(corpus, *config.use.dev) if lm.weight is None else None,
         weight=lm.weight,

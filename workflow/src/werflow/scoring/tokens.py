@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from werflow.corpus.case import fold
 from werflow.errors import WerflowError
 from werflow.files import nfc
 from werflow.tables import read_list
@@ -24,9 +25,10 @@ class Tokenizer:
         mapping: Mapping[str, str | None] | None = None,
         characters: bool = False,
         fold_case: bool = False,
+        language: str | None = None,
     ) -> None:
         self._characters = characters
-        self._fold_case = fold_case
+        self._fold_case, self._language = fold_case, language
         ignored = {self._spell(word) for word in ignore}
         self._targets: dict[str, str | None] = {}
         for source, target in (mapping or {}).items():
@@ -40,7 +42,7 @@ class Tokenizer:
         return list("".join(kept)) if self._characters else kept
 
     def _spell(self, word: str) -> str:
-        return nfc(word.casefold() if self._fold_case else word)
+        return nfc(fold(word, self._language) if self._fold_case else word)
 
 
 def read_map(path: str | Path) -> dict[str, str | None]:

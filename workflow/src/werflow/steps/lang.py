@@ -29,6 +29,7 @@ class EstimateLm(Step):
 class InterpolateLm(Step):
     text: list[File]
     case: text_lm.Case
+    language: str | None
     transcripts: Manifest[list[str]]
     dev: Manifest[list[str]] | None
     """It chooses the weight, if that is not given."""
@@ -43,7 +44,7 @@ class InterpolateLm(Step):
         """Empty if nothing is to be pruned."""
 
     def run(self, out: Outputs, job: Job) -> None:
-        normalise = text_lm.normaliser(self.case)
+        normalise = text_lm.normaliser(self.case, self.language)
         mixture = text_lm.interpolate(
             (words for file in self.text for words in text_lm.read_sentences(file.path, normalise)),
             map(str.split, self.transcripts.read()),
@@ -116,6 +117,7 @@ class RescoringLm(KaldiStep):
     old: File
     new: File
     words: File
+    language: str | None
 
     class Outputs(Files):
         old: File
@@ -123,4 +125,6 @@ class RescoringLm(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         rescoring.compile_old(kaldi(job), self.old.path, self.words.path, out.old.path)
-        rescoring.compile_new(kaldi(job), self.new.path, self.words.path, out.new.path)
+        rescoring.compile_new(
+            kaldi(job), self.new.path, self.words.path, out.new.path, self.language
+        )
