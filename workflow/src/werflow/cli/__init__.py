@@ -14,6 +14,7 @@ from werflow.cli.debug import debug
 from werflow.cli.import_cfg import import_cfg
 from werflow.cli.init import init
 from werflow.cli.run import run
+from werflow.cli.score import score
 from werflow.cli.track import track
 from werflow.cli.transcribe import transcribe
 from werflow.cli.watch import watch
@@ -31,6 +32,7 @@ app.command(context_settings=PASS_THROUGH)(why)
 app.command(context_settings=PASS_THROUGH)(clean)
 app.command(context_settings=PASS_THROUGH)(debug)
 app.command()(transcribe)
+app.command()(score)
 app.command()(compare)
 app.command()(watch)
 app.command()(track)

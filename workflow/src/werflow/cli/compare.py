@@ -60,18 +60,11 @@ def _report(first: Path, second: Path) -> str | None:
                 f"{key!r}. Compare them on the same set, with the same `score` settings."
             )
     counts = [[count(*side[key]) for key in sorted(side)] for side in (a, b)]
-    found, measure = paired(*counts), "%CER" if unit == "character" else "%WER"
     lines = [
-        f"{label}  {sum(each, Counts()).kaldi_line().replace('%WER', measure)} {folder}"
+        f"{label}  {sum(each, Counts()).kaldi_line(unit)} {folder}"
         for label, each, folder in zip("AB", counts, (first, second), strict=True)
     ]
-    verdict = "B is better" if found.high < 0 else "A is better" if found.low > 0 else None
-    difference = (
-        f"B - A  {found.delta:+.2f} points, 95% interval [{found.low:+.2f}, {found.high:+.2f}]: "
-        f"{verdict or 'no clear difference'}"
-    )
-    share = f"B makes fewer errors in {found.probability_b_better:.1%} of resamples."
-    return "\n".join([*lines, difference, share])
+    return "\n".join([*lines, paired(*counts).describe("A", "B")])
 
 
 def compare(

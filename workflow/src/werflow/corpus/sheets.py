@@ -46,18 +46,18 @@ def _roles(names: Iterable[str]) -> dict[str, int]:
     }
 
 
-def _header(lines: list[str], path: Path) -> tuple[int, str]:
+def _header(lines: list[str], path: Path, needed: str) -> tuple[int, str]:
     """The header's index and the delimiter. A title may stand above it."""
     candidates = [
         (len(roles), -index, delimiter)
         for index, line in enumerate(lines[:TITLE_LINES])
         for delimiter in "\t,;|"
-        if "path" in (roles := _roles(line.split(delimiter)))
+        if needed in (roles := _roles(line.split(delimiter)))
     ]
     if not candidates:
         raise WerflowError(
-            f"{path}:1: expected a header with a column named {' or '.join(COLUMNS['path'][:2])}, "
-            "and optionally text and speaker."
+            f"{path}:1: expected a header with a column named {' or '.join(COLUMNS[needed][:2])}, "
+            + ("and optionally text and speaker." if needed == "path" else "and one named id.")
         )
     _, index, delimiter = max(candidates, key=lambda candidate: candidate[:2])
     return -index, delimiter
@@ -92,8 +92,10 @@ def _cells(
         ) from None
 
 
-def _table(lines: list[str], path: Path, problems: Problems) -> Iterator[tuple[str, Row]]:
-    skipped, delimiter = _header(lines, path)
+def _table(
+    lines: list[str], path: Path, problems: Problems, needed: str
+) -> Iterator[tuple[str, Row]]:
+    skipped, delimiter = _header(lines, path, needed)
     names = lines[skipped].split(delimiter)
     roles, file = _roles(names), str(path)
     rows = _cells(lines[skipped + 1 :], delimiter, skipped + 2, path)
@@ -162,9 +164,9 @@ def _lines(path: Path) -> list[str]:
     return [line for _, line in read_lines(path)]
 
 
-def read_rows(path: Path, problems: Problems) -> list[tuple[str, Row]]:
-    """Each row with its `file:line`."""
+def read_rows(path: Path, problems: Problems, needed: str = "path") -> list[tuple[str, Row]]:
+    """Each row with its `file:line`. The header is the line that names the `needed` role."""
     lines = _lines(path)
     start = next((line.strip() for line in lines if line.strip()), "")
     is_json = re.match(r'\[?\s*(\{\s*("|\}|$)|\]|$)', start) and start
-    return list(_objects(lines, path) if is_json else _table(lines, path, problems))
+    return list(_objects(lines, path) if is_json else _table(lines, path, problems, needed))

@@ -27,6 +27,19 @@ class Difference:
     high: float
     probability_b_better: float
 
+    def describe(self, a: str, b: str) -> str:
+        """
+        >>> print(Difference(-1.5, -2.25, -0.5, 0.999).describe("old", "new"))
+        new - old  -1.50 points, 95% interval [-2.25, -0.50]: new is better
+        new makes fewer errors in 99.9% of resamples.
+        """
+        better = b if self.high < 0 else a if self.low > 0 else None
+        return (
+            f"{b} - {a}  {self.delta:+.2f} points, 95% interval [{self.low:+.2f}, "
+            f"{self.high:+.2f}]: {f'{better} is better' if better else 'no clear difference'}\n"
+            f"{b} makes fewer errors in {self.probability_b_better:.1%} of resamples."
+        )
+
 
 def interval(per_utterance: Sequence[Counts]) -> tuple[float, float]:
     """The 95% percentile interval of the error rate, whatever the order of the utterances."""

@@ -37,14 +37,15 @@ class Counts:
         """Errors per hundred words. An empty reference counts as one word, to keep it finite."""
         return 100 * self.errors / max(self.words, 1)
 
-    def kaldi_line(self) -> str:
+    def kaldi_line(self, unit: str = "word") -> str:
         """
         >>> Counts(773, 13, 2, 38).kaldi_line()
         '%WER 6.86 [ 53 / 773, 13 ins, 2 del, 38 sub ]'
         """
         rate = float(np.float32(self.rate))  # Kaldi's precision decides which way a half rounds
+        measure = "%CER" if unit == "character" else "%WER"
         return (
-            f"%WER {rate:.2f} [ {self.errors} / {self.words}, {self.insertions} ins, "
+            f"{measure} {rate:.2f} [ {self.errors} / {self.words}, {self.insertions} ins, "
             f"{self.deletions} del, {self.substitutions} sub ]"
         )
 

@@ -42,8 +42,7 @@ class ResultFiles(NamedTuple):
 
 def _line(result: Result) -> str:
     counts = Counts(*(result[key] for key in ("words", "insertions", "deletions", "substitutions")))
-    line = counts.kaldi_line().replace("%WER", "%CER" if result["unit"] == "character" else "%WER")
-    return f"{line} {result['experiment']}/{result['set']}\n"
+    return f"{counts.kaldi_line(result['unit'])} {result['experiment']}/{result['set']}\n"
 
 
 def _results(scores: Iterable[Path], models: Mapping[str, Path]) -> Iterator[Result]:
