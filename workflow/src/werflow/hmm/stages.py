@@ -16,7 +16,8 @@ from werflow.lang.phones import Phones
 from werflow.lang.words import Pronunciation, Transcripts
 
 EDGE_FRAMES = 2  # by which an utterance's audio outlasts its frames, each a whole window
-TRANSFORM_AT = (2, 4, 6, 12)  # the iterations before which MLLT or fMLLR is estimated again
+# The iterations before which the features' transform is estimated again. fMLLR takes far longer.
+MLLT_AT, FMLLR_AT = (2, 4, 6, 12), (5, 12)
 
 Progress = Callable[[int, int], None]
 """Called with the iteration that is starting, and how many there are."""
@@ -81,12 +82,12 @@ class _Stage:
         previous: GmmFiles,
         options: TreeStage,
         progress: Progress,
-        transform: Callable[[], None] | None = None,
+        transforms: Mapping[int, Callable[[], None]],
     ) -> GmmSize:
         def before(iteration: int) -> None:
             progress(iteration, options.iterations)
-            if transform and iteration in TRANSFORM_AT:
-                transform()
+            if iteration in transforms:
+                transforms[iteration]()
 
         trainer.start_tied(previous.model, options.leaves or self.sizes.leaves)
         gaussians = options.gaussians or self.sizes.gaussians
@@ -134,7 +135,7 @@ def train_tri(
 ) -> GmmSize:
     """With `subset`, on about so many frames."""
     stage = _Stage(kaldi, phones, chunks, subset)
-    return stage.train_tied(stage.aligned_by(previous, out), previous, options, progress)
+    return stage.train_tied(stage.aligned_by(previous, out), previous, options, progress, {})
 
 
 def train_lda(
@@ -154,7 +155,8 @@ def train_lda(
     trainer = stage.aligned_by(previous, out)
     projection = Projection(trainer, transform, options.context)
     projection.start(previous.model, stage.dim // (deltas + 1), options.dim)
-    return stage.train_tied(trainer, previous, options, progress, projection.rotate)
+    rotations = dict.fromkeys(MLLT_AT, projection.rotate)
+    return stage.train_tied(trainer, previous, options, progress, rotations)
 
 
 def train_sat(
@@ -173,8 +175,7 @@ def train_sat(
     names = {key: each.speaker or key for key, each in stage.members.items()}
     speakers = Speakers(kaldi, trainer.parts, names, phones.silence_list)
     speakers.follow(previous.model, previous.model)
-    size = stage.train_tied(
-        trainer, previous, options, progress, lambda: speakers.follow(out.model, out.model)
-    )
+    updates = dict.fromkeys(FMLLR_AT, lambda: speakers.follow(out.model, out.model))
+    size = stage.train_tied(trainer, previous, options, progress, updates)
     trainer.write_unadapted(unadapted)
     return size
