@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parents[1]
+SNAKEMAKE = [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]
 DEMO: dict[str, Any] = {
     "datasets": {name: str(ROOT / "resources/demo" / name) for name in ("train", "dev", "test")},
     "lexicon": str(ROOT / "resources/demo/lexicon.txt"),
@@ -25,7 +26,7 @@ def set_up(folder: Path, config: dict[str, Any]) -> Path:
 
 def run(folder: Path, *arguments: str, **environment: str) -> tuple[float, str]:
     """The seconds that Snakemake took, and what it said."""
-    command = [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *arguments]
+    command = [*SNAKEMAKE, *arguments]
     started = time.monotonic()
     done = subprocess.run(
         command, cwd=folder, env=os.environ | environment, capture_output=True, text=True

@@ -8,9 +8,12 @@ import argparse
 import gzip
 import io
 import itertools
+import os
 import random
 import re
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -22,10 +25,11 @@ from typing import Any
 
 import numpy as np
 import soundfile
-from common import DEMO, cpu_seconds, judge, records, run, set_up
+from common import DEMO, SNAKEMAKE, cpu_seconds, judge, records, run, set_up
 
 from werflow.corpus.datadir import write_table
 from werflow.engine.digests import SETTLE_NANOSECONDS
+from werflow.engine.layout import SCRATCH
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import format_vector, read_vectors
 
@@ -137,29 +141,42 @@ def no_op(source: Path, folder: Path, count: int) -> bool:
 
 
 def write_words(folder: Path, keys: list[str]) -> None:
-    """A lexicon of LibriSpeech's size, and 15 of its words an utterance, drawn by Zipf's law."""
+    """A lexicon of LibriSpeech's size, and 33 of its words an utterance, drawn by Zipf's law."""
     lexicon = Path(DEMO["lexicon"]).read_text().splitlines()
     draw = random.Random(0)
     phones = sorted({phone for line in lexicon for phone in line.split()[1:]})
-    lexicon += (f"word{n} {' '.join(draw.choices(phones, k=6))}" for n in range(200_000))
+    lexicon += (f"w{n} {' '.join(draw.choices(phones, k=6))}" for n in range(200_000))
     (folder / "lexicon.txt").write_text("\n".join(lexicon))
     words = [line.split()[0] for line in lexicon]
     weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
-    texts = (" ".join(draw.choices(words, cum_weights=weights, k=15)) for _ in keys)
+    texts = (" ".join(draw.choices(words, cum_weights=weights, k=33)) for _ in keys)
     write_table(folder / "train/text", dict(zip(keys, texts, strict=True)))
 
 
 def write_recordings(folder: Path, count: int) -> None:
-    """Recordings of 50 ms, each of other bytes, 100 to a speaker."""
-    soundfile.write(wav := io.BytesIO(), np.zeros(400), 8000, format="WAV")
-    speakers = {f"speaker{n // 100:04}-{n:06}": f"speaker{n // 100:04}" for n in range(count)}
-    paths = {key: f"train/{speaker}/{key}.wav" for key, speaker in speakers.items()}
+    """Silence in FLAC, 100 recordings to a speaker. 300,000 of them last 960 hours."""
+    soundfile.write(stream := io.BytesIO(), np.zeros(92_160), 8000, format="FLAC")
+    flac = stream.getvalue()
+    speakers = {f"{n // 100:04}-{n:06}": f"{n // 100:04}" for n in range(count)}
+    paths = {key: f"train/{speaker}/{key}.flac" for key, speaker in speakers.items()}
     for number, path in enumerate(paths.values()):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(wav.getvalue()[:-4] + number.to_bytes(4))
+        (folder / path).write_bytes(flac[:26] + number.to_bytes(4) + flac[30:])  # in the checksum
     write_table(folder / "train/wav.scp", paths)
     write_table(folder / "train/utt2spk", speakers)
     write_words(folder, list(paths))
+
+
+def planned_megabytes(folder: Path) -> float:
+    """What a run has written when its first job starts. It is then stopped."""
+    command = [*SNAKEMAKE, *WER, "--quiet=all"]
+    with subprocess.Popen(command, cwd=folder, process_group=0) as process:
+        while not any(folder.glob(f"{SCRATCH}/*")):
+            assert process.poll() is None
+            time.sleep(0.2)
+        os.killpg(process.pid, signal.SIGINT)
+    files = [p for name in ("results", ".snakemake/werflow") for p in folder.glob(f"{name}/**/*")]
+    return sum(path.stat().st_size for path in files if path.is_file()) / 1e6
 
 
 def audio(source: Path, folder: Path, count: int) -> bool:
@@ -167,9 +184,12 @@ def audio(source: Path, folder: Path, count: int) -> bool:
     folder /= str(count)
     made_once(folder, partial(write_recordings, folder, count))
     set_up(folder, {"datasets": DEMO["datasets"] | {"train": "train"}, "lexicon": "lexicon.txt"})
+    shutil.rmtree(folder / "results", ignore_errors=True)
     timed("dry run that reads any file not seen before", folder, "-n")
-    seconds, _ = timed("dry run", folder, "-n")
-    return judge(f"another look at {count:,} audio files", seconds, 15, " s")
+    seconds, said = timed("dry run", folder, "-n")
+    print(f"  {len(re.findall('^(?:local)?rule ', said, re.M)):,} jobs")
+    quick = judge(f"another look at {count:,} audio files", seconds, 30, " s")
+    return judge("the plan's files", planned_megabytes(folder), 100, " MB") and quick
 
 
 def tenfold(source: Path, folder: Path) -> bool:
