@@ -27,6 +27,7 @@ dependencies:
       - requests==2.34.2
       - rich==15.0.0
       - safetensors==0.8.0
+      - sentencepiece==0.2.3
       - snakemake==9.27.2
       - snakemake-executor-plugin-cluster-generic==1.0.9
       - snakemake-executor-plugin-slurm==2.8.0
@@ -36,4 +37,5 @@ dependencies:
       - tensorboardX==2.6.5
       - torch==2.13.0
       - typer==0.29.5
+      - unicode-rbnf==2.4.1
       - urllib3==2.8.1
