@@ -7,8 +7,8 @@ rule decode_chunk:
         made_by(
             DecodeChunk,
             scores="forward_chunk",
-            model="train_tri|train_lda|train_sat",
-            graph="graph",
+            model="train_tri|train_lda|train_sat|chain_tree|ctc_hmm",
+            graph="graph|sequence_graph",
         ),
     output:
         lattices="results/work/lattices/{output}/{set}/{chunk}-{key}.lat",

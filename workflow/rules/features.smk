@@ -40,6 +40,7 @@ rule make_chunk:
             MakeChunk,
             features="features|adapt",
             labels="align|import_alignments|train_tri|train_lda|train_sat",
+            targets="numerators|ctc_labels",
         ),
     output:
         frames="results/work/chunks/{set}/{chunk}-{key}.bin",

@@ -64,7 +64,7 @@ rule lattices:
 rule lang:
     """The symbols, lexicon and model with which Kaldi's tools read those lattices."""
     input:
-        made_by(Lang, words="grammar", gmm="train_tri|train_lda|train_sat"),
+        made_by(Lang, words="grammar", gmm="train_tri|train_lda|train_sat|chain_tree|ctc_hmm"),
     output:
         folder=directory("results/{system}/lang"),
         words="results/{system}/lang/words.txt",
@@ -141,7 +141,8 @@ rule export:
     input:
         made_by(
             Export,
-            sources="select_model|estimate_priors|train_tri|train_lda|train_sat|grammar|graph|rescoring_lm",
+            sources="select_model|estimate_priors|train_tri|train_lda|train_sat|grammar|graph|rescoring_lm"
+            "|chain_tree|ctc_hmm|sequence_graph",
             weights="tune_weights",
         ),
     output:
@@ -156,6 +157,8 @@ rule export:
         unadapted="results/{system}/export/final.alimdl",
         old_lm="results/{system}/export/G.fst",
         new_lm="results/{system}/export/G.carpa",
+        gmm="results/{system}/export/gmm.mdl",
+        gmm_graph="results/{system}/export/gmm.fst",
     log:
         "results/work/logs/export/{system}.log",
     localrule: True

@@ -13,7 +13,12 @@ from werflow.steps.training import (
 rule init_model:
     """The seeded or pretrained weights."""
     input:
-        made_by(InitModel, statistics="statistics", pretrained="select_model|estimate_priors"),
+        made_by(
+            InitModel,
+            statistics="statistics",
+            pretrained="select_model|estimate_priors",
+            denominator="denominator",
+        ),
     output:
         checkpoint="results/work/checkpoints/start-{key}.safetensors",
     log:

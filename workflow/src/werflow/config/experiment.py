@@ -1,5 +1,6 @@
 """One experiment's complete settings."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,7 +10,7 @@ from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language
 from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
-from werflow.config.recognition import Decode, Gmm, Score
+from werflow.config.recognition import Decode, Gmm, Lfmmi, Score
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
 from werflow.errors import suggest
@@ -42,6 +43,8 @@ class Experiment(Section):
     """Label streams by name, beside the built-in `pdf` and `phone`."""
     gmm: Gmm = Gmm()
     """The GMMs that are trained when no `alignments` are given."""
+    lfmmi: Lfmmi = Lfmmi()
+    """The tree and the denominator of a model with `cost_lfmmi`, such as `chain`."""
     model: ModelConfig
     """A preset's name (default `mlp`), `preset:` with changes, or a full description."""
     seed: int = Field(default=1234, ge=0, lt=2**63)
@@ -103,6 +106,12 @@ class Experiment(Section):
     @property
     def last_stage(self) -> str:
         return self.gmm.last or ("sat" if self.adapted_streams else "tri")
+
+    @property
+    def needs_gmm(self) -> bool:
+        """CTC needs none, unless it is asked for or its results are."""
+        asked = self.gmm.last or self.gmm.pronunciations or self.adapted_streams
+        return self.model.objective != "ctc" or bool(asked)
 
     @property
     def decoded_outputs(self) -> list[str]:
@@ -171,7 +180,21 @@ class Experiment(Section):
                 self.rescore and any(self.datasets[name].graph for name in self.decoded_sets)
             ),
         }
-        return [fault for fault, found in faults.items() if found]
+        return [fault for fault, found in {**faults, **self._sequence_misfits()}.items() if found]
+
+    def _sequence_misfits(self) -> Mapping[str, object]:
+        given = {"lfmmi.dir: it goes with a given `graph`.": self.lfmmi.dir and not self.from_kaldi}
+        if not (cost := self.model.sequence_cost):
+            return given
+        name, (labels,) = cost.operation, self.label_streams.values()
+        return given | {
+            f"realign: {name} has no frame labels to renew. Remove it.": self.realign,
+            f"priors: {name} needs none. Remove it.": self.priors != "counts" or labels.counts,
+            f"model: {name} predicts pdfs, so give it the label `pdf`.": labels.unit != "pdf",
+            "model: cost_ctc makes its own HMM and graph. Remove `graph` and `alignments`.": (
+                name == "cost_ctc" and self.from_kaldi
+            ),
+        }
 
     def _missing_parts(self) -> list[str]:
         faults = [

@@ -14,6 +14,7 @@ from werflow.config.experiment import Experiment
 from werflow.config.merge import Tree, merge, with_preset
 from werflow.config.remote import Remote
 from werflow.config.search import Search, expand
+from werflow.config.sized import Speech
 from werflow.config.text import Lines, read_yaml
 from werflow.errors import Problems, WerflowError, suggest
 
@@ -40,6 +41,24 @@ class Settings(Remote):
 class Config:
     settings: Settings
     experiments: dict[str, Experiment]
+    given: dict[str, Tree]
+    """What the user wrote for each experiment, before any preset."""
+
+    def sized(self, name: str, speech: Speech) -> Experiment:
+        """An experiment with what its preset chooses for this speech. Paths stay as they are."""
+        usual, wanted = (with_preset(self.given[name], each) for each in (None, speech))
+        if usual == wanted:
+            return self.experiments[name]
+        return _changed(self.experiments[name], *map(Experiment.model_validate, (usual, wanted)))
+
+
+def _changed(value: Any, before: object, after: object) -> Any:
+    """`value`, with the changes that lead from `before` to `after`."""
+    if not (isinstance(before, BaseModel) and isinstance(after, BaseModel)):
+        return after
+    pairs = {key: (old, getattr(after, key)) for key, old in before if old != getattr(after, key)}
+    changes = {key: _changed(getattr(value, key), *pair) for key, pair in pairs.items()}
+    return value.model_copy(update=changes)
 
 
 def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
@@ -134,20 +153,19 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
         with problems.collect(f"{_place(lines, ['search'], '')}: search"):
             overrides = dict(expand(settings.search, overrides))
     _check_combinations(settings.combine, list(overrides), lines, problems)
-    experiments = {}
-    for name, changes in overrides.items():
-        given = merge(common, changes or {})
+    experiments, written = {}, {name: merge(common, own or {}) for name, own in overrides.items()}
+    for name, own in written.items():
         try:
-            given = with_preset(given)
+            given = with_preset(own)
         except WerflowError as error:
             problems.error(f"{_place(lines, ['model'], name)}: model: {error}")
-            given = with_preset(given | {"model": None})
+            given = with_preset(own | {"model": None})
         try:
             experiments[name] = Experiment.model_validate(given)
         except ValidationError as error:
             _report(error, lines, name, problems)
     problems.raise_errors()
-    return Config(settings, experiments)
+    return Config(settings, experiments, written)
 
 
 def load(files: Sequence[str | Path] = (), overrides: Tree | None = None) -> Config:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from werflow.config.presets import PRESETS
+from werflow.config.sized import SIZED_PRESETS, Speech
 from werflow.errors import WerflowError, suggest
 
 DEFAULT_PRESET = "mlp"
@@ -49,16 +50,28 @@ def merge(base: Tree, over: Tree) -> Tree:
     return _merge(_long_form(base, ()), _long_form(over, ()), ())
 
 
-def with_preset(given: Tree) -> Tree:
+def _preset(name: str, given: Tree, speech: Speech) -> Tree:
+    if name in PRESETS:
+        return PRESETS[name]
+    if name not in SIZED_PRESETS:
+        known = [*PRESETS, *SIZED_PRESETS]
+        raise WerflowError(f"no preset is named {name!r}.{suggest(name, known)}")
+    own = given.get("features")
+    kind = own.get("type") if isinstance(own, dict) else None
+    audio = speech.audio and not given.get("graph") and kind != "kaldi"
+    preset = SIZED_PRESETS[name](speech._replace(audio=audio, kaldi=bool(given.get("graph"))))
+    if kind and kind != preset.get("features", {}).get("type"):
+        preset.pop("features", None)  # its options are another type's
+    return preset
+
+
+def with_preset(given: Tree, speech: Speech | None = None) -> Tree:
     """Put the preset's model, features and training settings under the user's."""
     given = merge({}, given)
     model = given.get("model") or {}
     if not isinstance(model, dict) or ("graph" in model and "preset" not in model):
         return given
-    name = str(model.get("preset", DEFAULT_PRESET))
-    if name not in PRESETS:
-        raise WerflowError(f"no preset is named {name!r}.{suggest(name, PRESETS)}")
-    preset = PRESETS[name]
+    preset = _preset(str(model.get("preset", DEFAULT_PRESET)), given, speech or Speech())
     changes = {key: value for key, value in model.items() if key != "preset"}
     merged = merge(preset, given | {"model": {}})
     merged["model"] = preset["model"] | {

@@ -50,6 +50,15 @@ class Gmm(Section):
     """Report the GMM's own WER too."""
 
 
+class Lfmmi(Section):
+    leaves: int | None = Field(default=None, ge=1)
+    """The most pdfs of the chain tree. Default: by the amount of speech."""
+    lm_states: int = Field(default=100, ge=0, le=100_000)
+    """Histories of two or three phones in the denominator's LM, beside all those of one."""
+    dir: str | None = None
+    """With a given `graph`: the chain `tree` and `final.mdl`. Default: the folder above it."""
+
+
 class Decode(Section):
     beam: float = Field(default=13, gt=0)
     """The search beam."""

@@ -9,8 +9,8 @@ from werflow.kaldi.transitions import Transitions
 from werflow.kaldi.vectors import read_symbols
 
 CHAIN = (
-    "a chain model, whose frames are subsampled. Use the alignments and graph of the GMM that "
-    "it was trained from, such as tri3."
+    "a chain model, whose frames are subsampled. Use the alignments of the GMM that it was "
+    "trained from, such as tri3: with that GMM's graph, or with `model: chain` and the chain graph."
 )
 
 
@@ -32,6 +32,19 @@ class KaldiExperiment:
     def transitions(self, label: str | None) -> Transitions:
         return self.survey.transitions(self.model_path(label))
 
+    @property
+    def chain_folder(self) -> Path:
+        """Where LF-MMI's `tree` and `final.mdl` are."""
+        given = self.config.lfmmi.dir
+        return (
+            Path(given).expanduser() if given else self.graph_folder(self.config.use.dev[0]).parent
+        )
+
+    def decoder_path(self, label: str | None) -> Path:
+        """The model whose transition ids the graph has."""
+        chain = self.config.model.objective == "lfmmi"
+        return self.chain_folder / "final.mdl" if chain else self.model_path(label)
+
     def graph_folder(self, name: str) -> Path:
         path = Path(self.config.datasets[name].graph or self.config.graph or "").expanduser()
         return path.parent if path.name == "HCLG.fst" else path
@@ -45,6 +58,8 @@ class KaldiExperiment:
                     self._check_model(folder / "final.mdl", label)
                 with problems.collect():
                     self._check_alignments(name, folder)
+        if self.config.model.objective == "lfmmi":
+            self._check_chain()
         for output in self.config.model.outputs.values():
             for name in self.config.decoded_sets if output.decode else []:
                 with problems.collect():
@@ -59,6 +74,25 @@ class KaldiExperiment:
             raise WerflowError(
                 f"{path} and {self.model_path(label)} are different HMMs. Make the alignments "
                 "of every set, and the graph, from one model."
+            )
+
+    def _check_chain(self) -> None:
+        folder, subsampling = self.chain_folder, self.config.model.subsampling
+        model, factor = folder / "final.mdl", folder / "frame_subsampling_factor"
+        if not ((folder / "tree").exists() and self.survey.transitions(model).chain):
+            raise WerflowError(
+                f"{folder} has no chain `tree` and `final.mdl`. LF-MMI needs a graph that was made "
+                "from them, and their folder as `lfmmi.dir` if it is not the one above the graph's."
+            )
+        if self.survey.transitions(model).size("phone") != self.transitions(None).size("phone"):
+            raise WerflowError(
+                f"{model} and {self.model_path(None)} have different phones. Give the alignments "
+                "of the GMM that the chain tree was built from."
+            )
+        if factor.exists() and (made_for := factor.read_text().strip()) != str(subsampling):
+            raise WerflowError(
+                f"{factor} is {made_for}, but the model's output has a frame for every "
+                f"{subsampling}. Set model.networks.subsample.factor."
             )
 
     def _check_alignments(self, name: str, folder: Path) -> None:
@@ -122,19 +156,17 @@ class KaldiExperiment:
                 f"model: an output that predicts {label!r} (phones) cannot be decoded."
             )
         # In another HMM's numbering, the graph's self-loops are not self-loops.
-        is_loop = self.transitions(label).self_loop
+        hmm = self.survey.transitions(model := self.decoder_path(label))
+        is_loop = hmm.self_loop
         fits = labels.last_transition < len(is_loop)
         if not fits or (labels.self_loops and is_loop[labels.self_loops].mean() < 0.9):
             raise WerflowError(
-                f"{path} and {self.model_path(label)} are from different HMMs. Make the graph "
+                f"{path} and {model} are from different HMMs. Make the graph "
                 "and the alignments from one model."
             )
         beside = folder.parent / "final.mdl"
-        if (
-            beside.exists()
-            and self.survey.transitions(beside).digest != self.transitions(label).digest
-        ):
+        if beside.exists() and self.survey.transitions(beside).digest != hmm.digest:
             self.survey.problems.warn(
-                f"{beside}, beside the graph, is another HMM than {self.model_path(label)}. "
+                f"{beside}, beside the graph, is another HMM than {model}. "
                 "Make sure that the graph was made from the latter."
             )

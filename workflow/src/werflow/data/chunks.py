@@ -25,13 +25,15 @@ class Alignments:
     member: str | None = None
     """The chunk's name, if `archive` was made by `import_alignments`."""
 
+    def transition_ids(self) -> dict[str, Vector]:
+        if not self.member:
+            return dict(read_vectors(self.archive))
+        with zipfile.ZipFile(self.archive) as archive:
+            return dict(parse_vectors(archive.read(self.member), str(self.archive)))
+
     def labels(self) -> tuple[dict[str, Vector], int]:
         """Each aligned utterance's labels, and how many classes the HMM has."""
-        if self.member:
-            with zipfile.ZipFile(self.archive) as archive:
-                alignments = parse_vectors(archive.read(self.member), str(self.archive))
-        else:
-            alignments = read_vectors(self.archive)
+        alignments = self.transition_ids().items()
         transitions = read_transitions(self.model)
         table = transitions.labels(self.unit)
         return {key: table[ids] for key, ids in alignments}, transitions.size(self.unit)

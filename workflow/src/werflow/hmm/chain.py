@@ -6,8 +6,9 @@ The chain topology gives a phone one frame, and then any number of frames with a
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from werflow.kaldi.ark import concatenate
 from werflow.kaldi.chain import parse_denominator, parse_numerators
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.transitions import read_transitions
+from werflow.kaldi.vectors import Vector, format_vector
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
 
@@ -60,6 +62,15 @@ def align_lattices(
 
     parts = compiled_parts(kaldi, phones, transcripts, gmm.tree, gmm.model, features)
     concatenate(kaldi.map(search, parts), target)
+
+
+def linear_lattices(kaldi: Kaldi, alignments: Mapping[str, Vector], target: Path) -> None:
+    """Alignments as lattices of one path, with no words."""
+    ids, words = kaldi.scratch / "alignments", kaldi.scratch / "words"
+    ids.write_bytes(b"".join(starmap(format_vector, alignments.items())))
+    _rows(words, ([key, ""] for key in alignments))
+    program = ["linear-to-nbest", f"ark:{ids}", f"ark:{words}", "", "", f"ark:{target}"]
+    kaldi.run(program, may_find_none=True)
 
 
 def _best_alignments(lattices: Path) -> Command:
@@ -112,8 +123,8 @@ def build_tree(
     *,
     leaves: int,
     subsampling: int,
-) -> None:
-    """A left-biphone tree for the chain topology, and its transition model. `gmm` aligned."""
+) -> int:
+    """A left-biphone tree for the chain topology, and its transition model. Returns its pdfs."""
     scratch = kaldi.scratch
     (topology := scratch / "topo").write_text(_topology(phones))
     families = _rows(scratch / "sets.int", phones.families())
@@ -133,6 +144,7 @@ def build_tree(
         ["build-tree", *LEFT_BIPHONES, *options, statistics, roots, asked, topology, out.tree]
     )
     transition_model(kaldi, out.tree, topology, out.model)
+    return read_transitions(out.model).size("pdf")
 
 
 def _backoff_label(model: Path) -> int:

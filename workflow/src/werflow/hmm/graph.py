@@ -4,7 +4,6 @@ from pathlib import Path
 
 from werflow.kaldi.fst import read_labels
 from werflow.kaldi.programs import Kaldi
-from werflow.kaldi.transitions import read_transitions
 from werflow.lang import lexicon_fst
 from werflow.lang.phones import Phones
 
@@ -26,9 +25,8 @@ def compose_graph(
     tree: Path,
     model: Path,
     target: Path,
+    self_loop_scale: float = SELF_LOOP_SCALE,
 ) -> None:
-    # LF-MMI trains with the transitions at full weight.
-    self_loop_scale = 1 if read_transitions(model).chain else SELF_LOOP_SCALE
     symbols, labels, context, hmm, leftovers = (
         kaldi.scratch / name for name in ("disambig.int", "ilabels", "CLG.fst", "H.fst", "tid.int")
     )

@@ -29,6 +29,14 @@ def default_sizes(frames: int) -> Sizes:
     )
 
 
+def chain_leaves(frames: int) -> int:
+    """
+    >>> [chain_leaves(hours * 360_000) for hours in (1, 4, 100)]
+    [600, 1200, 6000]
+    """
+    return _rounded(min(math.sqrt(frames), 7000))
+
+
 def subset_frames(stage: str, frames: int) -> int | None:
     """How much a stage needs if it only aligns for the next. None: too little would be saved.
 

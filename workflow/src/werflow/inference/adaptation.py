@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from werflow.corpus.chunks import speaker_groups
 from werflow.hmm.fmllr import adapt_unsupervised
 from werflow.hmm.projection import project
+from werflow.inference.export import OWN_GMM
 from werflow.inference.exported import Export
 from werflow.inference.inputs import Speech
 from werflow.inference.pieces import Piece
@@ -28,6 +29,7 @@ def adapted(
     write_ark(plain := folder / "plain.ark", zip(keys, matrices, strict=True), compress)
     projected, made = folder / "lda.ark", folder / "fmllr.ark"
     project(kaldi, plain, export["transform"], settings.context, projected, compress)
-    gmm = export["transitions"], export["unadapted"], export["graph"]
+    model, graph = OWN_GMM if export.settings.own_gmm else ("transitions", "graph")
+    gmm = export[model], export["unadapted"], export[graph]
     adapt_unsupervised(kaldi, settings.phones, *gmm, projected, keys, made)
     return (matrix for _, matrix in read_ark(made))

@@ -27,7 +27,10 @@ FILES = {
     "unadapted": "final.alimdl",
     "old_lm": "G.fst",
     "new_lm": "G.carpa",
+    "gmm": "gmm.mdl",
+    "gmm_graph": "gmm.fst",
 }
+OWN_GMM = ("gmm", "gmm_graph")
 
 
 class Example(Section):
@@ -60,6 +63,8 @@ class ExportSettings(Section):
     archives: dict[str, Example]
     frame_shift: float = Field(default=0.01, gt=0)
     """Seconds for each frame of the decoded output."""
+    own_gmm: bool = False
+    """Whether fMLLR's GMM has another HMM than the network, and so files of its own."""
     rounded_scores: bool = False
     """Whether the workflow decoded packed scores, which transcribing then repeats."""
 

@@ -9,7 +9,7 @@ from werflow.config.data import Features
 from werflow.data import tensors
 from werflow.errors import WerflowError
 from werflow.files import read_json
-from werflow.inference.export import FILES, FORMAT, Settings
+from werflow.inference.export import FILES, FORMAT, OWN_GMM, Settings
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def open_export(location: str | Path) -> Export:
     """Takes the folder, its `settings.json`, or the experiment's folder that holds it."""
     path = _find(Path(location).expanduser())
     settings, folder = _read_settings(path), path.parent
-    for file in (folder / name for name in FILES.values()):
+    needed = (name for key, name in FILES.items() if settings.own_gmm or key not in OWN_GMM)
+    for file in map(folder.joinpath, needed):
         if not file.is_file():
             raise WerflowError(f"{file}: no such file. Copy the whole folder, or export again.")
     header = tensors.load(folder / FILES["model"], ())[1]

@@ -9,7 +9,10 @@ from functools import partial
 
 from werflow.config.load import Config, load
 from werflow.config.merge import Tree
+from werflow.config.sized import Speech
+from werflow.corpus.datasets import has_only_features
 from werflow.corpus.sets import Corpus
+from werflow.corpus.sources import FRAMES_PER_SECOND
 from werflow.corpus.survey import Survey
 from werflow.engine import code
 from werflow.engine.digests import Facts
@@ -120,6 +123,18 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
     )
 
 
+def _corpus(config: Config, name: str, survey: Survey) -> Corpus:
+    """Under the settings that the preset chooses for the training speech."""
+    experiment = config.experiments[name]
+    audio = not has_only_features(experiment.datasets[experiment.use.train[0]].dir)
+    corpus = Corpus(config.sized(name, Speech(audio=audio)), survey)
+    try:
+        hours = corpus.frames(*experiment.use.train) / FRAMES_PER_SECOND / 3600
+    except WerflowError:  # the checks report it, among the other faults
+        return corpus
+    return Corpus(config.sized(name, Speech(hours, audio)), survey)
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A large corpus is millions of lasting objects, which Python would search again and again."""
@@ -138,7 +153,7 @@ def build(config: Config) -> Pipeline:
         if root := install.user_root(config.settings.kaldi):
             with survey.problems.collect():
                 install.program_folders(root)
-        corpora = {name: Corpus(each, survey) for name, each in config.experiments.items()}
+        corpora = {name: _corpus(config, name, survey) for name in config.experiments}
         for corpus in corpora.values():
             check(corpus)
         survey.problems.raise_errors()

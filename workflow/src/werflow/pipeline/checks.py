@@ -46,7 +46,8 @@ def check(corpus: Corpus) -> None:
     config, survey = corpus.config, corpus.survey
     check_sets(corpus)
     if config.from_kaldi:
-        KaldiExperiment(corpus).check()
+        with survey.problems.collect():
+            KaldiExperiment(corpus).check()
     else:
         _check_words(corpus)
     _check_refinements(corpus)

@@ -55,9 +55,9 @@ def decode(name: str, corpus: Corpus, hmm: Hmm, model: Model) -> Iterator[System
 
 def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
     config = corpus.config
-    if not (hmm.gmms and config.gmm.decode):
+    if not (hmm.gmm_graph and config.gmm.decode):
         return None
-    graphs = {each: hmm.graph(each, None) for each in config.decoded_sets}
+    graphs = dict.fromkeys(config.decoded_sets, hmm.gmm_graph)
 
     def lattices(chunk: Chunk) -> File:
         return GmmDecodeChunk(

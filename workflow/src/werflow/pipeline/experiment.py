@@ -7,9 +7,10 @@ from werflow.engine.step import Result
 from werflow.pipeline import publish
 from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
 from werflow.pipeline.gmm import train_gmms
-from werflow.pipeline.hmm import import_kaldi, trained_hmm
+from werflow.pipeline.hmm import Hmm, import_kaldi, trained_hmm
 from werflow.pipeline.lang import Lang, prepare_lang
 from werflow.pipeline.scoring import Scored, score
+from werflow.pipeline.sequence import for_objective
 from werflow.pipeline.training import realign, supervise, train
 from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
 
@@ -29,10 +30,16 @@ class Results:
     """Those that `wer.txt` does not wait for."""
 
 
+def _gmm_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
+    if not lang:
+        return import_kaldi(corpus)
+    return trained_hmm(corpus, train_gmms(corpus, lang)) if corpus.config.needs_gmm else None
+
+
 def experiment(name: str, corpus: Corpus) -> Results:
     config = corpus.config
     lang = None if config.from_kaldi else prepare_lang(corpus)
-    hmm = trained_hmm(corpus, train_gmms(corpus, lang)) if lang else import_kaldi(corpus)
+    hmm = for_objective(corpus, lang, _gmm_hmm(corpus, lang))
     model = train(name, corpus, supervise(corpus, hmm))
     for number in range(2, config.realign + 2):
         model = train(f"{name}@round{number}", corpus, realign(corpus, hmm, model), start=model)
@@ -49,7 +56,7 @@ def experiment(name: str, corpus: Corpus) -> Results:
         on_request=[
             *publish.export(hmm, model, systems),
             *publish.alignments(name, corpus, hmm),
-            *publish.lang(name, hmm),
+            *publish.lang(name, lang, hmm),
             *publish.arpa(name, corpus),
             *(step for each in systems for step in publish.lattices(each.system)),
         ],

@@ -11,8 +11,11 @@ from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.errors import WerflowError
 from werflow.pipeline.gmm import Gmms
+from werflow.pipeline.lang import Lang
 from werflow.steps.features import Alignments, ImportAlignments
+from werflow.steps.gmm import Gmm
 from werflow.steps.lang import Aligned, CountPronunciations, Grammar, Graph
+from werflow.steps.sequence import SequenceGraph
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,24 @@ class DecodingGraph:
 
 @dataclass(frozen=True)
 class Hmm:
-    alignments: Callable[[Chunk, str], Alignments]
-    """A chunk's, for a label stream."""
     graph: Callable[[str, str | None], DecodingGraph]
     """For a set, and an output that predicts a label stream."""
+    alignments: Callable[[Chunk, str], Alignments] | None = None
+    """A chunk's, for a label stream."""
+    tied: Gmm | None = None
+    """Its tree and transition model, if they are made here."""
     gmms: Gmms | None = None
+    gmm_graph: DecodingGraph | None = None
+    """The last GMM's, which is another than `graph` under a sequence objective."""
+    subsampling: int = 1
+    """The feature frames that one of its frames spans."""
+    targets: Callable[[Chunk], File] | None = None
+    """A sequence objective's, in place of frame labels."""
+    denominator: File | None = None
+
+    def labels(self, chunk: Chunk, label: str) -> Alignments:
+        assert self.alignments
+        return self.alignments(chunk, label)
 
     @property
     def trained(self) -> Gmms:
@@ -45,7 +61,7 @@ class Hmm:
 
     def features(self, chunk: Chunk, transcribed: bool) -> File:
         """As the last GMM reads them. What is to be decoded never sees its transcripts."""
-        graph = None if transcribed else self.graph(chunk.set, None).hclg
+        graph = self.gmm_graph.hclg if self.gmm_graph and not transcribed else None
         return self.trained.features(chunk, graph)
 
     def realigned(self, chunk: Chunk, scores: File) -> Alignments:
@@ -61,21 +77,27 @@ def _pronunciation_counts(corpus: Corpus, gmms: Gmms) -> File:
     return CountPronunciations(chunks=chunks, model=gmms.final.model, phones=phones).out.counts
 
 
-def decoding_graph(corpus: Corpus, gmms: Gmms) -> DecodingGraph:
-    words, phones, gmm = gmms.lang.words, gmms.lang.phones, gmms.final
-    counts = _pronunciation_counts(corpus, gmms) if corpus.config.gmm.pronunciations else None
-    made = Grammar(lm=gmms.lang.lm, vocabulary=words.vocabulary, counts=counts, phones=phones).out
-    hclg = Graph(grammar=made.grammar, gmm=gmm, phones=phones).out.graph
+def decoding_graph(
+    corpus: Corpus, lang: Lang, gmms: Gmms | None, tied: Gmm, self_loop_scale: float | None = None
+) -> DecodingGraph:
+    """A sequence objective's HMM gives its own `self_loop_scale`."""
+    words, phones, weighted = lang.words, lang.phones, corpus.config.gmm.pronunciations
+    counts = _pronunciation_counts(corpus, gmms) if gmms and weighted else None
+    made = Grammar(lm=lang.lm, vocabulary=words.vocabulary, counts=counts, phones=phones).out
+    kind = partial(SequenceGraph, self_loop_scale=self_loop_scale) if self_loop_scale else Graph
+    step = kind(grammar=made.grammar, gmm=tied, phones=phones)
     vocabulary = digest_lines(words.decodable)
-    return DecodingGraph(gmm.model, hclg, made.words, vocabulary, made.lexicon, made.lm)
+    return DecodingGraph(tied.model, step.out.graph, made.words, vocabulary, made.lexicon, made.lm)
 
 
 def trained_hmm(corpus: Corpus, gmms: Gmms) -> Hmm:
-    graph = decoding_graph(corpus, gmms)
+    graph = decoding_graph(corpus, gmms.lang, gmms, gmms.final)
     return Hmm(
-        lambda chunk, label: Alignments(archive=gmms.align(chunk), model=gmms.final.model),
         lambda name, label: graph,
-        gmms,
+        lambda chunk, label: Alignments(archive=gmms.align(chunk), model=gmms.final.model),
+        tied=gmms.final,
+        gmms=gmms,
+        gmm_graph=graph,
     )
 
 
@@ -103,9 +125,9 @@ def import_kaldi(corpus: Corpus) -> Hmm:
     given, survey = KaldiExperiment(corpus), corpus.survey
 
     @cache
-    def model(label: str | None) -> File:
+    def model(path: Path) -> File:
         """It counts by its structure alone."""
-        return survey.file(given.model_path(label), given.transitions(label).digest)
+        return survey.file(path, survey.transitions(path).digest)
 
     def alignments(chunk: Chunk, label: str) -> Alignments:
         folder = given.alignment_folder(chunk.set, label)
@@ -113,13 +135,14 @@ def import_kaldi(corpus: Corpus) -> Hmm:
             (chunk.cut, folder), partial(_given_alignments, corpus, chunk.set, folder)
         )
         step = ImportAlignments(at={"set": chunk.set, "label": label}, given=wanted)
-        return Alignments(archive=step.out.alignments, model=model(label), member=str(chunk.number))
+        aligner = model(given.model_path(label))
+        return Alignments(archive=step.out.alignments, model=aligner, member=str(chunk.number))
 
     def graph(name: str, label: str | None) -> DecodingGraph:
         folder = given.graph_folder(name)
         hclg, words = survey.file(folder / "HCLG.fst"), survey.file(folder / "words.txt")
         lexicon = folder / "phones/align_lexicon.int"
         bounds = survey.file(lexicon) if lexicon.exists() else None
-        return DecodingGraph(model(label), hclg, words, words.digest, bounds)
+        return DecodingGraph(model(given.decoder_path(label)), hclg, words, words.digest, bounds)
 
-    return Hmm(alignments, graph)
+    return Hmm(graph, alignments)

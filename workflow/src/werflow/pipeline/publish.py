@@ -11,6 +11,7 @@ from werflow.engine.inputs import File, Manifest
 from werflow.inference.export import Example, ExportSettings, Fmllr
 from werflow.pipeline.decoding import System
 from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.lang import Lang as Language
 from werflow.pipeline.lang import estimated_lms, transcripts
 from werflow.pipeline.networks import own_archive
 from werflow.pipeline.scoring import Scored
@@ -58,12 +59,12 @@ def lattices(system: System) -> list[Lattices]:
     ]
 
 
-def lang(name: str, hmm: Hmm) -> list[Lang]:
-    if not (gmms := hmm.gmms):
+def lang(name: str, made: Language | None, hmm: Hmm) -> list[Lang]:
+    if not (made and hmm.tied):
         return []
-    words, vocabulary = hmm.graph("", None).words, gmms.lang.words.vocabulary
-    at, phones = {"system": name}, gmms.lang.phones
-    return [Lang(at=at, words=words, gmm=gmms.final, vocabulary=vocabulary, phones=phones)]
+    words, vocabulary = hmm.graph("", None).words, made.words.vocabulary
+    at = {"system": name}
+    return [Lang(at=at, words=words, gmm=hmm.tied, vocabulary=vocabulary, phones=made.phones)]
 
 
 def arpa(name: str, corpus: Corpus) -> list[Arpa]:
@@ -163,6 +164,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
     config, lms = corpus.config, system.rescoring
     example = (config.test_sets or config.use.dev)[0]
     graph, gmms = system.graphs[example], hmm.gmms if config.adapted_streams else None
+    own = hmm.gmm_graph if gmms and hmm.targets else None
     bounds_kind, bounds = _word_bounds(corpus, graph)
     libraries, members = own_archive(corpus)
     sources = {
@@ -175,6 +177,8 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         "new_lm": lms.new if lms else None,
         "transform": gmms.transform if gmms else None,
         "unadapted": gmms.unadapted if gmms else None,
+        "gmm": own.model if own else None,
+        "gmm_graph": own.hclg if own else None,
     }
     settings = ExportSettings(
         experiment=system.name,
@@ -188,6 +192,8 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         word_bounds=bounds_kind,
         libraries=libraries,
         archives=_archives(corpus, example),
+        frame_shift=hmm.subsampling / FRAMES_PER_SECOND,
+        own_gmm=bool(own),
     )
     step = Export(
         at={"system": system.name},

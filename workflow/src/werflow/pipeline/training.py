@@ -30,6 +30,7 @@ class Targets:
     def table(self, chunk: Chunk, labelled: bool = True) -> Table:
         config, at = self.corpus.config, chunk.wildcards
         labels = config.label_streams if labelled else {}
+        targets = {label: own(chunk) for label in labels} if (own := self.hmm.targets) else {}
         if not labelled and chunk.set in config.labelled_sets:
             at["set"] = f"{chunk.set}{VARIANT}decoded"
         made = MakeChunk(
@@ -41,7 +42,8 @@ class Targets:
                 else features(self.corpus, chunk, stream)
                 for stream in config.feature_streams
             },
-            labels={label: self.alignments(chunk, label) for label in labels},
+            labels={label: self.alignments(chunk, label) for label in labels if not targets},
+            targets=targets,
             units={label: stream.unit for label, stream in labels.items()},
             compact=sorted(filter(self.corpus.compact, config.feature_streams)),
         ).out
@@ -76,7 +78,7 @@ class Model:
 
 
 def supervise(corpus: Corpus, hmm: Hmm) -> Targets:
-    return Targets(corpus, hmm, hmm.alignments)
+    return Targets(corpus, hmm, hmm.labels)
 
 
 def realign(corpus: Corpus, hmm: Hmm, teacher: Model) -> Targets:
@@ -104,7 +106,8 @@ def given_files(corpus: Corpus) -> tuple[dict[str, File], dict[str, File]]:
     )
 
 
-def _start(corpus: Corpus, statistics: File, networks: Code, earlier: Model | None) -> File:
+def _start(targets: Targets, statistics: File, networks: Code, earlier: Model | None) -> File:
+    corpus = targets.corpus
     config, (pretrained, counts) = corpus.config, given_files(corpus)
     return steps.InitModel(
         model=corpus.model,
@@ -114,6 +117,7 @@ def _start(corpus: Corpus, statistics: File, networks: Code, earlier: Model | No
         seed=config.seed,
         statistics=statistics,
         counts=counts,
+        denominator=targets.hmm.denominator,
         pretrained=dict.fromkeys(config.model.networks, earlier.weights) if earlier else pretrained,
     ).out.checkpoint
 
@@ -180,7 +184,7 @@ def train(name: str, corpus: Corpus, targets: Targets, start: Model | None = Non
         max_unaligned=config.max_unaligned,
         warn=not config.from_kaldi,  # given alignments are counted while planning
     ).out.statistics
-    first, frames = _start(corpus, statistics, networks, start), Bulk([t.frames for t in tables])
+    first, frames = _start(targets, statistics, networks, start), Bulk([t.frames for t in tables])
     kept, (*_, history) = _epochs(name, targets, networks, first, statistics, frames)
     best = steps.SelectModel(checkpoints=kept, history=history, average=config.train.average)
     weights = best.out.model

@@ -74,6 +74,8 @@ class Table(Value):
 class MakeChunk(Step):
     features: dict[str, File]
     labels: dict[str, Alignments]
+    targets: dict[str, File]
+    """A sequence objective's, in place of `labels`. It has one label stream."""
     units: dict[str, str]
     compact: list[str]
     """The streams that take 16 bits a value."""
@@ -85,7 +87,12 @@ class MakeChunk(Step):
     def run(self, out: Outputs, job: Job) -> None:
         labels = {name: each.labels(self.units[name]) for name, each in self.labels.items()}
         stored = StoredChunk(out.frames.path, out.index.path)
-        chunks.make_chunk(named_paths(self.features), labels, stored, self.compact)
+        features = named_paths(self.features)
+        if self.targets:
+            ((label, targets),) = self.targets.items()
+            chunks.make_sequence_chunk(features, label, targets.path, stored, self.compact)
+        else:
+            chunks.make_chunk(features, labels, stored, self.compact)
 
 
 class Statistics(Step):

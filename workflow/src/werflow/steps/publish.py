@@ -163,6 +163,8 @@ class Export(Result):
         unadapted: File
         old_lm: File
         new_lm: File
+        gmm: File
+        gmm_graph: File
 
     def run(self, out: Outputs, job: Job) -> None:
         sources, code = named_paths(self.sources), named_paths(self.own_code)

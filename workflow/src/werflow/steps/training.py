@@ -43,6 +43,7 @@ class InitModel(Step):
     statistics: File
     counts: dict[str, File]
     pretrained: dict[str, File]
+    denominator: File | None
 
     class Outputs(Files):
         checkpoint: File
@@ -65,6 +66,7 @@ class InitModel(Step):
             statistics=self.statistics.path,
             counts=named_paths(self.counts),
             pretrained=named_paths(self.pretrained),
+            denominator=optional(self.denominator),
         )
 
 

@@ -1,0 +1,139 @@
+"""One run of the `chain` and `ctc` presets, made small, and read from several sides."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import werflow
+from support import read_table, write_table
+from werflow.data import tensors
+from werflow.kaldi.transitions import read_transitions
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sequence")]
+
+NARROW = {"networks": {"encoder": {"layers": 2, "size": 96, "bottleneck": 32}}}
+QUICK = {"epochs": 4, "batch_size": 4, "lr": 0.01}
+STAGE = {"iterations": 4, "leaves": 130}
+EXPERIMENTS = {
+    "chain": {
+        "model": {"preset": "chain", **NARROW},
+        "features": "fmllr",
+        "gmm": {"lda": STAGE | {"dim": 24}, "sat": STAGE},
+    },
+    "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 8}},
+}
+BUDGET = {"chain": 20, "ctc": 50}  # % of dev and test words; an untrained network loses them all
+
+
+@pytest.fixture(scope="module")
+def run(trained, tmp_path_factory):
+    """One training utterance has far more words than its audio could hold."""
+    project = trained.copy(tmp_path_factory.mktemp("sequence") / "my project")
+    text = read_table(project / "data/train/text")
+    project.crowded = next(iter(text))
+    text[project.crowded] = " ".join([text[project.crowded]] * 12)
+    write_table(project / "data/train/text", text)
+    project.configure(
+        experiments=EXPERIMENTS, train=QUICK, perturb={"speeds": [1]}, combine={"both": [*BUDGET]}
+    )
+    others = [f"results/{name}/export/settings.json" for name in EXPERIMENTS]
+    project.said = project.werflow("run", "results/wer.txt", *others, "results/chain/lang").stdout
+    return project
+
+
+def wer(project, name):
+    results = [project.result(f"{name}/{each}") for each in ("dev", "test")]
+    return 100 * sum(each["errors"] for each in results) / sum(each["words"] for each in results)
+
+
+def test_both_recognise_speech_and_combine(run):
+    for name, budget in BUDGET.items():
+        assert wer(run, name) < budget
+    assert wer(run, "both") <= max(wer(run, name) for name in BUDGET)
+
+
+def test_ctc_needs_no_gmm(project):
+    project.configure(model="ctc")
+    rules = {step.rule for step in project.plan().steps}
+    assert {"ctc_labels", "score"} <= rules
+    assert not rules & {"train_mono", "align", "graph"}
+
+
+def test_an_utterance_too_short_for_its_text_is_named_and_left_out(run):
+    warned = re.findall(rf"1 of 140 utterances .*'{run.crowded}'.* too few frames", run.said)
+    assert len(warned) == len(EXPERIMENTS)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_export_hears_what_the_workflow_heard(run, name, monkeypatch):
+    monkeypatch.chdir(run.folder)
+    heard = {each.id: each.text for each in werflow.transcribe(f"results/{name}", "data/test")}
+    assert heard == read_table(run / f"results/{name}/decode/test/hyp.txt")
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_word_at_nine_seconds_is_reported_there(run, name, tmp_path):
+    clips = [soundfile.read(run / path) for path in read_table(run / "data/test/wav.scp").values()]
+    samples, rate = np.concatenate([clip for clip, _ in clips[:8]]), clips[0][1]
+    soundfile.write(tmp_path / "joined.wav", samples, rate)
+    (found,) = werflow.transcribe(run / "results" / name, tmp_path / "joined.wav", times=True)
+    assert len(samples) / rate > 9
+    assert found.words[-1].end == pytest.approx(len(samples) / rate - 0.2, abs=0.3)
+
+
+def test_the_lang_folder_has_the_hmm_of_the_lattices(run):
+    published = read_transitions(run / "results/chain/lang/final.mdl")
+    header = tensors.load(run / "results/chain/model.safetensors", ())[1]
+    assert published.chain
+    assert published.size("pdf") == header["sizes"]["pdf"]
+
+
+def test_training_resumes_to_the_same_bytes(run, tmp_path):
+    project = run.copy(tmp_path / "again")
+    for pattern in ("checkpoints/epoch[34]*", "checkpoints/best*"):
+        for link in list((project / "results/work/chain").glob(pattern)):
+            link.resolve().unlink()
+    (project / "results/chain/model.safetensors").unlink()
+    assert project.stale()["train_chunk"] == 4
+    project.run()
+    assert project.published() == run.published()
+
+
+@pytest.fixture
+def given(run, kaldi_project):
+    """A Kaldi experiment with a chain folder, which holds the tree, its model and the graph."""
+    (folder := kaldi_project / "exp/chain/graph").mkdir(parents=True)
+    for name in ("tree", "final.mdl"):
+        shutil.copyfile(run / "results/chain/lang" / name, folder.parent / name)
+    for name in ("HCLG.fst", "words.txt"):
+        shutil.copyfile(run / "results/chain/export" / name, folder / name)
+    kaldi_project.configure(
+        graph="exp/chain/graph", model=EXPERIMENTS["chain"]["model"], train=QUICK
+    )
+    return kaldi_project
+
+
+def test_kaldi_s_chain_tree_and_graph_are_taken_as_given(given):
+    given.run()
+    assert wer(given, "default") < BUDGET["chain"]
+    given.run(target="results/default/export/settings.json")
+    assert (
+        json.loads((given / "results/default/export/settings.json").read_text())["frame_shift"]
+        == 0.03
+    )
+
+
+def test_a_given_chain_folder_must_fit(given):
+    (given / "exp/chain/frame_subsampling_factor").write_text("4\n")
+    assert "is 4, but the model's output has a frame for every 3" in given.problems()
+    (given / "exp/chain/frame_subsampling_factor").unlink()
+    given.configure(graph="exp/tri1/graph")
+    assert "exp/tri1 has no chain `tree` and `final.mdl`" in given.problems()
+    given.configure(lfmmi={"dir": "exp/chain"})
+    assert "are from different HMMs" in given.problems()
+    given.configure(model="ctc")
+    assert "cost_ctc makes its own HMM and graph" in given.problems()

@@ -1,0 +1,129 @@
+"""What a sequence objective needs: its HMM, its graphs, and each utterance's target."""
+
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job, Step, Unkeyed, Value
+from werflow.hmm import chain, ctc
+from werflow.hmm.graph import compose_graph
+from werflow.hmm.stages import GmmFiles
+from werflow.lang.phones import Phones
+from werflow.lang.words import Transcripts
+from werflow.screen import screen
+from werflow.steps.base import KaldiStep, kaldi, paths
+from werflow.steps.features import Alignments
+from werflow.steps.gmm import Gmm
+from werflow.steps.lang import Graph
+
+
+class AlignLattices(KaldiStep):
+    features: File
+    transcripts: Manifest[Transcripts]
+    gmm: Gmm
+    phones: Phones
+
+    class Outputs(Files):
+        lattices: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        files = self.gmm.files(), self.features.path, out.lattices.path
+        chain.align_lattices(kaldi(job), self.phones, self.transcripts.read(), *files)
+
+
+class LinearLattices(KaldiStep):
+    alignments: Alignments
+
+    class Outputs(Files):
+        lattices: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        given = self.alignments.labels("pdf").transition_ids()
+        chain.linear_lattices(kaldi(job), given, out.lattices.path)
+
+
+class Aligned(Value):
+    features: File
+    lattices: File
+
+
+class ChainTree(KaldiStep):
+    chunks: list[Aligned]
+    gmm: File
+    phones: Phones
+    leaves: int
+    subsampling: int
+    threads: Unkeyed[int] = 16
+
+    class Outputs(Files):
+        model: File
+        tree: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        aligned = [chain.AlignedChunk(c.features.path, c.lattices.path) for c in self.chunks]
+        made = GmmFiles(out.model.path, out.tree.path)
+        sizes = {"leaves": self.leaves, "subsampling": self.subsampling}
+        pdfs = chain.build_tree(kaldi(job), self.phones, self.gmm.path, aligned, made, **sizes)
+        screen.say(f"Chain tree: {pdfs} pdfs")
+
+
+class Denominator(KaldiStep):
+    lattices: list[File]
+    gmm: File
+    hmm: Gmm
+    lm_states: int
+
+    class Outputs(Files):
+        graph: File
+        phone_lm: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sources = self.gmm.path, paths(self.lattices), self.hmm.files()
+        made = chain.DenominatorFiles(out.graph.path, out.phone_lm.path)
+        chain.build_denominator(kaldi(job), *sources, made, histories=self.lm_states)
+
+
+class Numerators(KaldiStep):
+    lattices: File
+    gmm: File
+    hmm: Gmm
+    phone_lm: File
+    subsampling: int
+
+    class Outputs(Files):
+        targets: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        sources = self.gmm.path, self.lattices.path, self.hmm.files(), self.phone_lm.path
+        chain.build_numerators(kaldi(job), *sources, out.targets.path, subsampling=self.subsampling)
+
+
+class CtcHmm(KaldiStep):
+    phones: Phones
+
+    class Outputs(Files):
+        model: File
+        tree: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        ctc.build_hmm(kaldi(job), self.phones, GmmFiles(out.model.path, out.tree.path))
+
+
+class CtcLabels(Step):
+    transcripts: Manifest[Transcripts]
+    phones: Phones
+    subsampling: int
+
+    class Outputs(Files):
+        targets: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        transcripts = self.transcripts.read()
+        ctc.write_labels(self.phones, transcripts, out.targets.path, subsampling=self.subsampling)
+
+
+class SequenceGraph(Graph):
+    """Of the chain or CTC HMM, beside the GMM's."""
+
+    self_loop_scale: float
+
+    def run(self, out: Graph.Outputs, job: Job) -> None:
+        files = self.gmm.tree.path, self.gmm.model.path, out.graph.path
+        compose_graph(kaldi(job), self.grammar.path, self.phones, *files, self.self_loop_scale)
