@@ -4,7 +4,7 @@ from werflow.steps.gmm import Adapt, Align, Project, TrainLda, TrainMono, TrainS
 rule train_mono:
     """The monophone GMM, from a flat start."""
     input:
-        made_by(TrainMono, chunks="features"),
+        made_by(TrainMono, chunks="features|pronounce"),
     output:
         model="results/work/gmm/mono-{key}/final.mdl",
         tree="results/work/gmm/mono-{key}/tree",
@@ -22,7 +22,7 @@ rule train_mono:
 rule train_tri:
     """The tied-triphone GMM."""
     input:
-        made_by(TrainTri, chunks="features", previous="train_mono"),
+        made_by(TrainTri, chunks="features|pronounce", previous="train_mono"),
     output:
         model="results/work/gmm/tri-{key}/final.mdl",
         tree="results/work/gmm/tri-{key}/tree",
@@ -40,7 +40,7 @@ rule train_tri:
 rule train_lda:
     """A triphone GMM of spliced frames under LDA and MLLT, and that transform."""
     input:
-        made_by(TrainLda, chunks="features", previous="train_tri"),
+        made_by(TrainLda, chunks="features|pronounce", previous="train_tri"),
     output:
         model="results/work/lda/{key}/final.mdl",
         tree="results/work/lda/{key}/tree",
@@ -75,7 +75,7 @@ rule project:
 rule train_sat:
     """The speaker-adaptive GMM, and its twin for features that are not adapted yet."""
     input:
-        made_by(TrainSat, chunks="project", previous="train_lda"),
+        made_by(TrainSat, chunks="project|pronounce", previous="train_lda"),
     output:
         model="results/work/sat/{key}/final.mdl",
         tree="results/work/sat/{key}/tree",
@@ -94,7 +94,14 @@ rule train_sat:
 rule adapt:
     """A chunk's fMLLR features: from its transcripts, or else from two passes of recognition."""
     input:
-        made_by(Adapt, features="project", gmm="train_sat", unadapted="train_sat", graph="graph"),
+        made_by(
+            Adapt,
+            features="project",
+            gmm="train_sat",
+            unadapted="train_sat",
+            graph="graph",
+            transcripts="pronounce",
+        ),
     output:
         features="results/work/sat/{stage}/{set}/{chunk}-{key}.ark",
     log:
@@ -114,6 +121,7 @@ rule align:
         made_by(
             Align,
             speech="features|project|adapt|forward_labelled",
+            transcripts="pronounce",
             gmm="train_tri|train_lda|train_sat",
         ),
     output:

@@ -11,7 +11,7 @@ from werflow.steps.lang import (
 rule estimate_lm:
     """An n-gram of the training text."""
     input:
-        made_by(EstimateLm),
+        made_by(EstimateLm, units="learn_subwords"),
     output:
         lm="results/work/lm/{key}/lm.arpa",
     log:
@@ -28,7 +28,7 @@ rule estimate_lm:
 rule interpolate_lm:
     """An n-gram of the user's text and the training transcripts, whole and pruned."""
     input:
-        made_by(InterpolateLm),
+        made_by(InterpolateLm, units="learn_subwords"),
     output:
         full="results/work/lm/{key}/full.arpa.gz",
         pruned="results/work/lm/{key}/pruned.arpa.gz",
@@ -46,7 +46,9 @@ rule interpolate_lm:
 rule count_pronunciations:
     """How often each pronunciation, and silence after it, was heard in training."""
     input:
-        made_by(CountPronunciations, chunks="align", model="train_tri|train_lda|train_sat"),
+        made_by(
+            CountPronunciations, chunks="align|pronounce", model="train_tri|train_lda|train_sat"
+        ),
     output:
         counts="results/work/graph/{key}/counts.json",
     log:
@@ -62,7 +64,12 @@ rule count_pronunciations:
 rule grammar:
     """Lexicon and language model composed. It goes first, so that their faults show early."""
     input:
-        made_by(Grammar, lm="estimate_lm|interpolate_lm", counts="count_pronunciations"),
+        made_by(
+            Grammar,
+            lm="estimate_lm|interpolate_lm",
+            vocabulary="pronounce|learn_subwords",
+            counts="count_pronunciations",
+        ),
     output:
         grammar="results/work/graph/{key}/LG.fst",
         words="results/work/graph/{key}/words.txt",

@@ -64,7 +64,12 @@ rule lattices:
 rule lang:
     """The symbols, lexicon and model with which Kaldi's tools read those lattices."""
     input:
-        made_by(Lang, words="grammar", gmm="train_tri|train_lda|train_sat|chain_tree|ctc_hmm"),
+        made_by(
+            Lang,
+            words="grammar",
+            vocabulary="pronounce|learn_subwords",
+            gmm="train_tri|train_lda|train_sat|chain_tree|ctc_hmm",
+        ),
     output:
         folder=directory("results/{system}/lang"),
         words="results/{system}/lang/words.txt",
@@ -99,7 +104,7 @@ rule arpa:
 rule perplexity:
     """The perplexity and OOV rate of each dev and test set, under those LMs."""
     input:
-        made_by(Perplexity, lms="interpolate_lm"),
+        made_by(Perplexity, lms="interpolate_lm", units="learn_subwords"),
     output:
         table="results/{system}/perplexity.txt",
     log:
@@ -117,7 +122,7 @@ rule alignments:
     input:
         made_by(
             Alignments,
-            chunks="align|features|project|adapt",
+            chunks="align|features|project|adapt|pronounce",
             model="train_tri|train_lda|train_sat",
         ),
     output:
@@ -171,7 +176,10 @@ rule export:
 rule upload:
     """The results, sent to the bucket that the config's `upload` names."""
     input:
-        made_by(Upload, files="publish_model|save_output|perplexity|score|wer|charts|report"),
+        made_by(
+            Upload,
+            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|score|wer|charts|report",
+        ),
     output:
         manifest="results/upload.json",
     log:

@@ -43,7 +43,12 @@ rule score:
 rule wer:
     """Every score, in one table."""
     input:
-        made_by(Wer, models="publish_model", scores="score", saved="save_output|perplexity"),
+        made_by(
+            Wer,
+            models="publish_model",
+            scores="score",
+            saved="save_output|perplexity|list_changes|list_pronunciations",
+        ),
     output:
         text="results/wer.txt",
         json="results/wer.json",

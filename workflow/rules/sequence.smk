@@ -15,6 +15,7 @@ rule align_lattices:
     input:
         made_by(
             AlignLattices,
+            transcripts="pronounce",
             features="features|project|adapt",
             gmm="train_tri|train_lda|train_sat",
         ),
@@ -132,7 +133,7 @@ rule ctc_hmm:
 rule ctc_labels:
     """The phones or letters of each utterance of a chunk."""
     input:
-        made_by(CtcLabels),
+        made_by(CtcLabels, transcripts="pronounce"),
     output:
         targets="results/work/sequence/labels/{set}/{chunk}-{key}.safetensors",
     log:

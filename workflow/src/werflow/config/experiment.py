@@ -10,6 +10,7 @@ from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language
 from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
+from werflow.config.normalise import Normalise
 from werflow.config.recognition import Decode, Gmm, Lfmmi, Score
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
@@ -18,15 +19,27 @@ from werflow.errors import suggest
 BUILT_IN_LABELS = {"pdf": Labels(unit="pdf"), "phone": Labels(unit="phone")}
 
 
+def _subwords(given: object) -> object:
+    if isinstance(given, bool) or given == "auto" or (isinstance(given, int) and 0 < given < 2**20):
+        return given
+    raise ValueError(f"expected true, false, auto or a number of units, not {given!r}.")
+
+
 class Experiment(Section):
     datasets: dict[Name, Dataset]
     """Sets by name. A path alone stands for `{dir: PATH}`."""
     use: Use = Use()
     """The role of each set."""
     language: Language | None = None
-    """A code such as `en`, `tr` or `pt-BR`. It decides letter case."""
+    """A code such as `en`, `tr` or `pt-BR`. With it, text is normalised and G2P is used."""
+    normalise: Normalise = Normalise()
+    """How transcripts, the LM's text and hypotheses are normalised. It needs `language`."""
     lexicon: str | None = None
     """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
+    g2p: bool = True
+    """With `language` and `lexicon`, give unknown words pronunciations that are learnt from it."""
+    subwords: Annotated[bool | int | Literal["auto"], BeforeValidator(_subwords)] = False
+    """Search over parts of words: `true`, their number, or `auto` if many dev words are OOV."""
     lm: Annotated[str | GraphLm | None, BeforeValidator(GraphLm.unless_path)] = None
     """An ARPA file, or `{text: [...]}` to estimate one. Default: from the training text alone."""
     lm_order: int = Field(default=3, ge=1, le=6)
@@ -114,6 +127,11 @@ class Experiment(Section):
         return self.model.objective != "ctc" or bool(asked)
 
     @property
+    def needs_whole_words(self) -> bool:
+        lms = self.lm, self.rescore and self.rescore.lm
+        return self.from_kaldi or bool(self.lexicon) or any(isinstance(lm, str) for lm in lms)
+
+    @property
     def decoded_outputs(self) -> list[str]:
         return [name for name, output in self.model.outputs.items() if output.decode]
 
@@ -171,6 +189,11 @@ class Experiment(Section):
             "gmm.features: the GMMs cannot start from fmllr.": self.gmm.features.type == "fmllr",
             "gmm.last: fmllr features need `sat`.": self.adapted_streams
             and self.last_stage != "sat",
+            "normalise: it needs `language`.": self.normalise != Normalise() and not self.language,
+            "subwords: they are spelled by letters, and have their own LM. Remove `subwords`, or "
+            "`lexicon`, ARPA files and `graph`.": (
+                self.subwords not in (False, "auto") and self.needs_whole_words
+            ),
             "realign: the model has no decoded output.": self.realign and not self.decoded_outputs,
             "rescore.replaces: name the G.fst of the given graph.": (
                 self.rescore and self.from_kaldi and not replaces

@@ -62,7 +62,7 @@ def _preset(name: str, given: Tree, speech: Speech) -> Tree:
     preset = SIZED_PRESETS[name](speech._replace(audio=audio, kaldi=bool(given.get("graph"))))
     if kind and kind != preset.get("features", {}).get("type"):
         preset.pop("features", None)  # its options are another type's
-    return preset
+    return {"subwords": "auto"} | preset
 
 
 def with_preset(given: Tree, speech: Speech | None = None) -> Tree:

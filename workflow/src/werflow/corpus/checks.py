@@ -1,5 +1,8 @@
 """Faults that show only when an experiment's sets are seen side by side."""
 
+import re
+
+from werflow.corpus.numbers import numbers_of
 from werflow.corpus.sets import Corpus
 from werflow.errors import WerflowError
 
@@ -12,6 +15,18 @@ def _check_text(corpus: Corpus, name: str) -> None:
         raise WerflowError(
             f"{corpus.location(name)}: a training or dev set needs transcripts. Add a `text` file, "
             "or a text column."
+        )
+
+
+def _check_digits(corpus: Corpus, name: str) -> None:
+    spelling = corpus.spelling
+    if not (spelling and spelling.numbers) or numbers_of(spelling.language):
+        return
+    if found := [u.id for u in corpus.utterances(name) if re.search(r"\d", u.text or "")]:
+        corpus.survey.problems.warn(
+            f"{corpus.location(name)}: {len(found)} transcripts, such as {found[0]!r}, keep their "
+            f"digits, since there are no rules for numbers in {spelling.language!r}. Spell them "
+            "out, in the text or under `normalise.replace`."
         )
 
 
@@ -59,6 +74,7 @@ def check_sets(corpus: Corpus) -> None:
     for name in corpus.config.used_sets:
         with problems.collect():
             _check_text(corpus, name)
+            _check_digits(corpus, name)
         for stream in corpus.streams:
             with problems.collect():
                 corpus.source(name, stream)

@@ -52,12 +52,20 @@ class Lexicon:
         """The last resort, since it takes Maße for Masse."""
         return self._respelled(fold)
 
+    @cached_property
+    def _normalised(self) -> dict[str, Pronunciations]:
+        """With a language, text has straight apostrophes, and only between letters."""
+        if not self.language:
+            return {}
+        return self._respelled(lambda word, code: lower(word, code).replace("’", "'").strip("'"))
+
     def lookup(self, word: str) -> Pronunciations:
         """A word's pronunciations, those of the word in another letter case, or none."""
         return (
             self.entries.get(word)
             or self._lowered.get(lower(word, self.language))
-            or self._folded.get(fold(word, self.language), {})
+            or self._folded.get(fold(word, self.language))
+            or self._normalised.get(lower(word, self.language), {})
         )
 
     @cached_property

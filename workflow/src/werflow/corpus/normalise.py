@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from werflow.config.data import Language
 from werflow.config.normalise import Normalise
 from werflow.corpus.case import lower, upper
 from werflow.corpus.numbers import MONEY, SCALES, numbers_of
+from werflow.corpus.utterance import Utterance
 from werflow.files import nfc
 
 ABBREVIATIONS = {"en": {"mr": "mister", "mrs": "missus"}}
@@ -62,6 +64,9 @@ class Normaliser:
 
     def __call__(self, text: str) -> str:
         return " ".join([word for token in self.split(text) for word in self._words(token)])
+
+    def utterances(self, given: Iterable[Utterance]) -> list[Utterance]:
+        return [replace(u, text=self(u.text), written=u.text) if u.text else u for u in given]
 
     def tokens(self, text: str) -> list[Token]:
         """

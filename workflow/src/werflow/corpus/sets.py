@@ -12,6 +12,7 @@ from werflow.config.experiment import Experiment
 from werflow.config.model import ModelConfig
 from werflow.corpus import chunks
 from werflow.corpus.datasets import has_only_features
+from werflow.corpus.normalise import Spelling
 from werflow.corpus.sources import Source
 from werflow.corpus.survey import Survey
 from werflow.corpus.utterance import Reference, Utterance
@@ -83,8 +84,17 @@ class Corpus:
     def uses_audio(self) -> bool:
         return any(stream.type != "kaldi" for stream in self.streams.values())
 
+    @cached_property
+    def spelling(self) -> Spelling | None:
+        language = self.config.language
+        return Spelling(language=language, **dict(self.config.normalise)) if language else None
+
     def utterances(self, name: str) -> list[Utterance]:
-        return self.survey.dataset(self.location(name), self.uses_audio)
+        given = self.survey.dataset(self.location(name), self.uses_audio)
+        if not (spelling := self.spelling):
+            return given
+        key = ("normalised", id(given), repr(spelling))
+        return self.survey.once(key, lambda: spelling.normaliser().utterances(given))
 
     def source(self, name: str, stream: str) -> Source:
         if self.streams[stream].type != "kaldi":
@@ -171,7 +181,7 @@ class Corpus:
         count = self._count(name)
         grouped = any(self._needs_groups(name, stream) for stream in self.streams)
         grouped |= self.config.last_stage == "sat"
-        cut = (self.location(name), self.uses_audio, count, grouped)
+        cut = (self.location(name), self.uses_audio, count, grouped, repr(self.spelling))
         members = self.survey.once(
             cut,
             lambda: chunks.cut(

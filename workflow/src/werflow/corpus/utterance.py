@@ -38,6 +38,8 @@ class Utterance:
     """The `file:line` that names the audio."""
     recording: str | None = None
     """The id of the recording that `span` is a part of."""
+    written: str | None = None
+    """The user's own text, if `text` has been normalised."""
 
 
 class Reference(NamedTuple):

@@ -5,14 +5,15 @@ the posteriors do not need it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Literal
 
 from werflow.decoding.paths import Weights, mbr_paths
 from werflow.kaldi.programs import Kaldi
+from werflow.lang.words import JOIN
 
 ALIGNERS = {"lexicon": "lattice-align-words-lexicon", "phones": "lattice-align-words"}
 
@@ -84,6 +85,20 @@ def _words(
         yield Word(symbols[int(rough[2])], start, reached, min(float(rough[3]), 1.0), exact)
 
 
+def joined_words(units: Iterable[Word]) -> list[Word]:
+    """A word of several subword units spans them all, and is as sure as the least sure."""
+    words: list[Word] = []
+    for unit in units:
+        if words and unit.text.startswith(JOIN):
+            head = words.pop()
+            sure, aligned = min(head.confidence, unit.confidence), head.aligned and unit.aligned
+            unit = Word(
+                head.text + unit.text.removeprefix(JOIN), head.start, unit.end, sure, aligned
+            )
+        words.append(replace(unit, text=unit.text.removeprefix(JOIN)))
+    return words
+
+
 def timed_words(
     kaldi: Kaldi,
     lattices: Path,
@@ -105,4 +120,6 @@ def timed_words(
     shift = f"--frame-shift={aligner.frame_shift}"
     options = [scale, shift, "--decode-mbr=false", "--confidence-digits=4"]
     estimated = _rows(kaldi.run(["lattice-to-ctm-conf", *options, source, f"ark:{path}", "-"]))
-    return {k: list(_words(rows, aligned.get(k, []), symbols)) for k, rows in estimated.items()}
+    return {
+        k: joined_words(_words(rows, aligned.get(k, []), symbols)) for k, rows in estimated.items()
+    }

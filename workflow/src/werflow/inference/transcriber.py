@@ -16,7 +16,7 @@ from werflow.decoding.paths import chosen_paths
 from werflow.decoding.rescoring import rescore
 from werflow.decoding.scores import rounded
 from werflow.decoding.search import decode_scores
-from werflow.decoding.timing import Word, WordAligner, timed_words
+from werflow.decoding.timing import Word, WordAligner, joined_words, timed_words
 from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError
 from werflow.inference import network
@@ -141,7 +141,10 @@ class _Recogniser:
                 aligner = WordAligner(kind, export["word_bounds"], model, settings.frame_shift)
                 return timed_words(kaldi, made, weights, settings.mbr, aligner, self._symbols)
             (paths,) = chosen_paths(kaldi, [[made]], [weights], settings.mbr)
-            return {k: [Word(self._symbols[n], 0, 0, 0) for n in ids] for k, ids in paths.items()}
+            return {
+                k: joined_words(Word(self._symbols[n], 0, 0, 0) for n in ids)
+                for k, ids in paths.items()
+            }
         except KeyError as error:
             raise WerflowError(
                 f"{export['words']} lacks word {error} of {export['graph']}. Export again."

@@ -22,6 +22,7 @@ from werflow.errors import WerflowError
 from werflow.lang import graphones
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
 from werflow.lang.ngram import count_ngrams, kneser_ney
+from werflow.lang.words import Guess
 
 ORDER = 7
 PRUNE = 1e-7
@@ -30,12 +31,6 @@ BATCH = 1000  # words that are searched at once
 LONGEST = 60  # letters
 RUNNER_UP = 0.4  # a second guess is kept if it has this share of the first one's probability
 FIRST_GRAPHONE = 2  # after <s> and </s>
-
-
-class Guess(NamedTuple):
-    phones: tuple[str, ...]
-    confidence: float
-    """Its share of the probability of all the pronunciations that were found."""
 
 
 def letters(word: str, language: str | None) -> str:

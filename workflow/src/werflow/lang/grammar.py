@@ -68,7 +68,7 @@ def write_words(lexicon: Lexicon, phones: Phones, words_txt: Path, pronunciation
     write_symbols(words_txt, [*words, "#0", "<s>", "</s>"])
     rows = [
         (0, 0, *phones.spell([phones.silence])),
-        *((e.word, e.word, *e.phones) for e in entries),
+        *dict.fromkeys((e.word, e.word, *e.phones) for e in entries),
     ]
     pronunciations.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
 

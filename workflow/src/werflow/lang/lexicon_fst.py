@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
-from werflow.lang.words import Lexicon
+from werflow.lang.words import JOIN, Lexicon
 
-START, BETWEEN, PAUSE = 0, 1, 2
+START, BETWEEN, PAUSE, PAUSED, WITHIN = range(5)  # only subword units lead to the last
 
 
 @dataclass(frozen=True)
@@ -19,15 +19,21 @@ class Entry:
     phones: tuple[int, ...]
     probability: float = 1.0
     pause: float = 0.5
+    opens: bool = True
+    closes: bool = True
+    """A subword unit has two entries: one closes its word, and one is followed by more of it."""
 
 
 def number(lexicon: Lexicon, phones: Phones) -> tuple[list[str], list[Entry]]:
     """The word table, and the pronunciations in numbers."""
     words = ["<eps>", *sorted(lexicon)]
+    opening = [not word.startswith(JOIN) for word in words[1:]]
+    endings = (True,) if all(opening) else (True, False)
     entries = [
-        Entry(index, phones.spell(way), probability, pause)
-        for index, word in enumerate(words[1:], 1)
+        Entry(index, phones.spell(way, opens, closes), probability, pause, opens, closes)
+        for index, (word, opens) in enumerate(zip(words[1:], opening, strict=True), 1)
         for way, probability, pause in lexicon[word]
+        for closes in endings
     ]
     return words, entries
 
@@ -49,29 +55,32 @@ def disambiguate(entries: Sequence[Entry], phones: Phones) -> list[Entry]:
         if counts[way] > 1 or way in prefixes:
             used[way] += 1
             way += (backoff_symbol(phones) + 1 + used[way],)
-        marked.append(Entry(entry.word, way, entry.probability, entry.pause))
+        marked.append(replace(entry, phones=way))
     return marked
 
 
 def _arcs(
     entries: Sequence[Entry], phones: Phones, backoff_word: int | None
 ) -> Iterator[tuple[float, ...]]:
-    (silence,), free = phones.spell([phones.silence]), PAUSE + 2
+    (silence,), free = phones.spell([phones.silence]), WITHIN + 1
     yield START, BETWEEN, 0, 0, math.log(2)
     yield START, PAUSE, 0, 0, math.log(2)
     if backoff_word is None:
         yield PAUSE, BETWEEN, silence, 0
     else:
-        yield PAUSE, PAUSE + 1, silence, 0
-        yield PAUSE + 1, BETWEEN, backoff_symbol(phones) + 1, 0
+        yield PAUSE, PAUSED, silence, 0
+        yield PAUSED, BETWEEN, backoff_symbol(phones) + 1, 0
         yield BETWEEN, BETWEEN, backoff_symbol(phones), backoff_word
+        yield WITHIN, WITHIN, backoff_symbol(phones), backoff_word
     for entry in entries:
-        state, word, cost = BETWEEN, entry.word, -math.log(entry.probability)
+        state = BETWEEN if entry.opens else WITHIN
+        word, cost = entry.word, -math.log(entry.probability)
         for phone in entry.phones[:-1]:
             yield state, free, phone, word, cost
             state, word, cost, free = free, 0, 0.0, free + 1
-        yield state, BETWEEN, entry.phones[-1], word, cost - math.log(1 - entry.pause)
-        yield state, PAUSE, entry.phones[-1], word, cost - math.log(entry.pause)
+        ends = {BETWEEN: 1 - entry.pause, PAUSE: entry.pause} if entry.closes else {WITHIN: 1}
+        for end, chance in ends.items():
+            yield state, end, entry.phones[-1], word, cost - math.log(chance)
     yield (BETWEEN,)
 
 

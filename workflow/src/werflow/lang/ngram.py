@@ -14,14 +14,16 @@ FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 NEVER = 1e-99  # ARPA files give <s> a log probability of -99
 
 
-def write_arpa(sentences: Iterable[Sequence[str]], order: int, path: Path) -> None:
-    """Estimate a model whose vocabulary is the words of `sentences`, in any order of sentences.
+def write_arpa(
+    sentences: Iterable[Sequence[str]], order: int, path: Path, unseen: Iterable[str] = ()
+) -> None:
+    """Estimate a model of the words of `sentences` and `unseen`, in any order of sentences.
 
     The model's order is lower than `order` if no sentence is long enough to fill it.
     """
     if order < 1:
         raise WerflowError(f"a language model's order must be 1 or more, not {order}.")
-    vocabulary, tokens = _encode(sentences)
+    vocabulary, tokens = _encode(sentences, unseen)
     grams, (counts,) = count_ngrams([tokens], len(vocabulary), order)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as stream:
         stream.writelines(kneser_ney(vocabulary, grams, counts).arpa())
@@ -32,9 +34,9 @@ def estimate_lm(transcripts: Iterable[str | None], order: int, target: Path) -> 
     write_arpa(((line or "").split() for line in transcripts), order, target)
 
 
-def _encode(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ints]:
+def _encode(sentences: Iterable[Sequence[str]], unseen: Iterable[str]) -> tuple[list[str], Ints]:
     """The sorted vocabulary, and all sentences as one run of its indices, with their markers."""
-    ids = {START: START_ID, END: END_ID}
+    ids = {word: number for number, word in enumerate([START, END, *unseen])}
     tokens = array("q")
     for sentence in sentences:
         if START in sentence or END in sentence:

@@ -81,9 +81,11 @@ class Phones(Section):
         """As Kaldi's programs take it."""
         return ":".join(map(str, self.silence_ids))
 
-    def spell(self, way: Sequence[str]) -> tuple[int, ...]:
-        """A word's phones as numbers."""
-        marks = ["_S"] if len(way) == 1 else ["_B", *["_I"] * (len(way) - 2), "_E"]
+    def spell(self, way: Sequence[str], opens: bool = True, closes: bool = True) -> tuple[int, ...]:
+        """A word's phones as numbers, or those of a part that does not open or close it."""
+        marks = ["_B" if opens else "_I", *["_I"] * (len(way) - 1)]
+        if closes:
+            marks[-1] = "_S" if marks[-1] == "_B" else "_E"
         return tuple(
             self._ids.get((name, mark)) or self._ids[name, ""]
             for name, mark in zip(way, marks, strict=True)

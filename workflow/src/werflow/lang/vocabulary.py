@@ -1,6 +1,5 @@
 """An experiment's words: how they are pronounced, and how the language model's are spelled."""
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
@@ -9,6 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from werflow.config.lm import TextLm
+from werflow.corpus import case as letter_case
+from werflow.corpus import lexicon as lexicons
+from werflow.corpus import normalise as normalising
+from werflow.corpus import numbers
 from werflow.corpus.case import lower
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
 from werflow.corpus.sets import Chunk, Corpus
@@ -16,12 +19,12 @@ from werflow.corpus.utterance import Utterance
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.errors import WerflowError
-from werflow.lang import text_lm
-from werflow.lang.words import Pronunciation, Transcripts, Vocabulary
+from werflow.lang import g2p, text_lm
+from werflow.lang.words import RARER_HOMOPHONE, Pronunciation, Transcripts, Vocabulary
 
 Value = TypeVar("Value")
 
-RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
+OPEN_ABOVE = 0.05  # the share of dev words that must be OOV for `subwords: auto` to choose them
 
 
 def _some(words: Iterable[str]) -> str:
@@ -40,6 +43,7 @@ class Words:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
         self.language = corpus.config.language
+        self._guesses = bool(self.config.g2p and self.language and self.config.lexicon)
         # Hundreds of chunks each ask for thousands of the same words.
         self._ways = cache(self._find_ways)
         self._entry = cache(lambda word: repr(self._ways(word)))
@@ -48,7 +52,7 @@ class Words:
     def of(cls, corpus: Corpus) -> "Words":
         return corpus.survey.once(corpus, lambda: cls(corpus))
 
-    def _counts(self, name: str) -> Counter[str]:
+    def counts(self, name: str) -> Counter[str]:
         utterances = self.corpus.utterances(name)
 
         def count() -> Counter[str]:
@@ -60,7 +64,7 @@ class Words:
 
     @cached_property
     def _training(self) -> Counter[str]:
-        return sum(map(self._counts, self.config.use.train), Counter[str]())
+        return sum(map(self.counts, self.config.use.train), Counter[str]())
 
     @cached_property
     def _given_lexicon(self) -> Lexicon | None:
@@ -73,9 +77,9 @@ class Words:
     @cached_property
     def _readers(self) -> str:
         """A digest of the lexicon, and of the code that reads it."""
-        code = [inspect.getfile(Lexicon), inspect.getfile(lower), __file__]
+        code = [lexicons.__file__, letter_case.__file__, g2p.__file__, __file__]
         digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
-        return digest_lines([*digests, self.language or ""])
+        return digest_lines([*digests, f"{self.language} {self._guesses}"])
 
     @cached_property
     def phones(self) -> list[str]:
@@ -96,9 +100,38 @@ class Words:
             f"{name} by {self.config.lexicon}", source, "learnt", learn
         )
 
+    def _unlisted(self, name: str, words: Collection[str]) -> dict[str, bool]:
+        """Those that the lexicon lacks, and whether G2P can pronounce each."""
+
+        def learn() -> dict[str, bool]:
+            lacking = [word for word in words if not self._ways(word)]
+            known = set(g2p.alphabet(self._lexicon([])) if self._guesses and lacking else "")
+            return {word: bool(g2p.readable(word, known, self.language)) for word in lacking}
+
+        return self._remembered(name, words, learn)
+
     def _oov(self, name: str, words: Collection[str]) -> set[str]:
-        """Those that have no pronunciation."""
-        return set(self._remembered(name, words, lambda: [w for w in words if not self._ways(w)]))
+        """Those that have no pronunciation, and will get none."""
+        return {word for word, guessed in self._unlisted(name, words).items() if not guessed}
+
+    def _guessed(self, name: str, words: Collection[str]) -> list[str]:
+        found = self._unlisted(name, words) if self._guesses else {}
+        return sorted(word for word, guessed in found.items() if guessed)
+
+    def guessed_in_set(self, name: str) -> list[str]:
+        return self._guessed(f"oov in {self.corpus.location(name)}", self.counts(name))
+
+    @cached_property
+    def guessed_in_lm(self) -> list[str]:
+        return self._guessed(f"oov of {_named(self.config.lm)}", sorted({*self.spellings.values()}))
+
+    def _check_guesses(self, place: str, counts: Counter[str], guessed: Iterable[str]) -> None:
+        found = Counter({word: counts[word] for word in guessed})
+        if found.total() > counts.total() / 2:
+            self.survey.problems.warn(
+                f"{place}: the lexicon lacks {found.total()} of {counts.total()} words, such as "
+                f"{_some(dict(found.most_common()))}, so G2P guesses them. Is it for this language?"
+            )
 
     def _find_ways(self, word: str) -> list[Pronunciation]:
         ways = self._lexicon([word]).lookup(word).items()
@@ -144,15 +177,18 @@ class Words:
         return text_lm.normaliser(self.case, self.language)
 
     def _text_counts(self, location: str) -> Counter[str]:
-        path, code = self.survey.file(location).location, self.survey.file(text_lm.__file__).digest
-        learn = partial(text_lm.count_words, Path(path), self._recase)
-        item = f"{self.case} words in {self.language} by {code}"
+        path, spelling = self.survey.file(location).location, self.corpus.spelling
+        normalise = spelling.normaliser() if spelling else self._recase
+        code = [text_lm.__file__, normalising.__file__, numbers.__file__, letter_case.__file__]
+        item = digest_lines([self.case, repr(spelling), *map(self.survey.facts.digest, code)])
+        learn = partial(text_lm.count_words, Path(path), normalise)
         return Counter(self.survey.facts.get(path, item, learn))
 
     def _choose_words(self, lm: TextLm) -> list[str]:
         counts = sum(map(self._text_counts, lm.text), Counter[str]())
         seen, name = sorted({*counts, *self._training}), _named(lm)
         oov = set() if self.config.from_kaldi else self._oov(f"oov in {name}", seen)
+        self._check_guesses(name, counts, self._guessed(f"oov in {name}", seen))
         lost = Counter({word: n for word, n in counts.items() if word in oov})
         if lost.total() > counts.total() / 10:
             said = (
@@ -189,6 +225,29 @@ class Words:
         oov = self._oov(f"oov of {_named(self.config.lm)}", words)
         return {word: None for word in words if word not in oov}
 
+    @cached_property
+    def written(self) -> Counter[str]:
+        """The words of the text that the graph's LM is estimated from."""
+        files = self.config.lm.text if isinstance(self.config.lm, TextLm) else []
+        return sum(map(self._text_counts, files), Counter[str]())
+
+    @cached_property
+    def lm_counts(self) -> Counter[str]:
+        return self.written + self._training
+
+    def _outside(self, name: str) -> Counter[str]:
+        words = self.counts(name).items()
+        return Counter({w: n for w, n in words if w not in self.decodable and not is_marker(w)})
+
+    @cached_property
+    def open(self) -> bool:
+        """Whether the search is over subword units."""
+        wanted, dev = self.config.subwords, self.config.use.dev
+        if wanted != "auto" or self.config.needs_whole_words:
+            return wanted not in (False, "auto")
+        outside = sum(self._outside(name).total() for name in dev)
+        return outside > OPEN_ABOVE * sum(self.counts(name).total() for name in dev)
+
     def _untied(self) -> dict[str, list[Pronunciation]]:
         """Between homophones that the LM ranks alike, rounding would choose. Training text does."""
         lexicon, most = self.pronunciations(self.decodable), Counter[tuple[str, ...]]()
@@ -224,9 +283,10 @@ class Words:
         )
 
     def check_transcripts(self, name: str) -> None:
-        counts, place = self._counts(name), f"{self.corpus.location(name)}"
+        counts, place = self.counts(name), f"{self.corpus.location(name)}"
         if reserved := sorted(RESERVED_WORDS & counts.keys()):
             raise WerflowError(f"{place}: the text holds {_some(reserved)}. Take that out.")
+        self._check_guesses(place, counts, self.guessed_in_set(name))
         oov = self._oov(f"oov in {place}", counts)
         unknown = Counter({w: n for w, n in counts.items() if w in oov and not is_marker(w)})
         if len(oov) == len(counts) or unknown.total() > counts.total() / 2:
@@ -253,18 +313,20 @@ class Words:
             )
 
     def check_coverage(self, name: str) -> None:
-        counts = self._counts(name)
-        outside = Counter({w: n for w, n in counts.items() if w not in self.decodable})
-        if outside.total() > counts.total() / 5:
+        counts, outside = self.counts(name), self._outside(name)
+        if outside.total() > counts.total() / 5 and not self.open:
+            cure = "" if self.config.needs_whole_words else " `subwords: true` can write them."
             self.survey.problems.warn(
                 f"{self.corpus.location(name)}: {outside.total()} of {counts.total()} words cannot "
                 f"be recognised, as the lexicon or language model lacks them: {_some(outside)}."
+                + cure
             )
 
     def check_rescoring(self, lm: str | TextLm) -> None:
         known = {lower(word, self.language) for word in self.of_lm(lm)}
         words = [word for word in self.decodable if not is_marker(word)]
-        if lacking := [word for word in words if lower(word, self.language) not in known]:
+        lacking = [word for word in words if lower(word, self.language) not in known]
+        if lacking and not self.open:
             said = (
                 f"{_named(lm)} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
             )

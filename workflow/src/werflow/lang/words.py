@@ -1,9 +1,14 @@
 """Words with their pronunciations, as alignment and graph building take them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from werflow.config.base import Section
+from werflow.files import read_json, write_json
+
+JOIN = "⁀"  # opens a subword unit that goes on from the one before
+RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
 
 
 class Pronunciation(NamedTuple):
@@ -16,12 +21,53 @@ class Pronunciation(NamedTuple):
 Lexicon = Mapping[str, Sequence[Pronunciation]]
 
 
+class Guess(NamedTuple):
+    """A pronunciation that a job has made."""
+
+    phones: tuple[str, ...]
+    confidence: float
+    """Its share of the probability of all the pronunciations that were found."""
+
+
+Guesses = Mapping[str, Sequence[Guess]]
+"""Each word's, the best first."""
+
+
+def write_guesses(path: Path, guesses: Guesses) -> None:
+    write_json(path, {w: [(g.phones, round(g.confidence, 3)) for g in guesses[w]] for w in guesses})
+
+
+def read_guesses(path: Path) -> Guesses:
+    return {w: [Guess(tuple(way), p) for way, p in ways] for w, ways in read_json(path).items()}
+
+
+def _pronounced(guesses: Guesses, words: Iterable[str]) -> dict[str, list[Pronunciation]]:
+    """A guess loses a tie with a homophone of the lexicon's."""
+    return {
+        word: [Pronunciation(way, RARER_HOMOPHONE * p / ways[0].confidence) for way, p in ways]
+        for word in words
+        if (ways := guesses.get(word))
+    }
+
+
+def joined(units: Iterable[str]) -> list[str]:
+    """
+    >>> joined(["⁀a", "sub", "⁀word", "⁀s", "too"])
+    ['a', 'subwords', 'too']
+    """
+    return " ".join(["", *units]).replace(f" {JOIN}", "").split()
+
+
 class Transcripts(Section):
     """A chunk's text by utterance, in the order of its features."""
 
     text: dict[str, str]
     lexicon: dict[str, list[Pronunciation]]
     """A word that is not here is OOV, and is aligned as spoken noise."""
+
+    def with_guesses(self, guesses: Guesses) -> "Transcripts":
+        said = sorted({word for text in self.text.values() for word in text.split()})
+        return self.model_copy(update={"lexicon": self.lexicon | _pronounced(guesses, said)})
 
 
 class Vocabulary(Section):
@@ -30,3 +76,10 @@ class Vocabulary(Section):
     spellings: dict[str, str]
     """The lexicon's spelling of each of the language model's words."""
     lexicon: dict[str, list[Pronunciation]]
+
+    def with_guesses(self, guesses: Guesses) -> "Vocabulary":
+        """One that has no words takes all of theirs, which is how subword units come."""
+        lexicon = self.lexicon | _pronounced(guesses, guesses)
+        spellings = self.spellings or {unit: unit for unit in guesses}
+        kept = {word: to for word, to in spellings.items() if to in lexicon}
+        return self.model_copy(update={"spellings": kept, "lexicon": lexicon})

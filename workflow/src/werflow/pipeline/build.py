@@ -81,18 +81,18 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
     systems += [*_combinations(config, experiments), *gmms.values()]
     scores = [step for each in systems for step in each.sets.values()]
     saved = [step for each in experiments.values() for step in each.saved]
-    perplexity = [step for each in experiments.values() for step in each.perplexity]
+    tables = [step for each in experiments.values() for step in each.tables]
     summary = Wer(
         models={name: each.model.out.model for name, each in experiments.items()},
         scores=[step.out.score for step in scores],
-        saved=[*(step.out.ark for step in saved), *(step.out.table for step in perplexity)],
+        saved=[*(step.out.ark for step in saved), *(step.out.table for step in tables)],
         provenance=provenance.of_run(experiments),
     )
     results: list[Result] = [
         *(each.model for each in experiments.values()),
         *scores,
         *saved,
-        *perplexity,
+        *tables,
         summary,
     ]
     results += report(summary, experiments, systems)
@@ -109,7 +109,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
                 *(step for scored in each.systems for step in scored.sets.values()),
                 *(gmms[name].sets.values() if name in gmms else ()),
                 *each.saved,
-                *each.perplexity,
+                *each.tables,
                 *each.on_request,
             ]
             for name, each in experiments.items()

@@ -12,7 +12,9 @@ from werflow.pipeline.lang import Lang, prepare_lang
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.sequence import for_objective
 from werflow.pipeline.training import realign, supervise, train
+from werflow.pipeline.words import reviews
 from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
+from werflow.steps.words import ListChanges, ListPronunciations
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Results:
     gmm: System | None
     """Scored once for all the experiments that share it."""
     saved: list[SaveOutput]
-    perplexity: list[Perplexity]
+    tables: list[Perplexity | ListChanges | ListPronunciations]
     on_request: list[Result]
     """Those that `wer.txt` does not wait for."""
 
@@ -52,7 +54,7 @@ def experiment(name: str, corpus: Corpus) -> Results:
         systems=systems,
         gmm=gmm and rescore(gmm),
         saved=publish.saved_outputs(name, corpus, model),
-        perplexity=publish.perplexity(name, corpus),
+        tables=[*publish.perplexity(name, corpus), *reviews(name, corpus)],
         on_request=[
             *publish.export(hmm, model, systems),
             *publish.alignments(name, corpus, hmm),

@@ -46,7 +46,7 @@ class Gmms:
                 speakers=speakers(self.corpus, chunk),
                 gmm=self.final,
                 unadapted=self.unadapted,
-                transcripts=None if graph else self.lang.words.transcripts(chunk),
+                transcripts=None if graph else self.lang.transcripts(chunk),
                 graph=graph,
                 phones=self.lang.phones,
             ).out.features
@@ -60,7 +60,7 @@ class Gmms:
             threads=chunk.threads,
             speech=scores or self.features(chunk),
             by_network=bool(scores),
-            transcripts=self.lang.words.transcripts(chunk),
+            transcripts=self.lang.transcripts(chunk),
             gmm=self.final,
             phones=self.lang.phones,
         ).out.alignments
@@ -74,7 +74,7 @@ def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
     config, last, phones = corpus.config.gmm, corpus.config.last_stage, lang.phones
     chunks, size = corpus.training_chunks(), corpus.frames(*corpus.config.use.train)
     speech = [
-        Speech(features=features(corpus, c, GMM_STREAM), transcripts=lang.words.transcripts(c))
+        Speech(features=features(corpus, c, GMM_STREAM), transcripts=lang.transcripts(c))
         for c in chunks
     ]
     subsets = {stage: subset_frames(stage, size) for stage in ("tri", "lda") if stage != last}

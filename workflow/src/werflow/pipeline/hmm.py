@@ -69,9 +69,9 @@ class Hmm:
 
 
 def _pronunciation_counts(corpus: Corpus, gmms: Gmms) -> File:
-    words, phones = gmms.lang.words, gmms.lang.phones
+    lang, phones = gmms.lang, gmms.lang.phones
     chunks = [
-        Aligned(alignments=gmms.align(chunk), transcripts=words.transcripts(chunk))
+        Aligned(alignments=gmms.align(chunk), transcripts=lang.transcripts(chunk))
         for chunk in corpus.training_chunks()
     ]
     return CountPronunciations(chunks=chunks, model=gmms.final.model, phones=phones).out.counts
@@ -81,12 +81,12 @@ def decoding_graph(
     corpus: Corpus, lang: Lang, gmms: Gmms | None, tied: Gmm, self_loop_scale: float | None = None
 ) -> DecodingGraph:
     """A sequence objective's HMM gives its own `self_loop_scale`."""
-    words, phones, weighted = lang.words, lang.phones, corpus.config.gmm.pronunciations
+    phones, weighted = lang.phones, corpus.config.gmm.pronunciations
     counts = _pronunciation_counts(corpus, gmms) if gmms and weighted else None
-    made = Grammar(lm=lang.lm, vocabulary=words.vocabulary, counts=counts, phones=phones).out
+    made = Grammar(lm=lang.lm, vocabulary=lang.vocabulary, counts=counts, phones=phones).out
     kind = partial(SequenceGraph, self_loop_scale=self_loop_scale) if self_loop_scale else Graph
     step = kind(grammar=made.grammar, gmm=tied, phones=phones)
-    vocabulary = digest_lines(words.decodable)
+    vocabulary = lang.numbering
     return DecodingGraph(tied.model, step.out.graph, made.words, vocabulary, made.lexicon, made.lm)
 
 

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from werflow.config.lm import GraphLm, TextLm
-from werflow.corpus.sets import Corpus
+from werflow.corpus.sets import Chunk, Corpus
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.lang.phones import Phones
 from werflow.lang.vocabulary import Words
+from werflow.pipeline.words import g2p_model, graph_words, guessed_in_set, subword_units
 from werflow.steps.lang import EstimateLm, InterpolateLm
+from werflow.steps.words import ChunkText, GraphWords
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,14 @@ class Lang:
     phones: Phones
     lm: File
     """In ARPA form."""
+    vocabulary: GraphWords
+    numbering: str
+    """Equal where two graphs give words the same numbers."""
+    g2p: File | None
+
+    def transcripts(self, chunk: Chunk) -> ChunkText:
+        added = guessed_in_set(self.words.corpus, chunk.set)
+        return ChunkText(given=self.words.transcripts(chunk), added=added)
 
 
 def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
@@ -29,17 +39,23 @@ def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
     return corpus.survey.once(key, lambda: Manifest(digest_lines(lines()), lines))
 
 
+def _order(corpus: Corpus) -> int:
+    """Subword units are shorter than words, so their n-grams are longer."""
+    return corpus.config.lm_order + Words.of(corpus).open
+
+
 def _from_text(corpus: Corpus, lm: TextLm) -> InterpolateLm.Outputs:
     config, words = corpus.config, Words.of(corpus)
     return InterpolateLm(
         text=[corpus.survey.file(path) for path in lm.text],
         case=words.case,
-        language=config.language,
+        spelling=corpus.spelling,
         transcripts=transcripts(corpus, *config.use.train),
         dev=transcripts(corpus, *config.use.dev) if lm.weight is None else None,
         weight=lm.weight,
         words=Manifest.of(words.of_lm(lm), "words of the LM"),
-        order=lm.order or config.lm_order,
+        units=subword_units(corpus),
+        order=lm.order or _order(corpus),
         prune=lm.prune,
     ).out
 
@@ -56,7 +72,9 @@ def _lm(corpus: Corpus) -> File:
     if config.lm:
         return _arpa(corpus, config.lm)
     text = [u.text for name in config.use.train for u in corpus.utterances(name)]
-    return EstimateLm(text=Manifest.of(text), lm_order=config.lm_order).out.lm
+    return EstimateLm(
+        text=Manifest.of(text), lm_order=_order(corpus), units=subword_units(corpus)
+    ).out.lm
 
 
 def rescoring_lm(corpus: Corpus) -> File | None:
@@ -79,4 +97,4 @@ def estimated_lms(corpus: Corpus) -> dict[str, File]:
 def prepare_lang(corpus: Corpus) -> Lang:
     words = Words.of(corpus)
     phones = Phones(names=tuple(words.phones), positions=corpus.config.gmm.position_dependent)
-    return Lang(words, phones, _lm(corpus))
+    return Lang(words, phones, _lm(corpus), *graph_words(corpus), g2p_model(corpus))

@@ -21,7 +21,9 @@ PACKAGES = ("torch", "numpy", "snakemake", "kaldi-native-fbank", "kaldialign")
 def _data_digest(corpus: Corpus, name: str) -> str:
     items = corpus.source(name, next(iter(corpus.streams))).items
     lines = (f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in corpus.utterances(name))
-    return corpus.survey.once(("digest", id(items)), lambda: digest_lines(lines))
+    return corpus.survey.once(
+        ("digest", id(items), id(corpus.utterances(name))), lambda: digest_lines(lines)
+    )
 
 
 def _file_digests(results: Results) -> dict[str, str]:

@@ -16,6 +16,7 @@ from werflow.pipeline.lang import estimated_lms, transcripts
 from werflow.pipeline.networks import own_archive
 from werflow.pipeline.scoring import Scored
 from werflow.pipeline.training import Model
+from werflow.pipeline.words import subword_units
 from werflow.steps.publish import (
     Alignments,
     Arpa,
@@ -62,7 +63,7 @@ def lattices(system: System) -> list[Lattices]:
 def lang(name: str, made: Language | None, hmm: Hmm) -> list[Lang]:
     if not (made and hmm.tied):
         return []
-    words, vocabulary = hmm.graph("", None).words, made.words.vocabulary
+    words, vocabulary = hmm.graph("", None).words, made.vocabulary
     at = {"system": name}
     return [Lang(at=at, words=words, gmm=hmm.tied, vocabulary=vocabulary, phones=made.phones)]
 
@@ -76,7 +77,7 @@ def perplexity(name: str, corpus: Corpus) -> list[Perplexity]:
         return []
     sets = (s for s in corpus.config.decoded_sets if any(u.text for u in corpus.utterances(s)))
     text = {each: transcripts(corpus, each) for each in sets}
-    return [Perplexity(at={"system": name}, lms=lms, text=text)]
+    return [Perplexity(at={"system": name}, lms=lms, text=text, units=subword_units(corpus))]
 
 
 def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
@@ -104,7 +105,6 @@ def alignments(name: str, corpus: Corpus, hmm: Hmm) -> list[Alignments]:
     """By the last GMM, for each set that has transcripts."""
     if not (gmms := hmm.gmms):
         return []
-    words = gmms.lang.words
     return [
         Alignments(
             at={"system": name, "set": each},
@@ -112,7 +112,7 @@ def alignments(name: str, corpus: Corpus, hmm: Hmm) -> list[Alignments]:
             chunks=[
                 Timed(
                     alignments=gmms.align(c),
-                    transcripts=words.transcripts(c),
+                    transcripts=gmms.lang.transcripts(c),
                     features=gmms.features(c),
                 )
                 for c in corpus.chunks(each)

@@ -37,6 +37,7 @@ def score(system: System) -> Scored:
         dev=[decoded[name] for name in config.use.dev],
         score=settings,
         map=mapping,
+        spelling=corpus.spelling,
     ).out.weights
     sets = {
         name: Score(
@@ -46,6 +47,7 @@ def score(system: System) -> Scored:
             weights=weights,
             score=settings,
             map=mapping,
+            spelling=corpus.spelling,
             role="dev" if name in config.use.dev else "test",
         )
         for name, each in decoded.items()

@@ -57,7 +57,7 @@ def _chain(corpus: Corpus, lang: Lang, hmm: Hmm) -> Hmm:
             size=chunk.frames,
             threads=chunk.threads,
             features=gmms.features(chunk),
-            transcripts=lang.words.transcripts(chunk),
+            transcripts=lang.transcripts(chunk),
             gmm=gmms.final,
             phones=lang.phones,
         ).out.lattices
@@ -84,7 +84,7 @@ def _ctc(corpus: Corpus, lang: Lang, hmm: Hmm | None) -> Hmm:
     def labels(chunk: Chunk) -> File:
         return steps.CtcLabels(
             at=chunk.wildcards,
-            transcripts=lang.words.transcripts(chunk),
+            transcripts=lang.transcripts(chunk),
             phones=lang.phones,
             subsampling=subsampling,
         ).out.targets

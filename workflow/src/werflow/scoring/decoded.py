@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from werflow.config.recognition import Score
+from werflow.corpus.normalise import Spelling
 from werflow.corpus.utterance import Reference
 from werflow.decoding.paths import Weights, chosen_paths
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
+from werflow.lang.words import joined
 from werflow.scoring.tokens import Tokenizer, read_map
 
 Sentences = dict[str, list[str]]
@@ -21,9 +23,11 @@ class DecodedSet(NamedTuple):
     references: Sequence[Reference]
 
 
-def tokenizer(options: Score, mapping: Path | None) -> Tokenizer:
+def tokenizer(options: Score, mapping: Path | None, spelling: Spelling | None = None) -> Tokenizer:
     mapped = read_map(mapping) if mapping else {}
-    return Tokenizer(options.ignore, mapped, options.unit == "character", options.fold_case)
+    return Tokenizer(
+        options.ignore, mapped, options.unit == "character", options.fold_case, spelling
+    )
 
 
 def reference_tokens(decoded: DecodedSet, tokens: Tokenizer) -> Sentences:
@@ -35,6 +39,9 @@ def hypotheses_at(
 ) -> list[Sentences]:
     words, ignored = read_symbols(decoded.words), set(options.ignore)
     return [
-        {key: [words[n] for n in ids if words[n] not in ignored] for key, ids in paths.items()}
+        {
+            key: [w for w in joined(words[n] for n in ids) if w not in ignored]
+            for key, ids in paths.items()
+        }
         for paths in chosen_paths(kaldi, decoded.lattices, grid, options.mbr)
     ]

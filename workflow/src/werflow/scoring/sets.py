@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from werflow.config.recognition import Score
 from werflow.files import read_json, write_json
 from werflow.kaldi.programs import Kaldi
-from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens, tokenizer
+from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens
 from werflow.scoring.summary import alignment_text, summarise
+from werflow.scoring.tokens import Tokenizer
 
 FORMAT = 1
 
@@ -28,13 +29,13 @@ def score_set(
     kaldi: Kaldi,
     decoded: DecodedSet,
     options: Score,
-    mapping: Path | None,
+    tokens: Tokenizer,
     weights: Path,
     label: ScoreLabel,
     out: ScoreFiles,
 ) -> None:
     """Write the hypotheses at the tuned `weights`, and their errors if there are transcripts."""
-    tuned, tokens = read_json(weights), tokenizer(options, mapping)
+    tuned = read_json(weights)
     (said,) = hypotheses_at(kaldi, decoded, options, [(tuned["lm_weight"], tuned["penalty"])])
     speakers = {key: speaker for key, speaker, _ in decoded.references}
     lines = (" ".join([key, *said.get(key, [])]) + "\n" for key in speakers)

@@ -4,16 +4,18 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from werflow.corpus.case import fold
+from werflow.corpus.lexicon import is_marker
+from werflow.corpus.normalise import Spelling
 from werflow.errors import WerflowError
 from werflow.files import nfc
 from werflow.tables import read_list
 
 
 class Tokenizer:
-    """Fold case, map each word once, drop ignored words, then split into characters.
+    """Normalise, fold case, map each word once, drop ignored words, then split into characters.
 
     A word is dropped if it is ignored either before or after mapping, or is mapped to None.
-    Spaces are not characters, as in Kaldi's character scoring.
+    Spaces are not characters, as in Kaldi's character scoring. Normalising drops noise tags.
 
     >>> Tokenizer({"<sil>"}, {"ao": "aa", "q": None})(["<sil>", "q", "ao", "l"])
     ['aa', 'l']
@@ -25,10 +27,11 @@ class Tokenizer:
         mapping: Mapping[str, str | None] | None = None,
         characters: bool = False,
         fold_case: bool = False,
-        language: str | None = None,
+        spelling: Spelling | None = None,
     ) -> None:
+        self._normalise = spelling.normaliser() if spelling else None
         self._characters = characters
-        self._fold_case, self._language = fold_case, language
+        self._fold_case, self._language = fold_case, spelling.language if spelling else None
         ignored = {self._spell(word) for word in ignore}
         self._targets: dict[str, str | None] = {}
         for source, target in (mapping or {}).items():
@@ -37,11 +40,16 @@ class Tokenizer:
         self._targets |= dict.fromkeys(ignored)
 
     def __call__(self, words: Sequence[str]) -> list[str]:
-        mapped = (self._targets.get(word, word) for word in map(self._spell, words))
+        if self._normalise:
+            words = [w for w in self._normalise(" ".join(words)).split() if not is_marker(w)]
+        mapped = (self._targets.get(word, word) for word in map(self._fold, words))
         kept = [word for word in mapped if word]
         return list("".join(kept)) if self._characters else kept
 
     def _spell(self, word: str) -> str:
+        return self._fold(self._normalise(word) if self._normalise else word)
+
+    def _fold(self, word: str) -> str:
         return nfc(fold(word, self._language) if self._fold_case else word)
 
 

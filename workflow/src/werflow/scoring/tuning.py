@@ -10,18 +10,19 @@ from werflow.config.recognition import Score
 from werflow.decoding.paths import Weights
 from werflow.files import write_json
 from werflow.kaldi.programs import Kaldi
-from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens, tokenizer
+from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens
 from werflow.scoring.errors import Counts, count
+from werflow.scoring.tokens import Tokenizer
 from werflow.scoring.weights import choose
 
 
 def tune_weights(
-    kaldi: Kaldi, dev: Iterable[DecodedSet], options: Score, mapping: Path | None, target: Path
+    kaldi: Kaldi, dev: Iterable[DecodedSet], options: Score, tokens: Tokenizer, target: Path
 ) -> None:
-    """Write the LM weight and penalty that do best on dev. `mapping` is `options.map`'s file."""
+    """Write the LM weight and penalty that do best on dev."""
     axes = (sorted(set(map(float, axis))) for axis in (options.lm_weights, options.penalties))
     grid: list[Weights] = [(weight, penalty) for weight, penalty in product(*axes)]
-    table, tokens = dict.fromkeys(grid, Counts()), tokenizer(options, mapping)
+    table = dict.fromkeys(grid, Counts())
 
     @cache  # most utterances come out the same at most points
     def errors(reference: tuple[str, ...], hypothesis: tuple[str, ...]) -> Counts:

@@ -9,9 +9,9 @@ from werflow.engine.step import Files, Job, Unkeyed, Value
 from werflow.hmm import alignment, fmllr, projection, stages
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.lang.phones import Phones
-from werflow.lang.words import Transcripts
 from werflow.screen import Countdown, clock, screen
 from werflow.steps.base import KaldiStep, kaldi
+from werflow.steps.words import ChunkText
 
 
 class Gmm(Value):
@@ -26,7 +26,7 @@ class Speech(Value):
     """A chunk that a GMM is trained on."""
 
     features: File
-    transcripts: Manifest[Transcripts]
+    transcripts: ChunkText
     speakers: Manifest[dict[str, str]] | None = None
 
 
@@ -120,7 +120,7 @@ class Adapt(KaldiStep):
     speakers: Manifest[dict[str, str]]
     gmm: Gmm
     unadapted: File
-    transcripts: Manifest[Transcripts] | None
+    transcripts: ChunkText | None
     """Without them, a first pass through `graph` takes their place."""
     graph: File | None
     phones: Phones
@@ -146,7 +146,7 @@ class Align(KaldiStep):
     speech: File
     """Features for the GMM or, with `by_network`, a network's scores."""
     by_network: bool = False
-    transcripts: Manifest[Transcripts]
+    transcripts: ChunkText
     gmm: Gmm
     phones: Phones
 

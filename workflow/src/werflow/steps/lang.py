@@ -1,40 +1,45 @@
 """The language model, the lexicon and the decoding graph."""
 
+from werflow.corpus.normalise import Spelling
 from werflow.decoding import rescoring
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Value
 from werflow.hmm.graph import compose_graph
 from werflow.lang import text_lm
 from werflow.lang.grammar import GrammarFiles, build_grammar
-from werflow.lang.ngram import estimate_lm
+from werflow.lang.ngram import write_arpa
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import count_pronunciations
-from werflow.lang.words import Transcripts, Vocabulary
 from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, optional
 from werflow.steps.gmm import Gmm
+from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 
 
 class EstimateLm(Step):
     text: Manifest[list[str | None]]
     lm_order: int
+    units: Units | None
 
     class Outputs(Files):
         lm: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        estimate_lm(self.text.read(), self.lm_order, out.lm.path)
+        sentences = in_units(((line or "").split() for line in self.text.read()), self.units)
+        write_arpa(sentences, self.lm_order, out.lm.path, self.units.names() if self.units else ())
 
 
 class InterpolateLm(Step):
     text: list[File]
     case: text_lm.Case
-    language: str | None
+    spelling: Spelling | None
     transcripts: Manifest[list[str]]
     dev: Manifest[list[str]] | None
     """It chooses the weight, if that is not given."""
     weight: float | None
     words: Manifest[list[str]]
+    units: Units | None
+    """If given, they take the place of the words."""
     order: int
     prune: float
 
@@ -44,12 +49,13 @@ class InterpolateLm(Step):
         """Empty if nothing is to be pruned."""
 
     def run(self, out: Outputs, job: Job) -> None:
-        normalise = text_lm.normaliser(self.case, self.language)
+        normalise = self.spelling.normaliser() if self.spelling else text_lm.normaliser(self.case)
+        text = (each for file in self.text for each in text_lm.read_sentences(file.path, normalise))
         mixture = text_lm.interpolate(
-            (words for file in self.text for words in text_lm.read_sentences(file.path, normalise)),
-            map(str.split, self.transcripts.read()),
-            map(str.split, self.dev.read() if self.dev else []),
-            self.words.read(),
+            in_units(text, self.units),
+            in_units(map(str.split, self.transcripts.read()), self.units),
+            in_units(map(str.split, self.dev.read() if self.dev else []), self.units),
+            self.units.names() if self.units else self.words.read(),
             self.order,
             self.weight,
         )
@@ -66,7 +72,7 @@ class InterpolateLm(Step):
 
 class Aligned(Value):
     alignments: File
-    transcripts: Manifest[Transcripts]
+    transcripts: ChunkText
 
 
 class CountPronunciations(KaldiStep):
@@ -84,7 +90,7 @@ class CountPronunciations(KaldiStep):
 
 class Grammar(KaldiStep):
     lm: File
-    vocabulary: Manifest[Vocabulary]
+    vocabulary: GraphWords
     counts: File | None
     phones: Phones
 

@@ -13,10 +13,10 @@ from werflow.inference.export import ExportSettings, write_export
 from werflow.lang import perplexity
 from werflow.lang.folder import LangFiles, write_lang
 from werflow.lang.phones import Phones
-from werflow.lang.words import Transcripts, Vocabulary
 from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, named_paths, paths
 from werflow.steps.gmm import Gmm
+from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 from werflow.training.selection import publish_model
 
 
@@ -65,7 +65,7 @@ class Lattices(Result, KaldiStep):
 class Lang(Result):
     words: File
     gmm: Gmm
-    vocabulary: Manifest[Vocabulary]
+    vocabulary: GraphWords
     phones: Phones
 
     class Outputs(Files):
@@ -97,12 +97,16 @@ class Perplexity(Result):
     lms: dict[str, File]
     text: dict[str, Manifest[list[str]]]
     """By set."""
+    units: Units | None
 
     class Outputs(Files):
         table: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        sets = {name: list(map(str.split, lines.read())) for name, lines in self.text.items()}
+        sets = {
+            name: list(in_units(map(str.split, lines.read()), self.units))
+            for name, lines in self.text.items()
+        }
         measured = {name: perplexity.measure(lm.path, sets) for name, lm in self.lms.items()}
         out.table.path.write_text(perplexity.table(measured), encoding="utf-8")
 
@@ -111,7 +115,7 @@ class Timed(Value):
     """A chunk that has been aligned, with the features that judge how well."""
 
     alignments: File
-    transcripts: Manifest[Transcripts]
+    transcripts: ChunkText
     features: File
 
 

@@ -3,11 +3,12 @@
 from typing import Literal
 
 from werflow.config import recognition
+from werflow.corpus.normalise import Spelling
 from werflow.corpus.utterance import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Value
 from werflow.scoring import circumstances, sets
-from werflow.scoring.decoded import DecodedSet
+from werflow.scoring.decoded import DecodedSet, tokenizer
 from werflow.scoring.results import Provenance, ResultFiles, write_results
 from werflow.scoring.tuning import tune_weights
 from werflow.screen import screen
@@ -31,13 +32,15 @@ class TuneWeights(KaldiStep):
     dev: list[Decoded]
     score: recognition.Score
     map: File | None
+    spelling: Spelling | None
 
     class Outputs(Files):
         weights: File
 
     def run(self, out: Outputs, job: Job) -> None:
         dev = (each.opened() for each in self.dev)
-        tune_weights(kaldi(job), dev, self.score, optional(self.map), out.weights.path)
+        tokens = tokenizer(self.score, optional(self.map), self.spelling)
+        tune_weights(kaldi(job), dev, self.score, tokens, out.weights.path)
 
 
 class Score(Result, KaldiStep):
@@ -45,6 +48,7 @@ class Score(Result, KaldiStep):
     weights: File
     score: recognition.Score
     map: File | None
+    spelling: Spelling | None
     role: Literal["dev", "test"]
 
     class Outputs(Files):
@@ -57,7 +61,7 @@ class Score(Result, KaldiStep):
             kaldi(job),
             self.decoded.opened(),
             self.score,
-            optional(self.map),
+            tokenizer(self.score, optional(self.map), self.spelling),
             self.weights.path,
             sets.ScoreLabel(str(self.at["system"]), str(self.at["set"]), self.role),
             sets.ScoreFiles(out.hypotheses.path, out.alignment.path, out.score.path),
@@ -68,7 +72,7 @@ class Wer(Result, KaldiStep):
     models: dict[str, File]
     scores: list[File]
     saved: list[File]
-    """Perplexities and saved outputs, which are to be current whenever the summary is."""
+    """Tables and saved outputs, which are to be current whenever the summary is."""
     provenance: Provenance
 
     class Outputs(Files):

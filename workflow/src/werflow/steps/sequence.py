@@ -1,22 +1,22 @@
 """What a sequence objective needs: its HMM, its graphs, and each utterance's target."""
 
-from werflow.engine.inputs import File, Manifest
+from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Step, Unkeyed, Value
 from werflow.hmm import chain, ctc
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles
 from werflow.lang.phones import Phones
-from werflow.lang.words import Transcripts
 from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, paths
 from werflow.steps.features import Alignments
 from werflow.steps.gmm import Gmm
 from werflow.steps.lang import Graph
+from werflow.steps.words import ChunkText
 
 
 class AlignLattices(KaldiStep):
     features: File
-    transcripts: Manifest[Transcripts]
+    transcripts: ChunkText
     gmm: Gmm
     phones: Phones
 
@@ -107,7 +107,7 @@ class CtcHmm(KaldiStep):
 
 
 class CtcLabels(Step):
-    transcripts: Manifest[Transcripts]
+    transcripts: ChunkText
     phones: Phones
     subsampling: int
 

@@ -1,0 +1,91 @@
+"""The jobs that add to the lexicon, and the lists in which the user reviews their work."""
+
+from collections.abc import Sequence
+
+from werflow.config.lm import TextLm
+from werflow.corpus.sets import Corpus
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import File, Manifest
+from werflow.lang.subwords import default_size
+from werflow.lang.vocabulary import Words
+from werflow.lang.words import Vocabulary
+from werflow.steps.words import (
+    GraphWords,
+    LearnSubwords,
+    ListChanges,
+    ListPronunciations,
+    Pronounce,
+    TrainG2p,
+    Units,
+)
+
+
+def g2p_model(corpus: Corpus) -> File | None:
+    config = corpus.config
+    if not (config.g2p and config.language and config.lexicon):
+        return None
+    return TrainG2p(lexicon=corpus.survey.file(config.lexicon), language=config.language).out.model
+
+
+def _guessed(corpus: Corpus, words: Sequence[str]) -> File | None:
+    if not (words and (model := g2p_model(corpus))):
+        return None
+    return Pronounce(model=model, words=Manifest.of(words, "words for G2P")).out.lexicon
+
+
+def guessed_in_set(corpus: Corpus, name: str) -> File | None:
+    """Each set has its own job, so a new word in another set or in the LM trains nothing."""
+    key = ("guessed", corpus, name)
+    return corpus.survey.once(key, lambda: _guessed(corpus, Words.of(corpus).guessed_in_set(name)))
+
+
+def subword_units(corpus: Corpus) -> Units | None:
+    words, wanted, language = Words.of(corpus), corpus.config.subwords, corpus.config.language
+
+    def learn() -> Units:
+        counts = {word: n for word, n in sorted(words.lm_counts.items()) if word in words.decodable}
+        size = wanted if type(wanted) is int else default_size(sum(counts.values()))
+        made = LearnSubwords(counts=Manifest.of(counts, "words"), units=size, language=language).out
+        return Units(model=made.model, lexicon=made.lexicon, language=language)
+
+    return corpus.survey.once(("units", corpus), learn) if words.open else None
+
+
+def graph_words(corpus: Corpus) -> tuple[GraphWords, str]:
+    """Also what decides their numbers."""
+    if units := subword_units(corpus):
+        nothing = Manifest.of(Vocabulary(spellings={}, lexicon={}))
+        return GraphWords(given=nothing, added=units.lexicon), units.lexicon.digest
+    words = Words.of(corpus)
+    added = _guessed(corpus, words.guessed_in_lm)
+    return GraphWords(given=words.vocabulary, added=added), digest_lines(words.decodable)
+
+
+def _pronunciations(name: str, corpus: Corpus) -> ListPronunciations:
+    words, sets = Words.of(corpus), corpus.config.used_sets
+    lists = [*map(words.guessed_in_set, sets), words.guessed_in_lm]
+    spoken = [words.counts(each) for each in sets]
+    counts = {
+        word: (sum(own[word] for own in spoken), words.written[word])
+        for some in lists
+        for word in some
+    }
+    guessed = [file for some in lists if (file := _guessed(corpus, some))]
+    return ListPronunciations(at={"system": name}, guessed=guessed, counts=Manifest.of(counts))
+
+
+def reviews(name: str, corpus: Corpus) -> list[ListChanges | ListPronunciations]:
+    config = corpus.config
+    if not corpus.spelling:
+        return []
+    lms = config.lm, config.rescore and config.rescore.lm
+    changes = ListChanges(
+        at={"system": name},
+        transcripts={
+            each: Manifest.of([u.written for u in corpus.utterances(each) if u.written])
+            for each in config.used_sets
+        },
+        text=[corpus.survey.file(p) for lm in lms if isinstance(lm, TextLm) for p in lm.text],
+        spelling=corpus.spelling,
+    )
+    return [changes, _pronunciations(name, corpus)] if g2p_model(corpus) else [changes]
