@@ -179,3 +179,11 @@ def vouch_for(project, path, data):
     path.write_bytes(data)
     for record in (project / RECORDS).glob("*/*.json"):
         record.write_text(record.read_text().replace(old, digest_file(path)))
+
+
+def overwrite(path):
+    """A byte in the middle, leaving the size and the time as they were."""
+    status, data = path.stat(), bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x55
+    path.write_bytes(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))

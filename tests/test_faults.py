@@ -6,16 +6,17 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from support import SNAKEMAKE, TIMEOUT, vouch_for
+from support import SNAKEMAKE, TIMEOUT, overwrite, vouch_for
 from werflow.data import tensors
 from werflow.data.statistics import check_aligned
 from werflow.data.store import Index
+from werflow.engine.session import take_lock
 from werflow.errors import WerflowError
 from werflow.kaldi import install
 
@@ -99,6 +100,31 @@ def test_a_second_run_is_refused_and_kaldis_programs_end_with_the_first(project)
     assert "Another run is working in this folder" in second.stdout
 
 
+def test_a_run_that_waited_for_the_lock_sees_what_the_first_left(kaldi_project):
+    project, wer = kaldi_project, kaldi_project / "results/wer.txt"
+    right = wer.read_text()
+    with chdir(project.folder):
+        lock = take_lock()
+    with subprocess.Popen([*SNAKEMAKE, "results/wer.txt", "-c1"], cwd=project.folder) as second:
+        opened = psutil.Process(second.pid).open_files
+        wait_until(lambda: any(file.path.endswith("work/.lock") for file in opened()))
+        wer.write_text("another config's\n")
+        os.close(lock)
+    assert second.returncode == 0
+    assert wer.read_text() == right
+
+
+def test_an_input_that_is_overwritten_under_a_run_is_not_used(kaldi_project):
+    project = kaldi_project
+    table = project.work("chunks/test/1.bin")
+    project.configure(seed=2)
+    with running(project, "train_chunk*") as run:
+        overwrite(project / table)
+    assert run.returncode == 1
+    assert f"{table} is not as it was made" in (project.folder.parent / "output").read_text()
+    assert project.stale()["make_chunk"] == 1
+
+
 def test_cold_jobs_give_the_warm_workers_bytes(kaldi_project):
     project = kaldi_project
     last = project / project.work("checkpoints/epoch3.chunk2.safetensors")
@@ -172,10 +198,11 @@ def test_data_that_changes_under_a_run_is_not_passed_off(kaldi_project):
 def test_bad_input_is_refused_before_anything_is_touched(project):
     before = project.published()
     project.configure(lexicon="nowhere.txt", train={"lr": 0.01})
-    for failed in (project.run(check=False), project.werflow("check", check=False)):
+    for failed in (project.werflow("check", check=False), project.run(check=False)):
         assert failed.returncode == 1
         assert "nowhere.txt: no such file" in failed.stdout
         assert "Traceback" not in failed.stdout
+    assert "what is in results/ is an earlier run's" in failed.stdout
     assert project.published() == before
 
 

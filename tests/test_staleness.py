@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 import soundfile
 
-from support import ROOT, read_table, write_table
+from support import ROOT, overwrite, read_table, write_table
 from werflow.lang.ngram import write_arpa
 
 SCORING = {"score", "wer"}
@@ -182,22 +182,40 @@ def test_code_counts_for_the_steps_that_run_it(edit_code):
     assert pending() == TRAINING
 
 
-def test_a_users_own_model_file(kaldi_project):
-    project = kaldi_project
-    (project / "sizes.py").write_text("WIDTH = 64\n")
+def own_network(project, width=64, gain=1):
+    (project / "sizes.py").write_text(f"WIDTH = {width}\n")
+    (project / "gain.txt").write_text(str(gain))
     (project / "mine.py").write_text(
-        "from torch import nn\nfrom sizes import WIDTH\n"
+        "from torch import nn\nWIDTH = __import__('sizes').WIDTH\n"
         "class Mine(nn.Linear):\n"
         "    def __init__(self, options, inp_dim):\n"
         "        super().__init__(inp_dim, WIDTH)\n"
+        "        self.weight.data *= float(open('gain.txt').read())\n"
         "        self.out_dim = WIDTH\n"
     )
     encoder = {"type": "custom", "library": "mine", "class": "Mine"}
-    project.configure(model={"networks": {"encoder": encoder}}, train={"epochs": 1})
-    project.run()
-    assert not project.stale()
-    (project / "sizes.py").write_text("WIDTH = 32\n")
-    assert set(project.stale()) == TRAINING | {"init_model"}
+    project.write_config(project.config | {"model": {"networks": {"encoder": encoder}}})
+
+
+@pytest.mark.parametrize(
+    ("link", "result", "remade"),
+    [
+        ("lattices/posteriors/test/1.lat", "decode/test/hyp.txt", {"decode_chunk", *SCORING}),
+        ("checkpoints/best.safetensors", "model.safetensors", {"select_model", "publish_model"}),
+    ],
+)
+def test_an_overwritten_file_is_made_again_when_it_is_needed(kaldi_project, link, result, remade):
+    overwrite(kaldi_project / kaldi_project.work(link))
+    assert not kaldi_project.stale()
+    (kaldi_project / "results/default" / result).unlink()
+    assert set(kaldi_project.stale()) == {"wer", *remade}
+
+
+def test_overwritten_features_are_not_trained_on(kaldi_project):
+    for link in ("features/features/train/1.ark", "chunks/train/1.bin"):
+        overwrite(kaldi_project / kaldi_project.work(link))
+    kaldi_project.configure(seed=2)
+    assert (kaldi_project.stale()["features"], kaldi_project.stale()["make_chunk"]) == (1, 1)
 
 
 def test_damage_is_mended_with_the_least_work(project):
@@ -257,14 +275,6 @@ def _damage(project, draw, how):
         how(path)
 
 
-def overwrite(path):
-    """A byte in the middle, leaving the size and the time as they were."""
-    status, data = path.stat(), bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 0x55
-    path.write_bytes(data)
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-
-
 def _drop_utterance(project, draw, name):
     key = draw.choice(sorted(read_table(project / f"data/{name}/text")))
     for file in ("text", "feats.scp", "utt2spk"):
@@ -284,6 +294,8 @@ EDITS = [
     lambda p, draw: _damage(p, draw, os.unlink),
     lambda p, draw: _damage(p, draw, lambda path: os.truncate(path, path.stat().st_size // 2)),
     lambda p, draw: _damage(p, draw, overwrite),
+    lambda p, draw: own_network(p, width=draw.randrange(40, 64)),
+    lambda p, draw: own_network(p, gain=draw.choice([0.5, 2])),
     lambda p, draw: shutil.rmtree(p / ".snakemake", ignore_errors=True),
 ]  # fmt: skip
 
@@ -292,6 +304,7 @@ EDITS = [
 def test_any_series_of_edits_ends_as_a_clean_run_would(kaldi_project, tmp_path, seed):
     project, draw = kaldi_project, random.Random(seed)
     edits = draw.sample(EDITS, len(EDITS))
+    own_network(project)
     for start in range(0, len(edits), 5):
         for edit in edits[start : start + 5]:
             edit(project, draw)

@@ -5,7 +5,11 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_LAZY = {"transcribe": "werflow.inference.transcriber", "WerflowError": "werflow.errors"}
+_LAZY = {
+    "SNAKEFILE": "werflow.cli.bundle",
+    "transcribe": "werflow.inference.transcriber",
+    "WerflowError": "werflow.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

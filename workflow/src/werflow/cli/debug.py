@@ -22,5 +22,5 @@ def debug(context: typer.Context) -> None:
     if not words:
         raise WerflowError("Name a rule, as in: werflow debug train_chunk epoch=1 chunk=1")
     os.environ[DEBUG_VARIABLE] = " ".join(words)
-    context.args = ["debug", *context.args[len(words) :]]
+    context.args = ["debug", "--notemp", *context.args[len(words) :]]  # quick the second time
     run(context)

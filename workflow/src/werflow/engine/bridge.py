@@ -41,8 +41,8 @@ NO_TOUCH = (
 _OUR_COMMANDS = ("engine/client.py", "werflow.engine.cold")
 _PADDING = re.compile(r"(sbatch call:|Detailed failure reason|For further error details).*", re.S)
 
-Planner = Callable[[list[str], dict[str, Any], bool], Plan]
-"""From config files, the values over them, and whether this is a dry run."""
+Planner = Callable[[list[str] | None, dict[str, Any], bool], Plan]
+"""From config files (None: the values are all), values over them, and whether it is a dry run."""
 
 
 @contextmanager
@@ -172,11 +172,12 @@ class Planned(Bridge):
         self._run = Run(self._deployed)
         self._alone = workflow.modifier.is_main_snakefile()  # or else a module
         settings = workflow.config_settings
-        files, values = [os.path.relpath(f) for f in settings.configfiles], settings.config
-        if config and config != settings.overwrite_config:  # a user's own Snakefile has set it
-            files, values = [os.devnull], dict(config)
+        files = [os.path.relpath(file) for file in settings.configfiles]
         with _for_the_user():
-            self._plan = planner(files, values, workflow.output_settings.dryrun)
+            if config and config != settings.overwrite_config:  # a user's own Snakefile has set it
+                self._plan = planner(None, dict(config), workflow.output_settings.dryrun)
+            else:
+                self._plan = planner(files, settings.config, workflow.output_settings.dryrun)
             self._steps = {_identity(step): step for step in self._plan.steps}
         gc.freeze()  # the plan lasts as long as the process
         # Snakemake swallows a RecursionError, and would then call stale results up to date.

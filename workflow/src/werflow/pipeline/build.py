@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from werflow.config.load import Config, load
+from werflow.config.load import Config, load, resolve
 from werflow.config.merge import Tree
 from werflow.config.sized import Speech
 from werflow.corpus.datasets import has_only_features
@@ -163,10 +163,11 @@ def build(config: Config) -> Pipeline:
         code.facts().save()
 
 
-def plan(files: Sequence[str], overrides: Tree, dry_run: bool) -> Pipeline:
+def plan(files: Sequence[str] | None, overrides: Tree, dry_run: bool) -> Pipeline:
     """What the Snakefile calls."""
     try:
-        return build(localise(load(files, overrides), dry_run))
+        config = resolve(overrides) if files is None else load(files, overrides)
+        return build(localise(config, dry_run))
     except WerflowError as error:
         if not os.path.exists(f"{RESULTS}/wer.txt"):
             raise
