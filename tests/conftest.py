@@ -9,6 +9,7 @@ import pytest
 
 from kaldi_experiment import make_experiment
 from support import Project
+from tunes import make_project
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 
@@ -56,6 +57,12 @@ def project(trained, tmp_path):
 @pytest.fixture
 def kaldi_project(trained_from_kaldi, tmp_path):
     return trained_from_kaldi.copy(tmp_path / "my project")
+
+
+@pytest.fixture
+def tunes(tmp_path):
+    """A tiny working folder in which nothing has run, for tests of the checks."""
+    return make_project(tmp_path / "tunes")
 
 
 @pytest.fixture

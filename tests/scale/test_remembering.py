@@ -13,6 +13,7 @@ import soundfile
 
 from support import read_table, write_table
 from werflow.corpus import audio, sources
+from werflow.corpus.selection import Selection
 from werflow.corpus.survey import Survey
 from werflow.engine import digests
 from werflow.engine.digests import Facts
@@ -30,7 +31,7 @@ class Recordings:
         soundfile.write(f"media/{key}", np.full(800, value / 1000), 8000, format="WAV")
 
     def survey(self, survey, folder):
-        return survey.audio(folder)
+        return survey.audio(Selection(folder)), survey.faults(Selection(folder))
 
 
 class Commands(Recordings):
@@ -45,8 +46,8 @@ class Matrices:
         write_ark(Path("media", key), [(key, np.full((3, 2), value))])
 
     def survey(self, survey, folder):
-        keys = [utterance.id for utterance in survey.dataset(folder, audio=False)]
-        return survey.matrices(Path(folder, "feats.scp"), keys, folder)
+        scp, selection = Path(folder, "feats.scp"), Selection(folder, audio=False)
+        return survey.matrices(scp, selection), survey.faults(selection, scp)
 
 
 @pytest.fixture(params=[Recordings, Commands, Matrices])
@@ -67,18 +68,18 @@ def reads(monkeypatch):
     names, probe, read_matrix = [], audio.probe, sources.read_matrix
 
     def noting(path, result):
-        names.extend([] if audio.is_command(path) else [Path(path).name])
+        names.append(Path(path.removesuffix(" |")).name)
         return result
 
-    monkeypatch.setattr(audio, "probe", lambda path: noting(path, probe(path)))
+    monkeypatch.setattr(audio, "probe", lambda path, **_: noting(path, probe(path)))
     monkeypatch.setattr(sources, "read_matrix", lambda e: noting(e.path, read_matrix(e)))
     return names
 
 
 def look(corpus, folder="data", remember=True):
-    facts, problems = Facts(Path("cache" if remember else "none", "facts.json")), Problems()
+    facts = Facts(Path("cache" if remember else "none", "facts.json"))
     try:
-        return corpus.survey(Survey(facts, problems), folder), problems
+        return corpus.survey(Survey(facts, Problems()), folder)
     finally:
         if remember:
             facts.save()
@@ -130,15 +131,16 @@ def test_files_that_were_away_are_not_read_again(corpus, reads):
 def test_files_that_have_not_settled_are_not_remembered(corpus, reads, monkeypatch):
     monkeypatch.setattr(digests, "SETTLE_NANOSECONDS", 3600 * 10**9)
     assert look(corpus) == look(corpus)
-    assert reads == 2 * KEYS
+    # What a command printed is remembered by its files' digests, which are taken anew.
+    assert reads == (1 if isinstance(corpus, Commands) else 2) * KEYS
 
 
 def test_an_interrupted_look_keeps_what_it_learnt(corpus, reads, monkeypatch):
     def interrupting(function):
-        def call(*arguments):
+        def call(*arguments, **options):
             if len(reads) == 3:
                 raise KeyboardInterrupt
-            return function(*arguments)
+            return function(*arguments, **options)
 
         return call
 
@@ -161,8 +163,8 @@ def test_an_interrupted_look_keeps_what_it_learnt(corpus, reads, monkeypatch):
 )
 def test_a_damaged_ledger_is_made_again(corpus, reads, damage):
     before = look(corpus)
-    [ledger] = Path("cache").glob("*/*.json")
-    ledger.write_text(damage(ledger.read_text()))
+    for ledger in Path("cache").glob("*/*.json"):
+        ledger.write_text(damage(ledger.read_text()))
     assert look(corpus) == look(corpus) == before
     assert reads == 2 * KEYS
 

@@ -2,7 +2,7 @@
 
 import difflib
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -33,13 +33,32 @@ class Problems:
 
     errors: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    culprits: dict[str, str] = field(default_factory=dict)
+    """For an error that leaving out one utterance would cure, its id."""
+    advice: list[str] = field(default_factory=list)
+    """Ways round the errors, which are printed after them."""
 
-    def error(self, message: str, kind: str = "") -> None:
+    def error(self, message: str, kind: str = "", culprit: str = "") -> None:
         self.errors.setdefault(kind or message, []).append(message)
+        if culprit:
+            self.culprits[message] = culprit
+
+    def take(self, other: "Problems", wanted: Callable[[str], object] = lambda _: True) -> None:
+        """Another's warnings, and its errors whose culprit, which may be "", is wanted."""
+        for kind, messages in other.errors.items():
+            for message in messages:
+                if wanted(culprit := other.culprits.get(message, "")):
+                    self.error(message, kind, culprit)
+        for message in other.warnings:
+            self.warn(message)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def advise(self, message: str) -> None:
+        if message not in self.advice:
+            self.advice.append(message)
 
     @contextmanager
     def collect(self, place: str = "", kind: str = "") -> Iterator[None]:
@@ -57,7 +76,6 @@ class Problems:
             lines += distinct[:SHOWN_PER_KIND]
             if len(distinct) > SHOWN_PER_KIND:
                 lines.append(f"... and {len(distinct) - SHOWN_PER_KIND} more like these.")
-        if count == 1:
-            raise WerflowError(lines[0])
         if count:
-            raise WerflowError("\n  ".join([f"{count} problems:", *lines]))
+            listed = lines[0] if count == 1 else "\n  ".join([f"{count} problems:", *lines])
+            raise WerflowError("\n".join([listed, *self.advice]))

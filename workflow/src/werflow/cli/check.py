@@ -1,36 +1,49 @@
 """`werflow check`."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import typer
 
 from werflow.cli.planned import ConfigFiles, planned
-from werflow.errors import Problems
+
+if TYPE_CHECKING:
+    from werflow.corpus.sets import Corpus
 
 
 def _some(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def _summary(corpus: "Corpus", name: str) -> Iterator[str]:
+    from werflow.corpus.chunks import MINUTE
+
+    utterances = corpus.utterances(name)
+    speakers = len({utterance.speaker for utterance in utterances})
+    yield (
+        f"{name}: {_some(len(utterances), 'utterance')}, {_some(speakers, 'speaker')}, "
+        f"{corpus.frames(name) / MINUTE:.1f} minutes"
+    )
+    yield from (f"  left out: {fault}" for fault in corpus.faults(name).culprits)
+
+
 def check(context: typer.Context, configfile: ConfigFiles = None) -> None:
     """Report every problem in the config and the data, without training."""
-    from werflow.corpus.chunks import MINUTE
+    from werflow.pipeline.rehearsal import rehearse
     from werflow.training.preflight import check_shapes
 
     plan = planned(context, configfile, fetch=True)
-    problems = Problems()
+    problems = next(iter(plan.corpora.values())).survey.problems
     for name, corpus in plan.corpora.items():
         with problems.collect(name):
-            check_shapes(corpus)
+            check_shapes(rehearse(corpus, lambda: plan.programs(False)))
     problems.raise_errors()
-    for warning in plan.warnings:
+    for warning in problems.warnings:
         print(f"Warning: {warning}")
-    lines = []
-    for corpus in plan.corpora.values():
-        for name in corpus.config.used_sets:
-            utterances = corpus.utterances(name)
-            speakers = len({utterance.speaker for utterance in utterances})
-            minutes = corpus.frames(name) / MINUTE
-            lines.append(
-                f"{name}: {_some(len(utterances), 'utterance')}, {_some(speakers, 'speaker')}, "
-                f"{minutes:.1f} minutes"
-            )
+    lines = (
+        line
+        for corpus in plan.corpora.values()
+        for name in corpus.config.used_sets
+        for line in _summary(corpus, name)
+    )
     print(*dict.fromkeys(lines), "No errors found.", sep="\n")

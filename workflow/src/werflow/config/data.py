@@ -94,9 +94,48 @@ class Archive(Section):
     """A shell pipeline, from `ark:-` to `ark:-`, that the matrices pass through first."""
 
 
+def _listed(given: Any) -> Any:
+    """YAML takes a name made of digits for a number."""
+    values = given if isinstance(given, list) else [given]
+    return [str(value) if type(value) is int else value for value in values]
+
+
+def _ids(given: Any) -> Any:
+    return given if given == "unusable" else _listed(given)
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+Part = Literal["train", "dev", "test"]
+
+
+class Split(Section):
+    by: Literal["speaker", "recording", "utterance"] = "speaker"
+    """What stays within one part. An utterance with no speaker goes with its recording."""
+    dev: float = Field(default=0.1, ge=0, le=0.45)
+    """The chance that each falls in `dev`."""
+    test: float = Field(default=0.1, ge=0, le=0.45)
+    """The chance that each falls in `test`."""
+    seed: int = Field(default=0, ge=0)
+    """With the name of each, it alone decides where that falls."""
+
+
 class Dataset(Section):
     dir: str
-    """A Kaldi data directory, a LibriSpeech folder, or a CSV or TSV manifest."""
+    """A Kaldi data directory, a manifest or sheet, or a folder of audio and transcripts."""
+    part: Part | None = None
+    """Take just this part of it, as `split` deals them."""
+    base: str | None = None
+    """Where the relative paths of its audio start, and its commands run. Default: here."""
+    channel: int | None = Field(default=None, ge=0, lt=64)
+    """The channel to read, counted from 0. Default: the mean of all."""
+    tiers: Texts = Field(default_factory=list)
+    """The tiers of its TextGrids that hold speech. Default: all but phones and notes."""
+    reads: Texts | None = None
+    """Files, folders or patterns that its commands and pipes read without naming them."""
+    leave_out: Annotated[Literal["unusable"] | list[str], BeforeValidator(_ids)] = Field(
+        default_factory=list
+    )
+    """Ids to leave out; or, for a training set, `unusable`: those with faulty audio or text."""
     alignments: str | dict[Name, str] | None = None
     """A Kaldi alignment directory (`ali.*.gz`, `final.mdl`), or one for each label stream."""
     chunks: int | None = Field(default=None, ge=1, le=10000)

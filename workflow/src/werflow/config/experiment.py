@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from werflow.config.base import Name, Section
-from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language, Use
+from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language, Split, Use
 from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
@@ -28,6 +28,8 @@ def _subwords(given: object) -> object:
 class Experiment(Section):
     datasets: dict[Name, Dataset]
     """Sets by name. A path alone stands for `{dir: PATH}`."""
+    split: Split = Split()
+    """How a corpus is dealt among the sets that have a `part`."""
     use: Use = Use()
     """The role of each set."""
     language: Language | None = None
@@ -224,6 +226,11 @@ class Experiment(Section):
             f"use: {name!r} is a test set, so it cannot be a training or dev set too."
             for name in self.test_sets
             if name in self.labelled_sets
+        ]
+        faults += [
+            f"datasets.{name}.leave_out: a dev or test set must not shrink unseen. List the ids."
+            for name in self.decoded_sets
+            if self.datasets[name].leave_out == "unusable"
         ]
         if all(self.train.of(name).freeze for name in self.model.networks):
             faults.append("train: every network is frozen, so there is nothing to train.")

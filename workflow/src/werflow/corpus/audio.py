@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -22,12 +23,18 @@ from werflow.errors import WerflowError
 Span = Sequence[float] | None
 Flaw = Literal["", "short", "surplus", "cancels"]
 
+AUDIO_ENDINGS = (
+    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf"),
+    *(".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
+)
 MIN_SECONDS = 0.03  # one 25 ms window, with room for resampling
 MAX_SECONDS = 3600.0
+MAX_PRINTED = 2**32  # bytes that a command may write, which is all that a WAV file holds
 OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
 LOST_BUFFER = 0.15  # seconds by which a file may be shorter than its header says
 _ROUNDING = 0.01  # seconds
 _TAGS = 2**14  # bytes that may follow a WAV file's samples
+_TOO_LONG = f"the audio is over {MAX_SECONDS:.0f} s. Cut it with `segments`."
 _ADDRESS = re.compile(r"(?:channel=([0-9]+):)?(.*?)(?::([0-9]{1,18}))?", re.S)
 
 
@@ -63,19 +70,35 @@ def on_channel(audio: str, channel: int | None) -> str:
     return audio if chosen else f"channel={channel}:{audio}"
 
 
+def from_folder(audio: str, base: str) -> str:
+    """`audio`, whose relative paths start at `base`, as seen from the working folder.
+
+    >>> from_folder("channel=1:a.wav", "/data"), from_folder("cat a.wav |", "my data")
+    ('channel=1:/data/a.wav', "cd 'my data' && cat a.wav |")
+    """
+    channel = Address.parse(audio).channel
+    source = audio.removeprefix(f"channel={channel}:")
+    if is_command(source):
+        return on_channel(f"cd {shlex.quote(base)} && {source}", channel)
+    return on_channel(os.path.join(base, source), channel)
+
+
 def is_command(audio: str) -> bool:
     return audio.endswith("|")
 
 
 def _run(command: str, output: IO[bytes], pipefail: bool = True) -> None:
     """Any program's failure counts, unless its only fault is that the next one stopped reading."""
+    capped = f"ulimit -Sf {MAX_PRINTED // 1024} 2>/dev/null; {command.removesuffix('|')}"
     done = subprocess.run(
-        ["bash", "-o" if pipefail else "+o", "pipefail", "-c", command.removesuffix("|")],
+        ["bash", "-o" if pipefail else "+o", "pipefail", "-c", capped],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=subprocess.PIPE,
         check=False,
     )
+    if os.fstat(output.fileno()).st_size >= MAX_PRINTED:
+        raise WerflowError(f"prints over {MAX_PRINTED:,} bytes. Have it cut the recording.")
     if done.returncode in (0, 128 + signal.SIGPIPE):
         return
     said = done.stderr.decode(errors="replace").strip()
@@ -161,7 +184,7 @@ def _length_flaw(sound: Recording, seconds: float) -> Flaw:
     return "surplus" if sound.format == "wav" and sound.unread > _TAGS else ""
 
 
-def probe(audio: str) -> Probe:
+def probe(audio: str, whole_utterance: bool = False) -> Probe:
     """Decode all of a recording, so that nothing in it can fail later."""
     with opened(audio) as sound:
         digest, count, kept, whole = hashlib.sha256(b"%d" % sound.rate), 0, 0.0, 0.0
@@ -169,6 +192,8 @@ def probe(audio: str) -> Probe:
             samples = _finite(mixed(rows))
             digest.update(np.ascontiguousarray(samples).data)
             count += len(samples)
+            if whole_utterance and count > MAX_SECONDS * sound.rate:
+                raise WerflowError(_TOO_LONG)
             if len(rows) > 1:  # unrelated channels keep `whole`; only opposed ones keep less
                 kept += float(np.square(samples).sum())
                 whole += float(np.square(rows).sum()) / len(rows) ** 2
@@ -191,7 +216,7 @@ def duration(recording_seconds: float, span: Span) -> float:
     if seconds < MIN_SECONDS:
         raise WerflowError(f"the audio is empty ({max(seconds, 0):.3f} s). Remove the utterance.")
     if seconds > MAX_SECONDS:
-        raise WerflowError(f"the audio is over {MAX_SECONDS:.0f} s. Cut it with `segments`.")
+        raise WerflowError(_TOO_LONG)
     return seconds
 
 

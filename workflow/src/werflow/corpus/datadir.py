@@ -81,7 +81,7 @@ def _segment(key: str, fields: list[str], recordings: Table, wav_scp: Path) -> U
     if recording not in recordings:
         raise WerflowError(f"the recording {recording!r} is not in {wav_scp}. Add it there.")
     audio = on_channel(_audio(recordings[recording][1]), int(fields[3]) if fields[3:] else None)
-    return Utterance(key, key, audio=audio, span=(start, end))
+    return Utterance(key, key, audio=audio, span=(start, end), recording=recording)
 
 
 def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Utterance]:
@@ -91,7 +91,7 @@ def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Uttera
             utterance = _segment(key, value.split(), recordings, wav_scp)
             utterance.place = f"{name}:{number}"
         except WerflowError as error:
-            problems.error(f"{name}:{number}: {error}", name)
+            problems.error(f"{name}:{number}: {error}", name, key)
             utterance = Utterance(key, key)
         utterances.append(utterance)
     return utterances
@@ -122,6 +122,7 @@ def _owners(
             f"{path}: no line for utterance {key!r}. Add one, or take the utterance out of "
             "the directory's other files.",
             f"{path} missing",
+            key,
         )
     return list(map(by_id.get, columns.numbers))
 
@@ -139,6 +140,7 @@ def _add_text(utterances: list[Utterance], path: Path, problems: Problems, audio
                 f"{path}:{number}: utterance {key!r} has no audio. Add it to wav.scp or "
                 "segments, or remove this line.",
                 f"{path} extra",
+                key,
             )
 
 

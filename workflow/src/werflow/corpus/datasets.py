@@ -1,14 +1,30 @@
 """Reading a dataset of any kind."""
 
+import os
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
+from werflow.corpus.audio import from_folder, on_channel
 from werflow.corpus.datadir import read_columns, read_datadir
+from werflow.corpus.folders import read_folder
 from werflow.corpus.manifest import read_manifest
 from werflow.corpus.utterance import Utterance, single_spaced
 from werflow.errors import Problems, WerflowError
 
 KALDI_LISTS = ("wav.scp", "feats.scp", "text", "utt2spk")
+MANIFESTS = ("validated.tsv", "metadata.csv", "metadata.jsonl")  # Common Voice's, Hugging Face's
+
+
+class Reading(NamedTuple):
+    """The keys of a dataset that say how its files are read."""
+
+    base: str | None = None
+    channel: int | None = None
+    tiers: tuple[str, ...] = ()
+
+
+AS_IT_IS = Reading()
 
 
 def _read_librispeech(transcripts: list[Path], problems: Problems) -> list[Utterance]:
@@ -30,22 +46,43 @@ def has_only_features(location: str) -> bool:
     return (Path(location) / "feats.scp").exists() and not (Path(location) / "wav.scp").exists()
 
 
-def read_dataset(location: str, problems: Problems, audio: bool = True) -> list[Utterance]:
+def is_datadir(path: Path) -> bool:
+    return any((path / name).is_file() for name in KALDI_LISTS)
+
+
+def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list[Utterance]:
+    base = reading.base and os.path.expanduser(reading.base)
+    if base and not os.path.isdir(base):
+        raise WerflowError(f"{path}: its `base`, {base}, is no folder.")
+    if path.is_file():
+        return read_manifest(path, problems, base)
+    if not path.is_dir():
+        raise WerflowError(f"{path}: no such dataset. Relative paths start at the working folder.")
+    if is_datadir(path):
+        utterances = read_datadir(path, problems, audio)
+        for utterance in utterances if base else ():
+            utterance.audio = utterance.audio and from_folder(utterance.audio, str(base))
+        return utterances
+    if transcripts := sorted(path.glob("**/[!.]*.trans.txt")):
+        return _read_librispeech(transcripts, problems)
+    if manifest := next(filter(Path.is_file, (path / name for name in MANIFESTS)), None):
+        return read_manifest(manifest, problems, base)
+    if utterances := read_folder(path, problems, reading.tiers):
+        return utterances
+    raise WerflowError(
+        f"{path}: expected a Kaldi data directory (wav.scp or feats.scp), a manifest, or a folder "
+        "with audio files in it."
+    )
+
+
+def read_dataset(
+    location: str, problems: Problems, audio: bool = True, reading: Reading = AS_IT_IS
+) -> list[Utterance]:
     """The utterances in order of id, whatever the order of the files' lines."""
     path = Path(location).expanduser()
-    if path.is_file():
-        utterances = read_manifest(path, problems)
-    elif not path.is_dir():
-        raise WerflowError(f"{path}: no such dataset. Relative paths start at the working folder.")
-    elif any((path / name).exists() for name in KALDI_LISTS):
-        utterances = read_datadir(path, problems, audio)
-    elif transcripts := sorted(path.glob("**/[!.]*.trans.txt")):
-        utterances = _read_librispeech(transcripts, problems)
-    else:
-        raise WerflowError(
-            f"{path}: expected a Kaldi data directory (wav.scp or feats.scp), a LibriSpeech "
-            "folder, or a manifest."
-        )
+    utterances = _read(path, problems, audio, reading)
+    for utterance in utterances if reading.channel is not None else ():
+        utterance.audio = utterance.audio and on_channel(utterance.audio, reading.channel)
     if not utterances:
         raise WerflowError(f"{path}: the dataset has no utterances.")
     for odd in (u for u in utterances if not u.id.isprintable()):

@@ -129,8 +129,6 @@ class KaldiExperiment:
         slack = 0 if source.dim else 3  # audio's frames are only estimated
         for key, item in source.items.items():
             if (alignment := found.get(key)) and abs(item.frames - alignment.frames) > slack:
-                if not source.dim and item.source.endswith("|"):
-                    continue
                 thirds = abs(item.frames - 3 * alignment.frames) <= 2 + slack
                 cause = (
                     f"They seem to be from {CHAIN}"

@@ -37,7 +37,9 @@ def ids_for(paths: list[str]) -> list[str]:
     ]
 
 
-def _located(path: Path, problems: Problems) -> tuple[list[tuple[str, Row]], list[str]]:
+def _located(
+    path: Path, problems: Problems, base: str | None
+) -> tuple[list[tuple[str, Row]], list[str]]:
     """The rows that name a file, with paths that can be opened, and an id for each row's file."""
     rows = []
     for place, row in read_rows(path, problems):
@@ -48,7 +50,7 @@ def _located(path: Path, problems: Problems) -> tuple[list[tuple[str, Row]], lis
     written = list(dict.fromkeys(row["path"] for _, row in rows))
     names = dict(zip(written, ids_for([x.replace("\\", "/") for x in written]), strict=True))
     # Manifests name audio from their own folder, from its `clips`, or from the working folder.
-    folders = [str(path.parent), str(path.parent / "clips")]
+    folders = [str(path.parent), str(path.parent / "clips"), *filter(None, [base])]
     found = {audio: _find(audio, folders) for audio in written}
     ids = [names[row["path"]] for _, row in rows]
     for _, row in rows:
@@ -66,11 +68,12 @@ def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: 
             key += f"{'' if channel is None else f'-{channel}'}-{round(span[0] * 1000):08}"
     text = single_spaced(row["text"]) if "text" in row else None
     speaker = as_id(row.get("speaker", "")) or key
-    return Utterance(key, speaker, text, on_channel(row["path"], channel), span, place)
+    audio = on_channel(row["path"], channel)
+    return Utterance(key, speaker, text, audio, span, place, recording if span else None)
 
 
-def read_manifest(path: Path, problems: Problems) -> list[Utterance]:
-    rows, recordings = _located(path, problems)
+def read_manifest(path: Path, problems: Problems, base: str | None = None) -> list[Utterance]:
+    rows, recordings = _located(path, problems, base)
     uses, spans = Counter(recordings), read_spans(rows, problems)
     utterances: dict[str, Utterance] = {}
     for (place, row), recording, span in zip(rows, recordings, spans, strict=True):
@@ -83,6 +86,6 @@ def read_manifest(path: Path, problems: Problems) -> list[Utterance]:
     if any(u.text is not None for u in utterances.values()):
         for u in (u for u in utterances.values() if u.text is None):
             problems.error(
-                f"{u.place}: {u.id!r} has no text, as others do. Add it.", f"{path} text"
+                f"{u.place}: {u.id!r} has no text, as others do. Add it.", f"{path} text", u.id
             )
     return list(utterances.values())

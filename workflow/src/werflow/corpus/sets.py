@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,12 +11,15 @@ from werflow.config.data import Features
 from werflow.config.experiment import Experiment
 from werflow.config.model import ModelConfig
 from werflow.corpus import chunks
+from werflow.corpus.commands import Commands, survey_commands
 from werflow.corpus.datasets import has_only_features
 from werflow.corpus.normalise import Spelling
-from werflow.corpus.sources import Source
+from werflow.corpus.selection import Selection
+from werflow.corpus.sources import Source, survey_matrices
 from werflow.corpus.survey import Survey
 from werflow.corpus.utterance import Reference, Utterance
 from werflow.engine.inputs import Manifest
+from werflow.errors import Problems
 
 Value = TypeVar("Value")
 
@@ -59,9 +62,11 @@ class Corpus:
         self.config, self.survey = config, survey
         self.speeds = sorted(set(map(float, config.perturb.speeds)))
         self._frames: dict[str, int] = {}
+        self.selection, self.identity = cache(self._selection), cache(self._identity)
 
     def location(self, name: str) -> str:
-        return self.config.datasets[name].dir
+        """The set, as messages name it."""
+        return self.selection(name).label
 
     @cached_property
     def streams(self) -> dict[str, Features]:
@@ -84,38 +89,89 @@ class Corpus:
     def uses_audio(self) -> bool:
         return any(stream.type != "kaldi" for stream in self.streams.values())
 
+    def _selection(self, name: str) -> Selection:
+        return Selection.of(self.config.datasets[name], self.config.split, self.uses_audio)
+
+    def _scp(self, name: str, stream: str) -> Path | None:
+        if self.streams[stream].type != "kaldi":
+            return None
+        archive = (dataset := self.config.datasets[name]).archives.get(stream)
+        return (Path(archive.scp) if archive else Path(dataset.dir, "feats.scp")).expanduser()
+
+    def skips_unusable(self, name: str) -> bool:
+        return self.config.datasets[name].leave_out == "unusable"
+
+    def _identity(self, name: str) -> str:
+        """Equal for sets that have the same utterances, in any experiment and any run."""
+        sifted = [self._scp(name, stream) for stream in self.streams if self.skips_unusable(name)]
+        return repr((self.selection(name), sifted))
+
+    def _surveyed(self, name: str, stream: str) -> Source:
+        scp, selection = self._scp(name, stream), self.selection(name)
+        return self.survey.matrices(scp, selection) if scp else self.survey.audio(selection)
+
+    def faults(self, name: str) -> Problems:
+        """What is wrong with single utterances, in any of their streams."""
+        found = Problems()
+        for stream in self.streams:
+            self._surveyed(name, stream)
+        for scp in dict.fromkeys([None, *(self._scp(name, stream) for stream in self.streams)]):
+            found.take(self.survey.faults(self.selection(name), scp))
+        return found
+
+    def _usable(self, name: str) -> list[Utterance]:
+        listed = self.survey.dataset(self.selection(name))
+
+        def usable() -> list[Utterance]:
+            unusable = set(self.faults(name).culprits.values())
+            return [utterance for utterance in listed if utterance.id not in unusable]
+
+        key = ("usable", self.identity(name))
+        return self.survey.once(key, usable) if self.skips_unusable(name) else listed
+
     @cached_property
     def spelling(self) -> Spelling | None:
         language = self.config.language
         return Spelling(language=language, **dict(self.config.normalise)) if language else None
 
     def utterances(self, name: str) -> list[Utterance]:
-        given = self.survey.dataset(self.location(name), self.uses_audio)
+        given = self._usable(name)
         if not (spelling := self.spelling):
             return given
         key = ("normalised", id(given), repr(spelling))
         return self.survey.once(key, lambda: spelling.normaliser().utterances(given))
 
     def source(self, name: str, stream: str) -> Source:
-        if self.streams[stream].type != "kaldi":
-            return self.survey.audio(self.location(name))
-        archive = self.config.datasets[name].archives.get(stream)
-        scp = Path(archive.scp) if archive else Path(self.location(name), "feats.scp")
-        keys = (utterance.id for utterance in self.utterances(name))
-        return self.survey.matrices(scp.expanduser(), keys, self.location(name))
+        whole = self._surveyed(name, stream)
+
+        def usable() -> Source:
+            return replace(whole, items={u.id: whole.items[u.id] for u in self._usable(name)})
+
+        key = ("usable", self.identity(name), id(whole))
+        return self.survey.once(key, usable) if self.skips_unusable(name) else whole
 
     def pipe(self, name: str, stream: str) -> str | None:
         archive = self.config.datasets[name].archives.get(stream)
         return archive.pipe if archive else None
 
+    def pipe_files(self, name: str, stream: str) -> Commands:
+        """What is behind a stream's pipe, which is their one command."""
+        places = {str(self.pipe(name, stream)): f"datasets.{name}.archives.{stream}.pipe"}
+        survey, reads = self.survey, self.selection(name).reads
+        look = partial(survey_commands, places, reads, survey.facts, survey.problems)
+        return survey.once(("pipe", *places, reads), lambda: look(name=repr(places)))
+
     def given_cmvn(self, name: str, stream: str) -> Source | None:
         """The speakers' statistics in `cmvn.scp`, which go with `feats.scp` alone."""
-        settings, scp = self.streams[stream], Path(self.location(name), "cmvn.scp").expanduser()
+        settings, label = self.streams[stream], self.location(name)
+        scp = Path(self.config.datasets[name].dir, "cmvn.scp").expanduser()
         own = stream in self.config.datasets[name].archives
         if settings.type != "kaldi" or settings.cmvn != "speaker" or own or not scp.exists():
             return None
         speakers = (utterance.speaker for utterance in self.utterances(name))
-        return self.survey.matrices(scp, speakers, self.location(name))
+        survey = self.survey
+        look = partial(survey_matrices, scp, speakers, survey.facts, survey.problems, label)
+        return survey.once(("cmvn", self.identity(name)), look)
 
     def frames(self, *names: str) -> int:
         for name in set(names).difference(self._frames):
@@ -164,7 +220,7 @@ class Corpus:
         )
 
     def speaker_groups(self, name: str) -> dict[str, str]:
-        key = ("groups", self.location(name), self.uses_audio)
+        key = ("groups", self.identity(name))
         return self.survey.once(key, lambda: chunks.speaker_groups(self.utterances(name)))
 
     def _needs_groups(self, name: str, stream: str) -> bool:
@@ -181,7 +237,7 @@ class Corpus:
         count = self._count(name)
         grouped = any(self._needs_groups(name, stream) for stream in self.streams)
         grouped |= self.config.last_stage == "sat"
-        cut = (self.location(name), self.uses_audio, count, grouped, repr(self.spelling))
+        cut = (self.identity(name), count, grouped, repr(self.spelling))
         members = self.survey.once(
             cut,
             lambda: chunks.cut(

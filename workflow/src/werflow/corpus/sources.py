@@ -1,39 +1,32 @@
 """Where each utterance's features come from: what is there, its digest, and what is wrong."""
 
-import os
-import re
-import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from itertools import chain
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from werflow.corpus import audio
+from werflow.corpus.commands import Command, Commands, survey_commands
 from werflow.corpus.datadir import read_columns
+from werflow.corpus.selection import Selection
 from werflow.corpus.utterance import Utterance
-from werflow.engine.digests import Facts, digest_bytes, digest_file, digest_lines
+from werflow.engine.digests import Facts, digest_bytes
 from werflow.engine.ledgers import Row
 from werflow.errors import Problems, WerflowError
-from werflow.files import read_lines
 from werflow.kaldi.ark import Entry, read_matrix
 
 FRAMES_PER_SECOND = 100
-ASSUMED_SECONDS = 5.0  # of a command's audio, when no file that it names can be measured
 _FLAWS = {
     "short": "the end is missing, or shorter than the header says. What is there is read.",
     "surplus": "the header covers only a part, and just that is read. If the rest is audio, mend "
     "the header with `sox --ignore-length`.",
-    "cancels": "the channels cancel, so their mix is nearly silent. Choose one with this set's "
+    "cancels": "the channels cancel, so their mix is nearly silent. Choose one with the set's "
     "`channel: 0`.",
 }
-_QUOTING = re.compile(r"[\"'\\]")
-_SPECIFIER = re.compile(r"(?:--?[\w-]+=)?<?(?:(ark|scp)[a-z,]*:)?(.*?)\|?$", re.S)
 
 
 @dataclass(slots=True)
@@ -45,6 +38,10 @@ class Item:
     """The audio or scp entry, as the step will read it."""
     files: Sequence[str]
     place: str
+    content: str
+    """A digest of its whole recording's samples, or of its matrix."""
+    start: int = 0
+    """Its first frame in that."""
 
 
 @dataclass
@@ -53,76 +50,67 @@ class Source:
     rates: Counter[int] = field(default_factory=Counter)
     dim: int = 0
     """Columns of every matrix. 0 for audio."""
+    declared: Sequence[str] = ()
+    """The files that any of its commands may read."""
 
 
-def _files_of_word(word: str) -> list[str]:
-    kind = _SPECIFIER.match(word)
-    if not kind or not os.path.isfile(kind[2]):
-        return []
-    if kind[1] != "scp":
-        return [kind[2]]
-    values = (line.split(None, 1)[1:] for _, line in read_lines(kind[2]))
-    archives = {Entry.parse(value[0].strip()).path: None for value in values if value}
-    return [kind[2], *filter(os.path.isfile, archives)]
+class _Prober:
+    """Decodes a set's recordings, and runs its commands, as the run will."""
+
+    def __init__(self, utterances: Sequence[Utterance], commands: Commands) -> None:
+        self._utterances, self._commands = utterances, commands.each
+        self._uninstalled: dict[tuple[str, ...], WerflowError] = {}
+
+    @cached_property
+    def _segmented(self) -> set[str | None]:
+        return {utterance.audio for utterance in self._utterances if utterance.span}
+
+    def file(self, name: str) -> Row:
+        return audio.probe(name, whole_utterance=name not in self._segmented)
+
+    def command(self, text: str) -> Row:
+        programs = tuple(self._commands[text].programs)
+        if programs in self._uninstalled:  # it would take minutes to fail on every line
+            raise self._uninstalled[programs]
+        try:
+            return self.file(text)
+        except WerflowError as error:
+            if "status 127" in str(error):
+                self._uninstalled[programs] = error
+            raise
 
 
-def named_files(command: str, of_word: Callable[[str], list[str]] = _files_of_word) -> list[str]:
-    """The files that a user's shell command names, so that a change to them is seen."""
-    try:
-        words = shlex.split(command) if _QUOTING.search(command) else command.split()
-    except ValueError:
-        words = command.split()
-    return list(dict.fromkeys(chain.from_iterable(map(of_word, words))))
+def _probes(
+    utterances: Sequence[Utterance], commands: Commands, name: str, facts: Facts
+) -> Iterator[tuple[Utterance, Command | str, Row | WerflowError]]:
+    """Each utterance with its command or file, and what that holds."""
+    prober, piped = _Prober(utterances, commands), commands.each
+    identities = [" ".join([each.digest, *each.programs]) for each in piped.values()]
+    printed = facts.derived_each("commands", name, list(piped), identities, prober.command)
+    by_command = dict(zip(piped, printed, strict=True))
+    named = [u.audio for u in utterances if u.audio is not None and u.audio not in piped]
+    files = [audio.Address.parse(x).source if ":" in x else x for x in named]
+    rows = zip(files, facts.get_each("samples", name, named, prober.file, files), strict=True)
+    for utterance in utterances:
+        if utterance.audio in piped:
+            yield utterance, piped[utterance.audio], by_command[utterance.audio]
+        elif utterance.audio is not None:
+            yield utterance, *next(rows)
 
 
-def _digest_command(command: str, digests: dict[str, str]) -> str:
-    for path in sorted(digests, key=len, reverse=True):
-        command = command.replace(path, digests[path])
-    return digest_lines([command, *sorted(digests.values())])
-
-
-def digest_command(command: str, files: Sequence[str], facts: Facts) -> str:
-    """Files count by content, so that moving them changes nothing."""
-    return _digest_command(command, {path: facts.digest(path) for path in files})
-
-
-def _probe_any(path: str) -> Row:
-    """The digest and seconds of a file that need not be audio."""
-    digest = digest_file(path)
-    with suppress(WerflowError):
-        return digest, audio.probe(path).seconds
-    return digest, 0.0
-
-
-class _Commands:
-    """The `wav.scp` commands of a dataset. They are not run, so their lengths are not known."""
-
-    def __init__(self, commands: Iterable[str], name: str, facts: Facts) -> None:
-        self._of_word = cache(_files_of_word)
-        self._files: dict[str, list[str]] = {}
-        for command in commands:
-            with suppress(WerflowError):  # `item` will meet it again
-                self._files[command] = named_files(command, self._of_word)
-        paths = list(dict.fromkeys(chain.from_iterable(self._files.values())))
-        rows = facts.get_each("named", name, paths, _probe_any)
-        self._rows = dict(zip(paths, rows, strict=True))
-
-    def item(self, command: str, span: audio.Span, place: str) -> Item:
-        files = self._files.get(command) or named_files(command, self._of_word)
-        digests, seconds = {}, 0.0
-        for path in files:
-            if isinstance(row := self._rows[path], WerflowError):
-                raise row
-            digests[path], seconds = row[0], max(seconds, row[1])
-        seconds = span[1] - span[0] if span and span[1] > 0 else seconds or ASSUMED_SECONDS
-        digest = f"{_digest_command(command, digests)}{span or ''}"
-        return Item(digest, round(seconds * FRAMES_PER_SECOND), command, files, place)
-
-
-def _file_item(source: str, path: str, span: audio.Span, place: str, row: Row) -> Item:
-    _, seconds, digest, _ = row
+def _item(utterance: Utterance, origin: Command | str, row: Row) -> Item:
+    _, seconds, content, _ = row
+    source, span = str(utterance.audio), utterance.span
     frames = round(audio.duration(seconds, span) * FRAMES_PER_SECOND)
-    return Item(f"{digest}{span}" if span else digest, frames, source, (path,), place)
+    files: Sequence[str]
+    if isinstance(origin, str):
+        digest, files = content, (origin,)
+    else:  # not by its samples, which differ from run to run if it dithers
+        digest, files = origin.digest, origin.files
+    if not span:
+        return Item(digest, frames, source, files, utterance.place, content)
+    start = round(span[0] * FRAMES_PER_SECOND)
+    return Item(f"{digest}{span}", frames, source, files, utterance.place, content, start)
 
 
 def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) -> None:
@@ -133,47 +121,27 @@ def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) ->
 
 
 def survey_audio(
-    utterances: Sequence[Utterance], location: str, facts: Facts, problems: Problems
+    utterances: Sequence[Utterance], selection: Selection, facts: Facts, problems: Problems
 ) -> Source:
-    named = [utterance.audio for utterance in utterances if utterance.audio is not None]
-    piped = dict.fromkeys(filter(audio.is_command, named))
-    commands, paths = _Commands(piped, location, facts), [x for x in named if x not in piped]
-    files = [audio.Address.parse(x).source if ":" in x else x for x in paths]
-    rows = zip(files, facts.get_each("samples", location, paths, audio.probe, files), strict=True)
+    name = selection.label
+    places = {u.audio: u.place for u in reversed(utterances) if u.audio and u.audio[-1] == "|"}
+    places = dict(reversed(places.items()))
+    base = selection.reading.base or ""
+    commands = survey_commands(places, selection.reads, facts, problems, name=name, folder=base)
     items, rates, flawed = {}, [], {}
-    for u in utterances:
+    for u, origin, row in _probes(utterances, commands, name, facts):
         try:
-            if u.audio is None:
-                continue
-            if u.audio in piped:
-                items[u.id] = commands.item(u.audio, u.span, u.place)
-                rates.append(0)
-                continue
-            path, row = next(rows)
             if isinstance(row, WerflowError):
                 raise row
-            items[u.id] = _file_item(u.audio, path, u.span, u.place, row)
+            items[u.id] = _item(u, origin, row)
             rates.append(row[0])
             if row[3]:
-                flawed[u.audio] = row[3]
+                flawed[str(u.audio)] = row[3]
         except WerflowError as error:
-            kind = f"{u.place.rpartition(':')[0]} {str(error)[-25:]}"
-            problems.error(f"{u.place}: utterance {u.id!r}: {error}", kind)
-    _warn_of_flaws(flawed, location, problems)
-    source = Source(items, Counter(rates))
-    if source.rates[0]:
-        # One command stands for all: it shows the rate, and whether the programs are installed.
-        first = next(item for item in items.values() if item.source in piped)
-        with problems.collect(first.place):
-            source.rates[_command_rate(first, facts)] += source.rates.pop(0)
-    return source
-
-
-def _command_rate(item: Item, facts: Facts) -> int:
-    def run() -> int:
-        return audio.probe(item.source).rate
-
-    return facts.get(item.files[0], f"rate {item.source}", run) if item.files else run()
+            kind = f"{name} {str(error)[-25:]}"
+            problems.error(f"{u.place}: utterance {u.id!r}: {error}", kind, u.id)
+    _warn_of_flaws(flawed, name, problems)
+    return Source(items, Counter(rates), declared=commands.declared)
 
 
 def _measure(facts: Facts, text: str) -> Row:
@@ -210,6 +178,7 @@ def survey_matrices(
                 f"{scp}: no line for {key!r}. Make this file again, or take {key!r} out of the "
                 "directory's other files.",
                 f"{scp} missing",
+                key,
             )
             continue
         try:
@@ -219,7 +188,7 @@ def survey_matrices(
             source.dim = source.dim or columns
             if columns != source.dim:
                 raise WerflowError(f"{columns} columns, where others have {source.dim}.")
-            source.items[key] = Item(digest, frames, text, (path,), f"{name}:{number}")
+            source.items[key] = Item(digest, frames, text, (path,), f"{name}:{number}", digest)
         except WerflowError as error:
-            problems.error(f"{scp}:{number}: {key!r}: {error}", f"{scp} {str(error)[-25:]}")
+            problems.error(f"{scp}:{number}: {key!r}: {error}", f"{scp} {str(error)[-25:]}", key)
     return source

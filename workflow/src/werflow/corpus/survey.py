@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.lexicon import Lexicon, read_lexicon
+from werflow.corpus.selection import Selection, select
 from werflow.corpus.sources import Source, survey_audio, survey_matrices
 from werflow.corpus.utterance import Utterance
 from werflow.engine.digests import Facts, digest_bytes
@@ -64,18 +65,38 @@ class Survey:
         path = str(Path(location).expanduser())
         return File(digest or self.facts.digest(path), path, stamp=self.facts.stamp(path))
 
-    def dataset(self, location: str, audio: bool) -> list[Utterance]:
-        read = partial(read_dataset, location, self.problems, audio)
-        return self.once(("dataset", location, audio), read)
+    def faults(self, selection: Selection, scp: Path | None = None) -> Problems:
+        """What is wrong with a set's utterances. An experiment reports it, or leaves them out."""
+        return self.once(("faults", selection, scp), Problems)
 
-    def audio(self, location: str) -> Source:
-        utterances = self.dataset(location, audio=True)
-        look = partial(survey_audio, utterances, location, self.facts, self.problems)
-        return self.once(("audio", location), look)
+    def _read(self, selection: Selection) -> tuple[list[Utterance], Problems]:
+        found = Problems()
+        try:
+            whole = read_dataset(selection.location, found, selection.audio, selection.reading)
+        finally:
+            self.problems.take(found, lambda culprit: not culprit)
+        return whole, found
 
-    def matrices(self, scp: Path, keys: Iterable[str], location: str) -> Source:
-        look = partial(survey_matrices, scp, keys, self.facts, self.problems, location)
-        return self.once(("matrices", scp, location), look)
+    def _select(self, selection: Selection) -> list[Utterance]:
+        key = ("corpus", selection.location, selection.audio, selection.reading)
+        whole, found = self.once(key, partial(self._read, selection))
+        chosen = select(whole, selection, self.problems)
+        if found.culprits:
+            self.faults(selection).take(found, {u.id for u in chosen}.__contains__)
+        return chosen
+
+    def dataset(self, selection: Selection) -> list[Utterance]:
+        return self.once(("dataset", selection), partial(self._select, selection))
+
+    def audio(self, selection: Selection) -> Source:
+        utterances, faults = self.dataset(selection), self.faults(selection)
+        look = partial(survey_audio, utterances, selection, self.facts, faults)
+        return self.once(("audio", selection), look)
+
+    def matrices(self, scp: Path, selection: Selection) -> Source:
+        keys, faults = (u.id for u in self.dataset(selection)), self.faults(selection, scp)
+        look = partial(survey_matrices, scp, keys, self.facts, faults, selection.label)
+        return self.once(("matrices", scp, selection), look)
 
     def lexicon(self, path: str, language: str | None = None) -> Lexicon:
         read = partial(read_lexicon, Path(path).expanduser(), language)

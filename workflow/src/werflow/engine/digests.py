@@ -105,8 +105,19 @@ class Facts:
 
         `paths` has each entry's file, unless the entries are files themselves.
         """
-        ledgers = self._ledgers.setdefault(kind, Ledgers(self._store.with_name(kind)))
         identities = list(map(self._identity, entries if paths is None else paths))
+        return self.derived_each(kind, name, entries, identities, learn)
+
+    def derived_each(
+        self,
+        kind: str,
+        name: str,
+        entries: list[str],
+        identities: list[str],
+        learn: Callable[[str], Row],
+    ) -> Iterable[Row | WerflowError]:
+        """As `get_each`, given a digest of all that each row is made from."""
+        ledgers = self._ledgers.setdefault(kind, Ledgers(self._store.with_name(kind)))
         return ledgers.rows(name, entries, identities, learn)
 
     def digest(self, path: str) -> str:

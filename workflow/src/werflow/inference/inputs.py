@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from werflow.corpus.audio import is_command
+from werflow.corpus.audio import AUDIO_ENDINGS, is_command
 from werflow.corpus.datadir import read_table
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.manifest import ids_for
@@ -13,10 +13,6 @@ from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
 from werflow.files import nfc
 
-AUDIO_ENDINGS = (
-    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf"),
-    *(".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
-)
 MANIFEST_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
 SPEAKER_RULES = ("folder", "file", "all")
 

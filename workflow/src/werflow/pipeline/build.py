@@ -60,7 +60,7 @@ def _gmms(experiments: Mapping[str, Results]) -> dict[str, Scored]:
     for name, each in experiments.items():
         if gmm := each.gmm:
             graphs = (graph.hclg.digest for graph in gmm.graphs.values())
-            identity = (*graphs, *map(each.corpus.location, gmm.graphs))
+            identity = (*graphs, *map(each.corpus.identity, gmm.graphs))
             if identity not in distinct:
                 distinct[identity] = (
                     name,

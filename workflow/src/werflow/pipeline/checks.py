@@ -8,6 +8,7 @@ from werflow.corpus.sets import Corpus
 from werflow.lang.vocabulary import Words
 from werflow.pipeline.networks import check_own_code
 from werflow.pipeline.training import given_files
+from werflow.scoring.tokens import read_map
 
 
 def _check_words(corpus: Corpus) -> None:
@@ -57,4 +58,4 @@ def check(corpus: Corpus) -> None:
         check_own_code(config.model, survey)
     if config.score.map:
         with survey.problems.collect():
-            survey.file(config.score.map)
+            read_map(survey.file(config.score.map).path)

@@ -1,8 +1,9 @@
 """A chunk's features, from audio or from Kaldi's archives."""
 
+from itertools import chain
+
 from werflow.config.data import MAIN_STREAM
 from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
-from werflow.corpus.sources import digest_command, named_files
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.features.extractors import Perturbation
@@ -10,8 +11,9 @@ from werflow.features.streams import FeatureSource
 from werflow.steps.features import Features
 
 
-def _utterances(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[FeatureSource]]:
-    items, members = corpus.source(chunk.set, stream).items, chunk.utterances
+def feature_sources(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[FeatureSource]]:
+    source, members = corpus.source(chunk.set, stream), chunk.utterances
+    items = source.items
     groups, audio = corpus.cmvn_groups(chunk, stream), corpus.streams[stream].type != "kaldi"
 
     def sources() -> list[FeatureSource]:
@@ -23,7 +25,7 @@ def _utterances(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[Feat
         sources,
         f"utterances of {chunk.set}",
         lambda: {u.id: f"{groups[u.id]} {items[u.id].digest}" for u in members},
-        lambda: corpus.survey.stamps(path for u in members for path in items[u.id].files),
+        lambda: corpus.survey.stamps(chain(source.declared, *(items[u.id].files for u in members))),
     )
 
 
@@ -43,10 +45,10 @@ def _cmvn(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[dict[str, str]]
 def _pipe(corpus: Corpus, name: str, stream: str) -> Manifest[str] | None:
     if not (pipe := corpus.pipe(name, stream)):
         return None
-    survey = corpus.survey
-    files = survey.once(("pipe", pipe), lambda: named_files(pipe))
+    survey, behind = corpus.survey, corpus.pipe_files(name, stream)
+    files = [*behind.each[pipe].files, *behind.declared]
     return Manifest(
-        digest_command(pipe, files, survey.facts),
+        behind.each[pipe].digest,
         lambda: pipe,
         parts=lambda: {f"the pipe of {name}": pipe} | {f: survey.facts.digest(f) for f in files},
         stamps=lambda: survey.stamps(files),
@@ -61,7 +63,7 @@ def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
     return Features(
         at={"stream": stream} | chunk.wildcards,
         size=chunk.frames,
-        utterances=corpus.shared(chunk, origin, lambda: _utterances(corpus, chunk, stream)),
+        utterances=corpus.shared(chunk, origin, lambda: feature_sources(corpus, chunk, stream)),
         features=corpus.feature_settings(stream),
         cmvn=_cmvn(corpus, chunk, stream),
         pipe=_pipe(corpus, chunk.set, stream),

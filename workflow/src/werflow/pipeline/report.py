@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from werflow.corpus.datasets import Reading
 from werflow.corpus.sets import Corpus
 from werflow.engine.code import PACKAGE
 from werflow.engine.digests import digest_lines
@@ -17,12 +18,13 @@ TEMPLATE = PACKAGE / "report/page.html.j2"
 AUDIO_LISTS = ("wav.scp", "segments")
 
 
-def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool]]:
+def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool, Reading]]:
     """Audio that features are made from is in the score's key already. Other audio is not."""
-    location, heard = corpus.location(name), corpus.uses_audio
+    location, heard = corpus.selection(name).location, corpus.uses_audio
     lists = [] if heard else [Path(location, each).expanduser() for each in AUDIO_LISTS]
     digests = (corpus.survey.facts.digest(str(path)) for path in lists if path.is_file())
-    return Manifest(digest_lines([location, str(heard), *digests]), lambda: (location, heard))
+    dataset = (location, heard, corpus.selection(name).reading)
+    return Manifest(digest_lines([repr(dataset), *digests]), lambda: dataset)
 
 
 def report(

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from werflow.corpus import audio
-from werflow.corpus.datasets import read_dataset
+from werflow.corpus.datasets import AS_IT_IS, Reading, read_dataset
 from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
 
@@ -24,6 +24,7 @@ class Dataset:
     location: str
     commands: bool
     """Whether the run made features with its `wav.scp` commands. If not, they are never run."""
+    reading: Reading = AS_IT_IS
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Clips:
     def _find(self, dataset: Dataset, key: str) -> Utterance | None:
         if dataset not in self._utterances:
             try:
-                found = read_dataset(dataset.location, Problems(), audio=True)
+                found = read_dataset(dataset.location, Problems(), True, dataset.reading)
             except WerflowError as error:
                 log.warning("No audio: %s", error)
                 found = []

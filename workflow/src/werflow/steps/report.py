@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from werflow.corpus.datasets import Reading
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.layout import MONITOR
 from werflow.engine.step import Files, Job, Result, Unkeyed, Value
@@ -54,8 +55,8 @@ class Evidence(Value):
     """What lets the page show and play a scored set's errors."""
 
     alignment: File
-    dataset: Manifest[tuple[str, bool]]
-    """Its place, and whether its commands may be run."""
+    dataset: Manifest[tuple[str, bool, Reading]]
+    """Its place, whether its commands may be run, and how it is read."""
 
 
 class Report(OfTheRun):

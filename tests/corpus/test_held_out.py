@@ -1,0 +1,142 @@
+"""Dev and test stay whole, and apart from what is learnt. Training may lose a few bad files."""
+
+import re
+
+import pytest
+import soundfile
+
+from support import read_table, write_table
+from tunes import RATE, whistle
+from werflow.corpus.overlap import sentences_in
+
+
+def set_audio(project, name, **entries):
+    write_table(path := project / f"data/{name}/wav.scp", read_table(path) | entries)
+
+
+def ids(project, name):
+    steps = (step for step in project.steps("features") if step.at["set"] == name)
+    return {utterance.id for step in steps for utterance in step.utterances.read()}
+
+
+@pytest.mark.parametrize("entry", ["copy.flac", "cat copy.flac |"])
+def test_a_training_file_saved_as_flac(tunes, entry):
+    samples, _ = soundfile.read(tunes / "audio/train7.wav", dtype="int16")
+    soundfile.write(tunes / "copy.flac", samples, RATE)
+    set_audio(tunes, "test", test2=entry)
+    assert re.search("also in the training set .* 'test2' .there 'train7'", tunes.problems())
+    tunes.configure(datasets={"test": {"leave_out": ["test2"]}})
+    assert ids(tunes, "test") == {"test0", "test1", "test3"}
+
+
+def test_dev_and_test_that_are_the_same(tunes):
+    set_audio(tunes, "test", test0="audio/dev0.wav")
+    assert re.search("1 utterances are also in the dev set", tunes.plan().warnings[0])
+    tunes.configure(datasets={"test": {"dir": "data/dev"}})
+    assert re.search(
+        r"4 utterances are also in the dev set .*`use: {test: \[\]}`", tunes.problems()
+    )
+
+
+def test_segments_overlap_by_their_times(tunes):
+    soundfile.write(tunes / "long.wav", whistle("long", [0, 1, 2] * 4), RATE)
+    keys = read_table(tunes / "data/train/wav.scp")
+    set_audio(tunes, "train", train0="long.wav")
+    write_table(
+        tunes / "data/train/segments", {k: f"{k} 0 -1" for k in keys} | {"train0": "train0 0 2"}
+    )
+    (tunes / "test.csv").write_text("path,start,end,text\nlong.wav,1.9,3,north\n")
+    tunes.configure(datasets={"test": "test.csv"})
+    assert not tunes.plan().warnings
+    (tunes / "test.csv").write_text("path,start,end,text\nlong.wav,0.5,1.5,north\n")
+    assert "also in the training set" in tunes.problems()
+
+
+def test_speakers_who_are_trained_on(tunes):
+    for name, speakers in (("train", "ab"), ("dev", "cd"), ("test", "be")):
+        keys = read_table(tunes / f"data/{name}/text")
+        write_table(
+            tunes / f"data/{name}/utt2spk", {k: speakers[n % 2] for n, k in enumerate(keys)}
+        )
+    (warning,) = tunes.plan().warnings
+    assert warning.startswith("data/test: 1 of 2 speakers, such as 'b', are also trained on")
+
+
+def test_test_sentences_in_an_lms_text(tunes):
+    text = read_table(path := tunes / "data/test/text")
+    write_table(path, text | {"test1": "south south east north north east"})
+    (tunes / "novel.txt").write_text("north north\neast south south east\n")
+    tunes.configure(lm={"text": ["novel.txt"]})
+    assert not tunes.plan().warnings
+    (tunes / "novel.txt").write_text("north SOUTH south east\nnorth north east east\n")
+    (warning,) = tunes.plan().warnings
+    assert warning.startswith("novel.txt holds 1 of the 4 sentences of data/test")
+
+
+def test_a_sentence_is_found_across_lines_and_blocks_and_a_short_one_only_as_a_line(tmp_path):
+    lines = ["filler"] * 1999 + ["He said: “It was the best", "of times,” and left.", "Oh, no!"]
+    (tmp_path / "text").write_text("\n".join(lines))
+    sentences = ["IT WAS THE BEST OF TIMES", "IT WAS THE BEST OF TIME", "OH NO", "HE SAID"]
+    assert sentences_in(tmp_path / "text", sentences, None) == ["IT WAS THE BEST OF TIMES", "OH NO"]
+
+
+@pytest.fixture
+def damaged(tunes):
+    (tunes / "audio/train1.wav").write_bytes(b"<html>Not found</html>")
+    (tunes / "audio/train2.wav").unlink()
+    set_audio(tunes, "train", train3="false |", train4="audio/train4.wav", extra="audio/train4.wav")
+    return tunes
+
+
+def test_the_error_offers_a_key_that_leaves_out_and_lists_bad_training_utterances(damaged):
+    assert "add `leave_out: unusable` to datasets.train" in damaged.problems()
+    damaged.configure(datasets={"train": {"leave_out": "unusable"}})
+    (warning,) = damaged.plan().warnings
+    assert (
+        "4 of 28 utterances are unusable, and left out: extra, train1, train2, train3." in warning
+    )
+    assert ids(damaged, "train") == {f"train{number}" for number in (0, *range(4, 27))}
+    listed = re.findall(r"left out: data/train/.*?'(\w+)'", damaged.werflow("check").stdout)
+    assert sorted(listed) == ["extra", "train1", "train2", "train3"]
+
+
+def test_leaving_out_is_as_good_as_removing(damaged):
+    damaged.configure(datasets={"train": {"leave_out": "unusable"}})
+    keys = {step.key for step in damaged.steps("score")}
+    for path in (damaged / "data/train").iterdir():
+        table = read_table(path).items()
+        write_table(
+            path, {k: v for k, v in table if k not in ("extra", "train1", "train2", "train3")}
+        )
+    damaged.configure(datasets={"train": {"leave_out": []}})
+    assert {step.key for step in damaged.steps("score")} == keys
+
+
+def test_one_experiments_key_does_not_excuse_another(damaged):
+    damaged.configure(
+        experiments={"a": {"datasets": {"train": {"leave_out": "unusable"}}}, "b": {}}
+    )
+    assert "utterance 'train2'" in damaged.problems()
+
+
+def test_most_of_a_set_is_never_left_out(tunes):
+    for number in range(14):
+        (tunes / f"audio/train{number}.wav").unlink()
+    tunes.configure(datasets={"train": {"leave_out": "unusable"}})
+    assert "14 of 27 utterances are unusable, which is too many" in tunes.problems()
+
+
+@pytest.mark.parametrize("name", ["dev", "test"])
+def test_dev_and_test_lose_only_utterances_that_the_config_names(tunes, name):
+    (tunes / f"audio/{name}1.wav").unlink()
+    assert f"add `leave_out: ['{name}1']` to datasets.{name}" in tunes.problems()
+    tunes.configure(datasets={name: {"leave_out": "unusable"}})
+    assert "must not shrink unseen" in tunes.problems()
+    tunes.configure(datasets={name: {"leave_out": [f"{name}1"]}})
+    assert len(ids(tunes, name)) == 3
+
+
+def test_a_faulty_map_is_found_before_training(tunes):
+    (tunes / "words.map").write_text("a b c d\n")
+    tunes.configure(score={"map": "words.map"})
+    assert "words.map:1: 4 columns" in tunes.problems()

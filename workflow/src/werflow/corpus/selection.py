@@ -1,0 +1,117 @@
+"""Which of a corpus's utterances are a set's: its part of a split, less what is left out."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from werflow.config.data import Dataset, Part, Split
+from werflow.corpus.audio import Address, is_command
+from werflow.corpus.datasets import AS_IT_IS, Reading
+from werflow.corpus.utterance import Utterance
+from werflow.errors import Problems, WerflowError
+
+LISTED = 40  # ids that an error offers for `leave_out`
+
+
+class Selection(NamedTuple):
+    """Sets with equal selections have the same utterances, which are read once."""
+
+    location: str
+    audio: bool = True
+    """Whether features are made from its recordings."""
+    reading: Reading = AS_IT_IS
+    reads: tuple[str, ...] | None = None
+    part: Part | None = None
+    split: Split | None = None
+    leave_out: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, dataset: Dataset, split: Split, audio: bool) -> "Selection":
+        return cls(
+            dataset.dir,
+            audio,
+            Reading(dataset.base, dataset.channel, tuple(dataset.tiers)),
+            None if dataset.reads is None else tuple(dataset.reads),
+            dataset.part,
+            split if dataset.part else None,
+            () if dataset.leave_out == "unusable" else tuple(dataset.leave_out),
+        )
+
+    @property
+    def label(self) -> str:
+        return f"{self.location} ({self.part})" if self.part else self.location
+
+
+def _recording(utterance: Utterance, folder: str) -> str:
+    """A name that outlasts a move, another format and more rows, as an id from a sheet may not."""
+    source, offset, _ = Address.parse(utterance.audio or "")
+    if not source or is_command(source) or offset is not None:
+        return utterance.recording or utterance.id
+    return "/".join(os.path.splitext(source.removeprefix(folder))[0].split("/")[-2:])
+
+
+def units(utterances: Iterable[Utterance], by: str, location: str) -> list[str]:
+    """For each utterance, the name of what stays together with it."""
+    path = os.path.normpath(os.path.expanduser(location))
+    folder = os.path.join(path if os.path.isdir(path) else os.path.dirname(path), "")
+
+    def unit(utterance: Utterance) -> str:
+        if by == "speaker" and utterance.speaker != utterance.id:
+            return utterance.speaker.casefold()
+        name = _recording(utterance, folder)
+        return f"{name} {utterance.span[0]:.2f}" if by == "utterance" and utterance.span else name
+
+    return list(map(unit, utterances))
+
+
+def draw(unit: str, seed: int) -> float:
+    """From 0 to 1, by the name alone, so that no other unit has a say."""
+    digest = hashlib.blake2b(f"{seed} {unit}".encode(errors="replace"), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
+
+
+def part_of(unit: str, split: Split) -> Part:
+    """Dev and test grow from opposite ends, so changing one's share leaves the other as it is."""
+    lot = draw(unit, split.seed)
+    return "test" if lot < split.test else "dev" if lot >= 1 - split.dev else "train"
+
+
+def _in_part(whole: list[Utterance], selection: Selection, problems: Problems) -> list[Utterance]:
+    assert selection.split
+    if untranscribed := [u for u in whole if not u.text]:
+        problems.warn(
+            f"{selection.location}: {len(untranscribed)} utterances, such as "
+            f"{untranscribed[0].id!r}, have no transcript, and are in no part of the split."
+        )
+    whole = [u for u in whole if u.text]
+    names = units(whole, selection.split.by, selection.location)
+    parts = {name: part_of(name, selection.split) for name in set(names)}
+    if selection.part not in parts.values():
+        raise WerflowError(
+            f"{selection.label}: none of its {len(parts)} transcribed {selection.split.by}s falls "
+            "in this part. Change `split.seed`, the shares or `split.by`, or let "
+            "`werflow init --corpus` choose them."
+        )
+    return [u for u, name in zip(whole, names, strict=True) if parts[name] == selection.part]
+
+
+def select(whole: list[Utterance], selection: Selection, problems: Problems) -> list[Utterance]:
+    chosen = _in_part(whole, selection, problems) if selection.part else whole
+    if listed := set(selection.leave_out):
+        if unknown := sorted(listed.difference(u.id for u in chosen)):
+            problems.warn(
+                f"{selection.label}: `leave_out` names {unknown[0]!r}, which is not here."
+            )
+        if not (chosen := [u for u in chosen if u.id not in listed]):
+            raise WerflowError(f"{selection.label}: `leave_out` leaves no utterance.")
+    return chosen
+
+
+def remedy(name: str, unusable: Iterable[str], training: bool) -> str:
+    """What an error offers a user who cannot mend some utterances."""
+    key, ids = f"datasets.{name}", [f"{each!r}" for each in unusable]
+    if training:
+        return f"To train without what cannot be mended, add `leave_out: unusable` to {key}."
+    listed = ", ".join(ids[:LISTED] + ["..."] * (len(ids) > LISTED))
+    return f"To score without what cannot be mended, add `leave_out: [{listed}]` to {key}."

@@ -1,0 +1,72 @@
+"""Making features as the run will, for `werflow check`. A run's own checks start no pipe."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from werflow.corpus.checks import check_sets
+from werflow.corpus.experiment import KaldiExperiment
+from werflow.corpus.sets import Chunk, Corpus
+from werflow.corpus.sources import Source
+from werflow.features.streams import read_stream
+from werflow.kaldi.ark import Matrix
+from werflow.kaldi.programs import Kaldi
+from werflow.pipeline.features import feature_sources
+
+Programs = Callable[[], list[str]]
+"""Finds Kaldi's folders, which may mean installing it."""
+
+
+class _AfterPipes(Corpus):
+    """As if what each pipe puts out were in the archives, so that the usual checks apply."""
+
+    def __init__(self, corpus: Corpus, piped: dict[tuple[str, str], Source]) -> None:
+        super().__init__(corpus.config, corpus.survey)
+        self._piped = piped
+
+    def pipe(self, name: str, stream: str) -> None:
+        return None
+
+    def source(self, name: str, stream: str) -> Source:
+        return self._piped.get((name, stream)) or super().source(name, stream)
+
+
+def _made(
+    corpus: Corpus, chunk: Chunk, stream: str, folders: list[str], count: int | None = None
+) -> Iterator[tuple[str, Matrix]]:
+    sources = feature_sources(corpus, chunk, stream).read()[:count]
+    settings, pipe = corpus.feature_settings(stream), corpus.pipe(chunk.set, stream)
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from read_stream(Kaldi(folders, Path(scratch)), sources, settings, pipe=pipe)
+
+
+def _through_pipe(corpus: Corpus, name: str, stream: str, folders: list[str]) -> Source:
+    """Every utterance, since a pipe may lack the statistics of just one speaker."""
+    given, made = corpus.source(name, stream), Source()
+    blocks = corpus.feature_settings(stream).deltas + 1
+    for chunk in corpus.chunks(name):
+        for key, matrix in _made(corpus, chunk, stream, folders):
+            made.items[key] = replace(given.items[key], frames=len(matrix))
+            made.dim = matrix.shape[1] // blocks
+    return made
+
+
+def rehearse(corpus: Corpus, programs: Programs) -> Corpus:
+    """Returns the corpus with every width known. Faults go to the survey's problems."""
+    problems, piped = corpus.survey.problems, {}
+    for name in corpus.config.used_sets:
+        for stream in corpus.streams:
+            with problems.collect(f"datasets.{name}, stream {stream!r}"):
+                if corpus.pipe(name, stream):
+                    piped[name, stream] = _through_pipe(corpus, name, stream, programs())
+                else:
+                    list(_made(corpus, corpus.chunks(name)[0], stream, [], count=1))
+    if problems.errors or not piped:
+        return corpus
+    # The overlap check remembers by the identity of a source, so these must outlive it.
+    after = corpus.survey.once((corpus, "after pipes"), lambda: _AfterPipes(corpus, piped))
+    check_sets(after)
+    if corpus.config.from_kaldi:
+        KaldiExperiment(after).check()
+    return after
