@@ -23,6 +23,7 @@ dependencies:
       - psutil==7.2.2
       - py-rattler==0.30.0
       - pydantic==2.14.4
+      - python-calamine==0.11.0
       - pyyaml==6.0.5
       - requests==2.34.2
       - rich==15.0.0

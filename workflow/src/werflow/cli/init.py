@@ -88,6 +88,19 @@ def _plan(recipe: Recipe | None, source: str | None) -> tuple[str, Sequence[str]
     return config.replace(OPENSLR, (source or OPENSLR).rstrip("/")), [], None
 
 
+def _plan_own(corpus: Path, language: str | None, folder: Path) -> tuple[str, Sequence[str], None]:
+    from werflow.config.data import language_code
+    from werflow.recipes.own import propose
+
+    try:
+        code = language and language_code(language)
+    except ValueError as error:
+        raise WerflowError(f"--language: {error}") from None
+    config, notes = propose(corpus, code, folder)
+    print(*notes, sep="\n")
+    return config, [], None
+
+
 def init(
     folder: Annotated[Path, typer.Argument(help="The working folder to set up.")],
     recipe: Annotated[Recipe | None, typer.Option(help="A corpus in place of the demo.")] = None,
@@ -95,9 +108,22 @@ def init(
         str | None,
         typer.Option(help="Your copy of AN4 or TIMIT (folder, archive, URL); an OpenSLR mirror."),
     ] = None,
+    corpus: Annotated[
+        Path | None,
+        typer.Option(
+            help="Your own: a sheet, a Kaldi directory, Common Voice, or audio with transcripts."
+        ),
+    ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="That corpus's language, as a code such as en or pt-BR.")
+    ] = None,
 ) -> None:
-    """Set up a working folder for the demo, or for a well-known corpus."""
-    config, names, fill = _plan(recipe, source)
+    """Set up a working folder for your own corpus, the demo, or a well-known corpus."""
+    if corpus and (recipe or source):
+        raise WerflowError("--corpus is in place of --recipe and --source.")
+    if language and not corpus:
+        raise WerflowError("--language goes with --corpus.")
+    config, names, fill = _plan_own(corpus, language, folder) if corpus else _plan(recipe, source)
     names = [*names, MANUAL, CONFIG]
     if taken := [str(folder / name) for name in names if os.path.lexists(folder / name)]:
         raise WerflowError(f"{', '.join(taken)} would be overwritten. Choose another folder.")
@@ -113,4 +139,4 @@ def init(
             shutil.move(scratch / name, folder / name)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    print(f"Next, in {folder}: werflow run --cores 8 results/wer.txt")
+    print(f"Next, in {folder}: werflow run --cores 8")

@@ -67,8 +67,9 @@ def find_recordings(root: Path) -> list[tuple[Path, Path | None]]:
 
 
 def _is_aside(folder: str, name: str) -> bool:
-    """Hidden, or a working folder that was set up inside the corpus."""
-    own = os.path.exists(os.path.join(folder, name, "config/config.yaml"))
+    """Hidden, or made by a run whose working folder is the corpus, or is inside it."""
+    working = folder if name == "results" else os.path.join(folder, name)
+    own = os.path.exists(os.path.join(working, "config/config.yaml"))
     return own or name.startswith((".", "__MACOSX"))
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from werflow.corpus.audio import is_command, on_channel
+from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel
 from werflow.corpus.sheets import Row, read_rows
 from werflow.corpus.spans import Span, read_spans
 from werflow.corpus.utterance import Utterance, single_spaced
@@ -20,7 +20,13 @@ def _find(audio: str, folders: list[str]) -> str:
         if os.path.exists(candidate := os.path.join(folder, audio)):
             return candidate
     plain = _DATA_ROOT.sub("", audio.replace("\\", "/"))
-    return audio if plain == audio or os.path.exists(audio) else _find(plain, folders)
+    if os.path.exists(audio):
+        return audio
+    if plain != audio:
+        return _find(plain, folders)
+    endings = () if audio.lower().endswith(AUDIO_ENDINGS) else AUDIO_ENDINGS
+    completed = (os.path.join(folder, audio + ending) for folder in folders for ending in endings)
+    return next(filter(os.path.exists, completed), audio)
 
 
 def as_id(text: str) -> str:

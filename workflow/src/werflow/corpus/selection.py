@@ -48,12 +48,14 @@ def _recording(utterance: Utterance, folder: str) -> str:
     source, offset, _ = Address.parse(utterance.audio or "")
     if not source or is_command(source) or offset is not None:
         return utterance.recording or utterance.id
-    return "/".join(os.path.splitext(source.removeprefix(folder))[0].split("/")[-2:])
+    return "/".join(
+        os.path.splitext(os.path.abspath(source).removeprefix(folder))[0].split("/")[-2:]
+    )
 
 
 def units(utterances: Iterable[Utterance], by: str, location: str) -> list[str]:
     """For each utterance, the name of what stays together with it."""
-    path = os.path.normpath(os.path.expanduser(location))
+    path = os.path.abspath(os.path.expanduser(location))
     folder = os.path.join(path if os.path.isdir(path) else os.path.dirname(path), "")
 
     def unit(utterance: Utterance) -> str:

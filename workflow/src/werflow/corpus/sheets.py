@@ -1,4 +1,4 @@
-"""The rows of a manifest, by role: from CSV, TSV, JSON or JSON lines, under any toolkit's names."""
+"""The rows of a manifest, by role: from CSV, TSV, a workbook or JSON, under any toolkit's names."""
 
 import csv
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from werflow.corpus import lhotse
+from werflow.corpus.workbooks import WORKBOOK_ENDINGS, read_workbook
 from werflow.errors import Problems, WerflowError
 from werflow.files import read_lines
 
@@ -16,12 +17,16 @@ COLUMNS = {
     "path": (
         *("path", "wav_filename", "audio", "audio_filepath", "file", "filename", "wav"),
         *("file_name", "audio_path", "audio_file", "wav_path", "file_path", "filepath"),
+        *("audio_filename", "audio_file_name", "wav_file", "sound_file", "recording", "clip"),
     ),
     "text": (
         *("text", "transcript", "sentence", "transcription"),
         *("wrd", "words", "normalized_text"),
     ),
-    "speaker": ("speaker", "client_id", "speaker_id", "spk_id"),
+    "speaker": (
+        *("speaker", "client_id", "speaker_id", "spk_id", "speaker_name", "spk"),
+        *("participant", "participant_id", "talker", "reader"),
+    ),
     "id": ("id", "utterance", "utt_id"),
     "start": ("start", "start_time", "begin", "begin_time", "offset"),
     "end": ("end", "end_time"),
@@ -31,6 +36,7 @@ COLUMNS = {
 }
 _NEEDED = ("path", "text", "speaker", "id")  # a row may end before its other cells
 TITLE_LINES = 20
+_SECONDS = re.compile(r"\s*[(\[](s|secs?|seconds)[)\]]$")
 
 Row = dict[str, str]
 """Cells by their role, which is a key of `COLUMNS`."""
@@ -38,7 +44,8 @@ Row = dict[str, str]
 
 def _roles(names: Iterable[str]) -> dict[str, int]:
     """The index of the column that plays each role."""
-    plain = [re.sub(r"[ -]", "_", name.strip(' "\xa0').lower()) for name in names]
+    bare = (_SECONDS.sub("", name.strip(' "\xa0').lower()) for name in names)
+    plain = [re.sub(r"[\s-]+", "_", name) for name in bare]
     return {
         role: plain.index(found[0])
         for role, aliases in COLUMNS.items()
@@ -164,8 +171,24 @@ def _lines(path: Path) -> list[str]:
     return [line for _, line in read_lines(path)]
 
 
+def _sheets(path: Path, problems: Problems, needed: str) -> Iterator[tuple[str, Row]]:
+    """Those of a workbook that have the header. Others hold notes."""
+    sheets = read_workbook(path)
+    headed = {
+        name: lines
+        for name, lines in sheets.items()
+        if any(needed in _roles(line.split("\t")) for line in lines[:TITLE_LINES])
+    }
+    for name, lines in (headed or {"": []}).items():
+        yield from _table(
+            lines, Path(f"{path}[{name}]") if headed.keys() - {name} else path, problems, needed
+        )
+
+
 def read_rows(path: Path, problems: Problems, needed: str = "path") -> list[tuple[str, Row]]:
     """Each row with its `file:line`. The header is the line that names the `needed` role."""
+    if path.suffix.lower() in WORKBOOK_ENDINGS:
+        return list(_sheets(path, problems, needed))
     lines = _lines(path)
     start = next((line.strip() for line in lines if line.strip()), "")
     is_json = re.match(r'\[?\s*(\{\s*("|\}|$)|\]|$)', start) and start

@@ -13,7 +13,7 @@ from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
 from werflow.files import nfc
 
-MANIFEST_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
+MANIFEST_ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
 SPEAKER_RULES = ("folder", "file", "all")
 
 

@@ -21,7 +21,7 @@ from werflow.remote.downloads import Download, fetch
 RESTORE = "WERFLOW_RESTORE"
 FILES = ("lexicon", "lm", "text", "replaces", "pretrained")
 FOLDERS = ("dir", "alignments", "graph")
-MANIFESTS = (".csv", ".tsv")
+MANIFESTS = (".csv", ".tsv", ".xlsx")
 
 Change = Callable[[str, str, bool], str]
 """From a key's dotted name, its value, and whether it names a folder, to its new value."""

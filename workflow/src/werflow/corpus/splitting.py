@@ -1,0 +1,62 @@
+"""Choosing a split's settings once, so that its parts come out near their shares."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from werflow.config.data import Split
+from werflow.corpus.selection import part_of, units
+from werflow.corpus.utterance import Utterance
+from werflow.errors import WerflowError
+
+SHARE = 0.1  # for each of dev and test
+ENOUGH = 100_000  # characters, or about two hours: a larger dev or test set only costs time
+LEAST_TRAINED = 0.55  # of the text. If keeping speakers apart leaves less, they are too few.
+_SEEDS, _DRAWS = 500, 300_000  # the most that are tried
+
+
+def _sizes(weights: Counter[str], split: Split) -> Counter[str]:
+    sizes = Counter[str]()
+    for unit, weight in weights.items():
+        sizes[part_of(unit, split)] += weight
+    return sizes
+
+
+def _best(weights: Counter[str], start: Split) -> tuple[Split, Counter[str]]:
+    wanted = start.dev * weights.total()
+
+    def misfit(tried: tuple[Split, Counter[str]]) -> float:
+        sizes = tried[1]
+        if len(sizes) < 3:
+            return math.inf
+        return sum(math.log(sizes[part] / wanted) ** 2 for part in ("dev", "test"))
+
+    seeds = range(max(min(_SEEDS, _DRAWS // len(weights)), 1))
+    splits = (start.model_copy(update={"seed": seed}) for seed in seeds)
+    return min(((split, _sizes(weights, split)) for split in splits), key=misfit)
+
+
+def choose_split(utterances: Sequence[Utterance], location: str) -> Split:
+    """By speaker if there are enough, else by recording, else by utterance. All have text."""
+    lengths = [len(utterance.text or "") for utterance in utterances]
+    share = max(round(min(SHARE, ENOUGH / sum(lengths)), 3), 0.001)
+    has_speakers = any(u.speaker != u.id for u in utterances)
+    has_spans, poor = any(u.span for u in utterances), None
+    for by in ["speaker"] * has_speakers + ["recording"] + ["utterance"] * has_spans:
+        weights = Counter[str]()
+        for unit, length in zip(units(utterances, by, location), lengths, strict=True):
+            weights[unit] += length
+        split, sizes = _best(weights, Split.model_validate({"by": by, "dev": share, "test": share}))
+        if len(sizes) == 3:
+            poor, total = split, sizes.total()
+            if (
+                sizes["train"] >= LEAST_TRAINED * total
+                and min(sizes.values()) >= share * total / 10
+            ):
+                return split
+    if not poor:
+        raise WerflowError(
+            f"{location}: {len(utterances)} transcribed recordings are too few for a training, a "
+            "dev and a test set. Add more, or give the times of their utterances."
+        )
+    return poor
