@@ -10,6 +10,7 @@ dependencies:
       - av==18.1.1
       - GitPython==3.2.1
       - google-cloud-storage==3.18.2
+      - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - kaldi-native-fbank==1.23.0
       - kaldi-native-io==1.23.0
@@ -37,6 +38,7 @@ dependencies:
       - soxr==1.2.0
       - tensorboardX==2.6.5
       - torch==2.13.0
+      - transformers==5.27.1
       - typer==0.29.5
       - unicode-rbnf==2.4.1
       - urllib3==2.8.1

@@ -27,6 +27,7 @@ OPTIONS = {
     "tdnnf": STACK | {"layers": 3, "size": [8, 8, 6], "bottleneck": 4, "dilation": [1, 0, 5]},
     "conformer": STACK | {"heads": 2, "kernel": [5, 4]},
     "log_mel": {"filters": 2, "window": 8, "shift": 3},
+    "mix": {"parts": 3},
     "channel_average": {"weights": [1, 2, 1]},
 }
 WEIGHTED = [kind for kind in OPTIONS if "size" in OPTIONS[kind]]

@@ -38,7 +38,7 @@ rule make_chunk:
     input:
         made_by(
             MakeChunk,
-            features="features|adapt",
+            features="features|adapt|encode_chunk|repeat_frames",
             labels="align|import_alignments|train_tri|train_lda|train_sat",
             targets="numerators|ctc_labels",
         ),

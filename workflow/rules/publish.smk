@@ -147,7 +147,7 @@ rule export:
         made_by(
             Export,
             sources="select_model|estimate_priors|train_tri|train_lda|train_sat|grammar|graph|rescoring_lm"
-            "|chain_tree|ctc_hmm|sequence_graph",
+            "|chain_tree|ctc_hmm|sequence_graph|cut_encoder",
             weights="tune_weights",
         ),
     output:
@@ -162,6 +162,7 @@ rule export:
         unadapted="results/{system}/export/final.alimdl",
         old_lm="results/{system}/export/G.fst",
         new_lm="results/{system}/export/G.carpa",
+        encoder="results/{system}/export/encoder.safetensors",
         gmm="results/{system}/export/gmm.mdl",
         gmm_graph="results/{system}/export/gmm.fst",
     log:

@@ -28,9 +28,10 @@ Language = Annotated[str, BeforeValidator(language_code)]
 
 
 class Features(Section):
-    type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi", "fmllr"] = "auto"
+    type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi", "fmllr", "encoder"] = "auto"
     """`kaldi` reads `feats.scp`. `auto` does so with given alignments or no audio, else `mfcc`.
-    `fmllr` is what the speaker-adaptive GMM reads, and takes no other key."""
+    `fmllr` is what the speaker-adaptive GMM reads, and takes no other key.
+    `encoder` is the pretrained encoder's output, and takes only `sample_rate`."""
     sample_rate: int | None = Field(default=None, ge=4000, le=192000)
     """Audio is resampled to this. Default: the training set's commonest rate, at most 16000."""
     mel_bins: int | None = Field(default=None, ge=3, le=128)
@@ -48,8 +49,8 @@ class Features(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _raw_waveform(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("type") == "waveform":
+    def _left_raw(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("type") in ("waveform", "encoder"):
             return {"cmvn": "none", "deltas": 0, **given}
         return given
 
@@ -70,10 +71,16 @@ class Features(Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _encoder_alone(self) -> Self:
+        if self.type == "encoder" and (self.cmvn != "none" or self.deltas or self.norm_vars):
+            raise ValueError("an encoder's output takes no cmvn, norm_vars or deltas.")
+        return self
+
     @property
     def compact(self) -> bool:
         """Whether it is stored in 16 bits a value. Samples, or a user's features, may need more."""
-        return self.type in ("mfcc", "fbank")
+        return self.type in ("mfcc", "fbank", "encoder")
 
     @property
     def bins(self) -> int:

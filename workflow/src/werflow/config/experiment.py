@@ -11,6 +11,7 @@ from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
 from werflow.config.normalise import Normalise
+from werflow.config.pretrained import Encoder
 from werflow.config.recognition import Decode, Gmm, Lfmmi, Score
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
@@ -54,6 +55,8 @@ class Experiment(Section):
     """The feature stream named `features`, which the presets read."""
     streams: dict[Name, Features] = Field(default_factory=dict)
     """Further feature streams by name, with the keys of `features`."""
+    encoder: Encoder | None = None
+    """A pretrained speech encoder, for `model: pretrained` or features of type `encoder`."""
     labels: dict[Name, Labels] = Field(default_factory=dict)
     """Label streams by name, beside the built-in `pdf` and `phone`."""
     gmm: Gmm = Gmm()
@@ -117,6 +120,20 @@ class Experiment(Section):
     @property
     def adapted_streams(self) -> list[str]:
         return [name for name, stream in self.feature_streams.items() if stream.type == "fmllr"]
+
+    @property
+    def encoded_streams(self) -> list[str]:
+        return [name for name, stream in self.feature_streams.items() if stream.type == "encoder"]
+
+    @property
+    def input_step(self) -> int:
+        """The 10 ms frames that one frame of the model's input spans."""
+        return self.encoder.frame_ms // 10 if self.encoder else 1
+
+    @property
+    def subsampling(self) -> int:
+        """The 10 ms frames that one frame of the HMM spans."""
+        return self.input_step * self.model.subsampling
 
     @property
     def last_stage(self) -> str:
@@ -205,7 +222,22 @@ class Experiment(Section):
                 self.rescore and any(self.datasets[name].graph for name in self.decoded_sets)
             ),
         }
-        return [fault for fault, found in {**faults, **self._sequence_misfits()}.items() if found]
+        every = {**faults, **self._sequence_misfits(), **self._encoder_misfits()}
+        return [fault for fault, found in every.items() if found]
+
+    def _encoder_misfits(self) -> Mapping[str, object]:
+        alone = self.model.sequence_cost and self.encoded_streams == list(self.feature_streams)
+        return {
+            "features: `type: encoder` needs `encoder: {name: ...}`.": (
+                self.encoded_streams and not self.encoder
+            ),
+            "encoder: the model does not read it. Use `model: pretrained` or `features: encoder`, "
+            "or set `encoder: null`.": self.encoder and not self.encoded_streams,
+            "encoder.frame_ms: frame labels and other features come every 10 ms. Set it to 10.": (
+                self.encoded_streams and self.input_step > 1 and not alone
+            ),
+            "gmm.features: the GMMs cannot read an encoder.": self.gmm.features.type == "encoder",
+        }
 
     def _sequence_misfits(self) -> Mapping[str, object]:
         given = {"lfmmi.dir: it goes with a given `graph`.": self.lfmmi.dir and not self.from_kaldi}

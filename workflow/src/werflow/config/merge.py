@@ -18,6 +18,8 @@ def _long_form(value: Any, keys: tuple[str, ...]) -> Any:
     if isinstance(value, str):
         if keys == ("model",):
             return {"preset": value}
+        if keys == ("encoder",):
+            return {"name": value}
         if keys[-1:] == ("optimizer",) or keys == ("features",):
             return {"type": value}
         if len(keys) == 2 and keys[0] == "datasets":

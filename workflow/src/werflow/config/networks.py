@@ -465,6 +465,18 @@ class SubsampleOptions(NetworkOptions):
         return self.factor
 
 
+class MixOptions(NetworkOptions):
+    """A learned weighted mean of a frame's equal parts, such as an encoder's layers."""
+
+    implementation = "mix:Mix"
+
+    type: Literal["mix"] = "mix"
+    parts: PositiveInt | None = None
+    """By default, the number of `encoder.layers`."""
+    dropout: Rate = 0.0
+    """Dropout rate, on the mean."""
+
+
 class CustomOptions(NetworkOptions):
     """Your own `torch.nn.Module`, built from `(options, inp_dim)` and exposing `out_dim`."""
 

@@ -1,4 +1,4 @@
-"""The presets that follow the amount of speech: `chain` and `ctc`."""
+"""The presets that follow the amount of speech: `chain`, `ctc` and `pretrained`."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -74,4 +74,39 @@ def ctc(speech: Speech) -> Tree:
     return _recipe(speech, head, ["loss_final = cost_ctc(scores, pdf)"])
 
 
-SIZED_PRESETS: dict[str, Callable[[Speech], Tree]] = {"chain": chain, "ctc": ctc}
+def pretrained(speech: Speech) -> Tree:
+    """CTC on a mix of an encoder's layers, at its own 20 ms. It needs no GMM."""
+    model = {
+        "networks": {
+            "mix": {"type": "mix", "dropout": 0.1},
+            "top": {"type": "tdnnf", "size": 384, "bottleneck": 96, "dilation": [1, 1, 2, 2]}
+            | {"dropout": 0.1},
+            "output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"},
+        },
+        "graph": [
+            "mixed = compute(mix, features)",
+            "hidden = compute(top, mixed)",
+            "scores = compute(output, hidden)",
+            "loss_final = cost_ctc(scores, pdf)",
+            "err_final = cost_err(scores, pdf)",
+        ],
+        "outputs": {"scores": {"priors": None}},
+    }
+    train = {
+        "epochs": 8,
+        "batch_size": 8,
+        "optimizer": {"type": "muon", "weight_decay": 0.1},
+        "lr": 0.004,
+        "warmup": 0.5,
+        "decay": "cosine",
+        "precision": "auto",
+    }
+    heard = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
+    return {"model": model, "train": train} | heard
+
+
+SIZED_PRESETS: dict[str, Callable[[Speech], Tree]] = {
+    "chain": chain,
+    "ctc": ctc,
+    "pretrained": pretrained,
+}

@@ -68,13 +68,17 @@ def make_sequence_chunk(
     targets: str | Path,
     out: StoredChunk,
     compact: Sequence[str] = (),
+    input_step: int = 1,
 ) -> None:
-    """As `make_chunk`, for a sequence objective whose label stream has a file of `Targets`."""
+    """As `make_chunk`, for a sequence objective whose label stream has a file of `Targets`.
+
+    A row of the features spans `input_step` of the 10 ms frames that the targets were made for.
+    """
     given, kept = Targets.load(targets), []
     index = Index(sizes={label: given.classes}, objective=given.objective, compact=[*compact])
     with open(out.frames, "wb") as table:
         for key, matrices in _side_by_side(features):
-            target = given.fitting(key, max(map(len, matrices.values())))
+            target = given.fitting(key, input_step * max(map(len, matrices.values())))
             kept.append(b"" if target is None else target.tobytes())
             table.write(index.add(key, matrices, None if target is None else {}).tobytes())
         table.writelines(kept)

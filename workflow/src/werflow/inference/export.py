@@ -27,6 +27,7 @@ FILES = {
     "unadapted": "final.alimdl",
     "old_lm": "G.fst",
     "new_lm": "G.carpa",
+    "encoder": "encoder.safetensors",
     "gmm": "gmm.mdl",
     "gmm_graph": "gmm.fst",
 }
@@ -65,6 +66,8 @@ class ExportSettings(Section):
     """Seconds for each frame of the decoded output."""
     own_gmm: bool = False
     """Whether fMLLR's GMM has another HMM than the network, and so files of its own."""
+    encoder_frame_ms: Literal[10, 20] | None = None
+    """None if there is no pretrained encoder."""
     rounded_scores: bool = False
     """Whether the workflow decoded packed scores, which transcribing then repeats."""
 

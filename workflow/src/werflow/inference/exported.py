@@ -53,7 +53,9 @@ def open_export(location: str | Path) -> Export:
     """Takes the folder, its `settings.json`, or the experiment's folder that holds it."""
     path = _find(Path(location).expanduser())
     settings, folder = _read_settings(path), path.parent
-    needed = (name for key, name in FILES.items() if settings.own_gmm or key not in OWN_GMM)
+    unused = [*(() if settings.own_gmm else OWN_GMM)]
+    unused += [] if settings.encoder_frame_ms else ["encoder"]
+    needed = (name for key, name in FILES.items() if key not in unused)
     for file in map(folder.joinpath, needed):
         if not file.is_file():
             raise WerflowError(f"{file}: no such file. Copy the whole folder, or export again.")

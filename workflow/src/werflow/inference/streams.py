@@ -57,9 +57,12 @@ class Stream:
             return speaker_groups(speech.utterances)
         return {u.id: u.id for u in speech.utterances}
 
-    def read(self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi) -> Iterator[Matrix]:
+    def sources(self, speech: Speech, pieces: Sequence[Piece]) -> list[FeatureSource]:
         groups = self._groups(speech)
-        sources = [self._source(piece, groups[piece.utterance.id]) for piece in pieces]
+        return [self._source(piece, groups[piece.utterance.id]) for piece in pieces]
+
+    def read(self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi) -> Iterator[Matrix]:
+        sources = self.sources(speech, pieces)
         cmvn = {key: item.source for key, item in self.cmvn.items.items()} if self.cmvn else {}
         for _, matrix in read_stream(kaldi, sources, self.settings, cmvn=cmvn, pipe=self.pipe):
             yield matrix

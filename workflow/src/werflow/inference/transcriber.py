@@ -21,6 +21,7 @@ from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError
 from werflow.inference import network
 from werflow.inference.adaptation import adapted
+from werflow.inference.encoding import Encoding
 from werflow.inference.exported import Export, open_export
 from werflow.inference.inputs import Speech, read_inputs
 from werflow.inference.pieces import Piece, audio_pieces
@@ -101,6 +102,10 @@ class _Recogniser:
     def _symbols(self) -> dict[int, str]:
         return read_symbols(self.export["words"])
 
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return Encoding(self.export, self.acoustic.device)
+
     def _stream(self, given: _Set, name: str) -> Iterator[Matrix]:
         with tempfile.TemporaryDirectory(dir=self.kaldi.scratch) as folder:
             kaldi, speech, pieces = (
@@ -108,7 +113,10 @@ class _Recogniser:
                 given.speech,
                 given.pieces,
             )
-            matrices = given.streams[name].read(speech, pieces, kaldi)
+            if (stream := given.streams[name]).settings.type == "encoder":
+                yield from self._encoding.read(name, stream.sources(speech, pieces), kaldi.scratch)
+                return
+            matrices = stream.read(speech, pieces, kaldi)
             compact = name in self.acoustic.compact
             if name in self.export.adapted:
                 matrices = adapted(kaldi, self.export, speech, pieces, matrices, compact)

@@ -25,6 +25,7 @@ from werflow.pipeline import provenance, publish
 from werflow.pipeline.checks import check
 from werflow.pipeline.decoding import combine
 from werflow.pipeline.experiment import Results, experiment
+from werflow.pipeline.pretrained import with_layers
 from werflow.pipeline.report import report
 from werflow.pipeline.scoring import Scored, score
 from werflow.remote.localise import localise
@@ -132,7 +133,7 @@ def _corpus(config: Config, name: str, survey: Survey) -> Corpus:
         hours = corpus.frames(*experiment.use.train) / FRAMES_PER_SECOND / 3600
     except WerflowError:  # the checks report it, among the other faults
         return corpus
-    return Corpus(config.sized(name, Speech(hours, audio)), survey)
+    return Corpus(with_layers(config.sized(name, Speech(hours, audio)), survey), survey)
 
 
 @contextmanager

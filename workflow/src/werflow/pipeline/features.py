@@ -55,19 +55,27 @@ def _pipe(corpus: Corpus, name: str, stream: str) -> Manifest[str] | None:
     )
 
 
+def shared_sources(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[FeatureSource]]:
+    origin = (id(corpus.source(chunk.set, stream)), corpus.streams[stream].cmvn)
+    return corpus.shared(chunk, origin, lambda: feature_sources(corpus, chunk, stream))
+
+
+def perturbation(chunk: Chunk) -> Perturbation | None:
+    return Perturbation(speed=chunk.speed, volume=chunk.volume) if chunk.perturbed else None
+
+
 def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
     same = corpus.streams[stream] == corpus.streams.get(MAIN_STREAM)
     if stream == GMM_STREAM and same and not corpus.config.datasets[chunk.set].archives:
         stream = MAIN_STREAM
-    origin = (id(corpus.source(chunk.set, stream)), corpus.streams[stream].cmvn)
     return Features(
         at={"stream": stream} | chunk.wildcards,
         size=chunk.frames,
-        utterances=corpus.shared(chunk, origin, lambda: feature_sources(corpus, chunk, stream)),
+        utterances=shared_sources(corpus, chunk, stream),
         features=corpus.feature_settings(stream),
         cmvn=_cmvn(corpus, chunk, stream),
         pipe=_pipe(corpus, chunk.set, stream),
-        perturb=Perturbation(speed=chunk.speed, volume=chunk.volume) if chunk.perturbed else None,
+        perturb=perturbation(chunk),
     ).out.features
 
 

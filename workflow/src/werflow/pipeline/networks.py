@@ -19,6 +19,7 @@ from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.engine.userfiles import INSTALLED
 from werflow.errors import WerflowError
+from werflow.pipeline.pretrained import encoder_widths
 from werflow.pipeline.trial import loaded_files
 
 WIDTH_TO_COME = 40  # a stand-in, for what a pipe puts out
@@ -77,7 +78,7 @@ def _loaded(corpus: Corpus) -> list[Path]:
     if not (model := corpus.model).user_libraries:
         return []
     widths = {stream: width or WIDTH_TO_COME for stream, width in feature_widths(corpus).items()}
-    trial = Trial(model=model, widths=widths, sizes=label_sizes(corpus))
+    trial = Trial(model=model, widths=widths | encoder_widths(corpus), sizes=label_sizes(corpus))
     return [*map(Path, loaded_files(trial, corpus.survey)), *_declared(model)]
 
 

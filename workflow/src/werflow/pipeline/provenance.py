@@ -10,7 +10,9 @@ from werflow.config.lm import TextLm
 from werflow.corpus.sets import Corpus
 from werflow.engine.digests import digest_lines
 from werflow.pipeline.experiment import Results
+from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.training import given_files
+from werflow.pretrained.catalogue import wanted_models
 from werflow.redact import environment_secrets, redact
 from werflow.remote.localise import as_written, repositories_in_use
 from werflow.scoring.results import ExperimentProvenance, Provenance
@@ -34,6 +36,8 @@ def _file_digests(results: Results) -> dict[str, str]:
             digests[key] = digest_lines(survey.file(path).digest for path in lm.text)
         elif isinstance(lm, str):
             digests[key] = survey.file(lm).digest
+    for key in wanted_models(config):
+        digests[key] = digest_lines(f.digest for f in model_files(results.corpus, key).values())
     if config.lexicon and results.lang:
         # Just the words in use, so that other entries may change without a new result.
         digests["lexicon"] = results.lang.words.vocabulary.digest

@@ -14,6 +14,7 @@ from werflow.pipeline.hmm import DecodingGraph, Hmm
 from werflow.pipeline.lang import Lang as Language
 from werflow.pipeline.lang import estimated_lms, transcripts
 from werflow.pipeline.networks import own_archive
+from werflow.pipeline.pretrained import cut_encoder
 from werflow.pipeline.scoring import Scored
 from werflow.pipeline.training import Model
 from werflow.pipeline.words import subword_units
@@ -177,6 +178,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         "new_lm": lms.new if lms else None,
         "transform": gmms.transform if gmms else None,
         "unadapted": gmms.unadapted if gmms else None,
+        "encoder": cut_encoder(corpus) if config.encoder else None,
         "gmm": own.model if own else None,
         "gmm_graph": own.hclg if own else None,
     }
@@ -193,6 +195,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         libraries=libraries,
         archives=_archives(corpus, example),
         frame_shift=hmm.subsampling / FRAMES_PER_SECOND,
+        encoder_frame_ms=config.encoder.frame_ms if config.encoder else None,
         own_gmm=bool(own),
     )
     step = Export(

@@ -18,7 +18,7 @@ Lattices = Callable[[Chunk], File]
 
 def _with_lfmmi(corpus: Corpus, hmm: Hmm, chain: Gmm, gmm: File, lattices: Lattices) -> Hmm:
     """The phone LM is made of training text alone."""
-    subsampling = corpus.config.model.subsampling
+    subsampling = corpus.config.subsampling
     denominator = steps.Denominator(
         size=corpus.frames(*corpus.config.use.train),
         lattices=list(map(lattices, corpus.training_chunks())),
@@ -71,7 +71,7 @@ def _chain(corpus: Corpus, lang: Lang, hmm: Hmm) -> Hmm:
         gmm=gmms.final.model,
         phones=lang.phones,
         leaves=config.lfmmi.leaves or chain_leaves(size),
-        subsampling=config.model.subsampling,
+        subsampling=config.subsampling,
     ).out
     chain = Gmm(model=made.model, tree=made.tree)
     hmm = _retied(corpus, lang, hmm, chain, self_loop_scale=1)  # as the denominator has them
@@ -79,7 +79,7 @@ def _chain(corpus: Corpus, lang: Lang, hmm: Hmm) -> Hmm:
 
 
 def _ctc(corpus: Corpus, lang: Lang, hmm: Hmm | None) -> Hmm:
-    made, subsampling = steps.CtcHmm(phones=lang.phones).out, corpus.config.model.subsampling
+    made, subsampling = steps.CtcHmm(phones=lang.phones).out, corpus.config.subsampling
 
     def labels(chunk: Chunk) -> File:
         return steps.CtcLabels(

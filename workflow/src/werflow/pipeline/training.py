@@ -14,6 +14,7 @@ from werflow.engine.layout import RESULTS
 from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm
 from werflow.pipeline.networks import network_code
+from werflow.pipeline.pretrained import encoded
 from werflow.steps import training as steps
 from werflow.steps.features import Alignments, MakeChunk, Statistics, Table
 from werflow.training.progress import Progress
@@ -27,6 +28,12 @@ class Targets:
     hmm: Hmm
     alignments: Callable[[Chunk, str], Alignments]
 
+    def _features(self, chunk: Chunk, stream: str, labelled: bool) -> File:
+        if stream in self.corpus.config.adapted_streams:
+            return self.hmm.features(chunk, transcribed=labelled)
+        make = encoded if stream in self.corpus.config.encoded_streams else features
+        return make(self.corpus, chunk, stream)
+
     def table(self, chunk: Chunk, labelled: bool = True) -> Table:
         config, at = self.corpus.config, chunk.wildcards
         labels = config.label_streams if labelled else {}
@@ -36,12 +43,8 @@ class Targets:
         made = MakeChunk(
             at=at,
             size=chunk.frames,
-            features={
-                stream: self.hmm.features(chunk, transcribed=labelled)
-                if stream in config.adapted_streams
-                else features(self.corpus, chunk, stream)
-                for stream in config.feature_streams
-            },
+            features={s: self._features(chunk, s, labelled) for s in config.feature_streams},
+            input_step=config.input_step,
             labels={label: self.alignments(chunk, label) for label in labels if not targets},
             targets=targets,
             units={label: stream.unit for label, stream in labels.items()},

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,8 @@ from werflow.config.load import Config
 from werflow.config.remote import Link, Repository, is_url
 from werflow.engine.digests import stamp
 from werflow.errors import Problems, WerflowError, suggest
+from werflow.pretrained.catalogue import wanted_models
+from werflow.pretrained.hub import at_hand
 from werflow.redact import redact
 from werflow.remote.downloads import Download, fetch
 
@@ -137,6 +140,16 @@ def _wanted(config: Config) -> list[Download]:
     return list({download.name: download for download in found}.values())
 
 
+def _absent_models(config: Config) -> list[str]:
+    """The checks download these, and report what is wrong with any other."""
+    absent = set()
+    for experiment in config.experiments.values():
+        for wanted in wanted_models(experiment).values():
+            with suppress(WerflowError):
+                absent |= set() if at_hand(wanted) else {wanted.name}
+    return sorted(absent)
+
+
 def _restored(config: Config) -> Config:
     if not (checkpoint := os.environ.get(RESTORE)):
         return config
@@ -179,8 +192,8 @@ def localise(config: Config, dry_run: bool) -> Config:
     """
     config, problems = _restored(config), Problems()
     missing = [download for download in _wanted(config) if not download.in_place()]
-    if missing and dry_run:
-        lines = "".join(f"  {download.shown}\n" for download in missing)
+    if dry_run and (shown := [*(download.shown for download in missing), *_absent_models(config)]):
+        lines = "".join(f"  {each}\n" for each in shown)
         print(
             f"Would fetch:\n{lines}The jobs after that depend on what arrives. `werflow check` "
             "fetches it and trains nothing."

@@ -73,6 +73,8 @@ class Table(Value):
 
 class MakeChunk(Step):
     features: dict[str, File]
+    input_step: int
+    """The 10 ms frames that a row of the features spans."""
     labels: dict[str, Alignments]
     targets: dict[str, File]
     """A sequence objective's, in place of `labels`. It has one label stream."""
@@ -90,7 +92,8 @@ class MakeChunk(Step):
         features = named_paths(self.features)
         if self.targets:
             ((label, targets),) = self.targets.items()
-            chunks.make_sequence_chunk(features, label, targets.path, stored, self.compact)
+            form = self.compact, self.input_step
+            chunks.make_sequence_chunk(features, label, targets.path, stored, *form)
         else:
             chunks.make_chunk(features, labels, stored, self.compact)
 

@@ -167,6 +167,7 @@ class Export(Result):
         unadapted: File
         old_lm: File
         new_lm: File
+        encoder: File
         gmm: File
         gmm_graph: File
 

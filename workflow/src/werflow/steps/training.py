@@ -19,7 +19,7 @@ from werflow.training.selection import select_model
 Device = Literal["auto", "cpu", "cuda"]
 
 
-def _wants_gpu(device: Device, offered: bool) -> bool:
+def wants_gpu(device: Device, offered: bool) -> bool:
     return device == "cuda" or (device == "auto" and offered)
 
 
@@ -30,7 +30,7 @@ class NetworkStep(Step):
     device: Device
 
     def gpus(self, offered: bool) -> int:
-        return int(_wants_gpu(self.device, offered))
+        return int(wants_gpu(self.device, offered))
 
 
 class InitModel(Step):
@@ -86,7 +86,7 @@ class TrainChunk(Step):
         checkpoint: File
 
     def gpus(self, offered: bool) -> int:
-        return self.train.devices if _wants_gpu(self.train.device, offered) else 0
+        return self.train.devices if wants_gpu(self.train.device, offered) else 0
 
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.training.chunk import train_chunk

@@ -1,0 +1,143 @@
+"""An encoder's features, against those of transformers' own forward pass."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from safetensors.torch import load_file, save_file
+
+from support import DEMO
+from tiny_models import DEPTH, KINDS, WIDTH, save_encoder
+from werflow.data import tensors
+from werflow.errors import WerflowError
+from werflow.features.streams import FeatureSource
+from werflow.kaldi.ark import read_ark
+from werflow.pretrained import catalogue, hub
+from werflow.pretrained.encoder import OVERHANG, Encoder, write_encoder
+from werflow.pretrained.states import read_repeated
+from werflow.pretrained.waveforms import HOP, WINDOW_FRAMES, read_waveforms, windows
+
+CPU = torch.device("cpu")
+
+
+def noise(seconds, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.1, (round(100 * seconds), 160)).astype("f")
+
+
+def cut(folder, layers=(1, 3), int8=False):
+    write_encoder(folder, layers, int8, path := folder / f"cut{int8}.safetensors")
+    return Encoder(path, CPU)
+
+
+def source(path, key="a"):
+    return FeatureSource(key, key, str(path), None, str(path))
+
+
+@pytest.fixture(scope="module", params=["wav2vec2", "whisper"])
+def encoder(request, tmp_path_factory):
+    save_encoder(folder := tmp_path_factory.mktemp("encoder"), request.param)
+    return cut(folder)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_layers_are_transformers_own_in_floats_and_nearly_in_int8(tmp_path, kind):
+    model, extractor = save_encoder(tmp_path, kind)
+    waveform = noise(30 if kind == "whisper" else 1)
+    (inputs, *_) = extractor(waveform.ravel(), sampling_rate=16000, return_tensors="pt").values()
+    if kind != "whisper":
+        inputs = torch.nn.functional.pad(inputs, (OVERHANG, OVERHANG))
+    with torch.no_grad():
+        whole = model.encoder if kind == "whisper" else model
+        states = whole(inputs, output_hidden_states=True).hidden_states
+    expected = torch.cat([states[1], states[3]], 2)[0].numpy()
+    np.testing.assert_allclose(cut(tmp_path)(waveform), expected, atol=1e-4)
+    assert 0 < (cut(tmp_path, int8=True)(waveform) - expected).std() < 0.1 * expected.std()
+    kept = tensors.load(tmp_path / "cutFalse.safetensors")[0]
+    assert any(name.startswith(("model.encoder.layers.2", "model.layers.2")) for name in kept)
+    assert not any(name.startswith(("model.encoder.layers.3", "model.layers.3")) for name in kept)
+
+
+@pytest.mark.parametrize(("seconds", "frames"), [(45, 2250), (3, 150), (0.03, 2), (0.01, 1)])
+def test_a_frame_every_20_ms_however_long(encoder, seconds, frames):
+    assert encoder(noise(seconds)).shape == (frames, 2 * WIDTH)
+
+
+@pytest.mark.parametrize("frames", [1, 1500, 1501, 2600, 2601, 180_000])
+def test_windows_keep_each_frame_once(frames):
+    kept = []
+    for window in windows(frames):
+        heard = range(window.heard.start // HOP, window.heard.stop // HOP)
+        assert len(heard) <= WINDOW_FRAMES
+        kept += heard[window.kept]
+    assert kept == list(range(frames))
+
+
+def test_a_clip_is_the_same_alone_and_beside_a_long_one(encoder, tmp_path):
+    for name, seconds in [("short", 1), ("long", 20)]:
+        soundfile.write(tmp_path / f"{name}.wav", noise(seconds).ravel(), 16000)
+    short, long = (source(tmp_path / f"{name}.wav", name) for name in ("short", "long"))
+    encoder.write(tmp_path / "alone.ark", "", [short], 16000)
+    encoder.write(tmp_path / "both.ark", "", [long, short], 16000)
+    assert (tmp_path / "both.ark").read_bytes().endswith((tmp_path / "alone.ark").read_bytes())
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 16000])
+def test_stored_in_a_byte_and_repeated_to_the_frames_of_other_features(encoder, tmp_path, rate):
+    said = [source(DEMO / "audio/allison-agent-alreadyon.flac")]
+    (waveform,) = read_waveforms(said, rate)
+    frames = encoder.write(path := tmp_path / "states.ark", "", said, rate)
+    ((_, stored),), ((_, repeated),) = read_ark(path), read_repeated(path, frames)
+    assert path.stat().st_size < 1.1 * stored.size
+    assert (stored - encoder(waveform)).std() < 0.03 * stored.std()
+    assert len(repeated) == len(waveform)
+    np.testing.assert_array_equal(repeated[::2], stored)
+
+
+def test_shards_and_torchs_own_format_give_the_same(tmp_path):
+    model, _ = save_encoder(whole := tmp_path / "whole")
+    save_encoder(sharded := tmp_path / "sharded", max_shard_size="40KB")
+    save_encoder(old := tmp_path / "old")
+    (old / "model.safetensors").unlink()
+    torch.save(model.state_dict(), old / "pytorch_model.bin")
+    assert len(hub.weight_files(sharded)) > 2
+    for folder in (sharded, old):
+        np.testing.assert_array_equal(cut(folder)(noise(1)), cut(whole)(noise(1)))
+
+
+def test_code_that_a_config_names_is_not_run(tmp_path):
+    save_encoder(tmp_path)
+    expected = cut(tmp_path)(noise(1))
+    (tmp_path / "own.py").write_text("raise SystemExit('it ran')")
+    config = hub.read_config(tmp_path) | {"auto_map": {"AutoModel": "own.Model"}}
+    config |= {"attn_implementation": "unheard_of", "_attn_implementation": "unheard_of"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    np.testing.assert_array_equal(cut(tmp_path)(noise(1)), expected)
+
+
+def test_weights_that_are_absent_or_cut_short_are_refused(tmp_path):
+    save_encoder(tmp_path)
+    weights = load_file(path := tmp_path / "model.safetensors")
+    save_file({k: v for k, v in weights.items() if "layers.1.attention" not in k}, path)
+    with pytest.raises(WerflowError, match=r"lack encoder\.layers\.1\.attention"):
+        cut(tmp_path, [DEPTH])
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(WerflowError, match="cannot load this model"):
+        cut(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_real_encoder_hears_the_same_words_as_alike(tmp_path):
+    try:
+        wanted = hub.Wanted("openai/whisper-tiny", [(catalogue.EXTRACTOR,)])
+        folder = hub.locate(wanted, catalogue.family)
+    except WerflowError as error:
+        pytest.skip(str(error))
+    write_encoder(folder, [4], False, tmp_path / "cut")
+    names = ["conf-hasjoin", "confbridge-has-joined", "auth-incorrect", "call-fwd-on-busy"]
+    said = read_waveforms([source(DEMO / f"audio/allison-{name}.flac") for name in names], 16000)
+    first, *others = (each - each.mean(0) for each in map(Encoder(tmp_path / "cut", CPU), said))
+    unit = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (first, *others)]
+    likeness = [(unit[0] @ other.T).max(1).mean() for other in unit[1:]]
+    assert likeness[0] > max(likeness[1:])

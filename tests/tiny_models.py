@@ -1,0 +1,52 @@
+"""Models in transformers' form, with few and random weights."""
+
+import pytest
+import torch
+
+transformers = pytest.importorskip("transformers", reason="the `pretrained` extra is not installed")
+
+WIDTH, DEPTH = 32, 4
+WAV2VEC2 = {
+    "hidden_size": WIDTH,
+    "num_hidden_layers": DEPTH,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+    "conv_dim": [16] * 7,
+    "num_conv_pos_embeddings": 8,
+    "num_conv_pos_embedding_groups": 2,
+    "layerdrop": 0.5,
+}
+WHISPER = {
+    "d_model": WIDTH,
+    "encoder_layers": DEPTH,
+    "decoder_layers": 1,
+    "encoder_attention_heads": 2,
+    "decoder_attention_heads": 2,
+    "encoder_ffn_dim": 48,
+    "decoder_ffn_dim": 48,
+    "encoder_layerdrop": 0.5,
+}
+KINDS = {
+    "wav2vec2": ("wav2vec2", WAV2VEC2),
+    "xls-r": (
+        "wav2vec2",
+        WAV2VEC2 | {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "conv_bias": True},
+    ),
+    "hubert": ("hubert", WAV2VEC2),
+    "wavlm": ("wavlm", WAV2VEC2),
+    "data2vec": ("data2vec-audio", WAV2VEC2),
+    "whisper": ("whisper", WHISPER),
+}
+
+
+def save_encoder(folder, kind="wav2vec2", seed=0, **saving):
+    """Returns the model, and the extractor that goes with it."""
+    torch.manual_seed(seed)
+    model_type, options = KINDS[kind]
+    config = transformers.AutoConfig.for_model(model_type, **options)
+    model = transformers.AutoModel.from_config(config).eval()
+    model.save_pretrained(folder, **saving)
+    name = "Whisper" if kind == "whisper" else "Wav2Vec2"
+    extractor = getattr(transformers, f"{name}FeatureExtractor")()
+    extractor.save_pretrained(folder)
+    return model, extractor

@@ -1,0 +1,24 @@
+"""Models that others have trained, by their name on the Hugging Face hub or their folder."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from werflow.config.base import Section
+
+
+def _listed(value: Any) -> Any:
+    return value if value is None or isinstance(value, list) else [value]
+
+
+class Encoder(Section):
+    name: str = Field(min_length=1)
+    """A model's name on the Hugging Face hub, or its folder."""
+    layers: Annotated[list[PositiveInt] | None, BeforeValidator(_listed)] = Field(
+        default=None, min_length=1
+    )
+    """One or several, from 1, whose outputs stand side by side. Default: three upper ones."""
+    frame_ms: Literal[10, 20] = 10
+    """At 10 each frame comes twice, which suits any model. `model: pretrained` sets 20."""
+    int8: bool = False
+    """Multiply 8-bit integers, always on the CPU. Faster where that has AVX-512 VNNI or AMX."""

@@ -1,0 +1,41 @@
+"""An export's pretrained encoder, whose output is rounded as the workflow rounds it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+
+from werflow.features.streams import FeatureSource
+from werflow.inference.exported import Export
+from werflow.kaldi.ark import Matrix, read_ark
+from werflow.pretrained.hub import require_extra
+from werflow.pretrained.states import read_repeated
+
+if TYPE_CHECKING:
+    from werflow.pretrained.encoder import Encoder
+
+
+class Encoding:
+    def __init__(self, export: Export, device: torch.device) -> None:
+        self._export, self._device = export, device
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        require_extra()
+        from werflow.pretrained.encoder import Encoder
+
+        return Encoder(self._export["encoder"], self._device)
+
+    def read(
+        self, stream: str, sources: Sequence[FeatureSource], scratch: Path
+    ) -> Iterator[Matrix]:
+        rate, path = self._export.streams[stream].sample_rate, scratch / "states.ark"
+        assert rate
+        numbered = [each._replace(id=str(number)) for number, each in enumerate(sources)]
+        frames = self._encoder.write(path, "Encoding", numbered, rate)
+        repeated = self._export.settings.encoder_frame_ms == 10
+        return (
+            matrix for _, matrix in (read_repeated(path, frames) if repeated else read_ark(path))
+        )

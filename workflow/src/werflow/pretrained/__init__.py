@@ -1,0 +1,1 @@
+"""Models from a hub or a folder: speech encoders, recognisers and language models."""

@@ -1,0 +1,161 @@
+"""A speech encoder, cut off above the last layer that is used, in a file of its own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+from torch.nn import functional
+
+from werflow.corpus.audio import Samples
+from werflow.data import tensors
+from werflow.features.extractors import Perturbation
+from werflow.features.streams import FeatureSource
+from werflow.files import read_json
+from werflow.kaldi.ark import Matrix
+from werflow.pretrained.int8 import quantise
+from werflow.pretrained.loading import configuration, load_model
+from werflow.pretrained.states import write_states
+from werflow.pretrained.waveforms import HOP, RATE, read_waveforms, whole_frames, windows
+from werflow.screen import Countdown
+
+OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
+
+
+class _FirstConvolution(nn.Conv1d):
+    """With one channel in, a plain product is many times faster than torch's convolution."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        out = self.weight[:, 0] @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
+        return (out if self.bias is None else out.add_(self.bias[:, None]))[None]
+
+
+class Wav2Vec2(nn.Module):
+    """And its kin: HuBERT, WavLM, XLS-R, MMS and data2vec."""
+
+    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.model = model
+        model.feature_extractor.conv_layers[0].conv.__class__ = _FirstConvolution
+        self.extract = transformers.Wav2Vec2FeatureExtractor.from_dict(dict(extractor))
+
+    @staticmethod
+    def cut(depth: int) -> dict[str, Any]:
+        return {"num_hidden_layers": depth, "add_adapter": False}
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        return self.model.encoder.layers
+
+    def inputs(self, samples: Samples) -> Tensor:
+        made = self.extract(samples, sampling_rate=RATE, return_tensors="pt")
+        return functional.pad(made.input_values, (OVERHANG, OVERHANG))
+
+    def forward(self, inputs: Tensor) -> None:
+        self.model(inputs)
+
+
+class Whisper(nn.Module):
+    """Its own `forward` wants silence up to 30 seconds, which would be most of the work."""
+
+    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.model = model.encoder
+        self.extract = transformers.WhisperFeatureExtractor.from_dict({**extractor, "dither": 0})
+
+    @staticmethod
+    def cut(depth: int) -> dict[str, Any]:
+        return {"encoder_layers": depth, "num_hidden_layers": depth, "decoder_layers": 0}
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        return self.model.layers
+
+    def inputs(self, samples: Samples) -> Tensor:
+        made = self.extract(samples, sampling_rate=RATE, padding="longest", return_tensors="pt")
+        return made.input_features
+
+    def forward(self, inputs: Tensor) -> None:
+        model = self.model
+        states = functional.gelu(model.conv2(functional.gelu(model.conv1(inputs)))).transpose(1, 2)
+        states = states + model.embed_positions.weight[: states.shape[1]]
+        for layer in self.layers:
+            states = layer(states, None)
+
+
+def _family(config: Mapping[str, Any]) -> type[Wav2Vec2 | Whisper]:
+    return Whisper if config["model_type"] == "whisper" else Wav2Vec2
+
+
+def write_encoder(folder: Path, layers: Sequence[int], int8: bool, out: Path) -> None:
+    """From a model's folder. `layers` count from 1."""
+    config = read_json(folder / "config.json")
+    config |= _family(config).cut(max(layers)) | {"mask_time_prob": 0.0, "mask_feature_prob": 0.0}
+    extractor = read_json(folder / "preprocessor_config.json")
+    network = _family(config)(load_model(transformers.AutoModel, folder, config), extractor)
+    header = {"config": config, "extractor": extractor, "layers": list(layers), "int8": int8}
+    tensors.save(out, {name: each.numpy() for name, each in network.state_dict().items()}, header)
+
+
+def read_network(path: Path) -> tuple[Wav2Vec2 | Whisper, tensors.Header]:
+    arrays, header = tensors.load(path)
+    with torch.device("meta"):
+        model = transformers.AutoModel.from_config(
+            configuration(header["config"]), dtype=torch.float32
+        )
+    network = _family(header["config"])(model, header["extractor"])
+    network.load_state_dict({k: torch.from_numpy(v) for k, v in arrays.items()}, assign=True)
+    return network.eval(), header
+
+
+class Encoder:
+    """It hears one utterance at a time, since padding would shift a group norm's statistics."""
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self._network, header = read_network(path)
+        self._device = torch.device("cpu") if header["int8"] else device
+        if header["int8"]:
+            quantise(self._network)
+        self._network.to(self._device)
+        self._states: list[Tensor] = []
+        for number in header["layers"]:
+            self._network.layers[number - 1].register_forward_hook(self._keep)
+
+    def _keep(self, layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]) -> None:
+        self._states.append(output[0] if isinstance(output, tuple) else output)
+
+    @torch.inference_mode()
+    def _window(self, samples: Samples) -> Matrix:
+        self._states.clear()
+        self._network(self._network.inputs(samples).to(self._device))
+        return torch.cat(self._states, dim=2)[0].cpu().numpy()
+
+    def __call__(self, waveform: Matrix) -> Matrix:
+        """The layers' outputs side by side, with one row for every two of `read_waveforms`."""
+        samples = whole_frames(waveform)
+        parts = (self._window(samples[w.heard])[w.kept] for w in windows(len(samples) // HOP))
+        return np.concatenate(list(parts))
+
+    def write(
+        self,
+        target: Path,
+        name: str,
+        utterances: Sequence[FeatureSource],
+        rate: int,
+        perturbation: Perturbation | None = None,
+    ) -> list[int]:
+        """Returns how many frames of 10 ms each utterance has. `name` is for the status line."""
+        frames, countdown = list[int](), Countdown(name)
+
+        def encoded() -> Iterator[tuple[str, Matrix]]:
+            waveforms = read_waveforms(utterances, rate, perturbation)
+            for utterance, waveform in zip(utterances, waveforms, strict=True):
+                yield utterance.id, self(waveform)
+                frames.append(len(waveform))
+                countdown(len(frames), len(utterances))
+
+        write_states(target, encoded())
+        return frames

@@ -1,0 +1,64 @@
+"""Linear layers and strided convolutions as products of 8-bit integers, on a CPU.
+
+Weights have a scale for each output, and inputs one for each frame, so nothing is calibrated.
+"""
+
+import torch
+from torch import Tensor, nn
+
+LARGEST = 127
+TINY = 1e-12
+QUIET = 0.17  # the furthest below zero that a GELU goes
+BLOCK_ROWS = 512  # so that a block is scaled, rounded and multiplied within the cache
+
+
+def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
+    scales = rows.abs().amax(1, keepdim=True).clamp_(min=TINY) / LARGEST
+    return (rows * scales.reciprocal()).round_().to(torch.int8), scales
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        steps, scales = _quantised(weight.detach())
+        self.steps, self.scales = steps.T, scales.T
+        self.offsets = torch.zeros(len(weight)) if bias is None else bias.detach()
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        out = rows.new_empty(len(rows), len(self.offsets))
+        for block, target in zip(rows.split(BLOCK_ROWS), out.split(BLOCK_ROWS), strict=True):
+            steps, scales = _quantised(block)
+            products = torch._int_mm(steps, self.steps).float().mul_(scales)
+            torch.addcmul(self.offsets, products, self.scales, out=target)
+        return out.unflatten(0, x.shape[:-1])
+
+
+class Int8Convolution(nn.Module):
+    """With time outermost in memory, each window is a run of it, and so one row of a product."""
+
+    def __init__(self, layer: nn.Conv1d) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight.detach().transpose(1, 2).contiguous(), layer.bias
+        self.reach = self.weight.abs().amax((0, 1)).clamp_(min=TINY)
+        self.size, self.step = (layer.in_channels * n for n in (*layer.kernel_size, *layer.stride))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # A few loud channels would leave the others no steps, so the weights take on half of
+        # each channel's range, as in SmoothQuant (Xiao et al., 2023).
+        balance = (x.amax((0, 2)).clamp_(min=QUIET) / self.reach).sqrt_()
+        frames = x.new_empty(len(x), x.shape[2], x.shape[1])
+        windows = torch.div(x.mT, balance, out=frames).flatten(1).unfold(1, self.size, self.step)
+        return Int8Linear((self.weight * balance).flatten(1), self.bias)(windows).mT
+
+
+def quantise(model: nn.Module) -> None:
+    """In place. The first convolution, which hears the samples, and the padded ones stay."""
+    for parent in list(model.modules()):
+        if type(parent).__name__ == "WavLMAttention":  # it reads its layers' weights itself
+            continue
+        for name, child in parent.named_children():
+            if isinstance(child, nn.Linear):
+                setattr(parent, name, Int8Linear(child.weight, child.bias))
+            elif isinstance(child, nn.Conv1d) and child.in_channels > 1 and child.padding == (0,):
+                setattr(parent, name, Int8Convolution(child))

@@ -1,0 +1,66 @@
+"""Steps that run a pretrained model."""
+
+from pathlib import Path
+
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job, Step
+from werflow.features.extractors import Perturbation
+from werflow.features.streams import FeatureSource
+from werflow.files import read_json, write_json
+from werflow.kaldi.ark import write_ark
+from werflow.pretrained.states import read_repeated
+from werflow.steps.training import Device, wants_gpu
+
+
+def _folder(files: dict[str, File]) -> Path:
+    return files["config.json"].path.parent
+
+
+class CutEncoder(Step):
+    files: dict[str, File]
+    layers: list[int]
+    int8: bool
+
+    class Outputs(Files):
+        encoder: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.pretrained.encoder import write_encoder
+
+        write_encoder(_folder(self.files), self.layers, self.int8, out.encoder.path)
+
+
+class EncodeChunk(Step):
+    encoder: File
+    utterances: Manifest[list[FeatureSource]]
+    sample_rate: int
+    perturb: Perturbation | None
+    device: Device
+
+    class Outputs(Files):
+        states: File
+        frames: File
+
+    def gpus(self, offered: bool) -> int:
+        return int(wants_gpu(self.device, offered))
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.pretrained.encoder import Encoder
+        from werflow.training.device import computing
+
+        name = f"Encoding {self.at['set']}, chunk {self.at['chunk']}"
+        with computing(self.device, job.threads) as device:
+            heard = self.utterances.read(), self.sample_rate, self.perturb
+            frames = Encoder(self.encoder.path, device).write(out.states.path, name, *heard)
+        write_json(out.frames.path, frames)
+
+
+class RepeatFrames(Step):
+    states: File
+    frames: File
+
+    class Outputs(Files):
+        features: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        write_ark(out.features.path, read_repeated(self.states.path, read_json(self.frames.path)))
