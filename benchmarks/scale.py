@@ -227,7 +227,7 @@ def main() -> None:
     passed = []
     with nullcontext(given.keep) if given.keep else tempfile.TemporaryDirectory() as place:
         root = Path(place).absolute()
-        source = demo(root / "demo")
+        source = root if given.only == ["audio"] else demo(root / "demo")
         for name, part in zip(names, parts, strict=True):
             if name in given.only:
                 print(name, flush=True)

@@ -124,9 +124,9 @@ def test_subwords_come_out_as_words_with_times(project):
         read_table(export / "words.txt"),
         project / "results/default/decode/test/hyp.txt",
     )
-    assert "locked" not in units
+    assert "conference" not in units
     assert "⁀z" in units
-    assert project.result()["wer"] < 50
+    assert scored.read_text().split().count("conference") >= 4
     with contextlib.chdir(project.folder):
         plain, timed = (werflow.transcribe(export, "data/test", times=t) for t in (False, True))
     assert {t.id: t.text for t in plain} == {t.id: t.text for t in timed} == read_table(scored)

@@ -7,7 +7,7 @@ rule decode_chunk:
         made_by(
             DecodeChunk,
             scores="forward_chunk",
-            model="train_tri|train_lda|train_sat|chain_tree|ctc_hmm",
+            model="train_tri|train_lda|train_sat|update_gmm|chain_tree|ctc_hmm",
             graph="graph|sequence_graph",
         ),
     output:
@@ -29,7 +29,7 @@ rule gmm_decode_chunk:
         made_by(
             GmmDecodeChunk,
             features="features|project|adapt",
-            model="train_tri|train_lda|train_sat",
+            model="train_tri|train_lda|train_sat|update_gmm",
             graph="graph",
         ),
     output:

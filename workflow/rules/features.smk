@@ -39,7 +39,7 @@ rule make_chunk:
         made_by(
             MakeChunk,
             features="features|adapt|encode_chunk|repeat_frames",
-            labels="align|import_alignments|train_tri|train_lda|train_sat",
+            labels="align|import_alignments|train_tri|train_lda|train_sat|update_gmm",
             targets="numerators|ctc_labels",
         ),
     output:

@@ -1,4 +1,14 @@
-from werflow.steps.gmm import Adapt, Align, Project, TrainLda, TrainMono, TrainSat, TrainTri
+from werflow.steps.gmm import (
+    AccumulateGmm,
+    Adapt,
+    Align,
+    Project,
+    TrainLda,
+    TrainMono,
+    TrainSat,
+    TrainTri,
+    UpdateGmm,
+)
 
 
 rule train_mono:
@@ -91,14 +101,55 @@ rule train_sat:
         STEP
 
 
+rule accumulate_gmm:
+    """The statistics of some chunks of a corpus that is too large for one job."""
+    input:
+        made_by(
+            AccumulateGmm,
+            model="train_tri|train_lda|train_sat|update_gmm",
+            chunks="align|features|project|adapt",
+        ),
+    output:
+        statistics=temp("results/work/gmm/pass-{key}/gmm.acc"),
+    log:
+        "results/work/logs/accumulate_gmm/{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=1000),
+    shell:
+        STEP
+
+
+rule update_gmm:
+    """The last GMM, estimated again from those statistics."""
+    input:
+        made_by(
+            UpdateGmm,
+            model="train_tri|train_lda|train_sat|update_gmm",
+            statistics="accumulate_gmm",
+        ),
+    output:
+        model="results/work/gmm/pass-{key}/final.mdl",
+    log:
+        "results/work/logs/update_gmm/{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=4000, minutes=20),
+    shell:
+        STEP
+
+
 rule adapt:
     """A chunk's fMLLR features: from its transcripts, or else from two passes of recognition."""
     input:
         made_by(
             Adapt,
             features="project",
-            gmm="train_sat",
-            unadapted="train_sat",
+            gmm="train_sat|update_gmm",
+            unadapted="train_sat|update_gmm",
             graph="graph",
             transcripts="pronounce",
         ),
@@ -122,7 +173,7 @@ rule align:
             Align,
             speech="features|project|adapt|forward_labelled",
             transcripts="pronounce",
-            gmm="train_tri|train_lda|train_sat",
+            gmm="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:
         alignments="results/work/alignments/{set}/{chunk}-{key}.ark",

@@ -47,7 +47,9 @@ rule count_pronunciations:
     """How often each pronunciation, and silence after it, was heard in training."""
     input:
         made_by(
-            CountPronunciations, chunks="align|pronounce", model="train_tri|train_lda|train_sat"
+            CountPronunciations,
+            chunks="align|pronounce",
+            model="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:
         counts="results/work/graph/{key}/counts.json",
@@ -89,7 +91,7 @@ rule grammar:
 rule graph:
     """HCLG, the decoding graph."""
     input:
-        made_by(Graph, grammar="grammar", gmm="train_tri|train_lda|train_sat"),
+        made_by(Graph, grammar="grammar", gmm="train_tri|train_lda|train_sat|update_gmm"),
     output:
         graph="results/work/graph/{key}/HCLG.fst",
     log:

@@ -68,7 +68,7 @@ rule lang:
             Lang,
             words="grammar",
             vocabulary="pronounce|learn_subwords",
-            gmm="train_tri|train_lda|train_sat|chain_tree|ctc_hmm",
+            gmm="train_tri|train_lda|train_sat|update_gmm|chain_tree|ctc_hmm",
         ),
     output:
         folder=directory("results/{system}/lang"),
@@ -123,7 +123,7 @@ rule alignments:
         made_by(
             Alignments,
             chunks="align|features|project|adapt|pronounce",
-            model="train_tri|train_lda|train_sat",
+            model="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:
         folder=directory("results/{system}/alignments/{set}"),
@@ -146,7 +146,7 @@ rule export:
     input:
         made_by(
             Export,
-            sources="select_model|estimate_priors|train_tri|train_lda|train_sat|grammar|graph|rescoring_lm"
+            sources="select_model|estimate_priors|train_tri|train_lda|train_sat|update_gmm|grammar|graph|rescoring_lm"
             "|chain_tree|ctc_hmm|sequence_graph|cut_encoder",
             weights="tune_weights",
         ),

@@ -17,7 +17,7 @@ rule align_lattices:
             AlignLattices,
             transcripts="pronounce",
             features="features|project|adapt",
-            gmm="train_tri|train_lda|train_sat",
+            gmm="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:
         lattices="results/work/sequence/lattices/{set}/{chunk}-{key}.lat",
@@ -54,7 +54,7 @@ rule chain_tree:
         made_by(
             ChainTree,
             chunks="features|project|adapt|align_lattices",
-            gmm="train_tri|train_lda|train_sat",
+            gmm="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:
         model="results/work/sequence/chain-{key}/final.mdl",
@@ -76,7 +76,7 @@ rule denominator:
         made_by(
             Denominator,
             lattices="align_lattices|linear_lattices",
-            gmm="train_tri|train_lda|train_sat",
+            gmm="train_tri|train_lda|train_sat|update_gmm",
             hmm="chain_tree",
         ),
     output:
@@ -98,7 +98,7 @@ rule numerators:
         made_by(
             Numerators,
             lattices="align_lattices|linear_lattices",
-            gmm="train_tri|train_lda|train_sat",
+            gmm="train_tri|train_lda|train_sat|update_gmm",
             hmm="chain_tree",
             phone_lm="denominator",
         ),

@@ -42,6 +42,8 @@ class Gmm(Section):
     """The stage after `tri`: LDA and MLLT."""
     sat: TreeStage = TreeStage()
     """The stage after `lda`: speaker-adaptive training."""
+    one_job_hours: float = Field(default=100, gt=0)
+    """With over twice this much speech, the last stage takes this much, then all in many jobs."""
     pronunciations: bool = False
     """Weight pronunciations, and silence after each, by their counts in the training speech."""
     position_dependent: bool = True

@@ -168,9 +168,10 @@ def train_sat(
     out: GmmFiles,
     unadapted: Path,
     progress: Progress,
+    subset: int | None = None,
 ) -> GmmSize:
     """The chunks have projected features and speakers. `unadapted` is written too."""
-    stage = _Stage(kaldi, phones, chunks)
+    stage = _Stage(kaldi, phones, chunks, subset)
     trainer = stage.aligned_by(previous, out)
     names = {key: each.speaker or key for key, each in stage.members.items()}
     speakers = Speakers(kaldi, trainer.parts, names, phones.silence_list)

@@ -1,14 +1,20 @@
 """The GMM stages, from a flat start to speaker-adaptive training."""
 
+import math
 from dataclasses import dataclass, replace
 
+from werflow.config import recognition
 from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
+from werflow.corpus.sources import FRAMES_PER_SECOND
 from werflow.engine.inputs import File
-from werflow.hmm.sizes import subset_frames
+from werflow.hmm.sizes import default_sizes, subset_frames
 from werflow.pipeline.features import features, speakers
 from werflow.pipeline.lang import Lang
 from werflow.steps import gmm as steps
 from werflow.steps.gmm import Gmm, Speech
+
+SHARED_PASSES = 4
+MOST_JOBS = 32  # to a pass
 
 
 @dataclass(frozen=True)
@@ -70,18 +76,19 @@ def _model(out: steps.Stage.Outputs) -> Gmm:
     return Gmm(model=out.model, tree=out.tree)
 
 
-def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
-    config, last, phones = corpus.config.gmm, corpus.config.last_stage, lang.phones
+def _stages(corpus: Corpus, lang: Lang, config: recognition.Gmm, subset: int | None) -> Gmms:
+    """`subset` is the last stage's."""
+    last, phones = corpus.config.last_stage, lang.phones
     chunks, size = corpus.training_chunks(), corpus.frames(*corpus.config.use.train)
     speech = [
         Speech(features=features(corpus, c, GMM_STREAM), transcripts=lang.transcripts(c))
         for c in chunks
     ]
-    subsets = {stage: subset_frames(stage, size) for stage in ("tri", "lda") if stage != last}
+    subsets = {stage: subset_frames(stage, size) for stage in ("tri", "lda")} | {last: subset}
     mono = steps.TrainMono(mono=config.mono, chunks=speech, phones=phones, size=size)
     tri = steps.TrainTri(
         tri=config.tri,
-        subset=subsets.get("tri"),
+        subset=subsets["tri"],
         previous=_model(mono.out),
         chunks=speech,
         phones=phones,
@@ -93,7 +100,7 @@ def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
     deltas = config.features.deltas
     lda = steps.TrainLda(
         lda=config.lda,
-        subset=subsets.get("lda"),
+        subset=subsets["lda"],
         deltas=deltas,
         previous=gmms.final,
         chunks=speech,
@@ -108,6 +115,55 @@ def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
         for c, s in zip(chunks, speech, strict=True)
     ]
     sat = steps.TrainSat(
-        sat=config.sat, previous=gmms.final, chunks=projected, phones=phones, size=size
+        sat=config.sat,
+        subset=subset,
+        previous=gmms.final,
+        chunks=projected,
+        phones=phones,
+        size=size,
     )
     return replace(gmms, final=_model(sat.out), unadapted=sat.out.unadapted)
+
+
+def _reestimated(gmms: Gmms, model: File, unadapted: bool = False) -> File:
+    """One pass over all the training speech, on the features and alignments of `gmms`."""
+    chunks, plain = gmms.corpus.training_chunks(), replace(gmms, unadapted=None)
+    statistics = [
+        steps.AccumulateGmm(
+            size=sum(chunk.frames for chunk in share),
+            threads=len(share),
+            model=model,
+            chunks=[
+                steps.Labelled(
+                    alignments=gmms.align(chunk),
+                    features=gmms.features(chunk),
+                    unadapted=plain.features(chunk) if unadapted else None,
+                )
+                for chunk in share
+            ],
+        ).out.statistics
+        for first in range(MOST_JOBS)
+        if (share := chunks[first::MOST_JOBS])
+    ]
+    return steps.UpdateGmm(model=model, statistics=statistics).out.model
+
+
+def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
+    """A large corpus's last stage grows its tree and Gaussians on a subset, in one job."""
+    config, last = corpus.config.gmm, corpus.config.last_stage
+    size = corpus.frames(*corpus.config.use.train)
+    subset = math.ceil(config.one_job_hours * 3600 * FRAMES_PER_SECOND)
+    if size <= 2 * subset:
+        return _stages(corpus, lang, config, None)
+    stage, sizes = getattr(config, last), default_sizes(size)
+    sized = {
+        "leaves": stage.leaves or sizes.leaves,
+        "gaussians": stage.gaussians or sizes.gaussians,
+    }
+    config = config.model_copy(update={last: stage.model_copy(update=sized)})
+    start = _stages(corpus, lang, config, subset)
+    model = start.final.model
+    for _ in range(SHARED_PASSES):
+        model = _reestimated(start, model)
+    twin = _reestimated(start, model, unadapted=True) if start.unadapted else None
+    return replace(start, final=Gmm(model=model, tree=start.final.tree), unadapted=twin)

@@ -6,11 +6,11 @@ from functools import partial
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Unkeyed, Value
-from werflow.hmm import alignment, fmllr, projection, stages
+from werflow.hmm import accumulation, alignment, fmllr, projection, stages
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.lang.phones import Phones
 from werflow.screen import Countdown, clock, screen
-from werflow.steps.base import KaldiStep, kaldi
+from werflow.steps.base import KaldiStep, kaldi, optional, paths
 from werflow.steps.words import ChunkText
 
 
@@ -91,6 +91,7 @@ class TrainLda(Stage):
 
 class TrainSat(Stage):
     sat: TreeStage
+    subset: int | None
     previous: Gmm
 
     class Outputs(Stage.Outputs):
@@ -98,7 +99,43 @@ class TrainSat(Stage):
 
     def run(self, out: Outputs, job: Job) -> None:
         train = partial(stages.train_sat, options=self.sat, previous=self.previous.files())
-        self._train("sat", partial(train, unadapted=out.unadapted.path), out, job)
+        self._train(
+            "sat", partial(train, unadapted=out.unadapted.path, subset=self.subset), out, job
+        )
+
+
+class Labelled(Value):
+    alignments: File
+    features: File
+    unadapted: File | None
+
+    def files(self) -> accumulation.Labelled:
+        return accumulation.Labelled(
+            self.alignments.path, self.features.path, optional(self.unadapted)
+        )
+
+
+class AccumulateGmm(KaldiStep):
+    model: File
+    chunks: list[Labelled]
+
+    class Outputs(Files):
+        statistics: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        chunks = [chunk.files() for chunk in self.chunks]
+        accumulation.accumulate(kaldi(job), self.model.path, chunks, out.statistics.path)
+
+
+class UpdateGmm(KaldiStep):
+    model: File
+    statistics: list[File]
+
+    class Outputs(Files):
+        model: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        accumulation.update(kaldi(job), self.model.path, paths(self.statistics), out.model.path)
 
 
 class Project(KaldiStep):
