@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,10 +12,13 @@ from contextlib import contextmanager, suppress
 from glob import glob
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+import soundfile
+from safetensors.numpy import load_file
 
-from support import vouch_for
+from support import vouch_for, write_table
 from werflow.monitor import read_samples
 
 pytestmark = pytest.mark.skipif(
@@ -49,8 +53,13 @@ def submissions(project):
     ]
 
 
+def details(job):
+    said = subprocess.check_output(["scontrol", "show", "job", job["id"]], text=True)
+    return dict(re.findall(r"(\w+)=(\S*)", said))
+
+
 def has_gpu(job):
-    return "gres:gpu" in subprocess.check_output(["scontrol", "show", "job", job["id"]], text=True)
+    return any("gres:gpu" in value for value in details(job).values())
 
 
 def chunks_trained(project):
@@ -59,8 +68,8 @@ def chunks_trained(project):
 
 
 @contextmanager
-def started(project, *arguments):
-    command = [sys.executable, "-m", "werflow", "run", "results/wer.txt", *COMMON, *arguments]
+def started(project, *arguments, target="results/wer.txt"):
+    command = [sys.executable, "-m", "werflow", "run", target, *COMMON, *arguments]
     log = project.folder.parent / "terminal"
     with open(log, "w") as output:
         run = subprocess.Popen(command, cwd=project.folder, stdout=output, stderr=output)
@@ -72,8 +81,8 @@ def started(project, *arguments):
         run.wait()
 
 
-def finish(project, *arguments, status=0):
-    with started(project, *arguments) as run:
+def finish(project, *arguments, status=0, **options):
+    with started(project, *arguments, **options) as run:
         assert run.wait(TIMEOUT) == status, run.said()
     return run.said()
 
@@ -195,3 +204,90 @@ def test_refusals_and_errors_reach_the_terminal(project):
     said = finish(project, *once, status=1)
     assert "Error in step score system=default set=test: " in said
     assert "Log: results/work/logs/score/default/test.log" in said
+
+
+MODEL = "results/default/model.safetensors"
+
+
+def ranks(epoch):
+    """The processes that train, by the name of their node."""
+    found = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if (words := process.cmdline())[2:4] == ["-m", "werflow.training.chunk"]:
+                work = json.loads(Path(words[4]).read_text())
+                if work["epoch"]["number"] == epoch and process.net_connections():
+                    found[process.environ()["SLURMD_NODENAME"]] = process
+    return found
+
+
+def test_two_nodes_train_one_model_and_resume_after_a_rank_is_killed(kaldi_project, tmp_path):
+    alone = kaldi_project
+    alone.configure(
+        datasets={"train": {"chunks": 1}},
+        model={"networks": {"encoder": {"layers": 1, "size": 16, "dropout": 0}}},
+        train={"epochs": 2, "batch_size": 2048, "halving_factor": 1},
+    )
+    alone.run(target=MODEL)
+    project = alone.copy(tmp_path / "cluster")
+    project.configure(train={"nodes": 2})
+    one_host = project.copy(tmp_path / "one-host")
+    one_host.run(target=MODEL)
+
+    with started(project, *SLURM, target=MODEL) as run:
+        while len(training := ranks(epoch=2)) < 2:
+            assert run.poll() is None, run.said()
+            time.sleep(0.01)
+        training["second-node"].kill()
+        assert run.wait(TIMEOUT) == 0, run.said()
+
+    assert "rank 1 of 2: it was killed" in run.said()
+    jobs = [job for job in submissions(project) if job["rule"] == "train_chunk"]
+    assert [job["state"] for job in jobs] == ["COMPLETED", "FAILED", "COMPLETED"]
+    for job in map(details, jobs):
+        assert (job["NumNodes"], job["TresPerNode"]) == ("2", "gres:gpu:1")
+    assert (project / MODEL).read_bytes() == (one_host / MODEL).read_bytes()
+    ours, theirs = load_file(project / MODEL), load_file(alone / MODEL)
+    print("largest difference:", max(abs(ours[k] - theirs[k]).max() for k in theirs))
+    for name, weights in theirs.items():
+        np.testing.assert_allclose(ours[name], weights, atol=1e-4, rtol=1e-3)
+
+
+def test_several_gpus_are_asked_of_one_node_within_the_partition_s_limits(kaldi_project):
+    project = kaldi_project
+    project.configure(datasets={"train": {"chunks": 2}}, train={"epochs": 1, "devices": 2})
+    finish(project, *SLURM, "--default-resources=slurm_partition=short", target=MODEL)
+    jobs = [details(job) for job in submissions(project) if job["rule"] == "train_chunk"]
+    wanted = {"NumNodes": "1", "TresPerJob": "gres:gpu:2", "MinMemoryNode": "2000M"}
+    assert [job | wanted for job in jobs] == jobs
+    assert chunks_trained(project)[-2:] == [(1, 1), (1, 2)]
+    assert {details(job)["TimeLimit"] for job in submissions(project)} == {"00:11:00", "00:12:00"}
+
+
+def write_long_corpus(folder, hours, speakers=240):
+    """Each speaker reads the same quiet hour over and over, in utterances of a minute."""
+    folder.mkdir()
+    soundfile.write(folder / "hour.flac", np.zeros(3600 * 8000, np.int16), 8000)
+    keys = {
+        f"{hour:03}-{minute:02}": (hour, minute) for hour in range(hours) for minute in range(60)
+    }
+    write_table(folder / "wav.scp", {f"{n:03}": folder / "hour.flac" for n in range(hours)})
+    write_table(
+        folder / "segments", {k: f"{h:03} {60 * m} {60 * m + 60}" for k, (h, m) in keys.items()}
+    )
+    write_table(folder / "utt2spk", {k: hour % speakers for k, (hour, _) in keys.items()})
+    write_table(folder / "text", dict.fromkeys(keys, "please try again"))
+
+
+def test_a_dry_run_at_960_hours_stays_within_the_partition_s_day(project):
+    write_long_corpus(project / "long", 960)
+    config = project.config | {"gmm": {"last": "sat"}, "train": {"epochs": 1}}
+    project.write_config(config | {"datasets": config["datasets"] | {"train": "long"}})
+    shown = project.werflow("run", "-n", "results/wer.txt", "--profile", "slurm").stdout
+    asked = re.findall(r"rule (\w+):\n(?:    .*\n)*?    resources: .*runtime=(\d+)", shown)
+    longest = dict(sorted((rule, int(minutes)) for rule, minutes in asked))
+    print(len(asked), longest)
+    assert max(longest.values()) < 24 * 60  # and so none was cut to fit
+    assert (
+        longest["train_mono"] < longest["train_tri"] < longest["train_lda"] < longest["train_sat"]
+    )

@@ -24,7 +24,7 @@ rule train_mono:
         ENVIRONMENT
     threads: usable_threads
     resources:
-        **needs(mem_mb=4000, per_second=100),
+        **needs(mem_mb=4000, per_second=300),
     shell:
         STEP
 
@@ -42,7 +42,7 @@ rule train_tri:
         ENVIRONMENT
     threads: usable_threads
     resources:
-        **needs(mem_mb=4000, per_second=100),
+        **needs(mem_mb=4000, per_second=300),
     shell:
         STEP
 
@@ -61,7 +61,7 @@ rule train_lda:
         ENVIRONMENT
     threads: usable_threads
     resources:
-        **needs(mem_mb=4000, per_second=100),
+        **needs(mem_mb=4000, per_second=300),
     shell:
         STEP
 
@@ -96,7 +96,7 @@ rule train_sat:
         ENVIRONMENT
     threads: usable_threads
     resources:
-        **needs(mem_mb=4000, per_second=100),
+        **needs(mem_mb=4000, per_second=300),
     shell:
         STEP
 

@@ -50,7 +50,7 @@ rule train_chunk:
         ENVIRONMENT
     threads: usable_threads
     resources:
-        **needs(mem_mb=3000, per_second=200, per_second_on_gpu=5000),
+        **needs(mem_mb=3000, per_second=200, per_second_on_gpu=5000, spans_nodes=True),
     shell:
         STEP
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -91,7 +92,8 @@ def _execute(launch: Launch, started: Command, environment: dict[str, str]) -> N
     folder, timeout = launch.folder, launch.timeout
     deadline = time.time() + timeout if timeout else None
     with open(folder.lease, "w") as lease:
-        fcntl.flock(lease, fcntl.LOCK_EX)
+        with suppress(OSError):  # a lock of this host alone would not reach the workers
+            fcntl.flock(lease, fcntl.LOCK_EX)
         print(deadline or "", end="", file=lease, flush=True)
         try:
             limit = timeout and timeout + DUMPING

@@ -58,7 +58,10 @@ def _pin(spec: Spec, index: int) -> None:
 def _end_with_launcher(lease: Path) -> None:
     """torchrun, MPI and Docker all put their processes out of reach of a signal to the group."""
     with open(lease) as stream:
-        fcntl.flock(stream, fcntl.LOCK_SH)
+        try:
+            fcntl.flock(stream, fcntl.LOCK_SH)
+        except OSError:  # this file system has no locks, so the launcher's end cannot be seen
+            return
     for process in [*psutil.Process().children(recursive=True), psutil.Process()]:
         with suppress(psutil.Error):
             process.kill()

@@ -9,9 +9,11 @@ import re
 import shlex
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property, partial
+from importlib import metadata
 from typing import Any
 
 from snakemake.io import IOFile, ancient, is_flagged, unpack
@@ -22,14 +24,25 @@ from snakemake_interface_common.exceptions import WorkflowError
 from werflow.engine import code, nodes
 from werflow.engine.layout import SOURCE
 from werflow.engine.plan import Plan
-from werflow.engine.resources import Cost, Needs, Nodes, needs
+from werflow.engine.resources import (
+    ONE_NODE,
+    SEVERAL_NODES,
+    Cost,
+    Needs,
+    Node,
+    Offer,
+    needs,
+    share_of_limit,
+)
 from werflow.engine.run import Run, debugged
 from werflow.engine.schedule import Rule, Schedule
 from werflow.engine.session import cold_command
+from werflow.engine.slurm import Cluster
 from werflow.engine.step import Result, Step
 from werflow.engine.tasks import Task
 from werflow.errors import WerflowError, lack_of_room
 from werflow.machine import usable_cpus
+from werflow.monitor.nvml import visible_gpus
 from werflow.screen import screen
 
 FRAMES_PER_JOB = 20  # of Python's stack, as Snakemake follows a chain of jobs
@@ -64,7 +77,7 @@ class Bridge(ABC):
     def __init__(self, workflow: Any, rules: Any) -> None:
         self._workflow, self._rules = workflow, rules
         self._kinds: list[type[Step]] = []
-        self._costs: dict[str, Cost] = {}
+        self._costs: dict[str, Cost] = defaultdict(Cost)
         self._rule = cache(self._read_rule)
         methods = workflow.deployment_settings.deployment_method
         self._deployed = any(method.name in ("CONDA", "APPTAINER") for method in methods)
@@ -76,7 +89,7 @@ class Bridge(ABC):
     def _inputs(self, rule: str, makers: Mapping[str, str], at: Any) -> dict[str, list[str]]: ...
 
     @abstractmethod
-    def _needs(self, rule: str, at: Any, cost: Cost, attempt: int) -> Needs: ...
+    def _needs(self, rule: str, at: Any, attempt: int) -> Needs: ...
 
     def _read_rule(self, name: str) -> Rule:
         proxy = getattr(self._rules, name)
@@ -104,19 +117,18 @@ class Bridge(ABC):
         return unpack(lambda wildcards: self._inputs(kind.rule, makers, wildcards))
 
     def threads(self, wildcards: Any, rulename: str) -> int:
-        return self._needs(self._ours[rulename], wildcards, Cost(), 1).threads
+        return self._needs(self._ours[rulename], wildcards, 1).threads
 
-    def resources(self, **figures: int) -> dict[str, Callable[..., int]]:
-        """`mem_mb`, `runtime` and `gpu`, from the fields of a `Cost`."""
-        cost = Cost(**figures)
+    def resources(self, spans_nodes: bool = False, **figures: int) -> dict[str, Callable[..., Any]]:
+        """`mem_mb`, `runtime`, `gpu` and `nodes`, from the fields of a `Cost`."""
+        self._costs[self._kinds[-1].rule] = Cost(**figures)
 
-        def need(name: str) -> Callable[..., int]:
-            return lambda wildcards, rulename, attempt: getattr(
-                self._needs(self._ours[rulename], wildcards, cost, attempt), name
+        def need(name: str) -> Callable[..., int | str | None]:
+            return lambda wildcards, rulename, attempt: (
+                self._needs(self._ours[rulename], wildcards, attempt).resources().get(name)
             )
 
-        self._costs[self._kinds[-1].rule] = cost
-        return {name: need(name) for name in ("mem_mb", "runtime", "gpu")}
+        return {name: need(name) for name in ONE_NODE + SEVERAL_NODES * spans_nodes}
 
     def files_of(self, kind: type[Step]) -> Callable[[Any], list[str]]:
         """An input function for all that a rule makes."""
@@ -147,7 +159,7 @@ class OnNode(Bridge):
     def _task(self, rule: str, at: Any) -> Task:
         return Task.read(self._rule(rule).log.format_map(dict(at.items())))
 
-    def _needs(self, rule: str, at: Any, cost: Cost, attempt: int) -> Needs:
+    def _needs(self, rule: str, at: Any, attempt: int) -> Needs:
         return self._task(rule, at).needs or Needs(1, 0, 0, 0)
 
     def _inputs(self, rule: str, makers: Mapping[str, str], at: Any) -> dict[str, list[str]]:
@@ -169,7 +181,7 @@ class Planned(Bridge):
         logging.raiseExceptions = False  # on a full disk, each line would bring a traceback
         if self._deployed:
             self.image = os.environ.get(IMAGE_VARIABLE) or "werflow.sif"
-        self._run = Run(self._deployed)
+        self._run, self._offer = Run(self._deployed), cache(self._offer_to)
         self._alone = workflow.modifier.is_main_snakefile()  # or else a module
         settings = workflow.config_settings
         files = [os.path.relpath(file) for file in settings.configfiles]
@@ -184,8 +196,8 @@ class Planned(Bridge):
         depth = 1000 + FRAMES_PER_JOB * len(self._steps)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), depth))
         asked = workflow.resource_settings.cores or 1
-        here = workflow.resource_settings.nodes in (None, 1)  # the executor is not known yet
-        self._cores = min(asked, len(usable_cpus())) if here else asked
+        self._here = workflow.resource_settings.nodes in (None, 1)  # the executor is not known yet
+        self._cores = min(asked, len(usable_cpus())) if self._here else asked
         if self._cores < asked:  # more threads than cores would halve torch's speed
             workflow.register_resource("_cores", self._cores)
 
@@ -226,8 +238,17 @@ class Planned(Bridge):
         forced |= targets if asked.forcetargets else set()
         schedule.force(set(self._plan.steps) if asked.forceall else forced | set(self._debugged))
         if self._on_cluster or (self._deployed and not workflow.dryrun):
-            schedule.chain(targets)
+            schedule.chain(
+                targets, lambda s: share_of_limit(s, self._costs[s.rule], self._offer(s.rule))
+            )
+        if real and not self._on_cluster and not workflow.global_resources.get("gpu"):
+            self._take_turns_at_gpus()
         return schedule
+
+    def _take_turns_at_gpus(self) -> None:
+        """A job that waited for a GPU would hold a core, and a CUDA context of its own."""
+        if (count := visible_gpus()) and not metadata.version("torch").endswith("+cpu"):
+            self._workflow.register_resource("gpu", count)
 
     @cached_property
     def _debugged(self) -> list[Step]:
@@ -277,25 +298,49 @@ class Planned(Bridge):
         return [path for step in steps for path in self._schedule.outputs(step).values()]
 
     @cached_property
-    def _nodes(self) -> Nodes:
-        slurm = self._on_cluster and self._workflow.executor_plugin.name == "slurm"
-        return Nodes.of_slurm() if slurm else Nodes()
+    def _slurm(self) -> Cluster | None:
+        if self._on_cluster:
+            return Cluster.ask() if self._workflow.executor_plugin.name == "slurm" else None
+        # A dry run is not told the executor, only that jobs would be submitted.
+        found = Cluster.ask() if self._workflow.dryrun and not self._here else None
+        return found if found and found.partitions else None
 
-    def _needs(self, rule: str, at: Any, cost: Cost, attempt: int) -> Needs:
-        step, offered = self._step(rule, at), self._nodes
+    def _partition(self, rule: str, default: str | None) -> str | None:
+        """None if that is not known before a job is submitted."""
+        if given := getattr(self._rules, rule).rule.resources.get("slurm_partition"):
+            name = given.raw if given.is_evaluable() else given.value
+            return None if name is None else str(name).strip("'\"")
+        chooses = getattr(self._workflow.executor_settings, "partition_config", None)
+        return None if chooses or os.environ.get("SNAKEMAKE_SLURM_PARTITIONS") else default
+
+    def _offer_to(self, rule: str) -> Offer:
+        slurm = self._slurm
+        return slurm.offer(self._partition(rule, slurm.default)) if slurm else Offer()
+
+    def _needs(self, rule: str, at: Any, attempt: int) -> Needs:
+        step, offer = self._step(rule, at), self._offer(rule)
         if self._plan.side_by_side > 1 and code.loads_torch(type(step)) and not self._on_cluster:
-            offered = offered._replace(threads=max(self._cores // self._plan.side_by_side, 1))
-        return needs(self._schedule.chains.ending_in(step), cost, offered, attempt)
+            offer = Offer([Node(threads=max(self._cores // self._plan.side_by_side, 1))])
+        return needs(self._schedule.chains.ending_in(step), self._costs[rule], offer, attempt)
+
+    def _warn_of_idle_gpus(self, submitted: Iterable[Step]) -> None:
+        rules = {s.rule for s in submitted if s.gpus(True) and not self._offer(s.rule).has_gpus}
+        if rules and self._slurm and (others := self._slurm.with_gpus):
+            screen.say(
+                f"Warning: the partition of {', '.join(sorted(rules))} has no GPUs. For one that "
+                f"has, add --set-resources RULE:slurm_partition={others[0]} for each."
+            )
 
     def _start(self) -> None:
         workflow, schedule = self._workflow, self._schedule
         jobs = [job for job in workflow.dag.needrun_jobs() if job.rule.name in self._ours]
         steps = {self._step(self._ours[job.rule.name], job.wildcards): job for job in jobs}
         submitted = {
-            step: self._needs(step.rule, job.wildcards, self._costs.get(step.rule, Cost()), 1)
+            step: self._needs(step.rule, job.wildcards, 1)
             for step, job in steps.items()
             if self._on_cluster and not job.is_local
         }
+        self._warn_of_idle_gpus(submitted)
         with _for_the_user():
             keep = workflow.storage_settings.notemp
             self._run.start(schedule, list(steps), submitted, keep, self._debugged)

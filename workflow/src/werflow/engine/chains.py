@@ -20,14 +20,24 @@ class Chains:
 
     @classmethod
     def find(
-        cls, steps: Iterable[Step], runs: Callable[[Step], bool], temporary: Callable[[Step], bool]
+        cls,
+        steps: Iterable[Step],
+        runs: Callable[[Step], bool],
+        temporary: Callable[[Step], bool],
+        share: Callable[[Step], float] = lambda step: 0,
     ) -> Self:
+        """`steps` come inputs first. A chain ends before its steps' shares add up to over 1."""
         readers = defaultdict(set)
         for step in steps:
             for maker in filter(temporary, step.makers):
                 readers[maker].add(step)
-        pairs = ((step, reader) for step, (reader, *more) in readers.items() if not more)
-        return cls(runs, {reader: step for step, reader in pairs if reader.rule == step.rule})
+        previous, filled = {}, dict[Step, float]()
+        for step, (reader, *more) in readers.items():
+            if not more and reader.rule == step.rule:
+                together = (filled.get(step) or share(step)) + share(reader)
+                if together <= 1:
+                    previous[reader], filled[reader] = step, together
+        return cls(runs, previous)
 
     def ending_in(self, step: Step) -> list[Step]:
         chain = [step]

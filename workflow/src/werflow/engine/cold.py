@@ -32,6 +32,9 @@ def main(log: str, threads: int, on_node: bool) -> int:
         return run_in_foreground(log, threads)
     task = Task.read(log)
     label = task.label
+    if task.needs and task.needs.nodes > 1:  # Slurm's executor unsets these, which srun needs
+        os.environ["SLURM_JOB_NUM_NODES"] = str(task.needs.nodes)
+        os.environ["SLURM_CPUS_PER_TASK"] = str(threads)
     with ExitStack() as stack:
         if on_node:
             from werflow.monitor import Monitor  # a local job's start need not wait for this

@@ -4,27 +4,42 @@ The figures are generous guesses, as a model's cost is unknown until it runs. A 
 """
 
 import math
-import re
-import subprocess
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from werflow.engine.step import Step
 
 START_MINUTES = 10
 BYTES_PER_UNIT = 2000  # of a step's `size`
 MOST_UNITS_HELD = 4_000_000  # steps that read a whole corpus stream it
-LONGEST_CHAIN = 24 * 60  # minutes; a chain that runs out of time resumes
+DAY = 24 * 60  # minutes
 
 
 class Needs(NamedTuple):
-    """By Snakemake's names. `runtime` is in minutes."""
+    """By Snakemake's names. `runtime` is in minutes. Threads, memory and GPUs are a node's."""
 
     threads: int
     mem_mb: int
     runtime: int
     gpu: int
+    nodes: int = 1
+
+    def resources(self) -> dict[str, int | str]:
+        """As Snakemake's executors read them.
+
+        Slurm deals `gpu` among the nodes as it likes, and `gres` to each. An MPI job is the kind
+        that the executor starts once, and leaves to call srun itself.
+        """
+        asked = {name: getattr(self, name) for name in ONE_NODE}
+        if self.nodes > 1:
+            asked |= {"gpu": 0, "mpi": "srun", "tasks": self.nodes, "tasks_per_gpu": 0}
+            asked |= {"gres": f"gpu:{self.gpu}"} if self.gpu else {}
+        return asked
+
+
+ONE_NODE = ("mem_mb", "runtime", "gpu", "nodes")
+SEVERAL_NODES = ("mpi", "tasks", "tasks_per_gpu", "gres")
 
 
 class Cost(NamedTuple):
@@ -39,43 +54,57 @@ class Cost(NamedTuple):
     """For a step that has no size."""
 
 
-class Nodes(NamedTuple):
-    """The most that one node offers. A job that asked for more would be refused."""
+class Node(NamedTuple):
+    """The most that a job can have of one node."""
 
     threads: int = sys.maxsize
     mem_mb: int = sys.maxsize
-    gpus: bool = True
-
-    @classmethod
-    def from_sinfo(cls, text: str) -> Self:
-        """
-        >>> Nodes.from_sinfo("32 128000 (null)\\n16 256000 gpu:a100:4(S:0-1)\\n")
-        Nodes(threads=32, mem_mb=256000, gpus=True)
-        >>> Nodes.from_sinfo("4 7800 (null)\\n").gpus
-        False
-        """
-        if not (rows := re.findall(r"^(\d+)\S* (\d+)\S* (.*)", text, re.M)):
-            return cls()
-        threads, memory, extras = zip(*rows, strict=True)
-        gpus = any(re.search(r"\bgpu\b", each) for each in extras)
-        return cls(max(map(int, threads)), max(map(int, memory)), gpus)
-
-    @classmethod
-    def of_slurm(cls) -> Self:
-        command = ["sinfo", "--noheader", "--exact", "--format=%c %m %G"]
-        try:
-            return cls.from_sinfo(subprocess.check_output(command, text=True, timeout=60))
-        except (OSError, subprocess.SubprocessError):  # the first submission will say what is amiss
-            return cls()
+    gpus: int = sys.maxsize
+    minutes: int = DAY
+    """Few clusters refuse a day, so that is the limit where none is known."""
 
 
-def needs(chain: Sequence[Step], cost: Cost, nodes: Nodes, attempt: int = 1) -> Needs:
+class Offer(NamedTuple):
+    """Where a job may run. One that asked for more would be refused, or wait for ever."""
+
+    kinds: Sequence[Node] = (Node(),)
+    spans_nodes: bool = False
+
+    @property
+    def has_gpus(self) -> bool:
+        return any(node.gpus for node in self.kinds)
+
+
+def _minutes(size: int, cost: Cost, threads: int, gpus: int, nodes: int) -> float:
+    return size / (cost.per_second_on_gpu * gpus or cost.per_second * threads) / nodes / 60
+
+
+def _place(step: Step, cost: Cost, offer: Offer, growth: int) -> tuple[Needs, Node]:
+    """All but the time, on the kind of node that comes nearest to what the step wants."""
+    nodes = step.nodes if offer.spans_nodes else 1
+    gpus = step.gpus(offer.has_gpus) // nodes
+    held = min(step.size, MOST_UNITS_HELD) * BYTES_PER_UNIT // 10**6
+    memory = (cost.mem_mb * (2 * gpus or 1) + held * max(gpus, 1)) * growth
+
+    def fit(node: Node) -> tuple[int, ...]:
+        wanted = (gpus, node.gpus), (memory, node.mem_mb), (step.threads, node.threads)
+        return *map(min, wanted), node.minutes
+
+    _, memory, threads, _ = fit(node := max(offer.kinds, key=fit))
+    return Needs(threads, memory, 0, gpus, nodes), node
+
+
+def needs(chain: Sequence[Step], cost: Cost, offer: Offer, attempt: int = 1) -> Needs:
     """Of steps of one rule that run one after another, as one submission."""
-    step, sizes, growth = chain[-1], [each.size for each in chain], 2 ** (attempt - 1)
-    gpus, threads = step.gpus(nodes.gpus), min(step.threads, nodes.threads)
-    held = min(max(sizes), MOST_UNITS_HELD) * BYTES_PER_UNIT // 10**6
-    memory = (cost.mem_mb * (2 * gpus or 1) + held) * growth
-    work = sum(sizes) / (cost.per_second_on_gpu * gpus or cost.per_second * threads) / 60
+    growth = 2 ** (attempt - 1)
+    asked, node = _place(max(chain, key=lambda step: step.size), cost, offer, growth)
+    work = _minutes(sum(step.size for step in chain), cost, asked.threads, asked.gpu, asked.nodes)
     minutes = (START_MINUTES + math.ceil(work or cost.minutes)) * growth
-    longest = LONGEST_CHAIN if len(chain) > 1 else minutes
-    return Needs(threads, min(memory, nodes.mem_mb), min(minutes, longest), gpus)
+    return asked._replace(runtime=min(minutes, node.minutes))
+
+
+def share_of_limit(step: Step, cost: Cost, offer: Offer) -> float:
+    """How much of one submission a step fills. A day is the most, as long jobs wait longer."""
+    asked, node = _place(step, cost, offer, 1)
+    room = max(min(node.minutes, DAY) - START_MINUTES, 1)
+    return _minutes(step.size, cost, asked.threads, asked.gpu, asked.nodes) / room

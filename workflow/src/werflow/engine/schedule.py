@@ -69,11 +69,11 @@ class Schedule:
     def force(self, steps: set[Step]) -> None:
         self._forced = with_followers(steps, self.plan.steps)
 
-    def chain(self, targets: Collection[Step]) -> None:
+    def chain(self, targets: Collection[Step], share: Callable[[Step], float]) -> None:
         def temporary(step: Step) -> bool:
             return self._rule(step.rule).temporary and step not in targets
 
-        self.chains = Chains.find(self.plan.steps, self.runs, temporary)
+        self.chains = Chains.find(self.plan.steps, self.runs, temporary, share)
 
     def _runs(self, step: Step) -> bool:
         """If Snakemake comes to need it."""

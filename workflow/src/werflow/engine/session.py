@@ -1,17 +1,15 @@
 """What lasts as long as a run: the lock, the warm worker and the line to the nodes."""
 
-import fcntl
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
+from werflow import locks
 from werflow.engine import layout, nodes
 from werflow.engine.digests import stamp
 from werflow.engine.layout import SOURCE
@@ -45,17 +43,12 @@ def cold_command(deployed: bool, python_path: str) -> list[str]:
 def take_lock() -> int:
     """A descriptor that keeps other runs out of this folder until it is closed."""
     Path(layout.WORK).mkdir(parents=True, exist_ok=True)
-    lock = os.open(layout.LOCK, os.O_CREAT | os.O_RDWR, 0o666)
-    deadline = time.monotonic() + LOCK_PATIENCE
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return lock
-        time.sleep(0.05)
-    os.close(lock)
-    raise WerflowError(
-        "Another run is working in this folder. Wait for it, or stop it: a stopped run resumes."
-    )
+    try:
+        return locks.acquire(layout.LOCK, LOCK_PATIENCE)
+    except BlockingIOError:
+        raise WerflowError(
+            "Another run is working in this folder. Wait for it, or stop it: a stopped run resumes."
+        ) from None
 
 
 class Session:

@@ -119,8 +119,13 @@ class Step(Value):
         return False
 
     def gpus(self, offered: bool) -> int:
-        """How many to ask of a cluster that has some, or none."""
+        """How many to ask of a cluster that has some, or none: in all, over its `nodes`."""
         return 0
+
+    @property
+    def nodes(self) -> int:
+        """How many it can be spread over."""
+        return 1
 
     @property
     def out(self: _Makes[_Made]) -> _Made:

@@ -30,6 +30,8 @@ class Task(BaseModel):
     record: Record
     """As far as it is known before the job runs."""
     record_file: str
+    gpus: int = 0
+    """How many it uses where there are any."""
     programs: list[str] = []
     spent: list[str] = []
     """Files to delete once the job is done."""
@@ -67,6 +69,7 @@ class Sender:
             label=label,
             outputs=dict(self._outputs(step)),
             record_file=step.record,
+            gpus=step.gpus(True),
             record=Record(
                 rule=step.rule,
                 key=step.key,

@@ -13,7 +13,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from werflow.engine.runner import run_job
 from werflow.engine.tasks import Task
@@ -56,12 +56,21 @@ def _serve(channel: socket.socket) -> NoReturn:
     os._exit(status)
 
 
+class Kind(NamedTuple):
+    """Jobs keep to processes of their kind, which hold torch's threads, or a CUDA context.
+
+    Snakemake starts no more GPU jobs at once than there are GPUs, so each GPU has one process.
+    """
+
+    torch: bool
+    gpus: int
+
+
 @dataclass
 class Child:
     pid: int
     channel: socket.socket
-    torch: bool
-    """Jobs that use torch keep to their own processes, which hold threads and perhaps a GPU."""
+    kind: Kind
 
 
 class Server:
@@ -70,7 +79,7 @@ class Server:
         self.children: dict[socket.socket, Child] = {}
         self.idle: list[Child] = []
 
-    def _fork(self, torch: bool, unwanted: list[int]) -> Child:
+    def _fork(self, kind: Kind, unwanted: list[int]) -> Child:
         ours, theirs = socket.socketpair()
         if not (pid := os.fork()):
             try:
@@ -82,8 +91,17 @@ class Server:
             finally:
                 os._exit(1)
         theirs.close()
-        self.children[ours] = Child(pid, ours, torch)
+        self.children[ours] = Child(pid, ours, kind)
         return self.children[ours]
+
+    def _child(self, kind: Kind, unwanted: list[int]) -> Child:
+        if kind.gpus > 1:  # its ranks are new processes, and a GPU may admit only one
+            for holder in [child for child in self.idle if child.kind.gpus == 1]:
+                self._bury(holder)
+        # The one that worked last has the warmest caches.
+        if child := next((each for each in reversed(self.idle) if each.kind == kind), None):
+            self.idle.remove(child)
+        return child or self._fork(kind, unwanted)
 
     def _dispatch(self) -> None:
         with self.listener.accept()[0] as client, suppress(OSError):
@@ -92,14 +110,9 @@ class Server:
                 return
             descriptors = [client.fileno(), *passed]
             try:
-                torch = Task.read(message.decode().partition("\n")[0]).record.torch
-                # The one that worked last has the warmest caches.
-                child = next((c for c in reversed(self.idle) if c.torch == torch), None)
-                if child:
-                    self.idle.remove(child)
-                socket.send_fds(
-                    (child or self._fork(torch, descriptors)).channel, [message], descriptors
-                )
+                task = Task.read(message.decode().partition("\n")[0])
+                child = self._child(Kind(task.record.torch, task.gpus), descriptors)
+                socket.send_fds(child.channel, [message], descriptors)
             finally:
                 os.close(passed[0])
 

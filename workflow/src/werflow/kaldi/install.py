@@ -1,12 +1,12 @@
 """Finding the user's Kaldi, or installing one into the cache."""
 
 import asyncio
-import fcntl
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from werflow import locks
 from werflow.errors import WerflowError
 from werflow.files import cache_folder
 
@@ -59,8 +59,7 @@ def locate(configured: str | None = None, say: Callable[[str], None] = print) ->
     complete = prefix / "installed"
     if not complete.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
-        with open(f"{prefix}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locks.holding(f"{prefix}.lock"):
             if not complete.exists():
                 say(f"Installing Kaldi {VERSION} into {prefix} (once, 300 MB)")
                 shutil.rmtree(prefix, ignore_errors=True)

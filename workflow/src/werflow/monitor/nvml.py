@@ -1,7 +1,9 @@
 """Reading GPUs through NVML, where any one field may be unsupported or fail."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Any
 
 import pynvml
@@ -110,3 +112,15 @@ def gpu_driver() -> str | None:
         finally:
             pynvml.nvmlShutdown()
     return None
+
+
+def visible_gpus() -> int:
+    """How many CUDA would show, found without starting it."""
+    with open_gpus(lambda _: None) as gpus:
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+        if listed is None or not gpus:
+            return len(gpus)
+    # CUDA reads up to the first entry that names no GPU.
+    entries = (entry.strip() for entry in listed.split(","))
+    names = tuple(str(gpu.index) for gpu in gpus)
+    return len(list(takewhile(lambda e: e in names or e.startswith(("GPU-", "MIG-")), entries)))

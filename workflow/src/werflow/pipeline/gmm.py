@@ -85,14 +85,15 @@ def _stages(corpus: Corpus, lang: Lang, config: recognition.Gmm, subset: int | N
         for c in chunks
     ]
     subsets = {stage: subset_frames(stage, size) for stage in ("tri", "lda")} | {last: subset}
-    mono = steps.TrainMono(mono=config.mono, chunks=speech, phones=phones, size=size)
+    few = subset_frames("mono", size) or size
+    mono = steps.TrainMono(mono=config.mono, chunks=speech, phones=phones, size=few)
     tri = steps.TrainTri(
         tri=config.tri,
         subset=subsets["tri"],
         previous=_model(mono.out),
         chunks=speech,
         phones=phones,
-        size=size,
+        size=subsets["tri"] or size,
     )
     gmms = Gmms(corpus, lang, _model(tri.out))
     if last == "tri":
@@ -105,7 +106,7 @@ def _stages(corpus: Corpus, lang: Lang, config: recognition.Gmm, subset: int | N
         previous=gmms.final,
         chunks=speech,
         phones=phones,
-        size=size,
+        size=subsets["lda"] or size,
     )
     gmms = replace(gmms, final=_model(lda.out), transform=lda.out.transform)
     if last == "lda":

@@ -3,17 +3,17 @@
 The plan reads the data while the Snakefile is parsed, so downloads cannot be jobs of that DAG.
 """
 
-import fcntl
 import json
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from werflow import locks
 from werflow.engine.digests import digest_value
 from werflow.engine.layout import DOWNLOADS, SOURCE
 from werflow.errors import Problems, WerflowError
@@ -102,18 +102,18 @@ def _snakemake(downloads: Sequence[Download], lock: int) -> subprocess.Completed
 def fetch(downloads: Sequence[Download]) -> None:
     """Bring those that are not in place. Raises one error that lists every failure."""
     Path(DOWNLOADS).mkdir(parents=True, exist_ok=True)
-    with open(Path(DOWNLOADS, "lock"), "w") as lock:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock = stack.enter_context(locks.holding(Path(DOWNLOADS, "lock"), 0))
         except BlockingIOError:
             print("Waiting for another run's downloads in this folder.", file=sys.stderr)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock = stack.enter_context(locks.holding(Path(DOWNLOADS, "lock")))
         if not (missing := [download for download in downloads if not download.in_place()]):
             return
         for download in missing:
             download.record.unlink(missing_ok=True)
             download.log.unlink(missing_ok=True)
-        done, problems = _snakemake(missing, lock.fileno()), Problems()
+        done, problems = _snakemake(missing, lock), Problems()
         for failed in (download for download in missing if not download.in_place()):
             if failed.log.exists():
                 cause = failed.log.read_text(encoding="utf-8").strip()

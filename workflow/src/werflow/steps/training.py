@@ -86,7 +86,11 @@ class TrainChunk(Step):
         checkpoint: File
 
     def gpus(self, offered: bool) -> int:
-        return self.train.devices if wants_gpu(self.train.device, offered) else 0
+        return self.train.devices * self.nodes if wants_gpu(self.train.device, offered) else 0
+
+    @property
+    def nodes(self) -> int:
+        return self.train.nodes
 
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.training.chunk import train_chunk

@@ -1,6 +1,5 @@
 """The cache folder, and changing local folders safely."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from werflow import locks
 from werflow.files import cache_folder
 
 BLOCK = 2**20
@@ -18,8 +18,7 @@ def cache_entry(kind: str, key: str) -> Iterator[Path]:
     """A folder in the user's cache, for this process alone. Its name does not reveal `key`."""
     folder = cache_folder() / kind / hashlib.sha256(key.encode()).hexdigest()[:32]
     folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locks.holding(folder / "lock"):
         yield folder
 
 

@@ -1,14 +1,13 @@
 """The tracker's working folder: its layout, its lock, its history and its state."""
 
-import fcntl
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from werflow import locks
 from werflow.errors import WerflowError
 from werflow.files import write_text
 from werflow.track.records import Record, State
@@ -66,16 +65,9 @@ def opened(root: Path) -> Iterator[Workdir]:
     """The folder, under a lock that the kernel releases however its holder ends."""
     root = root.resolve()
     (root / ".track").mkdir(parents=True, exist_ok=True)
-    with open(root / ".track/lock", "w") as lock:
-        deadline = time.monotonic() + LOCK_PATIENCE
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise WerflowError(
-                        f"{root}: another tracker is at work here. Let it finish."
-                    ) from None
-                time.sleep(0.05)
-        yield Workdir(root, lock.fileno())
+    with ExitStack() as stack:
+        try:
+            lock = stack.enter_context(locks.holding(root / ".track/lock", LOCK_PATIENCE))
+        except BlockingIOError:
+            raise WerflowError(f"{root}: another tracker is at work here. Let it finish.") from None
+        yield Workdir(root, lock)

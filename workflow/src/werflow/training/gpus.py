@@ -1,7 +1,7 @@
 """Giving each of a user's jobs on a host GPUs of its own, by locks that end with their process."""
 
-import fcntl
 import hashlib
+import math
 import os
 import tempfile
 import time
@@ -9,14 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from werflow import locks
+
 LOOK_EVERY = 0.05  # seconds
 
 
 def _lock(stack: ExitStack, name: str, wait: bool) -> None:
     folder = Path(tempfile.gettempdir(), f"werflow-gpus-{os.getuid()}")
     folder.mkdir(0o700, exist_ok=True)
-    file = stack.enter_context(open(folder / hashlib.sha256(name.encode()).hexdigest()[:16], "ab"))  # noqa: SIM115
-    fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    path = folder / hashlib.sha256(name.encode()).hexdigest()[:16]
+    stack.enter_context(locks.holding(path, math.inf if wait else 0))
 
 
 def _take_free(held: ExitStack, names: Sequence[str], count: int) -> list[str]:

@@ -5,7 +5,6 @@ then. While both still hold, points are appended. Otherwise steps were re-run or
 killed between the two writes, and the run is written afresh.
 """
 
-import fcntl
 import os
 import struct
 import time
@@ -20,6 +19,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import masked_crc32c
 
+from werflow import locks
 from werflow.errors import WerflowError
 from werflow.files import write_text
 from werflow.watch.curves import Curve, Experiment, Mark
@@ -70,17 +70,13 @@ class TensorBoard:
 def _lock(folder: Path, stack: ExitStack) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = stack.enter_context((folder / ".werflow-watch.lock").open("a"))
-    except OSError as error:
-        raise WerflowError(f"{folder}: cannot be used as a folder ({error.strerror}).") from None
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        stack.enter_context(locks.holding(folder / ".werflow-watch.lock", 0))
     except BlockingIOError:
         raise WerflowError(
             f"{folder}: another `werflow watch` is writing here. Stop it, or name another folder."
         ) from None
-    except OSError:  # some cluster file systems have no locks
-        pass
+    except OSError as error:
+        raise WerflowError(f"{folder}: cannot be used as a folder ({error.strerror}).") from None
 
 
 def _read_state(folder: Path, root: str) -> State:
