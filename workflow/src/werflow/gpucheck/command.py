@@ -14,13 +14,13 @@ from werflow.gpucheck.gradients import check_gradients
 from werflow.gpucheck.resume import check_resume
 from werflow.gpucheck.speed import RACES, time_chain, time_training
 from werflow.gpucheck.summary import Result, Summary, machine
-from werflow.gpucheck.trial import OBJECTIVES
+from werflow.gpucheck.trial import SIZED
 from werflow.monitor import Monitor, read_samples
 from werflow.monitor.nvml import gpu_driver
 from werflow.training.device import computing
 
 THREADS = 1
-MODELS = list({**PRESETS, **OBJECTIVES})
+MODELS = [*PRESETS, *SIZED]
 SAMPLE_EVERY = 0.25  # seconds
 PARTS = ("gradients", "resume", "speed")
 READINGS = {"sm_percent": "% busy", "memory_used_bytes": "bytes", "power_watts": "W"}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from werflow.gpucheck.summary import Result
-from werflow.gpucheck.trial import Case, Trial
+from werflow.gpucheck.trial import Case, Trial, small_encoder
 from werflow.training import loop
 from werflow.training.buckets import FEWEST, Placed, place
 from werflow.training.device import computing
@@ -34,8 +34,8 @@ class Outcome:
 
 
 def small_case(preset: str, precision: str = "fp32") -> Case:
-    """No dropout, whose masks differ between devices. The size is no multiple of a warp's."""
-    case = Case(preset, LENGTHS, 11, {"size": 40, "dropout": 0})
+    """No dropout, whose masks differ between devices."""
+    case = Case(preset, LENGTHS, 11, small_encoder(preset) | {"dropout": 0})
     model = case.config("cpu").model
     lengths = (LENGTHS - 1) * model.subsampling + 1
     batch_size = 5 if model.sequential else int(LENGTHS.sum()) // FEWEST

@@ -16,7 +16,7 @@ from werflow.config.epoch import Epoch
 from werflow.data import tensors
 from werflow.files import replacing
 from werflow.gpucheck.summary import Result
-from werflow.gpucheck.trial import Case
+from werflow.gpucheck.trial import Case, small_encoder
 from werflow.training.chunk import train_chunk
 from werflow.training.progress import Progress
 
@@ -28,9 +28,9 @@ def _case(preset: str, kind: str) -> Case:
     """With dropout and CUDA graphs. On a GPU, long enough for kernels to split their sums."""
     longest = 300 if kind == "cuda" else 30
     lengths = np.random.default_rng(0).integers(longest * 85 // 100, longest, 10 * CHUNKS)
-    sequential = Case(preset, lengths, 11, {"size": 40}).config("cpu").model.sequential
+    sequential = Case(preset, lengths, 11, small_encoder(preset)).config("cpu").model.sequential
     train = {"batch_size": 2 if sequential else longest, "cuda_graphs": True}
-    return Case(preset, lengths, 11, {"size": 40}, train)
+    return Case(preset, lengths, 11, small_encoder(preset), train)
 
 
 def _train(case: Case, kind: str, chunk: int, folder: Path) -> None:

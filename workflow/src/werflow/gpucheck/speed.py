@@ -49,7 +49,7 @@ class Race:
         return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, train)
 
 
-CHAIN_UTTERANCES = {"cuda": 3000, "cpu": 8}  # of 12 s on average: 10 hours, and a batch or two
+CHAIN_UTTERANCES = {"cuda": 1500, "cpu": 8}  # of 12 s on average: 5 hours, and a batch or two
 CHAIN_CLASSES, FRAMES_PER_SECOND = 1000, 100
 
 RACES = {
@@ -110,12 +110,9 @@ def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
 
 
 def chain_case(utterances: int, precision: str) -> Case:
-    """Utterances of many lengths, so that their pieces fill many buckets."""
+    """The preset as it is. Utterances have many lengths, so that their pieces fill many buckets."""
     lengths = np.random.default_rng(0).integers(600, 1800, utterances)
-    encoder = {"layers": 10, "size": 512, "bottleneck": 96, "dropout": 0.1}
-    train: dict[str, JsonValue] = {"precision": precision, "cuda_graphs": True, "lr": 0.001}
-    train |= {"batch_size": 32, "max_length": 300, "optimizer": "adamw"}
-    return Case("chain", lengths, CHAIN_CLASSES, encoder, train)
+    return Case("chain", lengths, CHAIN_CLASSES, {}, {"precision": precision, "cuda_graphs": True})
 
 
 def time_chain(kind: str, threads: int) -> Iterator[Result]:

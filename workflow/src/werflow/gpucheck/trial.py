@@ -12,6 +12,7 @@ from werflow.config.epoch import Epoch
 from werflow.config.experiment import Experiment
 from werflow.config.load import resolve
 from werflow.config.model import Objective
+from werflow.config.sized import Speech
 from werflow.data.batching import Batch, Integers
 from werflow.data.store import Table, row_type
 from werflow.data.targets import Target
@@ -21,37 +22,8 @@ from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.optimizers import Optimizers
 
 WIDTH = 40
-OBJECTIVES = {"chain": "cost_lfmmi", "ctc": "cost_ctc"}
-
-
-def _sequence_model(cost: str, encoder: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-    """A TDNN-F at a third of the frame rate. LF-MMI has a cross-entropy head too."""
-    head: dict[str, JsonValue] = {"type": "mlp", "size": "N_out_pdf", "activation": "linear"}
-    networks: dict[str, JsonValue] = {
-        "subsample": {"type": "subsample", "jitter": encoder.get("dropout") != 0},
-        "encoder": {"type": "tdnnf", "bottleneck": 16, "layers": 3, "dilation": 1, **encoder},
-        "output": head,
-    }
-    graph = f"""
-        slow = compute(subsample, features)
-        hidden = compute(encoder, slow)
-        scores = compute(output, hidden)
-        sequence = {cost}(scores, pdf)
-        err_final = cost_err(scores, pdf)
-    """
-    if cost == "cost_lfmmi":
-        networks["xent"] = head | {"activation": "softmax"}
-        graph += "posteriors = compute(xent, hidden)\nbeside = cost_nll(posteriors, pdf)\n"
-    else:
-        graph += "beside = cost_l2(scores, 0.001)\n"
-    graph += "loss_final = sum(sequence, beside)"
-    outputs: JsonValue = {"scores": {"priors": None}}
-    return {
-        "networks": networks,
-        "graph": graph,
-        "outputs": outputs,
-        "context": {"features": [2, 2]},
-    }
+SIZED = ("chain", "ctc")
+SPEECH = Speech(hours=100)  # what those presets are sized for
 
 
 @dataclass(frozen=True)
@@ -64,11 +36,16 @@ class Case:
     train: Mapping[str, JsonValue] = field(default_factory=dict)
 
     def config(self, device: str) -> Experiment:
-        model: JsonValue = {"preset": self.preset, "networks": {"encoder": dict(self.encoder)}}
-        if self.preset in OBJECTIVES:
-            model = _sequence_model(OBJECTIVES[self.preset], self.encoder)
+        networks: dict[str, JsonValue] = {"encoder": dict(self.encoder)}
+        if self.preset in SIZED and self.encoder.get("dropout") == 0:  # nothing is left to chance
+            networks["subsample"] = {"jitter": False}
+        model = {"preset": self.preset, "networks": networks}
         given = {"datasets": {"train": "a", "dev": "b"}, "device": device, "model": model}
-        return resolve(given | {"train": dict(self.train)}).experiments["default"]
+        return resolve(given | {"train": dict(self.train)}).sized("default", SPEECH)
+
+    @cached_property
+    def dims(self) -> dict[str, int]:
+        return dict.fromkeys(self.config("cpu").feature_streams, WIDTH)
 
     @cached_property
     def objective(self) -> Objective:
@@ -76,8 +53,9 @@ class Case:
 
     def table(self) -> Table:
         random = np.random.default_rng(0)
-        table = np.empty(self.lengths.sum(), row_type({"features": WIDTH}, ["pdf"], self.objective))
-        table["features"] = random.standard_normal((len(table), WIDTH), np.float32)
+        table = np.empty(self.lengths.sum(), row_type(self.dims, ["pdf"], self.objective))
+        for name in self.dims:
+            table[name] = random.standard_normal((len(table), WIDTH), np.float32)
         if self.objective == "frames":
             table["pdf"] = random.integers(self.classes, size=len(table))
         return table
@@ -92,13 +70,15 @@ class Case:
     def acoustic(self) -> Acoustic:
         """The same weights each time."""
         model = self.config("cpu").model.model_dump(mode="json")
-        shapes = {"dims": {"features": WIDTH}, "sizes": {"pdf": self.classes}}
-        statistics = {"mean.features": np.zeros(WIDTH, "f"), "std.features": np.ones(WIDTH, "f")}
+        shapes = {"dims": self.dims, "sizes": {"pdf": self.classes}}
+        statistics = {f"mean.{name}": np.zeros(WIDTH, "f") for name in self.dims}
+        statistics |= {f"std.{name}": np.ones(WIDTH, "f") for name in self.dims}
+        streams = {name: {"type": "fbank", "deltas": 0} for name in self.dims}
         if self.objective == "lfmmi":
             graph = supervision.denominator(self.classes)._asdict()
             statistics |= {f"denominator.{name}": array for name, array in graph.items()}
         torch.manual_seed(0)
-        acoustic = Acoustic.create(shapes | {"model": model, "features": {}}, statistics)
+        acoustic = Acoustic.create(shapes | {"model": model, "features": streams}, statistics)
         for weight in acoustic.model.parameters():
             if weight.ndim == 1:  # gains of 1 and biases of 0 would hide mistakes
                 weight.data += 0.1 * torch.randn_like(weight)
@@ -125,3 +105,9 @@ class Trial:
     def train(self) -> None:
         parts = self.model, self.optimizers, self.frames, self.batches()
         loop.train(*parts, self.epoch.rates, self.epoch, 1, lambda *_: None)
+
+
+def small_encoder(preset: str) -> dict[str, JsonValue]:
+    """The size is no multiple of a warp's."""
+    shallow: dict[str, JsonValue] = {"layers": 3, "bottleneck": 16, "dilation": 1}
+    return {"size": 40, **(shallow if preset in SIZED else {})}
