@@ -12,12 +12,13 @@ from werflow.models.objectives import kernels
 from werflow.training import loop
 from werflow.training.buckets import place
 
-THREADS = 2
+THREADS, LANES = 4, 2  # so a row has two parts, and a batch of three an idle lane
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(monkeypatch, tmp_path):
-    stand_in = CpuKernels(kernels.source(THREADS), THREADS, tmp_path)
+    monkeypatch.setattr(kernels, "LANES", LANES)
+    stand_in = CpuKernels(kernels.source(), THREADS, tmp_path)
     monkeypatch.setattr(kernels, "kernels_on", lambda _: stand_in)
     train = {"batch_size": 3, "max_length": 10, "label_smoothing": 0.1}
     case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, {"size": 20, "dropout": 0}, train)

@@ -49,7 +49,7 @@ class Race:
         return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, train)
 
 
-CHAIN_UTTERANCES = {"cuda": 1500, "cpu": 8}  # of 12 s on average: 5 hours, and a batch or two
+CHAIN_UTTERANCES = {"cuda": 3000, "cpu": 8}  # of 12 s on average: 10 hours, and a batch or two
 CHAIN_CLASSES, FRAMES_PER_SECOND = 1000, 100
 
 RACES = {

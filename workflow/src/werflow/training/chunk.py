@@ -93,7 +93,7 @@ def _train_on(devices: Sequence[str], nodes: int, work: _Work, report: Report) -
         return _train(work, devices[0], report)
     launch(__name__, work.model_dump_json(), devices, nodes, work.scratch, report)
     arrays, saved = tensors.load(work.scratch / "trained")
-    return _Trained(arrays, **saved)
+    return _Trained(arrays, saved["header"], saved["sums"])
 
 
 def _save(trained: _Trained, work: _Work, fresh: bool, out: Path, progress: Progress) -> None:

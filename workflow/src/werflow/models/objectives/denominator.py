@@ -6,7 +6,7 @@ their target and pdf share their emission, so emissions are applied to those pai
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -63,17 +63,22 @@ class Denominator:
         self._by_pdf = _Sparse.of(labels, each, None, pdfs, like)
         self._targets = torch.from_numpy(targets).to(like.device)
         self._pdfs = torch.from_numpy(labels).to(like.device)
-        self._initial = torch.from_numpy(graph.initial).to(like)[:, None]
-        self.states, self.pairs, self.pdfs = states, len(pairs), pdfs
+        self.initial = torch.from_numpy(graph.initial).to(like)[:, None]
+        self._graph, self.states, self.pdfs = graph, states, pdfs
 
     @cached_property
-    def fields(self) -> Tensor:
-        """The `Graph` of lfmmi.cu: its arrays' addresses, and its sizes."""
-        matrices = self._into_pairs, self._from_pairs, self._by_target, self._by_pdf
-        arrays = [array for m in matrices for array in (m.columns, m.starts, m.values)]
-        arrays += [self._targets, self._pdfs, self._initial]
-        addresses = [0 if array is None else array.data_ptr() for array in arrays]
-        return self._targets.new_tensor([*addresses, self.states, self.pairs, self.pdfs])
+    def terms(self) -> tuple[Tensor, Tensor]:
+        """For lfmmi.cu: the arcs by target, then by source, then by pdf; and each row's start."""
+        graph, states = self._graph, self.states
+        sources, targets, pdfs = graph.sources, graph.targets, graph.pdfs
+        rows = np.concatenate([targets, states + sources, 2 * states + pdfs])
+        bits = graph.probabilities.astype(np.float32).view(np.int32)
+        columns = (sources, targets, sources), (pdfs, pdfs, targets), (bits,) * 3
+        order = np.argsort(rows, kind="stable")
+        terms = np.stack([np.concatenate(column)[order] for column in columns], axis=1)
+        starts = rows[order].searchsorted(np.arange(2 * states + self.pdfs + 1))
+        place = partial(torch.tensor, dtype=torch.int32, device=self.initial.device)
+        return place(terms), place(starts)
 
     @torch.no_grad()
     def __call__(self, scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,8 +93,8 @@ class Denominator:
 
     def _forward(self, emissions: Tensor) -> tuple[list[Tensor], Tensor]:
         """For each frame, the probability that arrives by each pair, and the sum of those."""
-        leak = LEAK * self._initial
-        alpha = (self._initial + leak).repeat(1, emissions.shape[2])
+        leak = LEAK * self.initial
+        alpha = (self.initial + leak).repeat(1, emissions.shape[2])
         arrivals, totals = [], []
         for emission in emissions:
             arrivals.append((self._into_pairs @ alpha).mul_(emission.index_select(0, self._pdfs)))
@@ -103,8 +108,8 @@ class Denominator:
     ) -> Tensor:
         """`left` counts each sequence's frames from each time on. Beta is 1 at its end."""
         goes_on, ends = (left > 1) / totals, (left == 1) / totals
-        leak = LEAK * self._initial.T
-        beta = emissions.new_zeros(len(self._initial), emissions.shape[2])
+        leak = LEAK * self.initial.T
+        beta = emissions.new_zeros(len(self.initial), emissions.shape[2])
         occupancies = []
         for time in reversed(range(len(emissions))):
             shift = torch.addcmul(ends[time], leak @ beta, goes_on[time])

@@ -1,4 +1,4 @@
-"""LF-MMI on a GPU, for a padded batch: four launches and no wait, so a CUDA graph can hold it."""
+"""LF-MMI on a GPU, for a padded batch: it never waits, so a CUDA graph can hold it."""
 
 import functools
 import math
@@ -15,18 +15,18 @@ from werflow.models.nvrtc import Kernels
 from werflow.models.objectives.denominator import LEAK, SCORE_LIMIT, Denominator
 from werflow.models.packing import Padded
 
-THREADS = 1024  # of a block that steps through the denominator graph
-FEW_THREADS = 64  # of the other kernels' blocks
+LANES = 16  # the sequences in one of the denominator's blocks
+FEW_THREADS, ROW_THREADS, MOST_THREADS = 64, 128, 1024
 
 
-def source(threads: int) -> str:
+def source() -> str:
     text = Path(__file__).with_name("lfmmi.cu").read_text()
-    return f"#define THREADS {threads}\n#define LEAK {LEAK}f\n{text}"
+    return f"#define LANES {LANES}\n#define LEAK {LEAK}f\n{text}"
 
 
 @functools.cache
 def kernels_on(device: torch.device) -> Kernels:
-    return Kernels(source(THREADS), device)
+    return Kernels(source(), device)
 
 
 class PlacedNumerators:
@@ -68,16 +68,20 @@ def numerator(pieces: Pieces, scores: Tensor, lengths: Padded) -> tuple[Tensor, 
 
 
 def denominator(graph: Denominator, scores: Tensor, lengths: Padded) -> tuple[Tensor, Tensor]:
-    """Likewise."""
-    launch, batch = kernels_on(scores.device).launch, len(lengths)
-    emissions, times = (
-        scores.clamp(-SCORE_LIMIT, SCORE_LIMIT).exp_(),
-        (lengths.true, lengths.frames),
-    )
-    scratch = scores.new_empty(batch, graph.states + graph.pairs)
-    arrivals, totals = scores.new_empty(len(scores), graph.pairs), scores.new_ones(len(scores))
-    posteriors, each_frame = torch.zeros_like(scores), (batch, lengths.frames)
-    fields = graph.fields
-    launch("denominator", (batch, 1), THREADS, fields, emissions, *times, scratch, arrivals, totals)
-    launch("denominator_posteriors", each_frame, FEW_THREADS, fields, arrivals, *times, posteriors)
-    return totals.log().sum() + batch * math.log1p(LEAK), posteriors
+    """Likewise. A frame takes two launches, which spread its arcs over the whole GPU."""
+    launch, batch, longest = kernels_on(scores.device).launch, len(lengths), lengths.frames
+    by_time = scores.view(batch, longest, -1).permute(1, 2, 0)
+    emissions = by_time.clamp(-SCORE_LIMIT, SCORE_LIMIT).contiguous().exp_()
+    values = scores.new_empty(2, longest + 1, graph.states, batch)
+    values[0, 0].copy_(graph.initial * (1 + LEAK))
+    values[1, 0].fill_(1)
+    totals, groups = scores.new_empty(longest, batch), math.ceil(batch / LANES)
+    sizes = batch, longest, graph.states
+    given = *graph.terms, emissions, lengths.true, *sizes, graph.pdfs, values
+    for step in range(longest):
+        launch("cross_arcs", (graph.states * groups, 2), ROW_THREADS, *given, step)
+        launch("leak", (groups, 2), MOST_THREADS, graph.initial, *sizes, values, totals, step)
+    launch("occupancies", (graph.pdfs * groups, longest), ROW_THREADS, *given)
+    posteriors = emissions / emissions.sum(1, keepdim=True).where(lengths.real.T[:, None], 1)
+    total = totals.where(lengths.real.T, 1).log().sum() + batch * math.log1p(LEAK)
+    return total, posteriors.permute(2, 0, 1).flatten(0, 1)

@@ -1,104 +1,108 @@
-// LF-MMI's two forward-backward passes, with a block for each sequence of a padded batch.
+// LF-MMI's two forward-backward passes over a padded batch.
 //
-// denominator.py and numerator.py have the same arithmetic. Every sum is made in a fixed order, so
-// results repeat exactly. The caller defines LEAK, and THREADS: the power of two that `denominator`
-// is launched with.
+// They give what denominator.py and numerator.py do. Every sum is made in a fixed order, so results
+// repeat exactly. The caller defines LEAK and LANES.
 
 using Int = long long;
 
 #define FOR_THREADS(i, first, end) for (int i = (first) + threadIdx.x; i < (end); i += blockDim.x)
 
-// The index of this block's sequence's frame `t` in a (sequence, time, width) tensor.
+// The denominator's arrays have the sequence as their last axis, so that neighbouring threads read
+// neighbouring values. A block has one row and LANES sequences, and splits each one's sum in parts.
+struct Place {
+    int row, sequence, part, parts;
+
+    __device__ Place(int batch) {
+        const int groups = (batch + LANES - 1) / LANES;
+        const int own = blockIdx.x % groups * LANES + threadIdx.x % LANES;
+        row = blockIdx.x / groups, sequence = own < batch ? own : -1;
+        part = threadIdx.x / LANES, parts = blockDim.x / LANES;
+    }
+
+    // Every part gets the sum of all, whose number is a power of two.
+    __device__ float sum(float own) const {
+        __shared__ float sums[1024];
+        sums[threadIdx.x] = own;
+        for (int half = blockDim.x / 2; half >= LANES; half /= 2) {
+            __syncthreads();
+            if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
+        }
+        __syncthreads();
+        return sums[threadIdx.x % LANES];
+    }
+};
+
+// An arc, as `Denominator.terms` has it.
+struct Term {
+    int first, second;
+    float probability;
+};
+
+// Over the terms from starts[0] to starts[1]: the sum of probability * x[first] * y[second].
+__device__ float row_sum(const Place& at, const Term* terms, const int* starts, const float* x,
+                         const float* y, int batch) {
+    const int end = at.sequence < 0 ? 0 : starts[1];
+    float own = 0;
+#pragma unroll 4
+    for (int i = starts[0] + at.part; i < end; i += at.parts) {
+        const Term term = terms[i];
+        own += term.probability * x[term.first * batch + at.sequence] *
+               y[term.second * batch + at.sequence];
+    }
+    return at.sum(own);
+}
+
+// One frame of both passes. `emissions` is (longest, pdfs, batch). `values` is (2, longest + 1,
+// states, batch): the alphas from the first frame on, and the betas from each sequence's last back.
+extern "C" __global__ void cross_arcs(const Term* terms, const int* starts, const float* emissions,
+                                      const Int* lengths, Int batch, Int longest, Int states,
+                                      Int pdfs, float* values, Int step) {
+    const Place at(batch);
+    const Int back = blockIdx.y, left = at.sequence < 0 ? 0 : lengths[at.sequence] - 1 - step;
+    emissions += (back ? (left > 0 ? left : 0) : step) * pdfs * batch;
+    values += (back * (longest + 1) + step) * states * batch;
+    float sum = row_sum(at, terms, starts + back * states + at.row, values, emissions, batch);
+    if (at.part == 0 && at.sequence >= 0) values[(states + at.row) * batch + at.sequence] = sum;
+}
+
+// Rescale what `cross_arcs` made, and add the leak. `totals` is (longest, batch), of the alphas.
+extern "C" __global__ void __launch_bounds__(1024)
+leak(const float* initial, Int batch, Int longest, Int states, float* values, float* totals,
+     Int step) {
+    const Place at(batch);
+    const int back = blockIdx.y, end = at.sequence < 0 ? 0 : states;
+    values += (back * (longest + 1) + step + 1) * states * batch + at.sequence;
+    float own = 0;
+#pragma unroll 8
+    for (int s = at.part; s < end; s += at.parts) {
+        own += values[s * batch] * (back ? initial[s] : 1);
+    }
+    const float total = at.sum(own);
+#pragma unroll 8
+    for (int s = at.part; s < end; s += at.parts) {
+        values[s * batch] = values[s * batch] / total + LEAK * (back ? 1 : initial[s]);
+    }
+    if (!back && at.part == 0 && at.sequence >= 0) totals[step * batch + at.sequence] = total;
+}
+
+// `emissions` leaves in proportion to each frame's posteriors, and as zero on padding.
+extern "C" __global__ void occupancies(const Term* terms, const int* starts, float* emissions,
+                                       const Int* lengths, Int batch, Int longest, Int states,
+                                       Int pdfs, const float* values) {
+    const Place at(batch);
+    const Int t = blockIdx.y, left = at.sequence < 0 ? 0 : lengths[at.sequence] - 1 - t;
+    const float* alphas = values + t * states * batch;
+    const float* betas = values + (longest + 1 + (left > 0 ? left : 0)) * states * batch;
+    float sum = row_sum(at, terms, starts + 2 * states + at.row, alphas, betas, batch);
+    if (at.part == 0 && at.sequence >= 0) {
+        emissions[(t * pdfs + at.row) * batch + at.sequence] *= left < 0 ? 0 : sum;
+    }
+}
+
+// The numerator has a block for each sequence. This is the index of its frame `t` in a
+// (sequence, time, width) tensor.
 __device__ Int frame_at(Int t, Int longest, Int width) {
     return (blockIdx.x * longest + t) * width;
-}
-
-// Every thread gets the sum, and sees what the others wrote before they called this.
-__device__ float block_sum(float own) {
-    __shared__ float sums[THREADS];
-    __syncthreads();
-    sums[threadIdx.x] = own;
-    for (int half = THREADS / 2; half; half /= 2) {
-        __syncthreads();
-        if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
-    }
-    __syncthreads();
-    return sums[0];
-}
-
-// A CSR matrix. Without values, they are all 1.
-struct Sparse {
-    const int *columns, *starts;
-    const float* values;
-
-    __device__ float row_times(int row, const float* x) const {
-        float sum = 0;
-#pragma unroll 8
-        for (int i = starts[row]; i < starts[row + 1]; i++) {
-            sum += (values ? values[i] : 1.f) * x[columns[i]];
-        }
-        return sum;
-    }
-};
-
-// As `Denominator.fields` lists them.
-struct Graph {
-    Sparse into_pairs, from_pairs, by_target, by_pdf;
-    const Int *target_of, *pdf_of;
-    const float* initial;
-    Int states, pairs, pdfs;
-};
-
-// `arrivals` leaves as each pair's posterior. `scratch` has room for the states and the pairs.
-extern "C" __global__ void __launch_bounds__(THREADS)
-denominator(const Graph* given, const float* emissions, const Int* lengths, Int longest,
-            float* scratch, float* arrivals, float* totals) {
-    const Graph graph = *given;
-    const int length = lengths[blockIdx.x];
-    float* alpha = scratch + blockIdx.x * (graph.states + graph.pairs);
-    float *beta = alpha, *onward = alpha + graph.states;
-    totals += frame_at(0, longest, 1);
-
-    FOR_THREADS(s, 0, graph.states) alpha[s] = (1 + LEAK) * graph.initial[s];
-    for (int t = 0; t < length; t++) {
-        const float* emission = emissions + frame_at(t, longest, graph.pdfs);
-        float* arrival = arrivals + frame_at(t, longest, graph.pairs);
-        __syncthreads();
-        FOR_THREADS(p, 0, graph.pairs) {
-            arrival[p] = graph.into_pairs.row_times(p, alpha) * emission[graph.pdf_of[p]];
-        }
-        __syncthreads();
-        float own = 0;
-        FOR_THREADS(s, 0, graph.states) own += alpha[s] = graph.by_target.row_times(s, arrival);
-        float total = block_sum(own);
-        FOR_THREADS(s, 0, graph.states) alpha[s] = alpha[s] / total + LEAK * graph.initial[s];
-        if (threadIdx.x == 0) totals[t] = total;
-    }
-
-    FOR_THREADS(s, 0, graph.states) beta[s] = 0;
-    for (int t = length - 1; t >= 0; t--) {
-        const float* emission = emissions + frame_at(t, longest, graph.pdfs);
-        float* arrival = arrivals + frame_at(t, longest, graph.pairs);
-        float own = 0;
-        FOR_THREADS(s, 0, graph.states) own += LEAK * graph.initial[s] * beta[s];
-        float shift = block_sum(own) + (t == length - 1), total = totals[t];
-        FOR_THREADS(p, 0, graph.pairs) {
-            float later = (beta[graph.target_of[p]] + shift) / total;
-            arrival[p] *= later;
-            onward[p] = later * emission[graph.pdf_of[p]];
-        }
-        __syncthreads();
-        FOR_THREADS(s, 0, graph.states) beta[s] = graph.from_pairs.row_times(s, onward);
-    }
-}
-
-// A block for each sequence and frame.
-extern "C" __global__ void denominator_posteriors(const Graph* graph, const float* arrivals,
-                                                  const Int* lengths, Int longest, float* out) {
-    if (blockIdx.y >= lengths[blockIdx.x]) return;
-    arrivals += frame_at(blockIdx.y, longest, graph->pairs);
-    out += frame_at(blockIdx.y, longest, graph->pdfs);
-    FOR_THREADS(pdf, 0, graph->pdfs) out[pdf] = graph->by_pdf.row_times(pdf, arrivals);
 }
 
 // As kaldi.chain.ARC. A frame has few, so a thread finds an arc's neighbours by looking at all.
