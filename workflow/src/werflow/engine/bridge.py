@@ -241,7 +241,7 @@ class Planned(Bridge):
             schedule.chain(
                 targets, lambda s: share_of_limit(s, self._costs[s.rule], self._offer(s.rule))
             )
-        if real and not self._on_cluster and not workflow.global_resources.get("gpu"):
+        if real and not self._on_cluster and workflow.global_resources.get("gpu").value is None:
             self._take_turns_at_gpus()
         return schedule
 
@@ -307,9 +307,9 @@ class Planned(Bridge):
 
     def _partition(self, rule: str, default: str | None) -> str | None:
         """None if that is not known before a job is submitted."""
-        if given := getattr(self._rules, rule).rule.resources.get("slurm_partition"):
-            name = given.raw if given.is_evaluable() else given.value
-            return None if name is None else str(name).strip("'\"")
+        given = getattr(self._rules, rule).rule.resources.get("slurm_partition")
+        if given.raw is not None or given.is_evaluable():
+            return None if given.raw is None else str(given.raw).strip("'\"")
         chooses = getattr(self._workflow.executor_settings, "partition_config", None)
         return None if chooses or os.environ.get("SNAKEMAKE_SLURM_PARTITIONS") else default
 
