@@ -6,3 +6,4 @@ rule all:
     input:
         rules.wer.output,
         rules.report.output,
+        lambda wildcards: files_of(Export)(wildcards)[:1],  # the first experiment's

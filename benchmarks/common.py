@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parents[1]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]
@@ -49,3 +49,22 @@ def records(folder: Path) -> list[dict[str, Any]]:
 def judge(name: str, value: float, limit: float, unit: str) -> bool:
     print(f"{name}: {value:.3g}{unit} (limit {limit:g}{unit})", flush=True)
     return value <= limit
+
+
+class Used(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float
+    """The peak of the largest process."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, {self.cpu:.0f} s of CPU, {self.megabytes:.0f} MB"
+
+
+def werflow(*arguments: object) -> Used:
+    """Run the command, and count Kaldi's programs too."""
+    command, started = [sys.executable, "-m", "werflow", *map(str, arguments)], time.monotonic()
+    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
+    if status:
+        sys.exit(f"werflow {arguments[0]} failed")
+    return Used(time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)

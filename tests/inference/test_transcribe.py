@@ -1,17 +1,23 @@
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 from itertools import pairwise
 
+import av
 import numpy as np
+import psutil
 import pytest
 import soundfile
 import torch
+from praatio import textgrid
+from typer.testing import CliRunner
 
 import werflow
 from support import read_table, write_table
+from werflow.cli import app
 from werflow.errors import WerflowError
 from werflow.inference import pieces, transcriber
 from werflow.scoring.errors import count
@@ -111,18 +117,85 @@ def test_a_segments_ctm_counts_from_the_start_of_its_recording(model, joined, tm
         assert spans[-1][0] - 0.01 <= float(start) < float(start) + float(length) <= spans[-1][1]
 
 
-def test_a_long_recording_is_cut_in_its_pauses(model, joined, monkeypatch):
+def test_a_long_recording_is_timed_as_well_after_a_long_pause(model, joined, monkeypatch):
     recording, spans = joined
     (whole,) = werflow.transcribe(model, recording, times=True)
+    samples, rate = soundfile.read(recording)
+    soundfile.write(recording, np.concatenate([samples, np.zeros(30 * rate), samples]), rate)
+    soundfile.write(silent := recording.with_stem("silent"), np.zeros(6 * rate), rate)
     monkeypatch.setattr(pieces, "LONGEST", 5.0)
-    monkeypatch.setattr(pieces, "SEARCHED", (0.7, 4.5))
-    cuts, quietest = [], pieces._quietest
-    monkeypatch.setattr(pieces, "_quietest", lambda *a: cuts.append(quietest(*a)) or cuts[-1])
-    (cut,) = werflow.transcribe(model, recording, times=True)
-    assert cuts
-    assert not any(start + 0.15 < at < end - 0.15 for at in cuts for start, end in spans)
-    assert count(whole.text.split(), cut.text.split()).rate < 35
-    assert cut.words[-1].end == pytest.approx(whole.words[-1].end, abs=0.1)
+    nothing, cut = werflow.transcribe(model, silent, recording, times=True)
+    assert (nothing.id, nothing.words) == ("silent", ())
+    assert count(whole.text.split() * 2, cut.text.split()).rate < 35
+    assert max(word.end - word.start for word in cut.words) < 1.5
+    assert cut.words[-1].end == pytest.approx(spans[-1][1] + 30 + whole.words[-1].end, abs=0.1)
+
+
+def test_each_recording_gets_a_file_in_each_format(model, joined, tmp_path):
+    recording, spans = joined
+    write_table(tmp_path / "data/wav.scp", {"call": recording})
+    rows = {f"u{9 - n}": "call {:.2f} {:.2f}".format(*span) for n, span in enumerate(spans)}
+    write_table(tmp_path / "data/segments", rows)
+    command = ["transcribe", model, tmp_path / "data", recording, "--format=srt,vtt,json,text"]
+    command += ["--format=TextGrid", "--ctm", "--out", out := tmp_path / "new folder"]
+    CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    assert len(list(out.iterdir())) == 12
+    for name in ("call", "joined"):
+        saved = json.loads((out / f"{name}.json").read_text())
+        words = [(word["start"], word["end"], word["text"]) for word in saved["words"]]
+        assert words == sorted(words) != []
+        assert (out / f"{name}.txt").read_text().split() == [text for _, _, text in words]
+        grid = textgrid.openTextgrid(str(out / f"{name}.TextGrid"), False)
+        assert list(map(tuple, grid.getTier("words").entries)) == words
+        assert grid.maxTimestamp == spans[-1][1]
+        for ending in ("srt", "vtt"):
+            with av.open(out / f"{name}.{ending}") as opened:
+                cues = [(p.pts / 1000, bytes(p).decode().split()) for p in opened.demux() if p.size]
+            assert cues == [(cue["start"], cue["text"].split()) for cue in saved["segments"]]
+
+
+def test_a_transcript_beside_its_audio_is_not_replaced(model, joined, tmp_path):
+    (tmp_path / "joined.txt").write_text("corrected")
+    command = ["transcribe", model, joined[0], "--out", tmp_path]
+    with pytest.raises(WerflowError, match=r"joined\.txt: .* never replaced"):
+        CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    assert (tmp_path / "joined.txt").read_text() == "corrected"
+
+
+def test_a_loaded_model_needs_its_folder_no_more(model, speaker, tmp_path, scratch):
+    expected, file = werflow.transcribe(model, *speaker, times=True), next(iter(speaker))
+    others = set(psutil.Process().children())
+    with werflow.load(copy := shutil.copytree(model, tmp_path / "copy"), cores=2) as loaded:
+        shutil.rmtree(copy)
+        searches = set(psutil.Process().children()) - others
+        assert loaded.transcribe(list(speaker), times=True) == expected
+        with pytest.raises(WerflowError, match="no such file"):
+            loaded.transcribe("absent.wav")
+        assert loaded.transcribe(*speaker, times=True) == expected
+        (aligned,) = loaded.align(file, speaker[file])
+        assert [word.text for word in aligned.words] == speaker[file].split()
+        assert set(psutil.Process().children()) - others == searches != set()
+    assert set(psutil.Process().children()) == others
+    assert not list(scratch.glob("werflow*"))
+    with pytest.raises(WerflowError, match="closed"):
+        loaded.transcribe(file)
+
+
+def test_arrays_are_heard_as_their_files_are_and_a_dead_search_starts_again(model, speaker):
+    file, others = next(iter(speaker)), set(psutil.Process().children())
+    floats, rate = soundfile.read(file)
+    arrays = [(floats, rate), soundfile.read(file, dtype="int16")[0], np.stack([floats] * 2, 1)]
+    with werflow.load(model, cores=1) as loaded:
+        (expected,) = loaded.transcribe(file, times=True)
+        (search,) = set(psutil.Process().children()) - others
+        search.kill()
+        os.waitid(os.P_PID, search.pid, os.WEXITED | os.WNOWAIT)
+        options = {"rate": rate, "times": True, "speakers": "file"}
+        found = loaded.transcribe(*arrays, torch.from_numpy(floats)[None], **options)
+        assert [(t.id, t.words) for t in found] == [(key, expected.words) for key in "0123"]
+        for bad, own in ((floats, None), (floats * 32768, rate), (floats * np.nan, rate)):
+            with pytest.raises(WerflowError, match="give"):
+                loaded.transcribe(bad, rate=own)
 
 
 def test_words_that_cannot_be_aligned_are_marked(model, speaker, tmp_path):

@@ -28,7 +28,8 @@ def written(trained, tmp_path_factory):
     project.configure(language="en", gmm={"decode": False})
     assert not project.stale().keys() & {*TRAINING, "graph"}
     project.configure(lm={"text": "text.txt", "weight": 0.99, "prune": 0})
-    project.command([*SNAKEMAKE, "results/wer.txt", "results/default/lang", "--cores=1"])
+    made = [f"results/default/{name}" for name in ("lang", "alignments/dev", "export/words.txt")]
+    project.command([*SNAKEMAKE, "results/wer.txt", *made, "--cores=1"])
     return project
 
 
@@ -56,6 +57,19 @@ def test_a_new_word_is_pronounced_listed_and_put_in_the_graph(written):
     assert re.match(r"conferenced K AA1? N F .*  # confidence .*, 0 spoken, 6 written", listed)
     assert "жук" not in listed
     assert listed.partition("  #")[0] in (written / "results/default/lang/lexicon.txt").read_text()
+
+
+def test_alignments_keep_the_written_form_and_guess_new_words(written):
+    key, text = next(iter(read_table(written / "data/dev/text").items()))
+    rows = map(
+        str.split, (written / "results/default/alignments/dev/words.ctm").read_text().splitlines()
+    )
+    assert [row[4] for row in rows if row[0] == key] == text.split()
+    with werflow.load(written / "results/default/export", cores=1) as model:
+        (found,) = model.align(written / "audio/allison-conf-full.flac", "That “Konference” is 4.")
+    assert [word.text for word in found.words] == ["That", "“Konference”", "is", "4."]
+    assert found.oov == ("konference",)
+    assert re.search("AA N F .* F AO R", " ".join(phone.text for phone in found.phones))
 
 
 def test_the_list_can_be_added_to_the_lexicon(copy):

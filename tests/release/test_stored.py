@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import werflow as package
 from release import probes
 from release.folder import werflow
 
@@ -32,3 +33,16 @@ def test_an_export_transcribes_its_test_set_as_the_workflow_did(stored, experime
     results = stored / "results" / experiment
     printed = werflow(stored, "transcribe", results / "export", "data/test", "--trust-code")
     assert printed == (results / "decode/test/hyp.txt").read_text()
+
+
+@pytest.mark.parametrize("experiment", ["adapted", "every"])
+def test_a_loaded_export_does_so_again_and_again(stored, experiment, monkeypatch):
+    monkeypatch.chdir(stored)
+    results = stored / "results" / experiment
+    with package.load(results / "export", cores=1, trust_code=True) as model:
+        (results / "export").rename(stored / "elsewhere")
+        for _ in range(2):
+            printed = "".join(each.line() for each in model.transcribe("data/test"))
+            assert printed == (results / "decode/test/hyp.txt").read_text()
+        with pytest.raises(package.WerflowError, match="lacks what aligning needs"):
+            model.align("data/test")

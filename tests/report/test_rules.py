@@ -48,6 +48,14 @@ def test_the_default_target_reports_the_scores_with_each_utterances_own_audio(re
     assert "<td>train_chunk</td><td>6</td>" in text
 
 
+def test_it_plays_the_worst_transcripts_and_leaves_an_export(reported):
+    section = (reported / "results/report.html").read_text("utf-8").partition('"transcripts"')[2]
+    tables = (reported / f"results/default/alignments/{s}/quality.csv" for s in ("train", "dev"))
+    worst = [row.split(",")[0] for table in tables for row in table.read_text().splitlines()[1:11]]
+    assert re.findall(r'aria-label="([^"]+)"', section) == worst
+    assert (reported / "results/default/export/gmm.tree").stat().st_size
+
+
 def test_edits_to_the_charts_or_the_page_repeat_nothing_else(reported, tmp_path):
     for name in ("workflow", "profiles", "envs"):
         shutil.copytree(ROOT / name, tmp_path / name)

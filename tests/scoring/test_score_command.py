@@ -96,6 +96,18 @@ def test_tags_and_case_count_as_in_the_workflow_unless_told():
     ]
 
 
+def test_a_language_normalises_both_sides_with_the_configs_rules(tmp_path):
+    write_table("ref", {"a": "Dr. O’Neil [cough] has 21."})
+    write_table("hyp", {"a": "DOCTOR O'NEIL HAS twenty-one"})
+    (tmp_path / "config").write_text(
+        "language: en\nnormalise: {replace: {Dr.: doctor}}\nmodel: ctc"
+    )
+    assert score("ref", "hyp", "--language=en").stdout.startswith("%WER 20.00 [ 1 / 5, ")
+    assert score("ref", "hyp", "--rules=config").stdout.startswith("%WER 0.00 [ 0 / 5, ")
+    with pytest.raises(WerflowError, match="--language: "):
+        score("ref", "hyp", "--language=Englisch!")
+
+
 @pytest.mark.parametrize(
     ("ref", "hyp", "message"),
     [

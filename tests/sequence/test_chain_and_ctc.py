@@ -11,6 +11,7 @@ import soundfile
 import werflow
 from support import read_table, write_table
 from werflow.data import tensors
+from werflow.engine.step import in_order
 from werflow.kaldi.transitions import read_transitions
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sequence")]
@@ -58,7 +59,7 @@ def test_both_recognise_speech_and_combine(run):
 
 def test_ctc_needs_no_gmm(project):
     project.configure(model="ctc")
-    rules = {step.rule for step in project.plan().steps}
+    rules = {step.rule for step in in_order(project.steps("wer"))}
     assert {"ctc_labels", "score"} <= rules
     assert not rules & {"train_mono", "align", "graph"}
 
@@ -83,6 +84,17 @@ def test_a_word_at_nine_seconds_is_reported_there(run, name, tmp_path):
     (found,) = werflow.transcribe(run / "results" / name, tmp_path / "joined.wav", times=True)
     assert len(samples) / rate > 9
     assert found.words[-1].end == pytest.approx(len(samples) / rate - 0.2, abs=0.3)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_loaded_export_aligns_the_words_where_it_hears_them(run, name):
+    files = [run / path for path in read_table(run / "data/test/wav.scp").values()]
+    with werflow.load(run / "results" / name, cores=1) as model:
+        heard = [each for each in model.transcribe(files, times=True) if each.words]
+        found = model.align([run / f"audio/{h.id}.flac" for h in heard], [h.text for h in heard])
+    pairs = [(h.words[-1], a.words[-1]) for h, a in zip(heard, found, strict=True) if a.words]
+    assert len(pairs) >= 14
+    assert np.median([abs(a.start - b.start) for a, b in pairs]) < 0.1
 
 
 def test_the_lang_folder_has_the_hmm_of_the_lattices(run):

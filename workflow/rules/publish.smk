@@ -142,12 +142,12 @@ rule alignments:
 
 
 rule export:
-    """An experiment as one folder, for `werflow transcribe`."""
+    """An experiment as one folder, for `werflow transcribe` and `werflow align`."""
     input:
         made_by(
             Export,
             sources="select_model|estimate_priors|train_tri|train_lda|train_sat|update_gmm|grammar|graph|rescoring_lm"
-            "|chain_tree|ctc_hmm|sequence_graph|cut_encoder",
+            "|chain_tree|ctc_hmm|sequence_graph|cut_encoder|train_g2p",
             weights="tune_weights",
         ),
     output:
@@ -165,6 +165,9 @@ rule export:
         encoder="results/{system}/export/encoder.safetensors",
         gmm="results/{system}/export/gmm.mdl",
         gmm_graph="results/{system}/export/gmm.fst",
+        gmm_tree="results/{system}/export/gmm.tree",
+        lexicon="results/{system}/export/lexicon.txt",
+        g2p="results/{system}/export/g2p.npz",
     log:
         "results/work/logs/export/{system}.log",
     localrule: True

@@ -37,6 +37,7 @@ rule report:
             models="publish_model",
             charts="charts",
             evidence="score",
+            suspects="alignments",
         ),
     output:
         page="results/report.html",

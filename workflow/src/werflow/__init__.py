@@ -6,6 +6,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _LAZY = {
+    "load": "werflow.inference.model",
     "SNAKEFILE": "werflow.cli.bundle",
     "transcribe": "werflow.inference.transcriber",
     "WerflowError": "werflow.errors",
@@ -13,7 +14,7 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    """`transcribe` loads torch, which `import werflow` and a dry run must not."""
+    """`transcribe` and `load` import torch, which `import werflow` and a dry run must not."""
     if name in _LAZY:
         return getattr(import_module(_LAZY[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

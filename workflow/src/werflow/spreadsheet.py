@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -19,3 +19,13 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in rows)
     return text.getvalue()
+
+
+def read_csv(lines: Iterable[str]) -> Iterator[dict[str, str]]:
+    """The rows that `csv_text` wrote under a header, as they were.
+
+    >>> list(read_csv(csv_text([["a", "b"], ["=1", "'tis"]]).splitlines()))
+    [{'a': '=1', 'b': "'tis"}]
+    """
+    for row in csv.DictReader(lines):
+        yield {name: cell[1:] if _cell(cell[1:]) == cell else cell for name, cell in row.items()}

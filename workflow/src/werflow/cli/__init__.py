@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from werflow import __version__
+from werflow.cli.align import align
 from werflow.cli.bench import bench
 from werflow.cli.check import check
 from werflow.cli.clean import clean
@@ -32,6 +33,7 @@ app.command(context_settings=PASS_THROUGH)(why)
 app.command(context_settings=PASS_THROUGH)(clean)
 app.command(context_settings=PASS_THROUGH)(debug)
 app.command()(transcribe)
+app.command()(align)
 app.command()(score)
 app.command()(compare)
 app.command()(watch)

@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from werflow.errors import Problems, WerflowError
+
+if TYPE_CHECKING:
+    from werflow.corpus.normalise import Spelling
 
 FORMS = "Kaldi's text, a sheet, a .trn or .ctm file, or a folder."
 
@@ -21,6 +24,24 @@ def _read(paths: list[Path]) -> list[dict[str, str]]:
             texts.append(read_texts(path.expanduser(), problems))
     problems.raise_errors()
     return texts
+
+
+def _spelling(language: str | None, rules: Path | None) -> "Spelling | None":
+    from pydantic import ValidationError
+
+    from werflow.config.text import read_yaml
+    from werflow.corpus.normalise import Spelling
+
+    try:
+        config = read_yaml(rules)[0] if rules else {}
+        given = {**(config.get("normalise") or {}), "language": language or config.get("language")}
+        return Spelling.model_validate(given) if language or rules else None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = f"{rules}: {fault['loc'][0]}" if rules else "--language"
+        raise WerflowError(f"{place}: {fault['msg'].removeprefix('Value error, ')}") from None
+    except TypeError:
+        raise WerflowError(f"{rules}: normalise: expected keys and values.") from None
 
 
 def _check_ids(path: Path, theirs: Collection[str], wanted: Collection[str]) -> None:
@@ -43,6 +64,12 @@ def _check_ids(path: Path, theirs: Collection[str], wanted: Collection[str]) -> 
 def score(
     reference: Annotated[Path, Argument(metavar="REF", help=f"What was said: {FORMS}")],
     hypotheses: Annotated[list[Path], Argument(metavar="HYP...", help="Each system's output.")],
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="Normalise all texts, as `language:` does.")
+    ] = None,
+    rules: Annotated[
+        Path | None, Option(metavar="CONFIG", help="Take language and normalise from this config.")
+    ] = None,
     cer: Annotated[bool, Option("--cer", help="Count characters, without the spaces.")] = False,
     fold_case: Annotated[bool, Option("--fold-case", help="Ignore letter case.")] = False,
     ignore: Annotated[
@@ -61,7 +88,7 @@ def score(
     options = Score(unit="character" if cer else "word", fold_case=fold_case)
     if ignore is not None:
         options = options.model_copy(update={"ignore": ignore.split()})
-    tokens = tokenizer(options, mapping)
+    tokens = tokenizer(options, mapping, _spelling(language, rules))
     said, *heard = (
         {key: tokens(text.split()) for key, text in texts.items()}
         for texts in _read([reference, *hypotheses])

@@ -2,13 +2,44 @@
 
 import signal
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from werflow.errors import WerflowError
+from werflow.errors import WerflowError, suggest
+
+if TYPE_CHECKING:
+    from werflow.inference.transcript import Transcript
+
+FORMATS = ("text", "ctm", "srt", "vtt", "json", "textgrid")
+
+
+def exit_on_sigterm() -> None:
+    """Exiting by an exception removes the temporary files."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _chosen(given: list[str], audio: list[Path], out: Path | None) -> list[str]:
+    from werflow.inference.inputs import is_manifest
+
+    formats = list(dict.fromkeys(name.lower() for each in given for name in each.split(",")))
+    for name in (each for each in formats if each not in FORMATS):
+        raise WerflowError(f"there is no format {name!r}.{suggest(name, FORMATS)}")
+    one_file = len(audio) == 1 and not audio[0].is_dir() and not is_manifest(audio[0])
+    documents = {"textgrid"} if one_file else {"textgrid", "srt", "vtt"}
+    if not out and (len(formats) > 1 or documents.intersection(formats)):
+        raise WerflowError(f"{' and '.join(formats)}: these go in files. Add --out DIR.")
+    return formats or ["text"]
+
+
+def _warned(made: Iterable["Transcript"]) -> Iterator["Transcript"]:
+    for each in made:
+        yield each
+        if not all(word.aligned for word in each.words or ()):
+            print(f"Warning: some word times of {each.id} are approximate.", file=sys.stderr)
 
 
 def _by_stream(option: str, given: list[str] | None) -> dict[str, str]:
@@ -26,11 +57,20 @@ def transcribe(
     ctm: Annotated[
         bool, Option("--ctm", help="Print CTM, with word times and confidences.")
     ] = False,
+    formats: Annotated[
+        list[str] | None,
+        Option("--format", metavar="|".join(FORMATS), help="With --out, it may be repeated."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a file for each recording here.")
+    ] = None,
     speakers: Annotated[
         str, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
     ] = "folder",
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="For the network.")] = "auto",
-    threads: Annotated[int, Option(min=1, max=1024, help="The network's CPU threads.")] = 1,
+    threads: Annotated[
+        int, Option("--threads", "--cores", min=1, max=1024, help="For the network and the search.")
+    ] = 1,
     trust_code: Annotated[
         bool, Option("--trust-code", help="Let the model run network classes of its own.")
     ] = False,
@@ -42,17 +82,19 @@ def transcribe(
     ] = None,
 ) -> None:
     """Print what is said in new speech, using an exported model."""
+    chosen = _chosen([*(formats or []), *(["ctm"] if ctm else [])], audio, out)
+
     import torch
 
+    from werflow.inference import outputs
     from werflow.inference.transcriber import transcripts
 
     torch.set_num_threads(threads)
-    # Exiting by an exception removes the temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    exit_on_sigterm()
     made = transcripts(
         model,
         *audio,
-        times=ctm,
+        times=chosen != ["text"],
         speakers=speakers,
         device=device,
         trust_code=trust_code,
@@ -60,7 +102,8 @@ def transcribe(
         pipe=_by_stream("--pipe", pipe),
     )
     with closing(made):
-        for each in made:
-            print(each.ctm() if ctm else each.line(), end="", flush=True)
-            if not all(word.aligned for word in each.words or ()):
-                print(f"Warning: some word times of {each.id} are approximate.", file=sys.stderr)
+        if out:
+            outputs.write_files(_warned(made), chosen, out)
+            return
+        for each in _warned(made):
+            print(outputs.printed(each, chosen[0]), end="", flush=True)

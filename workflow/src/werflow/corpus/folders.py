@@ -35,7 +35,7 @@ def read_transcript(path: Path, tiers: Sequence[str] = ()) -> list[Turn]:
     return read_turns(path, tiers) if path.suffix.lower() == ".textgrid" else _read_plain(path)
 
 
-def _pairs(folder: str, names: list[str]) -> Iterator[tuple[Path, Path | None]]:
+def pair_files(folder: str, names: list[str]) -> Iterator[tuple[Path, Path | None]]:
     """Of one recording in two formats, the first in `AUDIO_ENDINGS` counts."""
     by_stem: dict[str, dict[str, str]] = {}
     for name in sorted(name for name in names if not name.startswith(".")):
@@ -62,7 +62,7 @@ def find_recordings(root: Path) -> list[tuple[Path, Path | None]]:
             continue
         visited.add(real)
         inner[:] = sorted(name for name in inner if not _is_aside(folder, name))
-        found += _pairs(folder, names)
+        found += pair_files(folder, names)
     return found
 
 
@@ -73,7 +73,7 @@ def _is_aside(folder: str, name: str) -> bool:
     return own or name.startswith((".", "__MACOSX"))
 
 
-def _utterances(
+def read_utterances(
     audio: Path, key: str, speaker: str, transcript: Path, tiers: Sequence[str]
 ) -> Iterator[Utterance]:
     for turn in read_transcript(transcript, tiers):
@@ -96,7 +96,7 @@ def read_folder(root: Path, problems: Problems, tiers: Sequence[str] = ()) -> li
         bare = Utterance(key, speaker or key, audio=str(audio), place=str(audio))
         try:
             utterances += (
-                _utterances(audio, key, speaker, transcript, tiers) if transcript else [bare]
+                read_utterances(audio, key, speaker, transcript, tiers) if transcript else [bare]
             )
         except WerflowError as error:
             problems.error(str(error), f"{root} transcripts", key)

@@ -42,6 +42,8 @@ class Item:
     """A digest of its whole recording's samples, or of its matrix."""
     start: int = 0
     """Its first frame in that."""
+    recording_seconds: float = 0
+    """Unknown for a matrix."""
 
 
 @dataclass
@@ -108,9 +110,9 @@ def _item(utterance: Utterance, origin: Command | str, row: Row) -> Item:
     else:  # not by its samples, which differ from run to run if it dithers
         digest, files = origin.digest, origin.files
     if not span:
-        return Item(digest, frames, source, files, utterance.place, content)
+        return Item(digest, frames, source, files, utterance.place, content, 0, seconds)
     start = round(span[0] * FRAMES_PER_SECOND)
-    return Item(f"{digest}{span}", frames, source, files, utterance.place, content, start)
+    return Item(f"{digest}{span}", frames, source, files, utterance.place, content, start, seconds)
 
 
 def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) -> None:

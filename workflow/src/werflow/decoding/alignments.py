@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from werflow.corpus.normalise import Token
 from werflow.decoding.quality import Misfit, gmm_misfits
-from werflow.decoding.textgrid import Interval, textgrid_name, write_textgrid
-from werflow.errors import WerflowError
+from werflow.decoding.textgrid import Interval, speaker_tiers, textgrid_name, write_textgrid
+from werflow.errors import SHOWN_PER_KIND, WerflowError
 from werflow.features.extractors import FRAME_SHIFT
+from werflow.files import replacing
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import spoken_words
@@ -52,6 +54,11 @@ class Alignment:
     problem: str = ""
     """Why it could not be aligned."""
 
+    def complaint(self) -> str:
+        name, _, recording, start, end, _ = self.segment
+        where = f" ({start:.1f} to {end:.1f} s)" if name != recording else ""
+        return f"{name}{where}: {self.problem.removesuffix('.')}."
+
 
 def read_alignments(
     kaldi: Kaldi,
@@ -63,7 +70,7 @@ def read_alignments(
 ) -> Iterator[Alignment]:
     """Every utterance of the chunk, aligned or not."""
     spoken = dict(spoken_words(kaldi, phones, model, chunk.alignments, chunk.transcripts))
-    misfits = gmm_misfits(kaldi, model, chunk.features, chunk.alignments, frame_shift)
+    misfits = gmm_misfits(model, chunk.features, chunk.alignments, frame_shift)
 
     def interval(key: str, first: int, last: int, label: str) -> Interval:
         start = segments[key].start
@@ -74,9 +81,19 @@ def read_alignments(
         if key not in spoken:
             yield Alignment(segments[key], text, oov, problem=NO_PATH)
             continue
-        words = [interval(key, w.phones[0][1], w.phones[-1][2], w.text) for w in spoken[key]]
+        words = [interval(key, *w.frames, w.text) for w in spoken[key]]
         sounds = [interval(key, a, b, phones.name(n)) for w in spoken[key] for n, a, b in w.phones]
         yield Alignment(segments[key], text, oov, words, sounds, misfits[key])
+
+
+def as_written(alignment: Alignment, tokens: Sequence[Token]) -> Alignment:
+    """In the writer's spelling. A token that is said as several words spans them all."""
+    words, at = [], 0
+    for written, said in tokens:
+        if own := alignment.words[at : at + len(said)]:
+            words.append(Interval(own[0].start, own[-1].end, written))
+        at += len(said)
+    return replace(alignment, text=" ".join(token.written for token in tokens), words=words)
 
 
 def _intervals(alignments: Iterable[Alignment], tier: str) -> list[Interval]:
@@ -84,21 +101,20 @@ def _intervals(alignments: Iterable[Alignment], tier: str) -> list[Interval]:
 
 
 def _tiers(alignments: Sequence[Alignment]) -> dict[str, list[Interval]]:
-    """Speakers may talk at once, so several get tiers of their own, named as MFA names them."""
-    speakers: dict[str, list[Alignment]] = {}
-    for each in alignments:
-        speakers.setdefault(each.segment.speaker, []).append(each)
-    return {
-        f"{speaker} - {tier}" if len(speakers) > 1 else tier: _intervals(own, tier)
-        for speaker, own in sorted(speakers.items())
-        for tier in TIERS
-    }
+    """An utterance with no speaker is its own, which is no reason for a tier."""
+    return speaker_tiers(
+        (
+            "" if each.segment.speaker == each.segment.id else each.segment.speaker,
+            {tier: getattr(each, tier) for tier in TIERS},
+        )
+        for each in alignments
+    )
 
 
 def _ctm(recordings: Mapping[str, Sequence[Alignment]], tier: str) -> Iterator[str]:
     for name, alignments in recordings.items():
         for start, end, label in _intervals(alignments, tier):
-            yield f"{name} 1 {start:.3f} {end - start:.3f} {label}\n"
+            yield f"{name} 1 {start:.3f} {end - start:.3f} {label.replace(' ', '_')}\n"
 
 
 def _quality_row(each: Alignment) -> list[object]:
@@ -115,23 +131,28 @@ def _worst_first(each: Alignment) -> tuple[float, str]:
     return -each.misfit.worst if each.misfit else -math.inf, each.segment.id
 
 
+def check_any_aligned(alignments: Sequence[Alignment]) -> None:
+    if all(each.problem for each in alignments):
+        causes = [each.complaint() for each in alignments[:SHOWN_PER_KIND]]
+        raise WerflowError("\n  ".join(["no utterance could be aligned:", *causes]))
+
+
 def write_folder(alignments: Sequence[Alignment], folder: Path) -> None:
     """A recording with no aligned utterance gets no TextGrid. `quality.csv` lists them all."""
     recordings: dict[str, list[Alignment]] = {}
     for each in sorted(alignments, key=lambda each: each.segment.recording):
         if not each.problem:
             recordings.setdefault(each.segment.recording, []).append(each)
-    if not recordings:
-        example = "".join(f" {a.segment.id!r}: {a.problem}." for a in alignments[:1])
-        raise WerflowError(f"no utterance could be aligned.{example} Do text and audio match?")
+    check_any_aligned(alignments)
     folder.mkdir(parents=True, exist_ok=True)
     for name, own in recordings.items():
         write_textgrid(folder / textgrid_name(name), _tiers(own), own[0].segment.recording_seconds)
     for tier in TIERS:
-        with open(folder / f"{tier}.ctm", "w", encoding="utf-8") as stream:
+        with replacing(folder / f"{tier}.ctm") as path, open(path, "w", encoding="utf-8") as stream:
             stream.writelines(_ctm(recordings, tier))
     rows = map(_quality_row, sorted(alignments, key=_worst_first))
-    (folder / "quality.csv").write_text(csv_text([COLUMNS.split(), *rows]), "utf-8", newline="")
+    with replacing(folder / "quality.csv") as path:
+        path.write_text(csv_text([COLUMNS.split(), *rows]), "utf-8", newline="")
 
 
 def write_alignments(
@@ -142,12 +163,14 @@ def write_alignments(
     segments: Iterable[Segment],
     folder: Path,
     frame_shift: float = FRAME_SHIFT,
+    written: Mapping[str, Sequence[Token]] | None = None,
 ) -> list[str]:
     """Fill `folder`, and return the ids of the utterances that could not be aligned."""
     by_id = {segment.id: segment for segment in segments}
 
     def read(chunk: AlignedChunk) -> list[Alignment]:
-        return list(read_alignments(kaldi, phones, model, chunk, by_id, frame_shift))
+        found = read_alignments(kaldi, phones, model, chunk, by_id, frame_shift)
+        return [as_written(each, written[each.segment.id]) if written else each for each in found]
 
     alignments = [each for some in kaldi.map(read, chunks) for each in some]
     write_folder(alignments, folder)

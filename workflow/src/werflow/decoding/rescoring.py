@@ -8,7 +8,7 @@ from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.case import lower
 from werflow.corpus.lexicon import RESERVED_WORDS
 from werflow.errors import WerflowError
-from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.lang.grammar import rewrite_arpa
 
@@ -55,8 +55,13 @@ def compile_old(kaldi: Kaldi, grammar: Path, words: Path, target: Path) -> None:
     )
 
 
+def rescoring_commands(kaldi: Kaldi, old: Path, new: Path, out: str) -> list[Command]:
+    """They read their standard input, and `out` is a write specifier."""
+    return [
+        ["lattice-lmrescore", "--lm-scale=-1", "ark:-", kaldi.plain(old), "ark,f:-"],
+        ["lattice-lmrescore-const-arpa", "ark:-", kaldi.plain(new), out],
+    ]
+
+
 def rescore(kaldi: Kaldi, lattices: Path, old: Path, new: Path, target: Path) -> None:
-    kaldi.run(
-        ["lattice-lmrescore", "--lm-scale=-1", f"ark:{lattices}", kaldi.plain(old), "ark:-"],
-        ["lattice-lmrescore-const-arpa", "ark:-", kaldi.plain(new), f"ark:{target}"],
-    )
+    kaldi.run(*rescoring_commands(kaldi, old, new, f"ark:{target}"), stdin=lattices)

@@ -5,22 +5,28 @@ from pathlib import Path
 
 from werflow.config.recognition import Decode
 from werflow.kaldi.ark import Matrix, streamed
-from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.programs import Command, Kaldi
 
 Source = Path | Iterable[tuple[str, Matrix]]
 """A Kaldi archive, or matrices that are drawn as the search needs them."""
 
 
-def _search(
-    kaldi: Kaldi, program: str, search: Decode, model: Path, graph: Path, source: Source, out: Path
-) -> None:
+def search_command(
+    kaldi: Kaldi, program: str, search: Decode, model: Path, graph: Path, out: str
+) -> Command:
+    """It reads its standard input, and `out` is a write specifier."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in search]
-    files = [kaldi.plain(model), kaldi.plain(graph), "ark:-", f"ark:{out}"]
     # Besides sharing one graph, the threaded programs take a new decoder for each utterance. The
     # others keep its hash table, whose size lets one utterance change the pruning of the next.
     flags += ["--allow-partial=true", f"--num-threads={kaldi.threads}"]
+    return [f"{program}-parallel", *flags, kaldi.plain(model), kaldi.plain(graph), "ark:-", out]
+
+
+def _search(
+    kaldi: Kaldi, program: str, search: Decode, model: Path, graph: Path, source: Source, out: Path
+) -> None:
     archive = source if isinstance(source, Path) else streamed(source)
-    kaldi.run([f"{program}-parallel", *flags, *files], stdin=archive)
+    kaldi.run(search_command(kaldi, program, search, model, graph, f"ark:{out}"), stdin=archive)
 
 
 def decode_scores(

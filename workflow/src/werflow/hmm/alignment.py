@@ -60,11 +60,16 @@ class GraphCompiler:
 
 
 def align(
-    kaldi: Kaldi, part: Part, model: Path, beam: float = 10, program: str = "gmm-align-compiled"
+    kaldi: Kaldi,
+    part: Part,
+    model: Path,
+    beam: float = 10,
+    program: str = "gmm-align-compiled",
+    retry: float = 4,
 ) -> None:
-    """Write the part's `alignments`. Utterances that cannot be aligned are left out."""
+    """Write the part's `alignments`. What fails at `retry` times the beam too is left out."""
     scales = [f"--acoustic-scale={ACOUSTIC_SCALE}", f"--self-loop-scale={SELF_LOOP_SCALE}"]
-    beams = [f"--beam={beam}", f"--retry-beam={4 * beam}"]
+    beams = [f"--beam={beam}", f"--retry-beam={retry * beam}"]
     files = [model, part.ark("graphs"), in_order(part.features), part.ark("alignments")]
     kaldi.run([program, "--transition-scale=1.0", *scales, *beams, *files])
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
-from werflow.kaldi.ark import concatenate, count_frames, read_ark, streamed
+from werflow.kaldi.ark import concatenate, count_frames, read_ark
 from werflow.kaldi.programs import Command, Kaldi
+from werflow.kaldi.resident import OUTPUT, Search, transient
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
 from werflow.screen import with_progress
@@ -115,27 +116,34 @@ def adapt_supervised(
     adapted.save(target)
 
 
+def pass_command(kaldi: Kaldi, model: Path, graph: Path) -> Command:
+    options = [*SEARCH, "--allow-partial=true", f"--num-threads={kaldi.threads}"]
+    files = [kaldi.plain(model), kaldi.plain(graph), "ark:-", OUTPUT]
+    return ["gmm-latgen-faster-parallel", *options, *files]
+
+
 def adapt_unsupervised(
     kaldi: Kaldi,
     phones: Phones,
     model: Path,
     unadapted: Path,
-    graph: Path,
+    graph: Path | Sequence[Search],
     features: Path,
     speakers: Mapping[str, str],
     target: Path,
 ) -> None:
-    """Write a chunk's fMLLR features, from two passes of recognition."""
+    """Write a chunk's fMLLR features, from two passes of recognition.
+
+    In place of the `graph` may stand each pass's `pass_command`, running already.
+    """
     (whole,) = split(kaldi, features, 1)
-    adapted, frames = (
-        Speakers(kaldi, [whole], speakers, phones.silence_list),
-        count_frames(features),
-    )
-    options = [*SEARCH, "--allow-partial=true", f"--num-threads={kaldi.threads}"]
-    passes = (kaldi.plain(unadapted), features), (kaldi.plain(model), whole.folder / "adapted")
-    for number, (fitting, source) in enumerate(passes, 1):
-        files = [fitting, kaldi.plain(graph), "ark:-", whole.ark("lattices")]
+    adapted = Speakers(kaldi, [whole], speakers, phones.silence_list)
+    models, frames = (unadapted, model), count_frames(features)
+    if isinstance(graph, Path):
+        graph = [transient(kaldi, [pass_command(kaldi, each, graph)]) for each in models]
+    passes = zip(graph, models, (features, whole.folder / "adapted"), strict=True)
+    for number, (search, fitting, source) in enumerate(passes, 1):
         speech = with_progress(f"Adapting, pass {number}/2", read_ark(source), frames)
-        kaldi.run(["gmm-latgen-faster-parallel", *options, *files], stdin=streamed(speech))
-        adapted.guess(fitting, kaldi.plain(model))
+        search(speech, whole.folder / "lattices")
+        adapted.guess(kaldi.plain(fitting), kaldi.plain(model))
     adapted.save(target)

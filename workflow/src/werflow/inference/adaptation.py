@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from werflow.corpus.chunks import speaker_groups
 from werflow.hmm.fmllr import adapt_unsupervised
 from werflow.hmm.projection import project
-from werflow.inference.export import OWN_GMM
 from werflow.inference.exported import Export
 from werflow.inference.inputs import Speech
-from werflow.inference.pieces import Piece
+from werflow.inference.pieces import Piece, adaptation_groups
 from werflow.kaldi.ark import Matrix, read_ark, write_ark
 from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.resident import Search
 
 
 def adapted(
     kaldi: Kaldi,
     export: Export,
+    passes: Sequence[Search],
     speech: Speech,
     pieces: Sequence[Piece],
     matrices: Iterable[Matrix],
@@ -24,12 +24,11 @@ def adapted(
     """With `compress`, each stage's features are rounded as the workflow stored them."""
     settings, folder = export.settings.fmllr, kaldi.scratch
     assert settings
-    groups = speaker_groups(speech.utterances)
-    keys = {f"{number:09d}": groups[piece.utterance.id] for number, piece in enumerate(pieces)}
+    groups = adaptation_groups(speech.utterances, pieces)
+    keys = {f"{number:09d}": group for number, group in enumerate(groups)}
     write_ark(plain := folder / "plain.ark", zip(keys, matrices, strict=True), compress)
     projected, made = folder / "lda.ark", folder / "fmllr.ark"
     project(kaldi, plain, export["transform"], settings.context, projected, compress)
-    model, graph = OWN_GMM if export.settings.own_gmm else ("transitions", "graph")
-    gmm = export[model], export["unadapted"], export[graph]
+    gmm = export.fmllr_gmm[0], export["unadapted"], passes
     adapt_unsupervised(kaldi, settings.phones, *gmm, projected, keys, made)
     return (matrix for _, matrix in read_ark(made))

@@ -1,9 +1,7 @@
 """An export's pretrained encoder, whose output is rounded as the workflow rounds it."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 
@@ -13,20 +11,13 @@ from werflow.kaldi.ark import Matrix, read_ark
 from werflow.pretrained.hub import require_extra
 from werflow.pretrained.states import read_repeated
 
-if TYPE_CHECKING:
-    from werflow.pretrained.encoder import Encoder
-
 
 class Encoding:
     def __init__(self, export: Export, device: torch.device) -> None:
-        self._export, self._device = export, device
-
-    @cached_property
-    def _encoder(self) -> "Encoder":
         require_extra()
         from werflow.pretrained.encoder import Encoder
 
-        return Encoder(self._export["encoder"], self._device)
+        self._export, self._encoder = export, Encoder(export["encoder"], device)
 
     def read(
         self, stream: str, sources: Sequence[FeatureSource], scratch: Path

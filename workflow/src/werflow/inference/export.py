@@ -1,4 +1,4 @@
-"""The files of an exported model: one folder with all that `werflow transcribe` needs."""
+"""The files of an exported model: one folder with all that `transcribe` and `align` need."""
 
 import shutil
 import zipfile
@@ -10,7 +10,9 @@ from pydantic import Field
 
 from werflow import __version__
 from werflow.config.base import Section
+from werflow.config.data import Features
 from werflow.config.recognition import Decode
+from werflow.corpus.normalise import Spelling
 from werflow.files import read_json, write_json
 from werflow.lang.phones import Phones
 
@@ -30,8 +32,12 @@ FILES = {
     "encoder": "encoder.safetensors",
     "gmm": "gmm.mdl",
     "gmm_graph": "gmm.fst",
+    "gmm_tree": "gmm.tree",
+    "lexicon": "lexicon.txt",
+    "g2p": "g2p.npz",
 }
 OWN_GMM = ("gmm", "gmm_graph")
+ALIGNING = ("gmm", "gmm_tree", "lexicon", "g2p")
 
 
 class Example(Section):
@@ -44,6 +50,15 @@ class Example(Section):
 class Fmllr(Section):
     context: int = Field(ge=1)
     phones: Phones
+
+
+class Aligning(Section):
+    """What the last GMM needs beside its files, to align new speech."""
+
+    features: Features
+    context: int = Field(ge=0)
+    phones: Phones
+    spelling: Spelling | None = None
 
 
 class ExportSettings(Section):
@@ -70,6 +85,7 @@ class ExportSettings(Section):
     """None if there is no pretrained encoder."""
     rounded_scores: bool = False
     """Whether the workflow decoded packed scores, which transcribing then repeats."""
+    aligning: Aligning | None = None
 
 
 class Settings(ExportSettings):

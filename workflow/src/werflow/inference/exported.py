@@ -1,6 +1,6 @@
 """An exported folder, checked before any audio is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -9,7 +9,7 @@ from werflow.config.data import Features
 from werflow.data import tensors
 from werflow.errors import WerflowError
 from werflow.files import read_json
-from werflow.inference.export import FILES, FORMAT, OWN_GMM, Settings
+from werflow.inference.export import ALIGNING, FILES, FORMAT, OWN_GMM, Settings
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,21 @@ class Export:
     """The settings of each feature stream, or of what it is adapted from."""
     adapted: list[str]
     """The `fmllr` streams."""
+    copies: dict[str, Path] = field(default_factory=dict)
+    """Files that are read in place of the folder's."""
 
     def __getitem__(self, name: str) -> Path:
-        return self.folder / FILES[name]
+        return self.copies.get(name, self.folder / FILES[name])
+
+    def filled(self, name: str) -> Path | None:
+        """A file that the model has no use for is empty."""
+        return self[name] if self[name].stat().st_size else None
+
+    @property
+    def fmllr_gmm(self) -> tuple[Path, Path]:
+        """The GMM that adapts features, and its graph."""
+        model, graph = OWN_GMM if self.settings.own_gmm else ("transitions", "graph")
+        return self[model], self[graph]
 
 
 def _find(given: Path) -> Path:
@@ -53,10 +65,14 @@ def open_export(location: str | Path) -> Export:
     """Takes the folder, its `settings.json`, or the experiment's folder that holds it."""
     path = _find(Path(location).expanduser())
     settings, folder = _read_settings(path), path.parent
-    unused = [*(() if settings.own_gmm else OWN_GMM)]
-    unused += [] if settings.encoder_frame_ms else ["encoder"]
-    needed = (name for key, name in FILES.items() if key not in unused)
-    for file in map(folder.joinpath, needed):
+    later = {  # files that an older export lacks, and whether this one uses them
+        OWN_GMM: settings.own_gmm,
+        ALIGNING: bool(settings.aligning),
+        ("encoder",): bool(settings.encoder_frame_ms),
+    }
+    needed = FILES.keys() - {key for keys in later for key in keys}
+    needed |= {key for keys, used in later.items() if used for key in keys}
+    for file in (folder / name for key, name in FILES.items() if key in needed):
         if not file.is_file():
             raise WerflowError(f"{file}: no such file. Copy the whole folder, or export again.")
     header = tensors.load(folder / FILES["model"], ())[1]

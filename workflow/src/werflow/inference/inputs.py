@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from werflow.corpus.audio import AUDIO_ENDINGS, is_command
-from werflow.corpus.datadir import read_table
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.manifest import ids_for
 from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
-from werflow.files import nfc
 
 MANIFEST_ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
 SPEAKER_RULES = ("folder", "file", "all")
@@ -24,8 +22,10 @@ class Speech:
     utterances: list[Utterance]
     folder: Path | None = None
     """Its Kaldi data directory."""
-    recordings: dict[str, str] = field(default_factory=dict)
-    """The recording of each utterance that is a segment."""
+
+
+def is_manifest(path: Path) -> bool:
+    return path.is_file() and path.name.lower().endswith(MANIFEST_ENDINGS)
 
 
 def _is_datadir(path: Path) -> bool:
@@ -35,11 +35,7 @@ def _is_datadir(path: Path) -> bool:
 def _datadir(folder: Path, audio: bool, problems: Problems) -> Speech:
     if audio and not (folder / "wav.scp").exists():
         raise WerflowError(f"{folder}: this model reads audio, and there is no wav.scp here.")
-    utterances = read_dataset(str(folder), problems, audio)
-    segments = folder / "segments"
-    table = read_table(segments, problems) if audio and segments.exists() else {}
-    recordings = {key: nfc(line.split()[0]) for key, (_, line) in table.items() if line}
-    return Speech(utterances, folder, recordings)
+    return Speech(read_dataset(str(folder), problems, audio), folder)
 
 
 def _audio_files(path: Path) -> list[Path]:
@@ -59,37 +55,43 @@ def _audio_files(path: Path) -> list[Path]:
     return files
 
 
-def _bare(files: Sequence[Path], speakers: str) -> Speech:
+def bare_files(files: Sequence[Path], speakers: str) -> Speech:
     paths = list({file.absolute(): str(file) for file in files}.values())
     ids = ids_for([os.fsencode(path).decode(errors="replace") for path in paths])
-    utterances = []
-    for key, path in zip(ids, paths, strict=True):
-        folder = ascii(os.path.dirname(os.path.abspath(path)))
+    folders = [os.path.dirname(os.path.abspath(path)) for path in paths]
+    distinct = list(dict.fromkeys(folders))
+    readable = [os.fsencode(f"{each}.d").decode(errors="backslashreplace") for each in distinct]
+    names, utterances = dict(zip(distinct, ids_for(readable), strict=True)), []
+    for key, path, folder in zip(ids, paths, map(names.__getitem__, folders), strict=True):
         speaker = {"folder": folder, "file": key, "all": "all"}[speakers]
         utterances.append(Utterance(key, speaker, audio=path))
     return Speech(utterances)
 
 
-def _check_distinct(sets: Sequence[Speech], problems: Problems) -> None:
+def check_distinct(sets: Sequence[Speech], problems: Problems) -> None:
     seen: set[str] = set()
     for utterance in (each for speech in sets for each in speech.utterances):
         if not utterance.id or utterance.id in seen:
             problems.error(
                 f"{utterance.place or utterance.audio or 'the inputs'}: the id {utterance.id!r} "
-                "is empty or taken. Rename it, or transcribe the inputs one at a time.",
+                "is empty or taken. Rename it, or give the inputs one at a time.",
                 "ids",
             )
         seen.add(utterance.id)
+
+
+def check_request(given: Sequence[str | Path], speakers: str) -> None:
+    if speakers not in SPEAKER_RULES:
+        raise WerflowError(f"speakers is one of {', '.join(SPEAKER_RULES)}, not {speakers!r}.")
+    if not given:
+        raise WerflowError("name at least one audio file, folder, data directory or manifest.")
 
 
 def read_inputs(
     given: Sequence[str | Path], types: Sequence[str], speakers: str, problems: Problems
 ) -> list[Speech]:
     """Datasets in the order given, then all bare files. `types` are the feature streams'."""
-    if speakers not in SPEAKER_RULES:
-        raise WerflowError(f"speakers is one of {', '.join(SPEAKER_RULES)}, not {speakers!r}.")
-    if not given:
-        raise WerflowError("name at least one audio file, folder, data directory or manifest.")
+    check_request(given, speakers)
     sets, files = [], []
     for path in (Path(each).expanduser() for each in given):
         with problems.collect():
@@ -102,10 +104,10 @@ def read_inputs(
                     f"{path}: this model was trained on Kaldi's features, and cannot make them "
                     "from audio. Give a data directory with a feats.scp made as in training."
                 )
-            elif path.is_file() and path.name.lower().endswith(MANIFEST_ENDINGS):
+            elif is_manifest(path):
                 sets.append(Speech(read_dataset(str(path), problems)))
             else:
                 files += _audio_files(path)
-    sets += [_bare(files, speakers)] if files else []
-    _check_distinct(sets, problems)
+    sets += [bare_files(files, speakers)] if files else []
+    check_distinct(sets, problems)
     return sets

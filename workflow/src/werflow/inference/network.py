@@ -15,6 +15,8 @@ from werflow.inference.exported import Export
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 
+DEVICES = ("auto", "cpu", "cuda")
+
 
 def _unpack(archive: Path, folder: Path) -> None:
     try:
@@ -53,18 +55,24 @@ def _in_place_of_namesakes(code: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _on(device: str) -> Iterator[torch.device]:
-    """`computing` flushes denormal numbers to zero, which the caller's own code may not expect."""
-    flushed = sys.float_info.min / 2 == 0
+def running(device: str, threads: int, scratch: Path) -> Iterator[torch.device]:
+    """What a network is loaded and run in. The caller's own settings of torch come back after."""
+    flushed, own_threads = sys.float_info.min / 2 == 0, torch.get_num_threads()
     try:
-        with computing(device, torch.get_num_threads()) as chosen:
+        with computing(device, threads) as chosen, _in_place_of_namesakes(scratch / "code"):
             yield chosen
     finally:
         torch.set_flush_denormal(flushed)
+        torch.set_num_threads(own_threads)
 
 
 @contextmanager
-def loaded(export: Export, device: str, trust_code: bool, scratch: Path) -> Iterator[Acoustic]:
+def loaded(
+    export: Export, device: str, threads: int, trust_code: bool, scratch: Path
+) -> Iterator[Acoustic]:
+    """The block is `running`."""
+    if device not in DEVICES:
+        raise WerflowError(f"device is one of {', '.join(DEVICES)}, not {device!r}.")
     arrays, header = tensors.load(export["model"])
     custom = [each for each in header["model"]["networks"].values() if each["type"] == "custom"]
     if custom and not trust_code:
@@ -78,5 +86,5 @@ def loaded(export: Export, device: str, trust_code: bool, scratch: Path) -> Iter
     for network in custom:
         if member := export.settings.libraries.get(network["library"]):
             network["library"] = str(_library_file(code, member, network["class"]))
-    with _on(device) as chosen, _in_place_of_namesakes(code):
+    with running(device, threads, scratch) as chosen:
         yield Acoustic.from_arrays(arrays, header, chosen)

@@ -1,66 +1,93 @@
-"""Utterances as the decoder takes them: a long one is cut at its pauses, to bound memory."""
+"""Utterances as the decoder takes them: a long one is cut into its stretches of speech."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-
-import numpy as np
+from typing import NamedTuple
 
 from werflow.corpus import audio
+from werflow.corpus.chunks import speaker_groups
 from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
+from werflow.features.extractors import from_audio
+from werflow.inference import voices
+from werflow.inference.vad import Span, find_speech
 
 LONGEST = 60.0  # seconds
-SEARCHED = (15.0, 30.0)  # seconds into a piece, where its end is sought
-RATE = 8000
-HOP = RATE // 100
-PAUSE_FRAMES = 30
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
     utterance: Utterance
-    span: tuple[float, float] | None
+    span: Span | None
+    voice: int | None = None
+    """In a long utterance, which pieces sound alike."""
 
     @property
     def offset(self) -> float:
         return self.span[0] if self.span else 0.0
 
 
-def _quietest(sound: audio.Recording, start: float, end: float) -> float:
-    samples = audio.read_samples(sound, (start, end), RATE)
-    energy = samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
-    smoothed = np.convolve(energy, np.ones(PAUSE_FRAMES), "valid")
-    return start + (int(smoothed.argmin()) + PAUSE_FRAMES // 2) * HOP / RATE
+def adaptation_groups(utterances: Sequence[Utterance], pieces: Sequence[Piece]) -> list[str]:
+    """Whose mean and transform each piece takes: its speaker's, or its voice's."""
+    speakers = speaker_groups(utterances)
+    return [
+        speakers[each.utterance.id] if each.voice is None else f"{each.utterance.id} {each.voice}"
+        for each in pieces
+    ]
 
 
-def _cut(utterance: Utterance, start: float, end: float) -> Iterator[Piece]:
+class Extent(NamedTuple):
+    """Where an utterance lies, in seconds."""
+
+    start: float
+    end: float
+    recording_seconds: float
+
+    @property
+    def long(self) -> bool:
+        return self.end - self.start > LONGEST
+
+
+def locate(utterance: Utterance, seconds: float) -> Extent:
+    """In its recording of `seconds`, which it must fit."""
+    start, end = utterance.span or (0.0, -1.0)
+    extent = Extent(start, seconds if end < 0 else min(end, seconds), seconds)
+    if not extent.long or end > seconds + audio.OVERSHOOT:
+        audio.duration(seconds, utterance.span)
+    return extent
+
+
+def cut_long(utterance: Utterance, extent: Extent | None) -> list[Piece]:
+    """A long one in which nobody speaks has no pieces at all."""
+    if not (extent and extent.long):
+        return [Piece(utterance, utterance.span)]
     assert utterance.audio
     with audio.opened(utterance.audio) as sound:
-        while end - start > SEARCHED[0] + SEARCHED[1]:
-            pause = _quietest(sound, start + SEARCHED[0], start + SEARCHED[1])
-            yield Piece(utterance, (start, pause))
-            start = pause
-    yield Piece(utterance, (start, end))
+        spans = find_speech(sound, extent.start, extent.end)
+    place = utterance.place or utterance.audio
+    heard = from_audio(((utterance.audio, each, place) for each in spans), voices.FEATURES)
+    return [Piece(utterance, *each) for each in zip(spans, voices.group_voices(heard), strict=True)]
 
 
-def _pieces(utterance: Utterance, seconds: float, may_cut: bool) -> list[Piece]:
-    start, end = utterance.span or (0.0, -1.0)
-    last = seconds if end < 0 else min(end, seconds)
-    if may_cut and last - start > LONGEST and end <= seconds + audio.OVERSHOOT:
-        return list(_cut(utterance, start, last))
-    audio.duration(seconds, utterance.span)
-    return [Piece(utterance, utterance.span)]
+def recording_lengths() -> Callable[[str], float]:
+    """Decodes all of a recording, once, so that nothing in it can fail later."""
+    return cache(lambda source: audio.probe(source).seconds)
 
 
-def audio_pieces(utterances: list[Utterance], may_cut: bool, problems: Problems) -> list[Piece]:
-    """Opens every recording, so that a bad one is reported before any decoding."""
-    probe, pieces = cache(audio.probe), []
-    for utterance in (each for each in utterances if each.audio is not None):
+def check_audio(
+    utterances: list[Utterance], may_cut: bool, problems: Problems
+) -> dict[str, Extent]:
+    """Without `may_cut`, no extents are given, so that nothing is cut."""
+    length, found = recording_lengths(), {}
+    for utterance in utterances:
         try:
-            pieces += _pieces(utterance, probe(utterance.audio).seconds, may_cut)
+            if utterance.audio is not None and may_cut:
+                found[utterance.id] = locate(utterance, length(utterance.audio))
+            elif utterance.audio is not None:
+                audio.duration(length(utterance.audio), utterance.span)
         except WerflowError as error:
             named = "" if str(error).startswith(f"{utterance.audio}:") else utterance.audio
             place = utterance.place or named
             problems.error(f"{place}: {error}" if place else str(error), str(error)[-25:])
-    return pieces
+    return found

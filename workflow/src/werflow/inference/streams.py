@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from werflow.config.data import Features
-from werflow.corpus.chunks import speaker_groups
 from werflow.corpus.sources import Source, survey_matrices
 from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError, suggest
 from werflow.features.streams import FeatureSource, read_stream
 from werflow.inference.exported import Export
 from werflow.inference.inputs import Speech
-from werflow.inference.pieces import Piece
+from werflow.inference.pieces import Piece, adaptation_groups
 from werflow.kaldi.ark import Matrix
 from werflow.kaldi.programs import Kaldi
 
@@ -50,16 +49,15 @@ class Stream:
         source = self.matrices.items[utterance.id].source if self.matrices else str(utterance.audio)
         return FeatureSource(utterance.id, group, source, piece.span, utterance.place or source)
 
-    def _groups(self, speech: Speech) -> dict[str, str]:
+    def _groups(self, speech: Speech, pieces: Sequence[Piece]) -> list[str]:
         if self.cmvn:
-            return {u.id: u.speaker for u in speech.utterances}
+            return [each.utterance.speaker for each in pieces]
         if self.settings.cmvn == "speaker":
-            return speaker_groups(speech.utterances)
-        return {u.id: u.id for u in speech.utterances}
+            return adaptation_groups(speech.utterances, pieces)
+        return list(map(str, range(len(pieces))))
 
     def sources(self, speech: Speech, pieces: Sequence[Piece]) -> list[FeatureSource]:
-        groups = self._groups(speech)
-        return [self._source(piece, groups[piece.utterance.id]) for piece in pieces]
+        return list(map(self._source, pieces, self._groups(speech, pieces)))
 
     def read(self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi) -> Iterator[Matrix]:
         sources = self.sources(speech, pieces)

@@ -1,21 +1,18 @@
 """From the user's inputs to transcripts, a bounded batch at a time."""
 
-import sys
-import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import groupby
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from werflow.data.store import Index, Table
 from werflow.decoding.paths import chosen_paths
-from werflow.decoding.rescoring import rescore
 from werflow.decoding.scores import rounded
-from werflow.decoding.search import decode_scores
 from werflow.decoding.timing import Word, WordAligner, joined_words, timed_words
 from werflow.engine.digests import Facts
 from werflow.errors import Problems, WerflowError
@@ -24,48 +21,55 @@ from werflow.inference.adaptation import adapted
 from werflow.inference.encoding import Encoding
 from werflow.inference.exported import Export, open_export
 from werflow.inference.inputs import Speech, read_inputs
-from werflow.inference.pieces import Piece, audio_pieces
+from werflow.inference.pieces import Extent, Piece, check_audio, cut_long
+from werflow.inference.searches import Searches, temporary_kaldi, transient_searches
 from werflow.inference.streams import Archives, Stream, find_stream
 from werflow.inference.transcript import Transcript
-from werflow.kaldi import install
-from werflow.kaldi.ark import Matrix, as_compressed, write_ark
+from werflow.kaldi.ark import Matrix, as_compressed
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.training import inference
 from werflow.training.acoustic import Acoustic
 
-# The graph is read again for each batch, and its scores wait in a temporary file.
-BATCH_FRAMES = 60_000
-BATCH_CELLS = 2**26
-DEVICES = ("auto", "cpu", "cuda")
+BATCH_FRAMES = 60_000  # whose lattices wait in a temporary file
 
 Scores = Iterator[tuple[str, Matrix]]
 """Keyed by the piece's number: Kaldi never sees the user's ids, which pieces share."""
 
 
 @dataclass(frozen=True)
-class _Set:
+class Checked:
+    """A set in which nothing is left to fail."""
+
     speech: Speech
-    pieces: list[Piece]
+    extents: dict[str, Extent]
     streams: dict[str, Stream]
 
 
-def _survey(
-    export: Export, given: Sequence[str | Path], speakers: str, archives: Archives, scratch: Path
-) -> list[_Set]:
+def survey(
+    export: Export,
+    given: Sequence[str | Path],
+    times: bool,
+    speakers: str,
+    archives: Archives,
+    scratch: Path,
+) -> list[Checked]:
+    if times and not export.settings.word_bounds:
+        raise WerflowError(
+            f"{export.folder}: this model gives no word times, since its graph came without "
+            "phones/align_lexicon.int or phones/word_boundary.int. Copy one from the lang "
+            "directory into the graph's, and export again."
+        )
     problems, facts, sets = Problems(), Facts(scratch / "facts.json"), []
     types = [settings.type for settings in export.streams.values()]
     archives.check(export, problems)
     problems.raise_errors()
     for speech in read_inputs(given, types, speakers, problems):
-        if set(types) == {"kaldi"}:
-            pieces = [Piece(utterance, None) for utterance in speech.utterances]
-        else:
-            pieces = audio_pieces(speech.utterances, "kaldi" not in types, problems)
+        extents = check_audio(speech.utterances, "kaldi" not in types, problems)
         with problems.collect():
             find = partial(find_stream, export, speech=speech, archives=archives, facts=facts)
             streams = {name: find(name, problems=problems) for name in export.streams}
-            sets.append(_Set(speech, pieces, streams))
+            sets.append(Checked(speech, extents, streams))
     problems.raise_errors()
     return sets
 
@@ -82,70 +86,63 @@ def _runs(tables: Iterable[Table]) -> Iterator[list[Table]]:
         yield run
 
 
-def _batch(scores: Scores) -> Scores:
+def _batch(scores: Scores, keys: list[str]) -> Scores:
+    """The first few, whose keys are added to `keys`."""
     frames = 0
     for key, matrix in scores:
+        keys.append(key)
         yield key, matrix
         frames += len(matrix)
-        if frames >= BATCH_FRAMES or frames * matrix.shape[1] >= BATCH_CELLS:
+        if frames >= BATCH_FRAMES:
             return
 
 
-@dataclass(frozen=True)
-class _Recogniser:
-    export: Export
-    acoustic: Acoustic
-    kaldi: Kaldi
-    times: bool
+def _moved(word: Word, offset: float) -> Word:
+    return replace(word, start=round(word.start + offset, 2), end=round(word.end + offset, 2))
 
-    @cached_property
-    def _symbols(self) -> dict[int, str]:
-        return read_symbols(self.export["words"])
 
-    @cached_property
-    def _encoding(self) -> Encoding:
-        return Encoding(self.export, self.acoustic.device)
+class Recogniser:
+    """A loaded export. Its network must be `running` while it is used."""
 
-    def _stream(self, given: _Set, name: str) -> Iterator[Matrix]:
-        with tempfile.TemporaryDirectory(dir=self.kaldi.scratch) as folder:
-            kaldi, speech, pieces = (
-                replace(self.kaldi, scratch=Path(folder)),
-                given.speech,
-                given.pieces,
-            )
-            if (stream := given.streams[name]).settings.type == "encoder":
+    def __init__(self, export: Export, acoustic: Acoustic, searches: Searches) -> None:
+        self.export, self.acoustic, self.searches = export, acoustic, searches
+        self._symbols = read_symbols(export["words"])
+        encoded = any(each.type == "encoder" for each in export.streams.values())
+        self._encoding = Encoding(export, acoustic.device) if encoded else None
+
+    def _stream(
+        self, outer: Kaldi, given: Checked, pieces: Sequence[Piece], name: str
+    ) -> Iterator[Matrix]:
+        with outer.apart() as kaldi:
+            stream, speech = given.streams[name], given.speech
+            if self._encoding and stream.settings.type == "encoder":
                 yield from self._encoding.read(name, stream.sources(speech, pieces), kaldi.scratch)
                 return
             matrices = stream.read(speech, pieces, kaldi)
-            compact = name in self.acoustic.compact
+            compact, passes = name in self.acoustic.compact, self.searches.adapting
             if name in self.export.adapted:
-                matrices = adapted(kaldi, self.export, speech, pieces, matrices, compact)
+                matrices = adapted(kaldi, self.export, passes, speech, pieces, matrices, compact)
             yield from map(as_compressed, matrices) if compact else matrices
 
-    def _tables(self, given: _Set) -> Iterator[Table]:
-        streams = [self._stream(given, name) for name in given.streams]
+    def _tables(self, kaldi: Kaldi, given: Checked, pieces: Sequence[Piece]) -> Iterator[Table]:
+        streams = [self._stream(kaldi, given, pieces, name) for name in given.streams]
         index = Index(sizes={}, compact=self.acoustic.compact)
-        for piece, matrices in zip(given.pieces, zip(*streams, strict=True), strict=True):
+        for piece, matrices in zip(pieces, zip(*streams, strict=True), strict=True):
             named = dict(zip(given.streams, matrices, strict=True))
             yield index.add(piece.utterance.id, named, None)
 
-    def _scores(self, given: _Set) -> Iterator[Matrix]:
+    def _scores(self, tables: Iterable[Table]) -> Iterator[Matrix]:
         settings = self.export.settings
-        for run in _runs(self._tables(given)):
+        for run in _runs(tables):
             table, lengths = np.concatenate(run), [len(rows) for rows in run]
             scores = inference.scores(self.acoustic, table, lengths, settings.output)
             yield from map(rounded, scores) if settings.rounded_scores else scores
 
-    def _decode(self, kaldi: Kaldi, scores: Path) -> dict[str, list[Word]]:
-        export, settings, made = self.export, self.export.settings, kaldi.scratch / "made.lat"
+    def _words(self, kaldi: Kaldi, made: Path, times: bool) -> dict[str, list[Word]]:
+        export, settings = self.export, self.export.settings
         model, weights = export["transitions"], (settings.lm_weight, settings.penalty)
-        decode_scores(kaldi, settings.decode, model, export["graph"], scores, made)
-        if settings.rescore:
-            rescore(
-                kaldi, made, export["old_lm"], export["new_lm"], made := made.with_stem("rescored")
-            )
         try:
-            if self.times and (kind := settings.word_bounds):
+            if times and (kind := settings.word_bounds):
                 aligner = WordAligner(kind, export["word_bounds"], model, settings.frame_shift)
                 return timed_words(kaldi, made, weights, settings.mbr, aligner, self._symbols)
             (paths,) = chosen_paths(kaldi, [[made]], [weights], settings.mbr)
@@ -155,45 +152,39 @@ class _Recogniser:
             }
         except KeyError as error:
             raise WerflowError(
-                f"{export['words']} lacks word {error} of {export['graph']}. Export again."
+                f"{export.folder}: words.txt lacks word {error} of the graph. Export again."
             ) from None
 
-    def _heard(self, given: _Set) -> Iterator[tuple[Piece, list[Word]]]:
-        scores = ((str(number), matrix) for number, matrix in enumerate(self._scores(given)))
+    def _heard(self, outer: Kaldi, tables: Iterable[Table], times: bool) -> Iterator[list[Word]]:
+        """Each piece's words, timed from its start."""
+        scores = ((str(n), matrix) for n, matrix in enumerate(self._scores(tables)))
         ignored = set(self.export.settings.ignore)
-        while True:
-            with tempfile.TemporaryDirectory(dir=self.kaldi.scratch) as folder:
-                archive = Path(folder, "scores.ark")
-                if not (keys := write_ark(archive, _batch(scores))):
-                    return
-                words = self._decode(replace(self.kaldi, scratch=Path(folder)), archive)
-            for key in keys:
-                yield (
-                    given.pieces[int(key)],
-                    [w for w in words.get(key, []) if w.text not in ignored],
-                )
+        for first in scores:  # so that adaptation is over before the search reads its graph
+            with outer.apart() as kaldi:
+                keys: list[str] = []
+                batch = _batch(chain([first], scores), keys)
+                self.searches.decoding(batch, lattices := kaldi.scratch / "made.lat")
+                words = self._words(kaldi, lattices, times)
+            yield from ([w for w in words.get(key, []) if w.text not in ignored] for key in keys)
 
-    def transcripts(self, given: _Set) -> Iterator[Transcript]:
-        for key, heard in groupby(self._heard(given), lambda pair: pair[0].utterance.id):
-            words = tuple(_moved(word, piece.offset) for piece, some in heard for word in some)
-            recording = given.speech.recordings.get(key, key)
-            text = " ".join(word.text for word in words)
-            yield Transcript(key, recording, text, words if self.times else None)
-
-
-def _moved(word: Word, offset: float) -> Word:
-    return replace(word, start=round(word.start + offset, 2), end=round(word.end + offset, 2))
-
-
-def _check_options(export: Export, times: bool, device: str) -> None:
-    if device not in DEVICES:
-        raise WerflowError(f"device is one of {', '.join(DEVICES)}, not {device!r}.")
-    if times and not export.settings.word_bounds:
-        raise WerflowError(
-            f"{export.folder}: this model gives no word times, since its graph came without "
-            "phones/align_lexicon.int or phones/word_boundary.int. Copy one from the lang "
-            "directory into the graph's, and export again."
-        )
+    def transcripts(self, kaldi: Kaldi, given: Checked, times: bool) -> Iterator[Transcript]:
+        utterances = given.speech.utterances
+        pieces = kaldi.map(lambda each: cut_long(each, given.extents.get(each.id)), utterances)
+        every = list(chain.from_iterable(pieces))
+        heard = self._heard(kaldi, self._tables(kaldi, given, every), times)
+        for utterance, own in zip(utterances, pieces, strict=True):
+            words = tuple(_moved(word, piece.offset) for piece in own for word in next(heard))
+            extent = given.extents.get(utterance.id)
+            yield Transcript(
+                utterance.id,
+                utterance.recording or utterance.id,
+                " ".join(word.text for word in words),
+                words if times else None,
+                utterance.speaker
+                if utterance.recording and utterance.speaker != utterance.id
+                else "",
+                extent.recording_seconds if extent else 0.0,
+            )
 
 
 def transcripts(
@@ -212,15 +203,14 @@ def transcripts(
     `adapt` is for `werflow bench`, which changes the loaded network. It is not public.
     """
     export = open_export(model)
-    _check_options(export, times, device)
-    with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
-        scratch = Path(folder)
-        sets = _survey(export, audio, speakers, Archives(scp or {}, pipe or {}), scratch)
-        with network.loaded(export, device, trust_code, scratch) as acoustic:
-            kaldi = Kaldi(install.locate(say=partial(print, file=sys.stderr)), scratch)
-            recogniser = _Recogniser(export, adapt(acoustic) if adapt else acoustic, kaldi, times)
+    threads, archives = torch.get_num_threads(), Archives(scp or {}, pipe or {})
+    with temporary_kaldi(threads) as kaldi:
+        sets = survey(export, audio, times, speakers, archives, kaldi.scratch)
+        with network.loaded(export, device, threads, trust_code, kaldi.scratch) as acoustic:
+            searches = transient_searches(kaldi, export)
+            recogniser = Recogniser(export, adapt(acoustic) if adapt else acoustic, searches)
             for given in sets:
-                yield from recogniser.transcripts(given)
+                yield from recogniser.transcripts(kaldi, given, times)
 
 
 def transcribe(model: str | Path, *audio: str | Path, **options: Any) -> list[Transcript]:

@@ -1,6 +1,6 @@
 """What was said, and when."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from werflow.decoding.timing import Word
 
@@ -13,6 +13,10 @@ class Transcript:
     text: str
     words: tuple[Word, ...] | None = None
     """None unless times were asked for."""
+    speaker: str = field(default="", compare=False)
+    """Empty unless a dataset names one."""
+    recording_seconds: float = field(default=0.0, compare=False)
+    """0 where features stand in for the audio."""
 
     def line(self) -> str:
         """In the form of Kaldi's `text`, and of `hyp.txt`."""

@@ -6,10 +6,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO, TypeVar
@@ -46,7 +46,7 @@ class Kaldi:
     log: IO[str] | None = None
     threads: int = 1
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         # Work is spread over processes; BLAS threads would only change the last bits.
         path = os.pathsep.join([*self.folders, os.environ.get("PATH", "")])
         single = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -65,7 +65,7 @@ class Kaldi:
         With `may_find_none`, it is no failure if no utterance comes through.
         """
         commands = [[str(word) for word in command] for command in pipeline]
-        environment = self._environment()
+        environment = self.environment()
         for program, *_ in commands:
             if not shutil.which(program, path=environment["PATH"]):
                 raise WerflowError(f"{program} is not among Kaldi's programs in {self.folders[0]}.")
@@ -89,16 +89,17 @@ class Kaldi:
                 with suppress(BrokenPipeError), first:  # its status says why it stopped reading
                     first.writelines(stdin)
             printed = source.read() if source else b""
-            self._judge(commands, [process.wait() for process in processes], logs, may_find_none)
+            self.judge(commands, [process.wait() for process in processes], logs, may_find_none)
         return printed.decode(errors="replace")
 
-    def _judge(
+    def judge(
         self,
         commands: list[list[str]],
         statuses: list[int],
         logs: Sequence[IO[bytes]],
-        may_find_none: bool,
+        may_find_none: bool = False,
     ) -> None:
+        """Raise the failure of a pipeline that has ended, if there was one."""
         failures = []
         for command, status, log in zip(commands, statuses, logs, strict=True):
             log.seek(0)
@@ -127,6 +128,15 @@ class Kaldi:
     def folder(self) -> Path:
         """A new folder in the scratch one, whose path is relative if that one's is."""
         return self.scratch / Path(tempfile.mkdtemp(dir=self.scratch)).name
+
+    @contextmanager
+    def apart(self) -> Iterator["Kaldi"]:
+        """The same programs, with a scratch folder that is removed after the block."""
+        folder = self.folder()
+        try:
+            yield replace(self, scratch=folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def plain(self, path: str | Path) -> Path:
         """A link to a file, under a name that Kaldi cannot take for a pipe, option or offset."""

@@ -60,6 +60,10 @@ class SpokenWord(NamedTuple):
     """Each phone's number, its first frame, and the frame after its last."""
     paused: bool
 
+    @property
+    def frames(self) -> tuple[int, int]:
+        return self.phones[0][1], self.phones[-1][2]
+
 
 def _timed_phones(line: str) -> tuple[str, list[tuple[int, int, int]]]:
     key, *fields = line.replace(" ; ", " ").split()

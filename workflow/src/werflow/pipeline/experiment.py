@@ -47,6 +47,8 @@ def experiment(name: str, corpus: Corpus) -> Results:
         model = train(f"{name}@round{number}", corpus, realign(corpus, hmm, model), start=model)
     systems = [score(rescore(system)) for system in decode(name, corpus, hmm, model)]
     gmm = decode_by_gmm(corpus, hmm)
+    # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
+    aligner = hmm.gmms or (train_gmms(corpus, lang) if lang else None)
     return Results(
         corpus,
         lang,
@@ -56,8 +58,8 @@ def experiment(name: str, corpus: Corpus) -> Results:
         saved=publish.saved_outputs(name, corpus, model),
         tables=[*publish.perplexity(name, corpus), *reviews(name, corpus)],
         on_request=[
-            *publish.export(hmm, model, systems),
-            *publish.alignments(name, corpus, hmm),
+            *publish.export(hmm, aligner, model, systems),
+            *publish.alignments(name, corpus, aligner),
             *publish.lang(name, lang, hmm),
             *publish.arpa(name, corpus),
             *(step for each in systems for step in publish.lattices(each.system)),

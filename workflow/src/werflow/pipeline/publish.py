@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Literal
 
-from werflow.corpus.sets import Corpus
+from werflow.corpus.sets import GMM_STREAM, Corpus
 from werflow.corpus.sources import FRAMES_PER_SECOND
 from werflow.decoding.alignments import Segment
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
-from werflow.inference.export import Example, ExportSettings, Fmllr
+from werflow.inference.export import Aligning, Example, ExportSettings, Fmllr
 from werflow.pipeline.decoding import System
+from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.hmm import DecodingGraph, Hmm
 from werflow.pipeline.lang import Lang as Language
 from werflow.pipeline.lang import estimated_lms, transcripts
@@ -28,6 +29,7 @@ from werflow.steps.publish import (
     PublishModel,
     SaveOutput,
     Timed,
+    Written,
 )
 
 
@@ -92,19 +94,37 @@ def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
         found, ends = [], dict[str, float]()
         for u in utterances:
             start = u.span[0] if u.span else 0.0
-            end, recording = start + items[u.id].frames / FRAMES_PER_SECOND, u.recording or u.id
-            ends[recording] = max(ends.get(recording, 0), end)
+            item, recording = items[u.id], u.recording or u.id
+            end = start + item.frames / FRAMES_PER_SECOND
+            ends[recording] = item.recording_seconds or max(ends.get(recording, 0), end)
             found.append((u.id, u.speaker, recording, start, end))
         return [Segment(*each, ends[each[2]]) for each in found]
 
-    lines = (f"{u.id} {u.speaker} {u.recording} {u.span} {items[u.id].frames}" for u in utterances)
-    digest = corpus.survey.once(("segments", id(items)), lambda: digest_lines(lines))
+    def digest_them() -> str:
+        lengths = ((items[u.id].frames, items[u.id].recording_seconds) for u in utterances)
+        rows = zip(utterances, lengths, strict=True)
+        return digest_lines(f"{u.id} {u.speaker} {u.recording} {u.span} {n}" for u, n in rows)
+
+    digest = corpus.survey.once(("segments", id(items)), digest_them)
     return Manifest(digest, segments, f"segments of {name}")
 
 
-def alignments(name: str, corpus: Corpus, hmm: Hmm) -> list[Alignments]:
+def _written(corpus: Corpus, name: str) -> Written | None:
+    if not (spelling := corpus.spelling):
+        return None
+    utterances = corpus.utterances(name)
+
+    def gather() -> Manifest[dict[str, str]]:
+        return Manifest.of({u.id: u.written or "" for u in utterances}, f"transcripts of {name}")
+
+    return Written(
+        text=corpus.survey.once(("as written", id(utterances)), gather), spelling=spelling
+    )
+
+
+def alignments(name: str, corpus: Corpus, gmms: Gmms | None) -> list[Alignments]:
     """By the last GMM, for each set that has transcripts."""
-    if not (gmms := hmm.gmms):
+    if not gmms:
         return []
     return [
         Alignments(
@@ -121,6 +141,7 @@ def alignments(name: str, corpus: Corpus, hmm: Hmm) -> list[Alignments]:
             model=gmms.final.model,
             segments=_segments(corpus, each),
             phones=gmms.lang.phones,
+            written=_written(corpus, each),
         )
         for each in corpus.config.used_sets
         if any(utterance.text for utterance in corpus.utterances(each))
@@ -157,7 +178,28 @@ def _whole(corpus: Corpus, model: File) -> File:
     return model if model.maker else corpus.survey.file(model.location)
 
 
-def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
+def _aligning(gmms: Gmms | None) -> tuple[Aligning | None, dict[str, File | None]]:
+    """Its files serve fMLLR too."""
+    if not gmms:
+        return None, {}
+    corpus, config = gmms.corpus, gmms.corpus.config
+    settings = Aligning(
+        features=corpus.feature_settings(GMM_STREAM),
+        context=config.gmm.lda.context,
+        phones=gmms.lang.phones,
+        spelling=corpus.spelling,
+    )
+    return settings, {
+        "gmm": gmms.final.model,
+        "gmm_tree": gmms.final.tree,
+        "transform": gmms.transform,
+        "unadapted": gmms.unadapted,
+        "lexicon": corpus.survey.file(config.lexicon) if config.lexicon else None,
+        "g2p": gmms.lang.g2p,
+    }
+
+
+def export(hmm: Hmm, aligner: Gmms | None, trained: Model, systems: list[Scored]) -> list[Export]:
     """The first decoded output, with the graph of the first test set."""
     if not systems:
         return []
@@ -168,6 +210,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
     own = hmm.gmm_graph if gmms and hmm.targets else None
     bounds_kind, bounds = _word_bounds(corpus, graph)
     libraries, members = own_archive(corpus)
+    aligning, of_aligner = _aligning(aligner)
     sources = {
         "model": trained.weights,
         "transitions": _whole(corpus, graph.model),
@@ -176,11 +219,9 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         "word_bounds": bounds,
         "old_lm": lms.old if lms else None,
         "new_lm": lms.new if lms else None,
-        "transform": gmms.transform if gmms else None,
-        "unadapted": gmms.unadapted if gmms else None,
         "encoder": cut_encoder(corpus) if config.encoder else None,
-        "gmm": own.model if own else None,
         "gmm_graph": own.hclg if own else None,
+        **of_aligner,
     }
     settings = ExportSettings(
         experiment=system.name,
@@ -197,6 +238,7 @@ def export(hmm: Hmm, trained: Model, systems: list[Scored]) -> list[Export]:
         frame_shift=hmm.subsampling / FRAMES_PER_SECOND,
         encoder_frame_ms=config.encoder.frame_ms if config.encoder else None,
         own_gmm=bool(own),
+        aligning=aligning,
     )
     step = Export(
         at={"system": system.name},

@@ -11,11 +11,13 @@ from werflow.engine.inputs import Manifest
 from werflow.engine.step import in_order
 from werflow.pipeline.experiment import Results
 from werflow.pipeline.scoring import Scored
+from werflow.steps.publish import Alignments
 from werflow.steps.report import Charts, Evidence, Report
 from werflow.steps.scoring import Wer
 
 TEMPLATE = PACKAGE / "report/page.html.j2"
 AUDIO_LISTS = ("wav.scp", "segments")
+MOST_RANKED = 50 * 360_000  # frames, since one job holds all of a set's alignments
 
 
 def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool, Reading]]:
@@ -25,6 +27,19 @@ def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool, Reading]]:
     digests = (corpus.survey.facts.digest(str(path)) for path in lists if path.is_file())
     dataset = (location, heard, corpus.selection(name).reading)
     return Manifest(digest_lines([repr(dataset), *digests]), lambda: dataset)
+
+
+def _suspects(experiments: Mapping[str, Results]) -> list[Evidence]:
+    """Of the first experiment that aligns. Training and dev sets are aligned already."""
+    for each in experiments.values():
+        if steps := [step for step in each.on_request if isinstance(step, Alignments)]:
+            corpus, tables = each.corpus, {step.at["set"]: step.out.quality for step in steps}
+            return [
+                Evidence(alignment=tables[name], dataset=_dataset(corpus, name))
+                for name in dict.fromkeys([*corpus.config.use.train, *corpus.config.use.dev])
+                if name in tables and corpus.frames(name) <= MOST_RANKED
+            ]
+    return []
 
 
 def report(
@@ -45,5 +60,6 @@ def report(
             for each in systems
             for name, step in each.sets.items()
         ],
+        suspects=_suspects(experiments),
         template=next(iter(experiments.values())).corpus.survey.file(TEMPLATE),
     )

@@ -17,6 +17,7 @@ from werflow.report.clips import Clip, Clips, Dataset
 from werflow.report.privacy import shareable
 from werflow.report.run import MEASURES, Run, Score
 from werflow.report.stages import stages
+from werflow.report.suspects import Suspects, read_suspects
 from werflow.scoring.errors import Pair
 from werflow.scoring.summary import read_alignments
 
@@ -52,13 +53,16 @@ def _results(run: Run, evidence: Sequence[Evidence]) -> list[_Result]:
     return sorted(results, key=lambda result: run.systems.index(result.score["experiment"]))
 
 
-def _add_clips(results: list[_Result]) -> None:
+def _add_clips(results: list[_Result], suspects: list[Suspects]) -> None:
     """Rank by rank, so that a budget that runs out has served every result's worst."""
     clips = Clips()
     for rank in range(mistakes.SHOWN):
         for result in (each for each in results if rank < len(each.worst)):
             key = result.worst[rank].id
             result.clips[key] = clips.take(result.dataset, key)
+        for table in (each for each in suspects if rank < len(each.rows)):
+            key = table.rows[rank]["utterance"]
+            table.clips[key] = clips.take(table.dataset, key)
 
 
 def duration(seconds: float) -> str:
@@ -103,13 +107,16 @@ def render(
     evidence: Sequence[Evidence],
     charts: Mapping[str, str],
     provenance: Mapping[str, Any],
+    quality: Sequence[Evidence] = (),
 ) -> str:
-    """`evidence` goes with `run.score_files`, one for one."""
+    """`evidence` goes with `run.score_files`, one for one. `quality` has sets' `quality.csv`."""
     results = _results(run, evidence)
-    _add_clips(results)
+    suspects = [read_suspects(each.alignment, each.dataset) for each in quality]
+    _add_clips(results, suspects)
     values = {
         "run": run,
         "results": results,
+        "suspects": suspects,
         "measures": MEASURES,
         "charts": {name: Path(path).read_bytes() for name, path in charts.items()},
         "stages": stages(run.jobs, run.samples),

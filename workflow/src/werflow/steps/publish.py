@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from werflow.corpus.normalise import Spelling, Token
 from werflow.data.outputs import save_output
 from werflow.decoding.alignments import AlignedChunk, Segment, write_alignments
 from werflow.decoding.lattices import join_lattices
@@ -119,11 +120,23 @@ class Timed(Value):
     features: File
 
 
+class Written(Value):
+    """Transcripts as they were before normalising."""
+
+    text: Manifest[dict[str, str]]
+    spelling: Spelling
+
+    def tokens(self) -> dict[str, list[Token]]:
+        normaliser = self.spelling.normaliser()
+        return {key: normaliser.tokens(text) for key, text in self.text.read().items()}
+
+
 class Alignments(Result, KaldiStep):
     chunks: list[Timed]
     model: File
     segments: Manifest[list[Segment]]
     phones: Phones
+    written: Written | None
     threads: Unkeyed[int] = 8
 
     class Outputs(Files):
@@ -138,8 +151,9 @@ class Alignments(Result, KaldiStep):
             for each in self.chunks
         )
         segments, folder = self.segments.read(), out.folder.path
+        written = self.written.tokens() if self.written else None
         if failed := write_alignments(
-            kaldi(job), self.phones, self.model.path, chunks, segments, folder
+            kaldi(job), self.phones, self.model.path, chunks, segments, folder, written=written
         ):
             screen.say(
                 f"Warning: {len(failed)} of {len(segments)} utterances, such as {failed[0]!r}, "
@@ -170,6 +184,9 @@ class Export(Result):
         encoder: File
         gmm: File
         gmm_graph: File
+        gmm_tree: File
+        lexicon: File
+        g2p: File
 
     def run(self, out: Outputs, job: Job) -> None:
         sources, code = named_paths(self.sources), named_paths(self.own_code)

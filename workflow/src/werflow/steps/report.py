@@ -52,7 +52,7 @@ class Charts(OfTheRun):
 
 
 class Evidence(Value):
-    """What lets the page show and play a scored set's errors."""
+    """What lets the page show and play a set's errors: a system's, or its transcripts'."""
 
     alignment: File
     dataset: Manifest[tuple[str, bool, Reading]]
@@ -62,6 +62,7 @@ class Evidence(Value):
 class Report(OfTheRun):
     charts: dict[str, File]
     evidence: list[Evidence]
+    suspects: list[Evidence]
     template: File
 
     class Outputs(Files):
@@ -71,11 +72,12 @@ class Report(OfTheRun):
         from werflow.report import page
         from werflow.report.clips import Dataset
 
-        evidence = [
-            page.Evidence(each.alignment.location, Dataset(*each.dataset.read()))
-            for each in self.evidence
-        ]
+        evidence, suspects = (
+            [page.Evidence(each.alignment.location, Dataset(*each.dataset.read())) for each in own]
+            for own in (self.evidence, self.suspects)
+        )
         provenance, charts = read_json(self.summary.path)["provenance"], _names(self.charts)
-        text = page.render(self.template.location, self._run(), evidence, charts, provenance)
+        template = self.template.location
+        text = page.render(template, self._run(), evidence, charts, provenance, suspects)
         out.page.path.write_text(text, encoding="utf-8")
         screen.say(f"The report is {job.destinations['page']}")

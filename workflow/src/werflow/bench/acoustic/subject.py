@@ -113,7 +113,7 @@ def loaded(spec: Spec, settings: AcousticSettings, resources: ExitStack) -> Acou
         scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="werflow-")))
         export = open_export(str(spec.model))
         return resources.enter_context(
-            network.loaded(export, spec.device, spec.trust_code, scratch)
+            network.loaded(export, spec.device, torch.get_num_threads(), spec.trust_code, scratch)
         )
     if kind == "checkpoint":
         return _checkpoint(spec, device)

@@ -1,0 +1,139 @@
+"""`werflow align`, with the export of a small run."""
+
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from praatio import textgrid
+from typer.testing import CliRunner
+
+from support import read_table, write_table
+from werflow.cli import app
+from werflow.errors import WerflowError
+from werflow.inference import aligner, pieces
+from werflow.kaldi.ark import read_ark, write_ark
+from werflow.kaldi.gaussians import read_gaussians
+
+
+def align(model, given, out):
+    command = ["align", str(model), str(given), "--out", str(out), "--cores=1"]
+    return CliRunner().invoke(app, command, catch_exceptions=False)
+
+
+def tier(path, name="words"):
+    return list(map(tuple, textgrid.openTextgrid(str(path), False).getTier(name).entries))
+
+
+def quality(folder):
+    return list(csv.DictReader((folder / "quality.csv").read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def said(trained):
+    return {
+        trained / f"audio/{k}.flac": t for k, t in read_table(trained / "data/dev/text").items()
+    }
+
+
+@pytest.fixture
+def folder(said, tmp_path):
+    (folder := tmp_path / "my corpus").mkdir()
+    for file, text in said.items():
+        shutil.copy(file, folder)
+        (folder / f"{file.stem}.txt").write_text(text)
+    return folder
+
+
+def test_words_keep_their_spelling_and_times_and_failures_are_named(export, said, folder, tmp_path):
+    align(export, folder, plain := tmp_path / "plain")
+    spelt, unknown, endless, lonely, broken, *_ = sorted(said, key=lambda file: -len(said[file]))
+    first, second, third, *rest = said[spelt].lower().split()
+    tokens = [f"“{first.title()},", f"{second}-{third}", "—", *rest[:-1], f"{rest[-1]}!”"]
+    (folder / f"{spelt.stem}.txt").write_text("\n".join(tokens), "utf-16")
+    (folder / f"{unknown.stem}.txt").write_text("=Zoë " + said[unknown].partition(" ")[2])
+    (folder / f"{endless.stem}.txt").write_text(f"{said[endless]} " * 30)
+    (folder / f"{lonely.stem}.txt").unlink()
+    (folder / broken.name).write_text("not audio")
+    done = align(export, folder, out := tmp_path / "out")
+    assert f"Aligned {len(said) - 3} of {len(said)}" in done.stdout
+    problems = {row["utterance"]: row["problem"] for row in quality(out)[:3]}
+    for file, cause in ((endless, "no path"), (lonely, "no .txt"), (broken, "not readable")):
+        assert cause in problems[file.stem]
+        assert f"not aligned: {file.stem}: " in done.stderr
+        assert not (out / f"{file.stem}.TextGrid").exists()
+    before, after = (tier(each / f"{spelt.stem}.TextGrid") for each in (plain, out))
+    assert [label for _, _, label in after] == [token for token in tokens if token != "—"]
+    assert after[1][:2] == pytest.approx((before[1][0], before[2][1]), abs=0.03)
+    assert tier(out / f"{unknown.stem}.TextGrid")[0][2] == "=Zoë"
+    assert tier(out / f"{unknown.stem}.TextGrid", "phones")[0][2] == "SPN"
+    assert [row["oov"] for row in quality(out) if row["oov"]] == ["'=Zoë"]
+
+
+def test_one_long_transcript_is_timed_as_its_pieces_are(
+    export, said, folder, tmp_path, monkeypatch
+):
+    align(export, folder, tmp_path / "pieces")
+    parts, expected, text, rate = [], [], [], soundfile.info(next(iter(said))).samplerate
+    for number, file in enumerate([*said, *said]):
+        parts.append(
+            np.random.default_rng(number).normal(0, 3e-4, rate * (20 if number == 9 else 1))
+        )
+        offset = sum(map(len, parts)) / rate
+        parts.append(soundfile.read(file)[0])
+        words = tier(tmp_path / f"pieces/{file.stem}.TextGrid")
+        expected += [(start + offset, end + offset, word) for start, end, word in words]
+        text += [said[file], *(["xylophones yodel " * 9] if number == 20 else [])]
+    soundfile.write(tmp_path / "talk.wav", np.concatenate(parts), rate)
+    (tmp_path / "talk.lab").write_text("\n".join(text))
+    assert sum(map(len, parts)) / rate > pieces.LONGEST
+    monkeypatch.setattr(aligner, "BATCH", 50)
+    done = align(export, tmp_path / "talk.wav", out := tmp_path / "out")
+    found = tier(out / "talk.TextGrid")
+    assert [word for _, _, word in found] == [word for _, _, word in expected]
+    errors = abs(np.array([w[:2] for w in found]) - [w[:2] for w in expected])
+    assert errors.mean() < 0.03
+    assert errors.max() < 0.5
+    (lost,) = (row for row in quality(out) if row["problem"])
+    assert lost["text"] == " ".join(["xylophones yodel"] * 9)
+    assert aligner.UNSPOKEN in done.stderr
+
+
+def test_a_dataset_goes_on_without_an_utterance_that_has_no_text(export, said, tmp_path):
+    first, second, *_ = said
+    write_table(tmp_path / "data/wav.scp", {"a": first, "b": second})
+    write_table(tmp_path / "data/text", {"a": said[first]})
+    done = align(export, tmp_path / "data", tmp_path / "out")
+    assert "no line for utterance 'b'" in done.stderr
+    assert [word for _, _, word in tier(tmp_path / "out/a.TextGrid")] == said[first].split()
+
+
+def test_if_nothing_aligns_it_fails_with_the_causes(export, said, tmp_path):
+    with pytest.raises(WerflowError, match=r"no utterance could be aligned:\n.*no \.txt"):
+        align(export, next(iter(said)), tmp_path)
+
+
+def test_the_users_textgrids_are_not_replaced(export, said, folder):
+    (folder / f"{next(iter(said)).stem}.TextGrid").write_text("days of work")
+    with pytest.raises(WerflowError, match="never replaced"):
+        align(export, folder, folder)
+
+
+def test_an_older_export_says_what_it_lacks(export, folder, tmp_path):
+    old = shutil.copytree(export, tmp_path / "old", ignore=shutil.ignore_patterns("gmm.*", "lex*"))
+    settings = json.loads((old / "settings.json").read_text())
+    del settings["aligning"]
+    (old / "settings.json").write_text(json.dumps(settings))
+    with pytest.raises(WerflowError, match=r"lacks .* GMM .* lexicon\. .* export again"):
+        align(old, folder, tmp_path / "out")
+
+
+def test_the_gaussians_score_frames_as_kaldi_does(export, kaldi):
+    frames = np.random.default_rng(0).normal(0, 3, (5, 39)).astype(np.float32)
+    write_ark(ark := kaldi.scratch / "in", [("u", frames)])
+    kaldi.run(["gmm-compute-likes", export / "gmm.mdl", f"ark:{ark}", f"ark:{ark}.out"])
+    gaussians = read_gaussians(export / "gmm.mdl")
+    ours = np.logaddexp.reduceat(gaussians.log_likelihoods(frames), gaussians.firsts[:-1], axis=1)
+    assert ours == pytest.approx(dict(read_ark(f"{ark}.out"))["u"], rel=1e-4)

@@ -1,0 +1,49 @@
+"""`werflow align`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from werflow.cli.transcribe import exit_on_sigterm
+from werflow.machine import usable_cpus
+
+SHOWN = 20  # failures
+INPUTS = "Audio files or folders with .txt, .lab or TextGrid files beside them, or datasets."
+
+
+def align(
+    model: Annotated[Path, Argument(help="An exported folder, such as results/default/export.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help=INPUTS)],
+    out: Annotated[Path, Option(metavar="DIR", help="For TextGrids, CTMs and quality.csv.")],
+    speakers: Annotated[
+        str, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
+    ] = "folder",
+    cores: Annotated[
+        int | None, Option("--cores", "--threads", min=1, max=1024, help="Default: all.")
+    ] = None,
+) -> None:
+    """Find the times of the words and phones in transcribed speech."""
+    from werflow.inference import aligning
+    from werflow.inference.exported import open_export
+    from werflow.inference.searches import temporary_kaldi
+    from werflow.inference.transcribed import read_transcribed
+
+    export, out = open_export(model), out.expanduser()
+    exit_on_sigterm()
+    with temporary_kaldi(cores or len(usable_cpus())) as kaldi:
+        aligner = aligning.load_aligner(kaldi, export)
+        found = aligning.align(aligner, read_transcribed(inputs, speakers), out)
+    problems = [problem for each in found for problem in each.problems]
+    warnings = [f"not aligned: {problem}" for problem in problems[:SHOWN]]
+    if problems[SHOWN:]:
+        warnings.append(f"{len(problems) - SHOWN} more are not aligned. quality.csv lists all.")
+    if oov := list(dict.fromkeys(word for each in found for word in each.oov)):
+        how = "guessed from their letters" if aligner.speller.g2p else "aligned as spoken noise"
+        warnings.append(
+            f"{len(oov)} words have no pronunciation, and are {how}: {', '.join(oov[:5])}."
+        )
+    print("".join(f"Warning: {line}\n" for line in warnings), end="", file=sys.stderr)
+    done = sum(bool(each.words) for each in found)
+    print(f"Aligned {done} of {len(found)} utterances. {out}/quality.csv has the worst fits first.")
