@@ -209,16 +209,25 @@ def test_refusals_and_errors_reach_the_terminal(project):
 MODEL = "results/default/model.safetensors"
 
 
-def ranks(epoch):
-    """The processes that train, by the name of their node."""
-    found = {}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if (words := process.cmdline())[2:4] == ["-m", "werflow.training.chunk"]:
-                work = json.loads(Path(words[4]).read_text())
-                if work["epoch"]["number"] == epoch and process.net_connections():
-                    found[process.environ()["SLURMD_NODENAME"]] = process
-    return found
+def second_rank(run, epoch):
+    """The second node's process, as soon as it has met the first's."""
+    while True:
+        assert run.poll() is None, run.said()
+        time.sleep(0.1)
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if (
+                    (words := process.cmdline())[2:4] == ["-m", "werflow.training.chunk"]
+                    and process.environ()["SLURMD_NODENAME"] == "second-node"
+                    and json.loads(Path(words[4]).read_text())["epoch"]["number"] == epoch
+                ):
+                    while not any(map(is_gloo_s, process.threads())):
+                        time.sleep(0.002)
+                    return process
+
+
+def is_gloo_s(thread):
+    return "pt_gloo" in Path(f"/proc/{thread.id}/comm").read_text()
 
 
 def test_two_nodes_train_one_model_and_resume_after_a_rank_is_killed(kaldi_project, tmp_path):
@@ -235,10 +244,7 @@ def test_two_nodes_train_one_model_and_resume_after_a_rank_is_killed(kaldi_proje
     one_host.run(target=MODEL)
 
     with started(project, *SLURM, target=MODEL) as run:
-        while len(training := ranks(epoch=2)) < 2:
-            assert run.poll() is None, run.said()
-            time.sleep(0.01)
-        training["second-node"].kill()
+        second_rank(run, epoch=2).kill()
         assert run.wait(TIMEOUT) == 0, run.said()
 
     assert "rank 1 of 2: it was killed" in run.said()

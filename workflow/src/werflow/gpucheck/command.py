@@ -4,23 +4,24 @@ import argparse
 import tempfile
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
 from werflow.config.presets import PRESETS
+from werflow.config.sized import SIZED_PRESETS
 from werflow.errors import WerflowError
 from werflow.gpucheck.gradients import check_gradients
 from werflow.gpucheck.resume import check_resume
 from werflow.gpucheck.speed import RACES, time_chain, time_training
 from werflow.gpucheck.summary import Result, Summary, machine
-from werflow.gpucheck.trial import SIZED
 from werflow.monitor import Monitor, read_samples
 from werflow.monitor.nvml import gpu_driver
 from werflow.training.device import computing
 
 THREADS = 1
-MODELS = [*PRESETS, *SIZED]
+MODELS = [*PRESETS, *SIZED_PRESETS]
 SAMPLE_EVERY = 0.25  # seconds
 PARTS = ("gradients", "resume", "speed")
 READINGS = {"sm_percent": "% busy", "memory_used_bytes": "bytes", "power_watts": "W"}
@@ -50,11 +51,22 @@ def _check_samples(folder: Path, device: torch.device) -> Iterator[Result]:
             yield Result("NVML", not values or max(values) > 0, found)
 
 
+def _check_encoders(kind: str) -> Iterator[Result]:
+    from werflow.gpucheck.encoders import check_encoders  # transformers is an extra
+
+    yield from check_encoders(kind, THREADS)
+
+
 def _check(options: argparse.Namespace, summary: Summary) -> None:
     kind = options.device
     if "gradients" in options.parts:
         for preset in options.presets:
             summary.add(preset, check_gradients(preset, kind, THREADS))
+    if "gradients" in options.parts and "pretrained" in options.presets:
+        if find_spec("transformers"):
+            summary.add("encoder", _check_encoders(kind))
+        else:
+            summary.say("Encoders are not checked, as transformers is not installed.")
     if "resume" in options.parts:
         summary.add("resume", check_resume(options.presets, kind))
     for race in RACES[kind] if "speed" in options.parts else ():

@@ -12,7 +12,7 @@ from werflow.config.epoch import Epoch
 from werflow.config.experiment import Experiment
 from werflow.config.load import resolve
 from werflow.config.model import Objective
-from werflow.config.sized import Speech
+from werflow.config.sized import SIZED_PRESETS, Speech
 from werflow.data.batching import Batch, Integers
 from werflow.data.store import Table, row_type
 from werflow.data.targets import Target
@@ -22,8 +22,7 @@ from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.optimizers import Optimizers
 
 WIDTH = 40
-SIZED = ("chain", "ctc")
-SPEECH = Speech(hours=100)  # what those presets are sized for
+SPEECH = Speech(hours=100)  # for the presets that follow the amount of speech
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,14 @@ class Case:
 
     def config(self, device: str) -> Experiment:
         networks: dict[str, JsonValue] = {"encoder": dict(self.encoder)}
-        if self.preset in SIZED and self.encoder.get("dropout") == 0:  # nothing is left to chance
+        given: dict[str, JsonValue] = {"datasets": {"train": "a", "dev": "b"}, "device": device}
+        steady = self.encoder.get("dropout") == 0
+        if self.preset == "pretrained":  # noise takes the place of two layers' outputs
+            mix: JsonValue = {"parts": 2, "dropout": 0} if steady else {"parts": 2}
+            networks, given["encoder"] = {"top": dict(self.encoder), "mix": mix}, {"name": "unread"}
+        elif self.preset in SIZED_PRESETS and steady:
             networks["subsample"] = {"jitter": False}
-        model = {"preset": self.preset, "networks": networks}
-        given = {"datasets": {"train": "a", "dev": "b"}, "device": device, "model": model}
+        given["model"] = {"preset": self.preset, "networks": networks}
         return resolve(given | {"train": dict(self.train)}).sized("default", SPEECH)
 
     @cached_property
@@ -109,5 +112,5 @@ class Trial:
 
 def small_encoder(preset: str) -> dict[str, JsonValue]:
     """The size is no multiple of a warp's."""
-    shallow: dict[str, JsonValue] = {"layers": 3, "bottleneck": 16, "dilation": 1}
-    return {"size": 40, **(shallow if preset in SIZED else {})}
+    shallow: dict[str, JsonValue] = {"layers": 2, "bottleneck": 16, "dilation": 1}
+    return {"size": 40, **(shallow if preset in SIZED_PRESETS else {})}

@@ -121,7 +121,7 @@ def _stages(corpus: Corpus, lang: Lang, config: recognition.Gmm, subset: int | N
         previous=gmms.final,
         chunks=projected,
         phones=phones,
-        size=size,
+        size=subset or size,
     )
     return replace(gmms, final=_model(sat.out), unadapted=sat.out.unadapted)
 
