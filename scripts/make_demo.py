@@ -2,6 +2,7 @@
 asterisk-core-sounds-en (its transcripts) and pocketsphinx-en-us (CMUdict)."""
 
 import argparse
+import csv
 import hashlib
 import re
 import sys
@@ -53,6 +54,7 @@ class Prompt:
     source: Path
     seconds: float
     sentences: tuple[Sentence, ...]
+    written: str = ""
 
     @property
     def words(self) -> list[str]:
@@ -89,7 +91,8 @@ def usable_prompts(root: Path, lexicon: dict[str, list[str]]) -> Iterator[Prompt
         if not source.is_file():
             continue
         utterance = f"{SPEAKER}-{re.sub('[/_]', '-', name.lower())}"
-        prompt = Prompt(utterance, source, soundfile.info(source).duration, normalise(text))
+        seconds, written = soundfile.info(source).duration, re.sub(r" \[.\]$", "", text).strip()
+        prompt = Prompt(utterance, source, seconds, normalise(text), written)
         known = prompt.words and all(word in lexicon for word in prompt.words)
         if known and prompt.seconds <= MAX_SECONDS:
             yield prompt
@@ -150,6 +153,13 @@ def write_set(folder: Path, prompts: list[Prompt]) -> None:
     write_text(folder / "utt2spk", "".join(f"{utt} {SPEAKER}\n" for utt in texts))
 
 
+def write_sheet(path: Path, prompts: list[Prompt]) -> None:
+    """The corpus as a user would have it: in one piece, with its text as it was published."""
+    rows = sorted((f"audio/{each.utterance}.flac", SPEAKER, each.written) for each in prompts)
+    with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream, lineterminator="\n").writerows([("file", "speaker", "text"), *rows])
+
+
 def licence_text(path: Path, name: str) -> str:
     """The text of a licence in a Debian copyright file, which indents it and dots blank lines."""
     found = re.findall(rf"^License: {re.escape(name)}\n((?: .*\n)+)", read_text(path), re.M)
@@ -187,6 +197,7 @@ def make_demo(root: Path, folder: Path) -> None:
         raise WerflowError(f"{root / SOUNDS} has no prompts. Install asterisk-core-sounds-en-wav.")
     write_licences(root, folder)
     write_audio(folder / "audio", prompts)
+    write_sheet(folder / "recordings.csv", prompts)
     vocabulary = sorted({word for prompt in prompts for word in prompt.words})
     entries = (f"{word} {phones}\n" for word in vocabulary for phones in lexicon[word])
     write_text(folder / "lexicon.txt", "".join(entries))

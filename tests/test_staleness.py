@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections import Counter
 
+import numpy as np
 import pytest
 import soundfile
 
@@ -281,6 +282,19 @@ def _drop_utterance(project, draw, name):
         edit_line(project / f"data/{name}/{file}", key, None)
 
 
+def _behind_pipes(project, draw):
+    """New gains for dev and test, in files that their pipes read through a pattern and a script."""
+    gains = [draw.uniform(0.3, 0.9) for _ in range(2)]
+    rows = "\n".join(" ".join(map(str, row)) for row in gains[0] * np.eye(13))
+    (project / "gain.mat").write_text(f"[ {rows} ]\n")
+    (project / "gain.txt").write_text(f"{gains[1]}\n")
+    (project / "scale.sh").write_text("copy-matrix --scale=$(cat gain.txt) ark:- ark:-\n")
+    pipes = {"dev": "transform-feats 'cat gain.m* |' ark:- ark:-", "test": "sh scale.sh"}
+    for name, pipe in pipes.items():
+        archive = {"scp": f"data/{name}/feats.scp", "pipe": pipe}
+        project.configure(datasets={name: {"archives": {"features": archive}}})
+
+
 EDITS = [
     lambda p, draw: p.configure(decode={"beam": draw.choice([8, 9, 10])}),
     lambda p, draw: p.configure(train={"epochs": draw.choice([1, 2, 4])}),
@@ -308,6 +322,7 @@ def test_any_series_of_edits_ends_as_a_clean_run_would(kaldi_project, tmp_path, 
     for start in range(0, len(edits), 5):
         for edit in edits[start : start + 5]:
             edit(project, draw)
+        _behind_pipes(project, draw)
         project.run()
     clean = project.copy(tmp_path / "clean", results=False)
     clean.run()

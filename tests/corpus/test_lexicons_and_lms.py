@@ -41,6 +41,12 @@ def test_a_lexicon(saved, form):
     assert read_lexicon(saved(LEXICONS[form])).entries == ENTRIES
 
 
+def test_a_title_adds_no_phones(saved):
+    entries = "".join(f"w{number} a b\n" for number in range(60))
+    assert read_lexicon(saved(f"Field lexicon\t\n\t\n{entries}")).phones == ["a", "b"]
+    assert read_lexicon(saved(f"<unk> spn\n\n{entries}")).phones == ["a", "b", "spn"]
+
+
 @pytest.mark.parametrize("probability", ["", "0.5 "])
 def test_phones_named_by_digits(saved, probability):
     ways = {"a": "1 2 3 4 5", "b": "7 1", "c": "12"}
@@ -51,7 +57,13 @@ def test_phones_named_by_digits(saved, probability):
 
 @pytest.mark.parametrize(
     ("line", "expected"),
-    [("a 1.5 x", "a probability above 0"), ("a 0.5 0.2 x", "one number or four")],
+    [
+        ("a 1.5 x", "a probability above 0"),
+        *(
+            (f"a {cells} x", "one number or four")
+            for cells in ("0.5 0.2", "NaN", "#REF!", "ca 0.5")
+        ),
+    ],
 )
 def test_numbers_never_become_phones(saved, line, expected):
     with pytest.raises(WerflowError, match=f"file:2: expected {expected}"):

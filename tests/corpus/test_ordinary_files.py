@@ -161,6 +161,12 @@ def test_channels_that_cancel_are_warned_of_and_one_can_be_chosen(tunes):
     assert "audio/test1.wav: there is no channel 1: it has 1" in tunes.problems()
 
 
+def test_an_lm_without_sentence_marks_is_refused_before_training(tunes):
+    (tunes / "lm.arpa").write_text("\\data\\\nngram 1=1\n\\1-grams:\n-0.1 north\n\\end\\\n")
+    tunes.configure(lm="lm.arpa")
+    assert "lm.arpa: there is no 1-gram <s>" in tunes.problems()
+
+
 def test_a_binary_lm_is_called_one(tunes):
     (tunes / "lm.bin").write_bytes(b"mmap lm format version 5\n\0" + bytes(range(200, 0, -1)))
     tunes.configure(lm="lm.bin")

@@ -99,6 +99,7 @@ SAVED = {
     "unicode.txt": as_text([HEADER, *ROWS], "\t").encode("utf-16"),
     "capitals.csv": as_text([[name.upper() for name in HEADER], *ROWS]).encode(),
     "title and gaps.csv": as_text(SPACED).encode(),
+    "total.csv": as_text([HEADER, *ROWS, ["Total", 12, ""]]).encode(),
     "reversed.csv": as_text([HEADER[::-1], *(row[::-1] for row in ROWS[::-1])]).encode(),
     "book.xlsx": workbook(SPACED),
 }

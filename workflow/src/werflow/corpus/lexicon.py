@@ -21,6 +21,7 @@ _SILENT = ".,;:!?'’\"“”()-_#"
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _RESERVED_PHONE = re.compile("<eps>|#[0-9]+")
 _NUMBER = re.compile(r"[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]+)?|[01]\.")
+_NO_NUMBER = re.compile(r"NaN|-?inf|[Nn]/[Aa]|#N/A|#[A-Z/0]+[!?]|\d+．\d+")  # in its column
 _HEADER = re.compile(r"words? (\w+ )*(pronunciation|phone|phoneme|transcription)s?", re.I)
 
 _Line = tuple[int, str, tuple[str, ...]]
@@ -97,6 +98,14 @@ def _is_phrase(line: str) -> bool:
     return bool(phones) and len(parts := words.split()) > 1 and not _NUMBER.fullmatch(parts[1])
 
 
+def _has_title(rows: list[_Line]) -> bool:
+    """Whether the first line stands apart, and its phones are no other word's."""
+    if len(rows) < 50 or not rows[0][0] + 1 < rows[1][0] == rows[2][0] - 1:
+        return False
+    own = set(rows[0][2])
+    return not is_marker(rows[0][1]) and all(own.isdisjoint(rest) for _, _, rest in rows[1:])
+
+
 def _entry_lines(path: str | Path) -> list[_Line]:
     """Equal fields are one object, to spare memory."""
     rows = [
@@ -106,7 +115,7 @@ def _entry_lines(path: str | Path) -> list[_Line]:
         and not ("\t" in line and _is_phrase(line))
     ]
     headed = rows and _HEADER.fullmatch(" ".join([rows[0][1], *rows[0][2]]))
-    return rows[1:] if headed else rows
+    return rows[1:] if headed or _has_title(rows) else rows
 
 
 def _numbers(rows: list[_Line], fields: set[str]) -> dict[str, float]:
@@ -132,12 +141,13 @@ def read_lexicon(path: str | Path, language: str | None = None) -> Lexicon:
     fields = set(chain.from_iterable(rest for _, _, rest in rows))
     numbers, reserved = _numbers(rows, fields), set(filter(_RESERVED_PHONE.fullmatch, fields))
     fractions = {field for field in filter(_NUMBER.fullmatch, fields) if not field.isdigit()}
+    fractions |= set(filter(_NO_NUMBER.fullmatch, fields)) if numbers else set()
     entries: dict[str, Pronunciations] = {}
     for number, word, rest in rows:
         probability, phones = _weighted(rest, numbers) if numbers else (1.0, rest)
         if not 0 < probability <= 1:
             problems.error(f"{path}:{number}: expected a probability above 0, up to 1.", "weight")
-        elif fractions and phones and phones[0] in fractions:
+        elif fractions and not fractions.isdisjoint(phones[: 2 if numbers else 1]):
             problems.error(f"{path}:{number}: expected one number or four, then phones.", "numbers")
         elif not phones:
             problems.error(f"{path}:{number}: {word!r} has no phones. Add them.", "phones")

@@ -49,6 +49,8 @@ def _located(
     """The rows that name a file, with paths that can be opened, and an id for each row's file."""
     rows = []
     for place, row in read_rows(path, problems):
+        if row["path"].lower() in ("total", "totals", "sum") and not row.get("text"):
+            continue  # a spreadsheet's last row
         if row["path"] and not is_command(row["path"]):
             rows.append((place, row))
         else:

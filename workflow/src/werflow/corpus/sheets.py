@@ -164,7 +164,11 @@ def _objects(lines: list[str], path: Path) -> Iterator[tuple[str, Row]]:
         inner = next((x for key in ("audio", "wav") if isinstance(x := record.get(key), dict)), {})
         flat = {k: v for k, v in (record | inner).items() if isinstance(v, str | int | float)}
         roles = known.get(names := tuple(flat)) or known.setdefault(names, _roles(names))
-        yield place, {"path": ""} | {role: str(flat[names[n]]).strip() for role, n in roles.items()}
+        yield (
+            place,
+            {"path": ""}
+            | {role: str(flat[names[n]]).strip("\0 \t\r\n") for role, n in roles.items()},
+        )
 
 
 def _lines(path: Path) -> list[str]:

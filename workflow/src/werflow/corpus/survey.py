@@ -44,7 +44,11 @@ def _alignment_columns(path: str) -> list[tuple[Any, ...]]:
 
 
 def _vocabulary(path: str) -> list[str]:
-    return [words[0] for words, _, _ in read_ngrams(path) if len(words) == 1]
+    vocabulary = [words[0] for words, _, _ in read_ngrams(path) if len(words) == 1]
+    for mark in ("<s>", "</s>"):
+        if mark not in vocabulary and mark.upper() not in vocabulary:
+            raise WerflowError(f"{path}: there is no 1-gram {mark}. Make it with sentence marks.")
+    return vocabulary
 
 
 class Survey:
