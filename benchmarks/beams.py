@@ -72,7 +72,9 @@ def main() -> None:
         beam, lattice_beam, most = each.split("/")
         print(f"{each:12}", end="")
         with tempfile.TemporaryDirectory() as folder:
-            search = Decode(beam=float(beam), lattice_beam=float(lattice_beam), max_active=int(most))
+            search = Decode(
+                beam=float(beam), lattice_beam=float(lattice_beam), max_active=int(most)
+            )
             measure(Kaldi(install.locate(), Path(folder)), given, search)
 
 

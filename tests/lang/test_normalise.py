@@ -21,6 +21,7 @@ ENGLISH = {
     "1.2.3 1,2": "one two three one two",
     "22nd 1ST": "twenty second first",
     "$1 £2.01 $0.50 $0": "one dollar two pounds one penny fifty cents zero dollars",
+    "5 € or 6$": "five euros or six dollars",
     "$1.5 million": "one point five million dollars",
     "50% R&D 5 %": "fifty percent r and d five percent",
     "9:05 10:00 7:30": "nine oh five ten o'clock seven thirty",
@@ -73,6 +74,7 @@ def test_other_languages(language, written, said):
             "[laughter] number two",
         ),
         ({"replace": {"MR": "m r"}}, "Mr scan", "m r scan"),
+        ({"replace": {"क": "a", "की": "b"}}, "क की कि कीमत ताकी", "a b कि कीमत ताकी"),
         ({"letters": {"ß": "ss", "É": "e"}}, "Straße café", "strasse cafe"),
     ],
 )

@@ -23,6 +23,8 @@ _MARKUP = re.compile(r"</?(?:[ibus]|eps|font[^<>]*)>|\{\\[^{}]*\}|^#0$", re.I)  
 _APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´′", "'"))
 _INVISIBLE = re.compile("[\u00ad\u0640\u200e\u200f\u2060\ufe00-\ufe0f\ufeff]")
 _PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\uffef]+")  # ligatures and full-width forms
+_MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
+_LETTER = rf"[\w{_MARKS}]"  # to Python, an Indic vowel sign ends a word
 _GLUE = "\0"
 
 
@@ -32,15 +34,13 @@ class Token(NamedTuple):
     """What is said for it: nothing for a dash, and several words for a number."""
 
 
-def _phrase(source: str) -> str:
-    """A pattern that does not match inside a longer word."""
-    pattern = r"\s+".join(map(re.escape, source.split())).replace("'", "['’]")
-    before = r"(?<!\w)(?<!\w['’])" if source[0].isalnum() else ""
-    return before + pattern + (r"(?!['’]?\w)" if source[-1].isalnum() else "")
-
-
-def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(patterns) or "(?!)", re.I)
+def _whole_words(sources: Iterable[str]) -> str:
+    """A pattern for any of them, the longest first, that does not match inside a word."""
+    longest = sorted(sources, key=len, reverse=True)
+    either = "|".join(r"\s+".join(map(re.escape, each.split())) for each in longest)
+    start = rf"(?:(?<!{_LETTER})(?<!\w['’])|(?!{_LETTER}))"
+    end = rf"(?:(?!['’]?{_LETTER})|(?<!{_LETTER}))"
+    return start + "(?:" + either.replace("'", "['’]") + ")" + end if either else "(?!)"
 
 
 class Normaliser:
@@ -56,9 +56,8 @@ class Normaliser:
         own = {nfc(k).strip().translate(_APOSTROPHES): v for k, v in self.rules.replace.items()}
         given = ABBREVIATIONS.get(language.partition("-")[0], {}) | own
         self._replacements = {self._key(source): said for source, said in given.items()}
-        sources = sorted(given, key=len, reverse=True)
-        self._sources = _any_of(map(_phrase, sources))
-        self._phrases = [_phrase(source) for source in sources if len(source.split()) > 1]
+        self._sources = re.compile(_whole_words(given), re.I)
+        self._phrases = [source for source in given if len(source.split()) > 1]
         self._letters = {self._cased(nfc(k)): self._cased(v) for k, v in self.rules.letters.items()}
         self._words = lru_cache(REMEMBERED)(self._find_words)
 
@@ -81,7 +80,9 @@ class Normaliser:
         money = rf"[{''.join(MONEY)}][\d.,]+\s(?:{SCALES})\b"
         # With a plain space, "2 100" may well be two numbers.
         thousands = r"\d[\u00a0\u2009\u202f](?=\d{3}(?!\d))"
-        return _any_of([_TAG.pattern, money, thousands, *self._phrases])
+        return re.compile(
+            "|".join([_TAG.pattern, money, thousands, _whole_words(self._phrases)]), re.I
+        )
 
     def split(self, text: str) -> list[str]:
         """The written words, of which each is normalised by itself."""

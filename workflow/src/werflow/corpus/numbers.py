@@ -86,6 +86,7 @@ class EnglishNumbers(Numbers):
 
     def __init__(self, engine: RbnfEngine, language: str) -> None:
         super().__init__(engine, language)
+        self.signs = self.signs | {sign: _plural(unit) for sign, (unit, _) in MONEY.items()}
         self.rules[:0] = [
             (rf"(?i)([{''.join(MONEY)}])({self.number})(?:\s({SCALES})\b)?", self.money),
             (r"(?<![\d:])([01]?\d|2[0-4]):([0-5]\d)(?![\d:])", self.time),

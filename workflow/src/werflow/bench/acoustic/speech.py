@@ -57,12 +57,13 @@ class Speech:
         sets = read_inputs([str(spec.data)], types, "folder", problems)
         problems.raise_errors()
         self.utterances = [utterance for each in sets for utterance in each.utterances]
-        score = settings.score
+        score, aligning = settings.score, self.export.settings.aligning
         self.tokens = Tokenizer(
             score.ignore if "ignore" in score.model_fields_set else self.export.settings.ignore,
             read_map(score.map) if score.map else {},
             score.unit == "character",
             score.fold_case,
+            aligning.spelling if aligning else None,
         )
         texts = {each.id: each.text for each in self.utterances if each.text is not None}
         self.references = {key: self.tokens(text.split()) for key, text in texts.items()}
