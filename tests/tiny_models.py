@@ -1,9 +1,12 @@
 """Models in transformers' form, with few and random weights."""
 
+import json
+
 import pytest
 import torch
 
 transformers = pytest.importorskip("transformers", reason="the `pretrained` extra is not installed")
+tokenizers = pytest.importorskip("tokenizers")
 
 WIDTH, DEPTH = 32, 4
 WAV2VEC2 = {
@@ -50,3 +53,29 @@ def save_encoder(folder, kind="wav2vec2", seed=0, **saving):
     extractor = getattr(transformers, f"{name}FeatureExtractor")()
     extractor.save_pretrained(folder)
     return model, extractor
+
+
+def save_recogniser(folder):
+    """With CTC, in capitals."""
+    torch.manual_seed(0)
+    letters = ["<pad>", "<s>", "</s>", "<unk>", "|", *"ABC"]
+    config = transformers.Wav2Vec2Config(**WAV2VEC2, vocab_size=len(letters))
+    model = transformers.Wav2Vec2ForCTC(config)
+    model.lm_head.bias.data[1:4] = -10
+    model.save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({each: n for n, each in enumerate(letters)}))
+
+
+def save_lm(folder, positions=64):
+    """A GPT-2 whose tokens are bytes. Returns it and its tokenizer."""
+    torch.manual_seed(0)
+    tokens = [*sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "<|endoftext|>"]
+    tokenizer = transformers.GPT2Tokenizer({each: n for n, each in enumerate(tokens)}, [])
+    tokenizer.save_pretrained(folder)
+    shape = {"n_embd": 16, "n_layer": 1, "n_head": 2, "n_positions": positions}
+    ends = {"bos_token_id": 256, "eos_token_id": 256}
+    config = transformers.GPT2Config(vocab_size=257, initializer_range=0.3, **shape, **ends)
+    model = transformers.GPT2LMHeadModel(config).eval()
+    model.save_pretrained(folder)
+    return model, tokenizer

@@ -48,7 +48,7 @@ def model(build, kind):
 
 
 def test_every_kind_is_covered_here():
-    assert {*OPTIONS, "custom", "subsample"} == set(NETWORK_TYPES)
+    assert {*OPTIONS, "custom", "subsample", "encoder_top"} == set(NETWORK_TYPES)
 
 
 @pytest.mark.parametrize("kind", OPTIONS)

@@ -10,14 +10,20 @@ from safetensors.torch import load_file, save_file
 
 from support import DEMO
 from tiny_models import DEPTH, KINDS, WIDTH, save_encoder
+from werflow.config.networks import EncoderTopOptions
 from werflow.data import tensors
 from werflow.errors import WerflowError
 from werflow.features.streams import FeatureSource
 from werflow.kaldi.ark import read_ark
-from werflow.pretrained import catalogue, hub
-from werflow.pretrained.encoder import OVERHANG, Encoder, write_encoder
+from werflow.models.encoder_top import EncoderTop
+from werflow.pretrained import hub
+from werflow.pretrained.architecture import family, top_architecture
+from werflow.pretrained.catalogue import EXTRACTOR, TOKENIZER
+from werflow.pretrained.encoder import OVERHANG, Encoder, write_encoder, write_top
+from werflow.pretrained.recogniser import load_recogniser
 from werflow.pretrained.states import read_repeated
-from werflow.pretrained.waveforms import HOP, WINDOW_FRAMES, read_waveforms, windows
+from werflow.pretrained.waveforms import HOP, WINDOW_FRAMES, read_waveforms, whole_frames, windows
+from werflow.training.acoustic import as_tensors
 
 CPU = torch.device("cpu")
 
@@ -127,17 +133,36 @@ def test_weights_that_are_absent_or_cut_short_are_refused(tmp_path):
         cut(tmp_path)
 
 
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"wavlm"}))
+def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
+    save_encoder(tmp_path, kind)
+    encoder, layers = cut(tmp_path, [1, 2, 4]), [1, 2, 4]
+    each = [encoder(noise(seconds)) for seconds in (0.01, 1)]
+    states = np.concatenate(each)
+    mean, std = states.mean(0), states.std(0)
+    tensors.save(tmp_path / "moments", {"mean.s": mean, "std.s": std}, {})
+    write_top(tmp_path / "cutFalse.safetensors", tmp_path / "moments", "n", "s", tmp_path / "top")
+    shape = top_architecture(hub.read_config(tmp_path), layers)
+    top = EncoderTop(EncoderTopOptions(architecture=shape), 3 * WIDTH)
+    top.load_state_dict(as_tensors(tensors.under("networks.n", tensors.load(tmp_path / "top")[0])))
+    x, lengths = torch.from_numpy((states - mean) / std), list(map(len, each))
+    hidden = torch.cat([x[:, :-WIDTH], torch.zeros(len(x), WIDTH)], 1)
+    torch.testing.assert_close(top.eval()(hidden, lengths), x, atol=1e-3, rtol=1e-3)
+    top.train()(x, lengths).square().sum().backward()
+    assert len(top.layers) == 2
+    assert all(weight.grad.any() for weight in top.parameters() if weight.dim() == 2)
+
+
 @pytest.mark.slow
-def test_a_real_encoder_hears_the_same_words_as_alike(tmp_path):
+def test_a_real_model_transcribes_and_encodes(tmp_path):
     try:
-        wanted = hub.Wanted("openai/whisper-tiny", [(catalogue.EXTRACTOR,)])
-        folder = hub.locate(wanted, catalogue.family)
+        folder = hub.locate(hub.Wanted("openai/whisper-tiny", [(EXTRACTOR,), TOKENIZER], family))
     except WerflowError as error:
         pytest.skip(str(error))
-    write_encoder(folder, [4], False, tmp_path / "cut")
-    names = ["conf-hasjoin", "confbridge-has-joined", "auth-incorrect", "call-fwd-on-busy"]
-    said = read_waveforms([source(DEMO / f"audio/allison-{name}.flac") for name in names], 16000)
-    first, *others = (each - each.mean(0) for each in map(Encoder(tmp_path / "cut", CPU), said))
-    unit = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (first, *others)]
-    likeness = [(unit[0] @ other.T).max(1).mean() for other in unit[1:]]
-    assert likeness[0] > max(likeness[1:])
+    (said,) = read_waveforms([source(DEMO / "audio/allison-agent-pass.flac")], 16000)
+    recognise = load_recogniser(folder, CPU, "en-US")
+    assert "enter your password" in recognise(whole_frames(said))
+    late = np.concatenate([said, np.zeros((2800, 160), "f"), said])
+    assert recognise(whole_frames(late)).count("password") >= 2
+    write_encoder(folder, [3, 4], False, tmp_path / "cut")
+    assert Encoder(tmp_path / "cut", CPU)(said).shape == ((len(said) + 1) // 2, 2 * 384)

@@ -1,6 +1,5 @@
 """`model: pretrained` in the workflow: its checks, what runs again, and its export."""
 
-import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,8 +9,9 @@ import soundfile
 
 import werflow
 from support import SNAKEMAKE, Project, read_table
-from tiny_models import save_encoder
+from tiny_models import save_encoder, save_lm, save_recogniser
 from werflow.config.load import load
+from werflow.data import tensors
 from werflow.pretrained import hub
 from werflow.remote.localise import localise
 
@@ -49,6 +49,7 @@ def test_no_encoder_job_runs_for_another_network_objective_or_lm(project):
     jobs, others = encoder_jobs(project), {}
     assert len(jobs) == 1 + 2 + 1 + 2
     others["deeper"] = {"model": {"networks": {"top": {"size": 48}}}}
+    others["tuned"] = {"model": "fine_tuned", "train": {"epochs": 3}}
     others["bigram"] = {"lm_order": 2}
     for preset in ("ligru", "chain"):
         others[preset] = {"model": preset, "features": "encoder", "perturb": {"speeds": [1]}}
@@ -77,6 +78,16 @@ def test_weights_count_by_their_content(project):
         ({"encoder": None}, "needs `encoder: {name: ...}`"),
         ({"model": "ligru"}, "the model does not read it"),
         ({"model": "mlp", "features": "encoder", "encoder": {"frame_ms": 20}}, "Set it to 10"),
+        ({"model": "fine_tuned"}, "frozen for 2, and would never learn"),
+        (
+            {"model": "fine_tuned", "train": {"epochs": 3}, "encoder": {"layers": 3}},
+            "list at least two",
+        ),
+        ({"model": "fine_tuned", "encoder": {"frame_ms": 10}}, "needs `encoder.frame_ms: 20`"),
+        ({"train": {"frozen_epochs": 1}}, "every network starts frozen"),
+        ({"neural_lm": "data"}, "neural_lm: data: data has no config.json"),
+        ({"neural_lm": "tiny"}, "no causal language model"),
+        ({"baseline": "tiny"}, "it has no CTC output"),
         ({"features": {"deltas": 2}}, "takes no cmvn, norm_vars or deltas"),
     ],
 )
@@ -151,24 +162,66 @@ def test_only_a_model_in_the_cache_does_without_a_network(project, cache, capsys
     assert encoder_jobs(project) == jobs
 
 
-@pytest.mark.slow
-def test_an_export_says_what_the_workflow_said_without_the_models_folder(project, monkeypatch):
-    project.command([*SNAKEMAKE, "results/wer.txt", "exports", "--cores", "1"])
-    assert (
-        "encoder"
-        in json.loads((project / "results/wer.json").read_text())["provenance"]["experiments"][
-            "default"
-        ]["files"]
+def test_only_the_top_layers_start_frozen(project):
+    project.configure(model="fine_tuned", train={"epochs": 3})
+    epochs = sorted((step.train for step in project.steps("train_chunk")), key=lambda e: e.number)
+    frozen = [[name for name, own in each.networks.items() if own.freeze] for each in epochs]
+    assert frozen == [["encoder_top"], ["encoder_top"], []]
+
+
+@pytest.fixture(scope="module")
+def finished(planned, tmp_path_factory):
+    """Fine-tuned, with a neural LM and a baseline."""
+    project = planned.copy(tmp_path_factory.mktemp("finished") / "my project")
+    save_lm(project / "lm")
+    save_recogniser(project / "ctc")
+    networks = project.config["model"]["networks"]
+    project.configure(
+        model={"preset": "fine_tuned", "networks": networks},
+        train={"networks": {"encoder_top": {"frozen_epochs": 1}}},
+        neural_lm={"name": "lm", "nbest": 3},
+        baseline="ctc",
+        gmm={"mono": {"iterations": 2}, "tri": {"iterations": 2}},
+        max_unaligned=1,
     )
-    project.configure(lm_order=2, model={"networks": {"top": {"size": 16}}})
-    assert project.stale()["train_chunk"] == 2
-    assert not any(project.stale()[rule] for rule in ENCODER_RULES)
-    shutil.rmtree(project / "tiny")
-    monkeypatch.chdir(project.folder)
-    heard = werflow.transcribe("results/default/export", "data/test", times=True)
-    expected = read_table(project / "results/default/decode/test/hyp.txt")
-    assert {each.id: each.text for each in heard} == expected
-    ends = [
-        t.words[-1].end / soundfile.info(f"audio/{t.id}.flac").duration for t in heard if t.words
-    ]
-    assert 0.75 < max(ends) <= 1.02
+    project.command([*SNAKEMAKE, "results/report.html", "exports", "--cores", "1"])
+    return project
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("pretrained")
+class TestFinished:
+    def test_the_export_says_what_the_workflow_said_and_when(self, finished, monkeypatch, tmp_path):
+        monkeypatch.chdir(finished.copy(tmp_path / "elsewhere").folder)
+        for folder in ("tiny", "lm", "results/work"):
+            shutil.rmtree(folder)
+        heard = werflow.transcribe("results/default/export", "data/test", times=True)
+        expected = read_table(finished / "results/default/decode/test/hyp.txt")
+        assert {each.id: each.text for each in heard} == expected
+        ends = [t.words[-1].end / soundfile.info(f"audio/{t.id}.flac").duration for t in heard]
+        assert 0.75 < max(ends) <= 1.02
+
+    def test_the_baseline_has_its_rows_in_the_transcripts_case(self, finished):
+        assert finished.result("default.baseline/test")["words"] == finished.result()["words"]
+        said = "".join(read_table(finished / "results/default/baseline/test/hyp.txt").values())
+        assert set(said) - {" "} == set("abc")
+        assert "default.baseline" in (finished / "results/report.html").read_text()
+
+    def test_checkpoints_hold_the_top_layer_alone_which_thaws(self, finished):
+        start, first, second = (
+            tensors.load(finished / finished.work(f"checkpoints/{name}.safetensors"))[0]
+            for name in ("start", "epoch1.chunk1", "epoch2.chunk1")
+        )
+        query = "networks.encoder_top.layers.0.attention.q_proj.weight"
+        assert [name for name in second if name.endswith("q_proj.weight")] == [query]
+        assert (start[query] == first[query]).all()
+        assert (first[query] != second[query]).any()
+
+    def test_fine_tuning_resumes_to_the_same_bytes(self, finished, tmp_path):
+        project, link = finished.copy(tmp_path / "again"), "checkpoints/epoch2.chunk1.safetensors"
+        before = tensors.load(project / (last := project.work(link)))[0]  # its header has timings
+        project.discard(link)
+        project.run(target=str(last))
+        for name, array in tensors.load(project / last)[0].items():
+            assert array.tobytes() == before.pop(name).tobytes(), name
+        assert not before

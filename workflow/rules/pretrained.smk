@@ -1,4 +1,5 @@
-from werflow.steps.pretrained import CutEncoder, EncodeChunk, RepeatFrames
+from werflow.steps.baseline import RecogniseChunk, ScoreBaseline
+from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, RepeatFrames
 
 
 rule cut_encoder:
@@ -48,5 +49,55 @@ rule repeat_frames:
         ENVIRONMENT
     resources:
         **needs(mem_mb=1000, minutes=20),
+    shell:
+        STEP
+
+
+rule encoder_top:
+    """The encoder's top layers, as the start of a network that fine-tunes them."""
+    input:
+        made_by(EncoderTop, encoder="cut_encoder", statistics="statistics"),
+    output:
+        weights="results/work/encoder/top-{key}.safetensors",
+    log:
+        "results/work/logs/encoder_top/{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=8000, minutes=10),
+    shell:
+        STEP
+
+
+rule recognise_chunk:
+    """A published recogniser's own transcripts of a chunk."""
+    input:
+        made_by(RecogniseChunk),
+    output:
+        text="results/work/baseline/{set}/{chunk}-{key}.json",
+    log:
+        "results/work/logs/recognise_chunk/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=12000, per_second=10, per_second_on_gpu=200),
+    shell:
+        STEP
+
+
+rule score_baseline:
+    """Their errors."""
+    input:
+        made_by(ScoreBaseline, chunks="recognise_chunk"),
+    output:
+        hypotheses="results/{system}/baseline/{set}/hyp.txt",
+        alignment="results/{system}/baseline/{set}/alignment.txt",
+        score="results/{system}/baseline/{set}/score.json",
+    log:
+        "results/work/logs/score_baseline/{system}/{set}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         STEP

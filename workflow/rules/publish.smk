@@ -48,7 +48,7 @@ rule save_output:
 rule lattices:
     """A set's lattices, after any rescoring, in one archive."""
     input:
-        made_by(Lattices, chunks="decode_chunk|gmm_decode_chunk|rescore_chunk"),
+        made_by(Lattices, chunks="decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk"),
     output:
         lattices="results/{system}/lattices/{set}.lat.gz",
     log:
@@ -147,7 +147,7 @@ rule export:
         made_by(
             Export,
             sources="select_model|estimate_priors|train_tri|train_lda|train_sat|update_gmm|grammar|graph|rescoring_lm"
-            "|chain_tree|ctc_hmm|sequence_graph|cut_encoder|train_g2p",
+            "|chain_tree|ctc_hmm|sequence_graph|cut_encoder|pack_lm|train_g2p",
             weights="tune_weights",
         ),
     output:
@@ -162,6 +162,7 @@ rule export:
         unadapted="results/{system}/export/final.alimdl",
         old_lm="results/{system}/export/G.fst",
         new_lm="results/{system}/export/G.carpa",
+        neural_lm="results/{system}/export/neural_lm.zip",
         encoder="results/{system}/export/encoder.safetensors",
         gmm="results/{system}/export/gmm.mdl",
         gmm_graph="results/{system}/export/gmm.fst",
@@ -182,7 +183,7 @@ rule upload:
     input:
         made_by(
             Upload,
-            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|score|wer|charts|report",
+            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|score|score_baseline|wer|charts|report",
         ),
     output:
         manifest="results/upload.json",

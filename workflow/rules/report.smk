@@ -7,7 +7,11 @@ rule charts:
     """The run's pictures. `snakemake --report` shows them too."""
     input:
         made_by(
-            Charts, summary="wer", scores="score", epochs="publish_model", models="publish_model"
+            Charts,
+            summary="wer",
+            scores="score|score_baseline",
+            epochs="publish_model",
+            models="publish_model",
         ),
     output:
         learning=chart("results/charts/learning.png"),
@@ -32,11 +36,11 @@ rule report:
         made_by(
             Report,
             summary="wer",
-            scores="score",
+            scores="score|score_baseline",
             epochs="publish_model",
             models="publish_model",
             charts="charts",
-            evidence="score",
+            evidence="score|score_baseline",
             suspects="alignments",
         ),
     output:

@@ -4,7 +4,10 @@ from werflow.steps.scoring import Score, TuneWeights, Wer
 rule tune_weights:
     """The LM weight and insertion penalty, chosen on dev."""
     input:
-        made_by(TuneWeights, dev="decode_chunk|gmm_decode_chunk|rescore_chunk|grammar"),
+        made_by(
+            TuneWeights,
+            dev="decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|grammar",
+        ),
     output:
         weights="results/work/weights/{output}-{key}.json",
     log:
@@ -23,7 +26,7 @@ rule score:
     input:
         made_by(
             Score,
-            decoded="decode_chunk|gmm_decode_chunk|rescore_chunk|grammar",
+            decoded="decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|grammar",
             weights="tune_weights",
         ),
     output:
@@ -46,7 +49,7 @@ rule wer:
         made_by(
             Wer,
             models="publish_model",
-            scores="score",
+            scores="score|score_baseline",
             saved="save_output|perplexity|list_changes|list_pronunciations",
         ),
     output:

@@ -16,7 +16,7 @@ rule init_model:
         made_by(
             InitModel,
             statistics="statistics",
-            pretrained="select_model|estimate_priors",
+            pretrained="select_model|estimate_priors|encoder_top",
             denominator="denominator",
         ),
     output:

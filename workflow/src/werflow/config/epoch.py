@@ -31,7 +31,7 @@ class NetworkEpoch(Section):
             optimizer=network.optimizer,
             rate=value_at(network.rate, epoch),
             dropout=tuple(value_at(each, epoch) for each in config.dropout_of(name)),
-            freeze=network.freeze,
+            freeze=network.frozen_in(epoch),
         )
 
 

@@ -11,7 +11,7 @@ from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
 from werflow.config.normalise import Normalise
-from werflow.config.pretrained import Encoder
+from werflow.config.pretrained import Encoder, NeuralLm
 from werflow.config.recognition import Decode, Gmm, Lfmmi, Score
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
@@ -81,6 +81,10 @@ class Experiment(Section):
     """Lattice generation."""
     rescore: Rescore | None = None
     """Lattice rescoring."""
+    neural_lm: NeuralLm | None = None
+    """A pretrained language model, which rescores after any n-gram. Its share is chosen on dev."""
+    baseline: str | None = Field(default=None, min_length=1)
+    """A CTC or Whisper model's hub name or folder. Its own transcripts are scored in `wer.txt`."""
     score: Score = Score()
     """Scoring."""
 
@@ -124,6 +128,13 @@ class Experiment(Section):
     @property
     def encoded_streams(self) -> list[str]:
         return [name for name, stream in self.feature_streams.items() if stream.type == "encoder"]
+
+    @property
+    def tuned_networks(self) -> dict[str, str]:
+        """Those that are the encoder's top layers, each with what it reads."""
+        networks = self.model.networks
+        computed = (node.arguments for node in self.model.nodes if node.operation == "compute")
+        return {name: read for name, read in computed if networks[name].type == "encoder_top"}
 
     @property
     def input_step(self) -> int:
@@ -236,6 +247,13 @@ class Experiment(Section):
             "encoder.frame_ms: frame labels and other features come every 10 ms. Set it to 10.": (
                 self.encoded_streams and self.input_step > 1 and not alone
             ),
+            "model: `encoder_top` reads the encoder's stream itself, with no `context`, and needs "
+            "`encoder.frame_ms: 20`.": any(
+                stream not in self.encoded_streams
+                or stream in self.model.context
+                or self.input_step == 1
+                for stream in self.tuned_networks.values()
+            ),
             "gmm.features: the GMMs cannot read an encoder.": self.gmm.features.type == "encoder",
         }
 
@@ -266,7 +284,14 @@ class Experiment(Section):
         ]
         if all(self.train.of(name).freeze for name in self.model.networks):
             faults.append("train: every network is frozen, so there is nothing to train.")
+        elif all(self.train.of(name).frozen_in(1) for name in self.model.networks):
+            faults.append("train: every network starts frozen. Set frozen_epochs for just some.")
         for name, network in self.model.networks.items():
+            if (frozen := self.train.of(name).frozen_epochs) >= self.train.epochs:
+                faults.append(
+                    f"train.epochs: {name!r} is frozen for {frozen}, and would never learn. Train "
+                    f"for longer, or lower train.networks.{name}.frozen_epochs."
+                )
             rates, depth = self.dropout_of(name), getattr(network, "depth", None)
             if depth and len(rates) not in (0, 1, depth):
                 faults.append(

@@ -18,7 +18,7 @@ def _long_form(value: Any, keys: tuple[str, ...]) -> Any:
     if isinstance(value, str):
         if keys == ("model",):
             return {"preset": value}
-        if keys == ("encoder",):
+        if keys in [("encoder",), ("neural_lm",)]:
             return {"name": value}
         if keys[-1:] == ("optimizer",) or keys == ("features",):
             return {"type": value}

@@ -477,6 +477,17 @@ class MixOptions(NetworkOptions):
     """Dropout rate, on the mean."""
 
 
+class EncoderTopOptions(NetworkOptions):
+    """The pretrained encoder's layers between the last two of `encoder.layers`, to fine-tune."""
+
+    implementation = "encoder_top:EncoderTop"
+    reads_sequences = True
+
+    type: Literal["encoder_top"] = "encoder_top"
+    architecture: dict[str, JsonValue] = Field(default_factory=dict)
+    """Filled in from the encoder's `config.json`."""
+
+
 class CustomOptions(NetworkOptions):
     """Your own `torch.nn.Module`, built from `(options, inp_dim)` and exposing `out_dim`."""
 

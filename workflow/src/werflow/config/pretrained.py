@@ -22,3 +22,10 @@ class Encoder(Section):
     """At 10 each frame comes twice, which suits any model. `model: pretrained` sets 20."""
     int8: bool = False
     """Multiply 8-bit integers, always on the CPU. Faster where that has AVX-512 VNNI or AMX."""
+
+
+class NeuralLm(Section):
+    name: str = Field(min_length=1)
+    """A causal language model's name on the Hugging Face hub, or its folder."""
+    nbest: int = Field(default=20, ge=2, le=1000)
+    """The most paths of each lattice that it chooses among."""

@@ -93,7 +93,7 @@ def pretrained(speech: Speech) -> Tree:
         "outputs": {"scores": {"priors": None}},
     }
     train = {
-        "epochs": 8,
+        "epochs": min(max(round(8 / max(speech.hours, 0.01) ** 0.4), 4), 20),
         "batch_size": 8,
         "optimizer": {"type": "muon", "weight_decay": 0.1},
         "lr": 0.004,
@@ -105,8 +105,20 @@ def pretrained(speech: Speech) -> Tree:
     return {"model": model, "train": train} | heard
 
 
+def fine_tuned(speech: Speech) -> Tree:
+    """As `pretrained`, but the encoder's top layers learn too, once the rest has settled."""
+    frozen = pretrained(speech)
+    model, train = frozen["model"], frozen["train"]
+    model["networks"]["encoder_top"] = {"type": "encoder_top"}
+    model["graph"][:1] = ["tuned = compute(encoder_top, features)", "mixed = compute(mix, tuned)"]
+    own = {"optimizer": {"type": "adamw"}, "lr": 0.0002, "frozen_epochs": 2}
+    train["networks"] = {"encoder_top": own}
+    return frozen
+
+
 SIZED_PRESETS: dict[str, Callable[[Speech], Tree]] = {
     "chain": chain,
     "ctc": ctc,
     "pretrained": pretrained,
+    "fine_tuned": fine_tuned,
 }

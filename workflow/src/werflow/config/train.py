@@ -80,12 +80,17 @@ class NetworkTraining(Section):
     """A rate or schedule, or one per layer, in place of the model's. Softmax layers keep none."""
     freeze: bool = False
     """Keep the weights and batch-norm statistics as they are."""
+    frozen_epochs: int = Field(default=0, ge=0)
+    """The same, for just the first epochs."""
     pretrained: str | None = None
     """A `model.safetensors` or checkpoint whose network of the same name gives the start."""
 
     @property
     def rate(self) -> float | str:
         return USUAL_RATE[self.optimizer.type] if self.lr is None else self.lr
+
+    def frozen_in(self, epoch: int) -> bool:
+        return self.freeze or epoch <= self.frozen_epochs
 
 
 class Train(NetworkTraining):

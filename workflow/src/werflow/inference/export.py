@@ -30,6 +30,7 @@ FILES = {
     "old_lm": "G.fst",
     "new_lm": "G.carpa",
     "encoder": "encoder.safetensors",
+    "neural_lm": "neural_lm.zip",
     "gmm": "gmm.mdl",
     "gmm_graph": "gmm.fst",
     "gmm_tree": "gmm.tree",
@@ -81,6 +82,7 @@ class ExportSettings(Section):
     """Seconds for each frame of the decoded output."""
     own_gmm: bool = False
     """Whether fMLLR's GMM has another HMM than the network, and so files of its own."""
+    neural_lm: bool = False
     encoder_frame_ms: Literal[10, 20] | None = None
     """None if there is no pretrained encoder."""
     rounded_scores: bool = False

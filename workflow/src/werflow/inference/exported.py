@@ -68,6 +68,7 @@ def open_export(location: str | Path) -> Export:
     later = {  # files that an older export lacks, and whether this one uses them
         OWN_GMM: settings.own_gmm,
         ALIGNING: bool(settings.aligning),
+        ("neural_lm",): settings.neural_lm,
         ("encoder",): bool(settings.encoder_frame_ms),
     }
     needed = FILES.keys() - {key for keys in later for key in keys}

@@ -24,7 +24,16 @@ from werflow.inference.transcript import Transcript
 from werflow.kaldi.programs import Kaldi
 from werflow.machine import usable_cpus
 
-HELD = ("model", "encoder", "code", "graph", "gmm_graph", "old_lm", "new_lm")  # in memory
+HELD = (
+    "model",
+    "encoder",
+    "neural_lm",
+    "code",
+    "graph",
+    "gmm_graph",
+    "old_lm",
+    "new_lm",
+)  # in memory
 
 
 def _with_own_copies(export: Export, folder: Path) -> Export:

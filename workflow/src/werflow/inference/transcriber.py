@@ -21,6 +21,7 @@ from werflow.inference.adaptation import adapted
 from werflow.inference.encoding import Encoding
 from werflow.inference.exported import Export, open_export
 from werflow.inference.inputs import Speech, read_inputs
+from werflow.inference.neural_lm import NeuralRescorer
 from werflow.inference.pieces import Extent, Piece, check_audio, cut_long
 from werflow.inference.searches import Searches, temporary_kaldi, transient_searches
 from werflow.inference.streams import Archives, Stream, find_stream
@@ -109,6 +110,8 @@ class Recogniser:
         self._symbols = read_symbols(export["words"])
         encoded = any(each.type == "encoder" for each in export.streams.values())
         self._encoding = Encoding(export, acoustic.device) if encoded else None
+        neural = export.settings.neural_lm
+        self._neural = NeuralRescorer(export, self._symbols, acoustic.device) if neural else None
 
     def _stream(
         self, outer: Kaldi, given: Checked, pieces: Sequence[Piece], name: str
@@ -164,6 +167,7 @@ class Recogniser:
                 keys: list[str] = []
                 batch = _batch(chain([first], scores), keys)
                 self.searches.decoding(batch, lattices := kaldi.scratch / "made.lat")
+                lattices = self._neural(kaldi, lattices) if self._neural else lattices
                 words = self._words(kaldi, lattices, times)
             yield from ([w for w in words.get(key, []) if w.text not in ignored] for key in keys)
 

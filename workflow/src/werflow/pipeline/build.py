@@ -22,6 +22,7 @@ from werflow.engine.step import Result
 from werflow.errors import Problems, WerflowError
 from werflow.kaldi import install
 from werflow.pipeline import provenance, publish
+from werflow.pipeline.baseline import baselines
 from werflow.pipeline.checks import check
 from werflow.pipeline.decoding import combine
 from werflow.pipeline.experiment import Results, experiment
@@ -30,8 +31,9 @@ from werflow.pipeline.report import report
 from werflow.pipeline.scoring import Scored, score
 from werflow.remote.localise import localise
 from werflow.screen import screen
+from werflow.steps.baseline import ScoreBaseline
 from werflow.steps.publish import Upload
-from werflow.steps.scoring import Wer
+from werflow.steps.scoring import Score, Wer
 
 _NEEDS_GMMS = "It is made for an experiment of the config whose GMMs are trained here"
 ABSENT = {
@@ -80,7 +82,12 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
     gmms = _gmms(experiments)
     systems = [scored for each in experiments.values() for scored in each.systems]
     systems += [*_combinations(config, experiments), *gmms.values()]
-    scores = [step for each in systems for step in each.sets.values()]
+    published = baselines(corpora)
+    judged: list[tuple[Corpus, Score | ScoreBaseline]] = [
+        *((each.system.corpus, step) for each in systems for step in each.sets.values()),
+        *((corpora[name], step) for name, steps in published.items() for step in steps),
+    ]
+    scores = [step for _, step in judged]
     saved = [step for each in experiments.values() for step in each.saved]
     tables = [step for each in experiments.values() for step in each.tables]
     summary = Wer(
@@ -96,7 +103,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
         *tables,
         summary,
     ]
-    results += report(summary, experiments, systems)
+    results += report(summary, experiments, judged)
     if url := config.settings.upload:
         sent = [file for step in results for file in step.every_output]
         results.append(Upload(files=sent, upload=url))
@@ -109,6 +116,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
                 each.model,
                 *(step for scored in each.systems for step in scored.sets.values()),
                 *(gmms[name].sets.values() if name in gmms else ()),
+                *published.get(name, ()),
                 *each.saved,
                 *each.tables,
                 *each.on_request,

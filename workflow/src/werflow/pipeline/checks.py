@@ -7,6 +7,7 @@ from werflow.corpus.experiment import KaldiExperiment
 from werflow.corpus.sets import Corpus
 from werflow.lang.vocabulary import Words
 from werflow.pipeline.networks import check_own_code
+from werflow.pipeline.pretrained import check_models
 from werflow.pipeline.training import given_files
 from werflow.scoring.tokens import read_map
 
@@ -52,6 +53,7 @@ def check(corpus: Corpus) -> None:
     else:
         _check_words(corpus)
     _check_refinements(corpus)
+    check_models(corpus)
     with survey.problems.collect():
         given_files(corpus)
     with survey.problems.collect():

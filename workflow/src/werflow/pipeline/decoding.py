@@ -24,6 +24,8 @@ class System:
     lattices: dict[str, list[list[File]]]
     """Each set's, by chunk, from each recogniser that has a say."""
     rescoring: RescoringLm.Outputs | None = None
+    neural_lm: File | None = None
+    """As an export holds it."""
 
 
 def _lattices(

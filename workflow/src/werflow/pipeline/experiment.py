@@ -9,6 +9,7 @@ from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
 from werflow.pipeline.gmm import train_gmms
 from werflow.pipeline.hmm import Hmm, import_kaldi, trained_hmm
 from werflow.pipeline.lang import Lang, prepare_lang
+from werflow.pipeline.neural_lm import with_neural_lm
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.sequence import for_objective
 from werflow.pipeline.training import realign, supervise, train
@@ -45,7 +46,7 @@ def experiment(name: str, corpus: Corpus) -> Results:
     model = train(name, corpus, supervise(corpus, hmm))
     for number in range(2, config.realign + 2):
         model = train(f"{name}@round{number}", corpus, realign(corpus, hmm, model), start=model)
-    systems = [score(rescore(system)) for system in decode(name, corpus, hmm, model)]
+    systems = [with_neural_lm(score(rescore(each))) for each in decode(name, corpus, hmm, model)]
     gmm = decode_by_gmm(corpus, hmm)
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
     aligner = hmm.gmms or (train_gmms(corpus, lang) if lang else None)

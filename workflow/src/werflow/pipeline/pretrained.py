@@ -1,48 +1,54 @@
 """Pretrained models' files, and a chunk's features from an encoder."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from werflow.config.experiment import Experiment
-from werflow.config.networks import MixOptions
+from werflow.config.networks import EncoderTopOptions, MixOptions, NetworkOptions
 from werflow.corpus.sets import Chunk, Corpus
 from werflow.corpus.survey import Survey
 from werflow.engine.inputs import File
 from werflow.pipeline.features import perturbation, shared_sources
-from werflow.pretrained import catalogue, hub
-from werflow.steps.pretrained import CutEncoder, EncodeChunk, RepeatFrames
+from werflow.pretrained import architecture, catalogue, hub
+from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, RepeatFrames
 
 
 def _folder(config: Experiment, key: str, survey: Survey) -> Path:
     """Downloaded now, while planning, so that no job needs a network."""
     wanted = catalogue.wanted_models(config)[key]
-    layers = config.encoder.layers if config.encoder else None
-    checks: dict[str, Callable[[dict[str, Any]], object]] = {
-        "encoder": partial(catalogue.chosen_layers, given=layers),
-    }
-    return survey.once((key, wanted.name, str(layers)), partial(hub.locate, wanted, checks[key]))
+    return survey.once((key, repr(getattr(config, key))), partial(hub.locate, wanted))
 
 
 def model_files(corpus: Corpus, key: str) -> dict[str, File]:
     """Those of the model that a config key names. They count by their content."""
     folder = _folder(corpus.config, key, corpus.survey)
-    paths = [folder / hub.CONFIG, folder / catalogue.EXTRACTOR, *hub.weight_files(folder)]
-    return {path.name: corpus.survey.file(path) for path in paths}
+
+    def files() -> dict[str, File]:
+        patterns = [hub.CONFIG, catalogue.EXTRACTOR] if key == "encoder" else hub.SETTINGS
+        settings = sorted(path for pattern in patterns for path in folder.glob(pattern))
+        return {path.name: corpus.survey.file(path) for path in settings + hub.weight_files(folder)}
+
+    return corpus.survey.once((key, folder), files)
+
+
+def _filled(
+    options: NetworkOptions, shape: architecture.Config, layers: list[int]
+) -> NetworkOptions:
+    if isinstance(options, MixOptions):
+        return options.model_copy(update={"parts": options.parts or len(layers)})
+    if isinstance(options, EncoderTopOptions):
+        return EncoderTopOptions(architecture=architecture.top_architecture(shape, layers))
+    return options
 
 
 def with_layers(config: Experiment, survey: Survey) -> Experiment:
-    """With the encoder's layers spelled out, for itself and for the networks that mix them."""
+    """With the encoder's layers spelled out, for itself and for the networks that read them."""
     if config.encoder:
         with survey.problems.collect(f"encoder: {config.encoder.name}"):
-            architecture = hub.read_config(_folder(config, "encoder", survey))
-            layers = catalogue.chosen_layers(architecture, config.encoder.layers)
+            shape = hub.read_config(_folder(config, "encoder", survey))
+            layers = architecture.chosen_layers(shape, config.encoder.layers)
             networks = {
-                name: each.model_copy(update={"parts": each.parts or len(layers)})
-                if isinstance(each, MixOptions)
-                else each
-                for name, each in config.model.networks.items()
+                n: _filled(each, shape, layers) for n, each in config.model.networks.items()
             }
             model = config.model.model_copy(update={"networks": networks})
             encoder = config.encoder.model_copy(update={"layers": layers})
@@ -50,12 +56,23 @@ def with_layers(config: Experiment, survey: Survey) -> Experiment:
     return config
 
 
+def check_models(corpus: Corpus) -> None:
+    """`with_layers` has checked the encoder."""
+    config, problems = corpus.config, corpus.survey.problems
+    for key, wanted in catalogue.wanted_models(config).items():
+        if key != "encoder":
+            with problems.collect(f"{key}: {wanted.name}"):
+                _folder(config, key, corpus.survey)
+    if config.baseline and not corpus.uses_audio:
+        problems.error("baseline: it needs audio, but this experiment reads Kaldi's features.")
+
+
 def encoder_widths(corpus: Corpus) -> dict[str, int]:
     """Of each stream that the encoder makes."""
     config = corpus.config
     if not (config.encoder and config.encoder.layers):
         return {}
-    width = catalogue.width(hub.read_config(_folder(config, "encoder", corpus.survey)))
+    width = architecture.width(hub.read_config(_folder(config, "encoder", corpus.survey)))
     return dict.fromkeys(config.encoded_streams, width * len(config.encoder.layers))
 
 
@@ -63,8 +80,18 @@ def cut_encoder(corpus: Corpus) -> File:
     encoder = corpus.config.encoder
     assert encoder
     assert encoder.layers
-    files = corpus.survey.once(("files", encoder.name), lambda: model_files(corpus, "encoder"))
+    files = model_files(corpus, "encoder")
     return CutEncoder(files=files, layers=encoder.layers, int8=encoder.int8).out.encoder
+
+
+def encoder_tops(corpus: Corpus, statistics: File) -> dict[str, File]:
+    """The first weights of each network that fine-tunes the encoder."""
+    return {
+        network: EncoderTop(
+            encoder=cut_encoder(corpus), statistics=statistics, network=network, stream=stream
+        ).out.weights
+        for network, stream in corpus.config.tuned_networks.items()
+    }
 
 
 def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:

@@ -10,10 +10,10 @@ from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.engine.step import in_order
 from werflow.pipeline.experiment import Results
-from werflow.pipeline.scoring import Scored
+from werflow.steps.baseline import ScoreBaseline
 from werflow.steps.publish import Alignments
 from werflow.steps.report import Charts, Evidence, Report
-from werflow.steps.scoring import Wer
+from werflow.steps.scoring import Score, Wer
 
 TEMPLATE = PACKAGE / "report/page.html.j2"
 AUDIO_LISTS = ("wav.scp", "segments")
@@ -43,7 +43,9 @@ def _suspects(experiments: Mapping[str, Results]) -> list[Evidence]:
 
 
 def report(
-    summary: Wer, experiments: Mapping[str, Results], systems: Sequence[Scored]
+    summary: Wer,
+    experiments: Mapping[str, Results],
+    scores: Sequence[tuple[Corpus, Score | ScoreBaseline]],
 ) -> tuple[Charts, Report]:
     charts = Charts(
         summary=summary.out.json,
@@ -56,9 +58,8 @@ def report(
         **{name: getattr(charts, name) for name in charts.model_fields_set},
         charts=charts.out.by_name(),
         evidence=[
-            Evidence(alignment=step.out.alignment, dataset=_dataset(each.system.corpus, name))
-            for each in systems
-            for name, step in each.sets.items()
+            Evidence(alignment=step.out.alignment, dataset=_dataset(corpus, str(step.at["set"])))
+            for corpus, step in scores
         ],
         suspects=_suspects(experiments),
         template=next(iter(experiments.values())).corpus.survey.file(TEMPLATE),

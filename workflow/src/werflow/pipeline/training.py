@@ -14,7 +14,7 @@ from werflow.engine.layout import RESULTS
 from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm
 from werflow.pipeline.networks import network_code
-from werflow.pipeline.pretrained import encoded
+from werflow.pipeline.pretrained import encoded, encoder_tops
 from werflow.steps import training as steps
 from werflow.steps.features import Alignments, MakeChunk, Statistics, Table
 from werflow.training.progress import Progress
@@ -95,6 +95,8 @@ def chunks_per_epoch(corpus: Corpus) -> int:
     config, names = corpus.config, corpus.config.use.train
     given = [config.datasets[name].chunks for name in names]
     rest = sum(corpus.frames(name) for name, count in zip(names, given, strict=True) if not count)
+    if config.encoder:  # its frames are wide, and a chunk is held in memory
+        rest *= 4 // config.input_step
     count = sum(filter(None, given)) + chunks.training_chunks(rest * len(corpus.speeds))
     return min(max(count, config.train.validations), sum(len(corpus.utterances(n)) for n in names))
 
@@ -112,6 +114,7 @@ def given_files(corpus: Corpus) -> tuple[dict[str, File], dict[str, File]]:
 def _start(targets: Targets, statistics: File, networks: Code, earlier: Model | None) -> File:
     corpus = targets.corpus
     config, (pretrained, counts) = corpus.config, given_files(corpus)
+    pretrained = encoder_tops(corpus, statistics) | pretrained
     return steps.InitModel(
         model=corpus.model,
         networks=networks,

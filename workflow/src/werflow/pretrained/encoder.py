@@ -16,6 +16,7 @@ from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource
 from werflow.files import read_json
 from werflow.kaldi.ark import Matrix
+from werflow.pretrained.architecture import cut_at
 from werflow.pretrained.int8 import quantise
 from werflow.pretrained.loading import configuration, load_model
 from werflow.pretrained.states import write_states
@@ -42,10 +43,6 @@ class Wav2Vec2(nn.Module):
         model.feature_extractor.conv_layers[0].conv.__class__ = _FirstConvolution
         self.extract = transformers.Wav2Vec2FeatureExtractor.from_dict(dict(extractor))
 
-    @staticmethod
-    def cut(depth: int) -> dict[str, Any]:
-        return {"num_hidden_layers": depth, "add_adapter": False}
-
     @property
     def layers(self) -> nn.ModuleList:
         return self.model.encoder.layers
@@ -65,10 +62,6 @@ class Whisper(nn.Module):
         super().__init__()
         self.model = model.encoder
         self.extract = transformers.WhisperFeatureExtractor.from_dict({**extractor, "dither": 0})
-
-    @staticmethod
-    def cut(depth: int) -> dict[str, Any]:
-        return {"encoder_layers": depth, "num_hidden_layers": depth, "decoder_layers": 0}
 
     @property
     def layers(self) -> nn.ModuleList:
@@ -93,7 +86,7 @@ def _family(config: Mapping[str, Any]) -> type[Wav2Vec2 | Whisper]:
 def write_encoder(folder: Path, layers: Sequence[int], int8: bool, out: Path) -> None:
     """From a model's folder. `layers` count from 1."""
     config = read_json(folder / "config.json")
-    config |= _family(config).cut(max(layers)) | {"mask_time_prob": 0.0, "mask_feature_prob": 0.0}
+    config |= cut_at(config, max(layers))
     extractor = read_json(folder / "preprocessor_config.json")
     network = _family(config)(load_model(transformers.AutoModel, folder, config), extractor)
     header = {"config": config, "extractor": extractor, "layers": list(layers), "int8": int8}
@@ -109,6 +102,17 @@ def read_network(path: Path) -> tuple[Wav2Vec2 | Whisper, tensors.Header]:
     network = _family(header["config"])(model, header["extractor"])
     network.load_state_dict({k: torch.from_numpy(v) for k, v in arrays.items()}, assign=True)
     return network.eval(), header
+
+
+def write_top(encoder: Path, statistics: Path, network: str, stream: str, out: Path) -> None:
+    """What an `encoder_top` network starts from: its layers, and their stream's normalisation."""
+    whole, header = read_network(encoder)
+    *_, below, last = layers = header["layers"]
+    weights = nn.ModuleList(list(whole.layers)[below:last]).state_dict(prefix="layers.")
+    arrays = {name: each.numpy() for name, each in weights.items()}
+    moments = tensors.load(statistics, ("mean.", "std."))[0]
+    arrays |= {k: moments[f"{k}.{stream}"].reshape(len(layers), -1)[-2:] for k in ("mean", "std")}
+    tensors.save(out, {f"networks.{network}.{name}": each for name, each in arrays.items()}, {})
 
 
 class Encoder:

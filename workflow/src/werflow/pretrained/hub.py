@@ -26,6 +26,8 @@ Needed = Iterable[tuple[str, ...]]
 class Wanted(NamedTuple):
     name: str
     needed: Needed
+    check: Callable[[dict[str, Any]], object]
+    """It may refuse the model's config, before any weights are downloaded."""
 
 
 def require_extra() -> None:
@@ -118,12 +120,12 @@ def _download(name: str, patterns: list[str]) -> Path:
         return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
 
 
-def locate(wanted: Wanted, check: Callable[[dict[str, Any]], object]) -> Path:
-    """The model's folder. `check` may refuse its config, before any weights are downloaded."""
+def locate(wanted: Wanted) -> Path:
+    """The model's folder."""
     name, found = wanted.name, at_hand(wanted)
     folder = found or _download(name, SETTINGS)
     if (folder / CONFIG).is_file():
-        check(read_config(folder))
+        wanted.check(read_config(folder))
     if lacking := _lacking(folder, wanted.needed):
         raise WerflowError(f"{name} has no {lacking}. Is it a model in transformers' form?")
     for kind in map(Path, () if found else WEIGHTS):

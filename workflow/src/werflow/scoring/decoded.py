@@ -7,10 +7,10 @@ from typing import NamedTuple
 from werflow.config.recognition import Score
 from werflow.corpus.normalise import Spelling
 from werflow.corpus.utterance import Reference
+from werflow.decoding.nbest import spoken
 from werflow.decoding.paths import Weights, chosen_paths
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
-from werflow.lang.words import joined
 from werflow.scoring.tokens import Tokenizer, read_map
 
 Sentences = dict[str, list[str]]
@@ -30,8 +30,8 @@ def tokenizer(options: Score, mapping: Path | None, spelling: Spelling | None = 
     )
 
 
-def reference_tokens(decoded: DecodedSet, tokens: Tokenizer) -> Sentences:
-    return {key: tokens(text.split()) for key, _, text in decoded.references if text is not None}
+def reference_tokens(references: Sequence[Reference], tokens: Tokenizer) -> Sentences:
+    return {key: tokens(text.split()) for key, _, text in references if text is not None}
 
 
 def hypotheses_at(
@@ -39,9 +39,6 @@ def hypotheses_at(
 ) -> list[Sentences]:
     words, ignored = read_symbols(decoded.words), set(options.ignore)
     return [
-        {
-            key: [w for w in joined(words[n] for n in ids) if w not in ignored]
-            for key, ids in paths.items()
-        }
+        {key: spoken(words, ignored, ids) for key, ids in paths.items()}
         for paths in chosen_paths(kaldi, decoded.lattices, grid, options.mbr)
     ]

@@ -1,16 +1,19 @@
 """A set's hypotheses and errors, at the tuned weights."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from werflow.config.recognition import Score
+from werflow.corpus.utterance import Reference
 from werflow.files import read_json, write_json
 from werflow.kaldi.programs import Kaldi
-from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens
+from werflow.scoring.decoded import DecodedSet, Sentences, hypotheses_at, reference_tokens
 from werflow.scoring.summary import alignment_text, summarise
 from werflow.scoring.tokens import Tokenizer
 
 FORMAT = 1
+UNTUNED: dict[str, Any] = {"lm_weight": None, "penalty": None, "grid": []}
 
 
 class ScoreLabel(NamedTuple):
@@ -37,10 +40,22 @@ def score_set(
     """Write the hypotheses at the tuned `weights`, and their errors if there are transcripts."""
     tuned = read_json(weights)
     (said,) = hypotheses_at(kaldi, decoded, options, [(tuned["lm_weight"], tuned["penalty"])])
-    speakers = {key: speaker for key, speaker, _ in decoded.references}
+    write_score(said, decoded.references, options, tokens, tuned, label, out)
+
+
+def write_score(
+    said: Sentences,
+    given: Sequence[Reference],
+    options: Score,
+    tokens: Tokenizer,
+    tuned: Mapping[str, Any],
+    label: ScoreLabel,
+    out: ScoreFiles,
+) -> None:
+    speakers = {key: speaker for key, speaker, _ in given}
     lines = (" ".join([key, *said.get(key, [])]) + "\n" for key in speakers)
     out.hypotheses.write_text("".join(lines), encoding="utf-8")
-    references = reference_tokens(decoded, tokens)
+    references = reference_tokens(given, tokens)
     hypotheses = {key: tokens(words) for key, words in said.items()}
     out.alignment.write_text(alignment_text(references, hypotheses), encoding="utf-8")
     result = {

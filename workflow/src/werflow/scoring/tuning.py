@@ -29,7 +29,7 @@ def tune_weights(
         return count(reference, tokens(hypothesis))
 
     for decoded in dev:
-        references = reference_tokens(decoded, tokens)
+        references = reference_tokens(decoded.references, tokens)
         for point, said in zip(grid, hypotheses_at(kaldi, decoded, options, grid), strict=True):
             each = (errors(tuple(ref), tuple(said.get(key, ()))) for key, ref in references.items())
             table[point] = sum(each, table[point])

@@ -12,8 +12,17 @@ from werflow.pretrained.states import read_repeated
 from werflow.steps.training import Device, wants_gpu
 
 
-def _folder(files: dict[str, File]) -> Path:
+def folder_of(files: dict[str, File]) -> Path:
     return files["config.json"].path.parent
+
+
+class ModelStep(Step):
+    """One that runs a pretrained model on one device."""
+
+    device: Device
+
+    def gpus(self, offered: bool) -> int:
+        return int(wants_gpu(self.device, offered))
 
 
 class CutEncoder(Step):
@@ -27,22 +36,18 @@ class CutEncoder(Step):
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.pretrained.encoder import write_encoder
 
-        write_encoder(_folder(self.files), self.layers, self.int8, out.encoder.path)
+        write_encoder(folder_of(self.files), self.layers, self.int8, out.encoder.path)
 
 
-class EncodeChunk(Step):
+class EncodeChunk(ModelStep):
     encoder: File
     utterances: Manifest[list[FeatureSource]]
     sample_rate: int
     perturb: Perturbation | None
-    device: Device
 
     class Outputs(Files):
         states: File
         frames: File
-
-    def gpus(self, offered: bool) -> int:
-        return int(wants_gpu(self.device, offered))
 
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.pretrained.encoder import Encoder
@@ -64,3 +69,19 @@ class RepeatFrames(Step):
 
     def run(self, out: Outputs, job: Job) -> None:
         write_ark(out.features.path, read_repeated(self.states.path, read_json(self.frames.path)))
+
+
+class EncoderTop(Step):
+    encoder: File
+    statistics: File
+    network: str
+    stream: str
+
+    class Outputs(Files):
+        weights: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.pretrained.encoder import write_top
+
+        names = self.network, self.stream
+        write_top(self.encoder.path, self.statistics.path, *names, out.weights.path)

@@ -182,6 +182,7 @@ class Export(Result):
         old_lm: File
         new_lm: File
         encoder: File
+        neural_lm: File
         gmm: File
         gmm_graph: File
         gmm_tree: File

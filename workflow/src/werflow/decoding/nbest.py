@@ -1,0 +1,104 @@
+"""Each lattice's best few paths, and a neural language model's say among them."""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from werflow.decoding.paths import Weights
+from werflow.files import read_json
+from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.vectors import read_vectors
+from werflow.lang.words import joined
+from werflow.screen import Countdown
+
+BEAM = 8  # in the LM's units: a neural LM seldom makes up for a path 3,000 times less likely
+
+
+class Hypothesis(NamedTuple):
+    """Its costs are negated natural logarithms."""
+
+    words: list[int]
+    acoustic: float
+    graph: float
+    neural: float = 0
+
+
+Lists = dict[str, list[Hypothesis]]
+
+
+def _costs(path: Path) -> list[float]:
+    return [float(line.split()[-1]) for line in path.read_bytes().splitlines()]
+
+
+def best_few(kaldi: Kaldi, lattices: Path, weights: Weights, count: int) -> Lists:
+    """At most `count` for each utterance, best first."""
+    if not lattices.stat().st_size:
+        return {}
+    folder, scale = kaldi.folder(), f"--acoustic-scale={1 / weights[0]}"
+    words, graph, acoustic = (folder / name for name in ("words", "graph", "acoustic"))
+    kaldi.run(
+        ["lattice-add-penalty", f"--word-ins-penalty={weights[1]}", f"ark:{lattices}", "ark:-"],
+        ["lattice-prune", scale, f"--beam={BEAM}", "ark:-", "ark:-"],
+        ["lattice-to-nbest", scale, f"--n={count}", "ark:-", "ark:-"],
+        ["lattice-add-penalty", f"--word-ins-penalty={-weights[1]}", "ark:-", "ark:-"],
+        ["nbest-to-linear", "ark:-", "", *(f"ark,t:{each}" for each in (words, graph, acoustic))],
+    )
+    lists: Lists = {}
+    paths = zip(read_vectors(words), _costs(acoustic), _costs(graph), strict=True)
+    for (key, ids), heard, expected in paths:
+        utterance = key.rpartition("-")[0]  # Kaldi appends the rank
+        lists.setdefault(utterance, []).append(Hypothesis(ids.tolist(), heard, expected))
+    return lists
+
+
+def spoken(symbols: Mapping[int, str], ignored: Container[str], ids: Iterable[int]) -> list[str]:
+    return [word for word in joined(symbols[n] for n in ids) if word not in ignored]
+
+
+def with_neural_costs(
+    lists: Lists,
+    words: Callable[[list[int]], list[str]],
+    costs: Callable[[Sequence[str]], list[float]],
+) -> Lists:
+    """A hypothesis that has no rival needs none."""
+    scored, countdown = dict(lists), Countdown("Neural LM")
+    for done, (key, rivals) in enumerate(lists.items(), 1):
+        if len(rivals) > 1:
+            found = costs([" ".join(words(each.words)) for each in rivals])
+            scored[key] = [h._replace(neural=cost) for h, cost in zip(rivals, found, strict=True)]
+        countdown(done, len(lists))
+    return scored
+
+
+def read_lists(path: Path) -> Lists:
+    return {key: [Hypothesis(*each) for each in rows] for key, rows in read_json(path).items()}
+
+
+def _tree(hypotheses: Sequence[Hypothesis], share: float) -> Iterator[str]:
+    """An acceptor of these word sequences alone, in the text form of a lattice."""
+    arcs: dict[tuple[int, int], int] = {}
+    finals = {}
+    for each in hypotheses:
+        state = 0
+        for word in each.words:
+            state = arcs.setdefault((state, word), len(arcs) + 1)
+        finals[state] = share * each.neural
+    yield from (f"{start} {end} {word} {word} 0,0\n" for (start, word), end in arcs.items())
+    yield from (f"{state} {cost},0\n" for state, cost in finals.items())
+
+
+def interpolate(
+    kaldi: Kaldi, lattices: Path, lists: Mapping[str, Sequence[Hypothesis]], share: float, out: Path
+) -> None:
+    """The lattices, cut down to the lists' paths, with `share` of each LM cost neural."""
+    if not lists:
+        out.write_bytes(b"")
+        return
+    trees = kaldi.folder() / "trees.txt"
+    with open(trees, "w", encoding="utf-8") as stream:
+        for key, hypotheses in lists.items():
+            stream.writelines([f"{key} \n", *_tree(hypotheses, share), "\n"])
+    kaldi.run(
+        ["lattice-scale", f"--lm-scale={1 - share}", f"ark:{lattices}", "ark:-"],
+        ["lattice-compose", "ark:-", f"ark:{trees}", f"ark:{out}"],
+    )

@@ -1,0 +1,37 @@
+"""An export's neural language model: its files, and how it rescores, in one archive."""
+
+import shutil
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from werflow.config.base import Section
+from werflow.errors import WerflowError
+
+SETTINGS = "werflow-rescoring.json"
+
+
+class Rescoring(Section):
+    weights: tuple[float, float]
+    """The n-gram's LM weight and penalty, under which the paths are ranked."""
+    count: int
+    share: float
+    language: str | None
+
+
+def pack_lm(files: Mapping[str, Path], settings: Rescoring, out: Path) -> None:
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(SETTINGS), settings.model_dump_json())
+        for name, path in sorted(files.items()):
+            member = archive.open(zipfile.ZipInfo(name), "w", force_zip64=True)
+            with member, open(path, "rb") as source:
+                shutil.copyfileobj(source, member)
+
+
+def unpack_lm(archive: Path, folder: Path) -> Rescoring:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            opened.extractall(folder)
+    except zipfile.BadZipFile:
+        raise WerflowError(f"{archive}: cut short or damaged. Copy it again.") from None
+    return Rescoring.model_validate_json((folder / SETTINGS).read_bytes())

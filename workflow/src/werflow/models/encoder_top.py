@@ -1,0 +1,55 @@
+"""A pretrained encoder's top layers, trained on from the stored output of the layer below them."""
+
+from collections.abc import Sequence
+
+import torch
+import transformers
+from torch import Tensor
+
+from werflow.config.networks import EncoderTopOptions
+from werflow.errors import WerflowError
+from werflow.models.network import Network
+from werflow.pretrained.loading import configuration
+from werflow.pretrained.waveforms import WINDOW_FRAMES
+
+
+class EncoderTop(Network):
+    """Its input is several layers' outputs side by side, normalised. It makes the last anew.
+
+    Until it is trained, then, it changes nothing, and a frozen model's weights suit it.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, options: EncoderTopOptions, in_dim: int) -> None:
+        super().__init__()
+        if not options.architecture:
+            raise WerflowError("`encoder_top` needs an `encoder`, whose layers it takes.")
+        with torch.device("meta"):
+            config = configuration(options.architecture)
+            whole = transformers.AutoModel.from_config(config, dtype=torch.float32)
+        self.layers = whole.encoder.layers.to_empty(device="cpu")
+        for weight in self.layers.parameters():
+            torch.nn.init.zeros_(weight)  # the encoder's own, or a checkpoint's, follow
+        self.out_dim, self.width = in_dim, config.hidden_size
+        self.register_buffer("mean", torch.zeros(2, self.width))
+        self.register_buffer("std", torch.ones(2, self.width))
+
+    def _utterance(self, states: Tensor) -> Tensor:
+        states = states[None]
+        for layer in self.layers:
+            output = layer(states, None)
+            states = output[0] if isinstance(output, tuple) else output
+        return states[0]
+
+    def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
+        kept = x[:, : -self.width]
+        below = kept[:, -self.width :] * self.std[0] + self.mean[0]
+        pieces = (
+            piece
+            for utterance in below.split(list(lengths))
+            for piece in utterance.tensor_split(-(-len(utterance) // WINDOW_FRAMES))
+        )
+        made = torch.cat([self._utterance(piece) for piece in pieces])
+        return torch.cat([kept, (made - self.mean[1]) / self.std[1]], dim=1)

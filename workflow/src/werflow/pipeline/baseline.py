@@ -1,0 +1,49 @@
+"""A published recogniser's own transcripts, scored beside the experiments."""
+
+from collections.abc import Mapping
+
+from werflow.corpus.sets import Chunk, Corpus
+from werflow.engine.inputs import File
+from werflow.pipeline.features import shared_sources
+from werflow.pipeline.pretrained import model_files
+from werflow.steps.baseline import RecogniseChunk, ScoreBaseline
+
+
+def _scores(name: str, corpus: Corpus) -> list[ScoreBaseline]:
+    config, files = corpus.config, model_files(corpus, "baseline")
+    stream = next(key for key, each in corpus.streams.items() if each.type != "kaldi")
+
+    def text(chunk: Chunk) -> File:
+        return RecogniseChunk(
+            at=chunk.wildcards,
+            size=chunk.frames,
+            threads=chunk.threads,
+            files=files,
+            utterances=shared_sources(corpus, chunk, stream),
+            language=config.language,
+            device=config.device,
+        ).out.text
+
+    return [
+        ScoreBaseline(
+            at={"system": name, "set": each},
+            chunks=list(map(text, corpus.chunks(each))),
+            references=corpus.references(each),
+            score=config.score.model_copy(update={"map": None}),
+            map=corpus.survey.file(config.score.map) if config.score.map else None,
+            spelling=corpus.spelling,
+            role="dev" if each in config.use.dev else "test",
+        )
+        for each in config.decoded_sets
+    ]
+
+
+def baselines(corpora: Mapping[str, Corpus]) -> dict[str, list[ScoreBaseline]]:
+    """Each distinct one, under the first experiment that asks for it."""
+    distinct: dict[tuple[str, ...], tuple[str, list[ScoreBaseline]]] = {}
+    for name, corpus in corpora.items():
+        if corpus.config.baseline:
+            distinct.setdefault(
+                tuple(s.key for s in _scores("", corpus)), (name, _scores(name, corpus))
+            )
+    return dict(distinct.values())

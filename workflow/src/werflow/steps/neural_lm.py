@@ -1,0 +1,108 @@
+"""Rescoring each lattice's best few paths with a pretrained language model."""
+
+from functools import partial
+
+from werflow.config import recognition
+from werflow.corpus.normalise import Spelling
+from werflow.corpus.utterance import Reference
+from werflow.decoding import nbest
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job, Step, Value
+from werflow.files import read_json, write_json
+from werflow.inference.packed_lm import Rescoring, pack_lm
+from werflow.kaldi.vectors import read_symbols
+from werflow.scoring.decoded import tokenizer
+from werflow.scoring.share import Judged, choose_share, judged
+from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
+from werflow.steps.pretrained import ModelStep, folder_of
+
+
+def _weights(tuned: File) -> tuple[float, float]:
+    chosen = read_json(tuned.path)
+    return chosen["lm_weight"], chosen["penalty"]
+
+
+class NbestChunk(ModelStep, KaldiStep):
+    files: dict[str, File]
+    lattices: File
+    words: File
+    weights: File
+    """The n-gram's, under which the paths are ranked."""
+    count: int
+    ignore: list[str]
+    language: str | None
+
+    class Outputs(Files):
+        lists: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.pretrained.lm import CausalLm
+        from werflow.training.device import computing
+
+        lists = nbest.best_few(kaldi(job), self.lattices.path, _weights(self.weights), self.count)
+        words = partial(nbest.spoken, read_symbols(self.words.path), self.ignore)
+        with computing(self.device, job.threads) as device:
+            lm = CausalLm(folder_of(self.files), device, self.language)
+            write_json(out.lists.path, nbest.with_neural_costs(lists, words, lm.costs))
+
+
+class Listed(Value):
+    """A set's n-best lists."""
+
+    chunks: list[File]
+    words: File
+    references: Manifest[dict[str, Reference]]
+
+
+class TuneShare(Step):
+    dev: list[Listed]
+    score: recognition.Score
+    map: File | None
+    spelling: Spelling | None
+
+    class Outputs(Files):
+        share: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        tokens = tokenizer(self.score, optional(self.map), self.spelling)
+        utterances: list[Judged] = []
+        for each in self.dev:
+            words = partial(nbest.spoken, read_symbols(each.words.path), self.score.ignore)
+            references = each.references.read()
+            for lists in map(nbest.read_lists, paths(each.chunks)):
+                utterances += judged(lists, references, words, tokens)
+        share, errors = choose_share(utterances, self.score)
+        write_json(out.share.path, {"share": share, "errors": errors})
+
+
+class InterpolateChunk(KaldiStep):
+    lattices: File
+    lists: File
+    share: File
+
+    class Outputs(Files):
+        lattices: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        lists, share = nbest.read_lists(self.lists.path), read_json(self.share.path)["share"]
+        nbest.interpolate(kaldi(job), self.lattices.path, lists, share, out.lattices.path)
+
+
+class PackLm(Step):
+    files: dict[str, File]
+    weights: File
+    share: File
+    count: int
+    language: str | None
+
+    class Outputs(Files):
+        archive: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        settings = Rescoring(
+            weights=_weights(self.weights),
+            share=read_json(self.share.path)["share"],
+            count=self.count,
+            language=self.language,
+        )
+        pack_lm(named_paths(self.files), settings, out.archive.path)
