@@ -4,7 +4,7 @@ from werflow.steps.features import Features, ImportAlignments, MakeChunk, Statis
 rule features:
     """MFCC, filterbank or raw frames of a chunk, normalised, with deltas."""
     input:
-        made_by(Features),
+        made_by(Features, segments="cut_recordings"),
     output:
         features="results/work/features/{stream}/{set}/{chunk}-{key}.ark",
     log:

@@ -48,7 +48,7 @@ rule count_pronunciations:
     input:
         made_by(
             CountPronunciations,
-            chunks="align|pronounce",
+            chunks="align|pronounce|cut_recordings",
             model="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:

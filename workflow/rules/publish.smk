@@ -122,7 +122,7 @@ rule alignments:
     input:
         made_by(
             Alignments,
-            chunks="align|features|project|adapt|pronounce",
+            chunks="align|features|project|adapt|pronounce|cut_recordings",
             model="train_tri|train_lda|train_sat|update_gmm",
         ),
     output:

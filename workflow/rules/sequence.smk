@@ -15,7 +15,7 @@ rule align_lattices:
     input:
         made_by(
             AlignLattices,
-            transcripts="pronounce",
+            transcripts="pronounce|cut_recordings",
             features="features|project|adapt",
             gmm="train_tri|train_lda|train_sat|update_gmm",
         ),
@@ -133,7 +133,7 @@ rule ctc_hmm:
 rule ctc_labels:
     """The phones or letters of each utterance of a chunk."""
     input:
-        made_by(CtcLabels, transcripts="pronounce"),
+        made_by(CtcLabels, transcripts="pronounce|cut_recordings"),
     output:
         targets="results/work/sequence/labels/{set}/{chunk}-{key}.safetensors",
     log:

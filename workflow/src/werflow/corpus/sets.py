@@ -1,7 +1,7 @@
 """One experiment's view of its datasets: their utterances, streams and chunks."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from werflow.corpus.selection import Selection
 from werflow.corpus.sources import Source, survey_matrices
 from werflow.corpus.survey import Survey
 from werflow.corpus.utterance import Reference, Utterance
-from werflow.engine.inputs import Manifest
+from werflow.engine.inputs import File, Manifest
 from werflow.errors import Problems
 
 Value = TypeVar("Value")
@@ -42,6 +42,10 @@ class Chunk:
     """For a job on it. The fewer chunks a set has, the more cores each must fill."""
     speed: float = 1
     volume: float = 0
+    segments: File | None = None
+    """What takes the place of its long recordings."""
+    variant: str = ""
+    """What sets it apart from the plain chunk of its number."""
 
     @property
     def perturbed(self) -> bool:
@@ -50,7 +54,8 @@ class Chunk:
     @property
     def copy(self) -> str:
         """The name of the set, or of this perturbed copy of it."""
-        return f"{self.set}{VARIANT}speed{self.speed}" if self.perturbed else self.set
+        speed = f"speed{self.speed}" if self.perturbed else ""
+        return VARIANT.join(filter(None, [self.set, self.variant, speed]))
 
     @property
     def wildcards(self) -> dict[str, str | int]:
@@ -62,6 +67,8 @@ class Corpus:
         self.config, self.survey = config, survey
         self.speeds = sorted(set(map(float, config.perturb.speeds)))
         self._frames: dict[str, int] = {}
+        self.segments: Mapping[tuple[str, int], File] = {}
+        """By set and chunk, where long recordings are cut."""
         self.selection, self.identity = cache(self._selection), cache(self._identity)
 
     def location(self, name: str) -> str:
@@ -247,12 +254,21 @@ class Corpus:
         frames, threads = self.frames(name) // count, max(BUSY_CORES // len(members), 1)
         return [Chunk(name, number, each, cut, frames, threads) for number, each in members.items()]
 
+    def labelled_chunks(self, name: str) -> list[Chunk]:
+        """As they are aligned and learnt from. Decoding takes `chunks`, which no text shaped."""
+        return [
+            replace(chunk, segments=cuts, variant="cut")
+            if (cuts := self.segments.get((name, chunk.number)))
+            else chunk
+            for chunk in self.chunks(name)
+        ]
+
     def training_chunks(self) -> list[Chunk]:
-        return [chunk for name in self.config.use.train for chunk in self.chunks(name)]
+        return [chunk for name in self.config.use.train for chunk in self.labelled_chunks(name)]
 
     def copies(self, name: str) -> list[Chunk]:
         """A training set's chunks as the network trains on them."""
-        volume, plain = self.config.perturb.volume, self.chunks(name)
+        volume, plain = self.config.perturb.volume, self.labelled_chunks(name)
         return [replace(c, speed=speed, volume=volume) for speed in self.speeds for c in plain]
 
     def cmvn_groups(self, chunk: Chunk, stream: str) -> dict[str, str]:

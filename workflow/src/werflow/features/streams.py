@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from werflow.config.data import Features
+from werflow.corpus.segments import Cut, by_segment, read_cuts
 from werflow.errors import WerflowError
 from werflow.features.extractors import Perturbation, from_audio
 from werflow.features.transforms import Moments, finish, moments
@@ -25,6 +26,15 @@ class FeatureSource(NamedTuple):
     span: tuple[float, float] | None
     place: str
     """The `file:line` that names the source."""
+
+
+def in_segments(utterances: Sequence[FeatureSource], segments: Path | None) -> list[FeatureSource]:
+    """With the segments in that file in place of the long recordings that they were cut from."""
+
+    def part(whole: FeatureSource, cut: Cut) -> FeatureSource:
+        return whole._replace(id=cut.id, span=(cut.start, cut.end))
+
+    return list(by_segment({u.id: u for u in utterances}, read_cuts(segments), part).values())
 
 
 def _raw(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from werflow.corpus.sets import Corpus
 from werflow.engine.step import Result
 from werflow.pipeline import publish
+from werflow.pipeline.cutting import cut_long_recordings
 from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
 from werflow.pipeline.gmm import train_gmms
 from werflow.pipeline.hmm import Hmm, import_kaldi, trained_hmm
@@ -42,6 +43,7 @@ def _gmm_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
 def experiment(name: str, corpus: Corpus) -> Results:
     config = corpus.config
     lang = None if config.from_kaldi else prepare_lang(corpus)
+    corpus = cut_long_recordings(corpus, lang) if lang else corpus
     hmm = for_objective(corpus, lang, _gmm_hmm(corpus, lang))
     model = train(name, corpus, supervise(corpus, hmm))
     for number in range(2, config.realign + 2):

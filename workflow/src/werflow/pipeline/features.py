@@ -76,6 +76,7 @@ def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         cmvn=_cmvn(corpus, chunk, stream),
         pipe=_pipe(corpus, chunk.set, stream),
         perturb=perturbation(chunk),
+        segments=chunk.segments,
     ).out.features
 
 

@@ -105,6 +105,7 @@ def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         utterances=shared_sources(corpus, chunk, stream),
         sample_rate=corpus.sample_rate(stream),
         perturb=perturbation(chunk),
+        segments=chunk.segments,
         device="cpu" if config.encoder.int8 else config.device,
     ).out
     if config.encoder.frame_ms == 20:

@@ -136,7 +136,7 @@ def alignments(name: str, corpus: Corpus, gmms: Gmms | None) -> list[Alignments]
                     transcripts=gmms.lang.transcripts(c),
                     features=gmms.features(c),
                 )
-                for c in corpus.chunks(each)
+                for c in corpus.labelled_chunks(each)
             ],
             model=gmms.final.model,
             segments=_segments(corpus, each),

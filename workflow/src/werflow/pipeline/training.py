@@ -7,6 +7,7 @@ from functools import partial
 
 from werflow.config.epoch import Epoch, Steering
 from werflow.corpus import chunks
+from werflow.corpus.segments import LONG
 from werflow.corpus.sets import GMM_STREAM, VARIANT, Chunk, Corpus
 from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
@@ -68,6 +69,7 @@ class Model:
         config = self.targets.corpus.config
         # A dev set is decoded from the table that validation reads, unless its text shaped that.
         labelled = chunk.set in config.labelled_sets and not config.adapted_streams
+        labelled &= (chunk.set, chunk.number) not in self.targets.corpus.segments
         return (steps.ForwardLabelled if to_align else steps.ForwardChunk)(
             at=({} if to_align else {"output": output}) | chunk.wildcards,
             size=chunk.frames,
@@ -98,7 +100,10 @@ def chunks_per_epoch(corpus: Corpus) -> int:
     if config.encoder:  # its frames are wide, and a chunk is held in memory
         rest *= 4 // config.input_step
     count = sum(filter(None, given)) + chunks.training_chunks(rest * len(corpus.speeds))
-    return min(max(count, config.train.validations), sum(len(corpus.utterances(n)) for n in names))
+    utterances = sum(len(corpus.utterances(name)) for name in names)
+    if corpus.segments:  # no more than they will be cut into
+        utterances = max(utterances, corpus.frames(*names) // LONG)
+    return min(max(count, config.train.validations), utterances)
 
 
 def given_files(corpus: Corpus) -> tuple[dict[str, File], dict[str, File]]:
@@ -148,7 +153,9 @@ def _epochs(
         steps.Validate,
         size=corpus.frames(*config.use.dev),
         threads=train.threads,
-        dev={each: list(map(targets.table, corpus.chunks(each))) for each in config.use.dev},
+        dev={
+            each: list(map(targets.table, corpus.labelled_chunks(each))) for each in config.use.dev
+        },
         steering=steering,
         networks=networks,
         device=config.device,

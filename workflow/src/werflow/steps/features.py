@@ -7,8 +7,8 @@ from werflow.data.store import StoredChunk
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Unkeyed, Value
 from werflow.features.extractors import Perturbation
-from werflow.features.streams import FeatureSource, write_features
-from werflow.steps.base import kaldi, named_paths, paths
+from werflow.features.streams import FeatureSource, in_segments, write_features
+from werflow.steps.base import kaldi, named_paths, optional, paths
 
 
 class Features(Step):
@@ -18,6 +18,7 @@ class Features(Step):
     """Each speaker's entry in a given `cmvn.scp`."""
     pipe: Manifest[str] | None
     perturb: Perturbation | None
+    segments: File | None = None
 
     class Outputs(Files):
         features: File
@@ -29,7 +30,7 @@ class Features(Step):
     def run(self, out: Outputs, job: Job) -> None:
         write_features(
             kaldi(job),
-            self.utterances.read(),
+            in_segments(self.utterances.read(), optional(self.segments)),
             self.features,
             out.features.path,
             cmvn=self.cmvn.read() if self.cmvn else None,

@@ -41,7 +41,7 @@ class Stage(KaldiStep):
 
     def _speech(self) -> Iterator[stages.TrainingChunk]:
         for chunk in self.chunks:
-            speakers = chunk.speakers.read() if chunk.speakers else None
+            speakers = chunk.transcripts.speakers(chunk.speakers) if chunk.speakers else None
             yield stages.TrainingChunk(chunk.features.path, chunk.transcripts.read(), speakers)
 
     def _train(self, name: str, train: Callable[..., object], out: Outputs, job: Job) -> None:
@@ -168,7 +168,9 @@ class Adapt(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         sat = fmllr.SatModel(self.gmm.model.path, self.gmm.tree.path, self.unadapted.path)
-        speech, target = (self.features.path, self.speakers.read()), job.scratch / "made"
+        text = self.transcripts
+        speakers = text.speakers(self.speakers) if text else self.speakers.read()
+        speech, target = (self.features.path, speakers), job.scratch / "made"
         if self.transcripts:
             fmllr.adapt_supervised(
                 kaldi(job), self.phones, sat, *speech, self.transcripts.read(), target

@@ -5,10 +5,11 @@ from pathlib import Path
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step
 from werflow.features.extractors import Perturbation
-from werflow.features.streams import FeatureSource
+from werflow.features.streams import FeatureSource, in_segments
 from werflow.files import read_json, write_json
 from werflow.kaldi.ark import write_ark
 from werflow.pretrained.states import read_repeated
+from werflow.steps.base import optional
 from werflow.steps.training import Device, wants_gpu
 
 
@@ -44,6 +45,7 @@ class EncodeChunk(ModelStep):
     utterances: Manifest[list[FeatureSource]]
     sample_rate: int
     perturb: Perturbation | None
+    segments: File | None = None
 
     class Outputs(Files):
         states: File
@@ -55,7 +57,8 @@ class EncodeChunk(ModelStep):
 
         name = f"Encoding {self.at['set']}, chunk {self.at['chunk']}"
         with computing(self.device, job.threads) as device:
-            heard = self.utterances.read(), self.sample_rate, self.perturb
+            sources = in_segments(self.utterances.read(), optional(self.segments))
+            heard = sources, self.sample_rate, self.perturb
             frames = Encoder(self.encoder.path, device).write(out.states.path, name, *heard)
         write_json(out.frames.path, frames)
 

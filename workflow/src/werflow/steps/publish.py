@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from werflow.corpus.normalise import Spelling, Token
+from werflow.corpus.segments import Cut, Cuts, by_segment
 from werflow.data.outputs import save_output
 from werflow.decoding.alignments import AlignedChunk, Segment, write_alignments
 from werflow.decoding.lattices import join_lattices
@@ -126,9 +127,15 @@ class Written(Value):
     text: Manifest[dict[str, str]]
     spelling: Spelling
 
-    def tokens(self) -> dict[str, list[Token]]:
+    def tokens(self, cuts: Cuts) -> dict[str, list[Token]]:
         normaliser = self.spelling.normaliser()
-        return {key: normaliser.tokens(text) for key, text in self.text.read().items()}
+        written = by_segment(self.text.read(), cuts, lambda _, cut: cut.written)
+        return {key: normaliser.tokens(text) for key, text in written.items()}
+
+
+def _within(whole: Segment, cut: Cut) -> Segment:
+    speaker = cut.id if whole.speaker == whole.id else whole.speaker  # nobody's, as before
+    return whole._replace(id=cut.id, speaker=speaker, start=cut.start, end=cut.end)
 
 
 class Alignments(Result, KaldiStep):
@@ -150,8 +157,10 @@ class Alignments(Result, KaldiStep):
             AlignedChunk(each.alignments.path, each.transcripts.read(), each.features.path)
             for each in self.chunks
         )
-        segments, folder = self.segments.read(), out.folder.path
-        written = self.written.tokens() if self.written else None
+        cuts = {key: own for each in self.chunks for key, own in each.transcripts.cuts().items()}
+        places = by_segment({each.id: each for each in self.segments.read()}, cuts, _within)
+        segments, folder = list(places.values()), out.folder.path
+        written = self.written.tokens(cuts) if self.written else None
         if failed := write_alignments(
             kaldi(job), self.phones, self.model.path, chunks, segments, folder, written=written
         ):

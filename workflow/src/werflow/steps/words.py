@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.normalise import Spelling
+from werflow.corpus.segments import Cuts, by_segment, read_cuts
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Step, Value
 from werflow.files import read_lines
@@ -18,9 +19,19 @@ class ChunkText(Value):
 
     given: Manifest[Transcripts]
     added: File | None = None
+    segments: File | None = None
+
+    def cuts(self) -> Cuts:
+        return read_cuts(self.segments.path if self.segments else None)
+
+    def speakers(self, by_utterance: Manifest[dict[str, str]]) -> dict[str, str]:
+        """A segment's is its recording's."""
+        return by_segment(by_utterance.read(), self.cuts(), lambda speaker, _: speaker)
 
     def read(self) -> Transcripts:
         given = self.given.read()
+        text = by_segment(given.text, self.cuts(), lambda _, cut: cut.text)
+        given = given.model_copy(update={"text": text})
         return given.with_guesses(read_guesses(self.added.path)) if self.added else given
 
 

@@ -1,0 +1,108 @@
+"""Long recordings are cut by alignment, wherever their transcripts are needed as labels."""
+
+from bisect import bisect
+from copy import copy
+from dataclasses import replace
+from itertools import accumulate
+
+from werflow.corpus.segments import LONG
+from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
+from werflow.corpus.sources import Item
+from werflow.corpus.utterance import Utterance
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import File, Manifest
+from werflow.pipeline.features import features
+from werflow.pipeline.lang import Lang
+from werflow.steps.cutting import CutRecordings, TrainRough
+from werflow.steps.gmm import Gmm, Speech
+
+ROUGH_FRAMES = 180_000  # half an hour
+
+
+def _items(corpus: Corpus, name: str) -> dict[str, Item]:
+    return corpus.source(name, GMM_STREAM).items
+
+
+def _long(corpus: Corpus, name: str) -> set[str]:
+    items = _items(corpus, name)
+    found = corpus.survey.once(
+        ("long", id(items)), lambda: {key for key, item in items.items() if item.frames >= LONG}
+    )
+    return {u.id for u in corpus.utterances(name) if u.text and u.id in found} if found else found
+
+
+def _first_speech(corpus: Corpus) -> list[Chunk]:
+    """The shortest of the training utterances, which a flat start aligns best."""
+    ordered = sorted(
+        (_items(corpus, name)[u.id].frames, name, u.id)
+        for name in corpus.config.use.train
+        for u in corpus.utterances(name)
+        if u.text
+    )
+    totals = list(accumulate(frames for frames, _, _ in ordered))
+    chosen = {(name, key) for _, name, key in ordered[: bisect(totals, ROUGH_FRAMES) + 1]}
+    chunks = []
+    for name in corpus.config.use.train:
+        if own := [u for u in corpus.utterances(name) if (name, u.id) in chosen]:
+            like = corpus.chunks(name)[0]
+            cut = (*like.cut, digest_lines(u.id for u in own))
+            chunks.append(
+                replace(like, utterances=own, cut=cut, frames=ROUGH_FRAMES, variant="rough")
+            )
+    return chunks
+
+
+def _rough_gmm(corpus: Corpus, lang: Lang) -> Gmm:
+    speech = [
+        Speech(features=features(corpus, chunk, GMM_STREAM), transcripts=lang.transcripts(chunk))
+        for chunk in _first_speech(corpus)
+    ]
+    made = TrainRough(chunks=speech, phones=lang.phones, size=ROUGH_FRAMES).out
+    return Gmm(model=made.model, tree=made.tree)
+
+
+def _recordings(corpus: Corpus, chunk: Chunk, long: set[str]) -> Manifest[list[Utterance]]:
+    items = _items(corpus, chunk.set)
+    own = [
+        Utterance(u.id, u.speaker, u.written or u.text, u.audio, u.span, u.place)
+        for u in chunk.utterances
+        if u.id in long
+    ]
+    return Manifest(
+        digest_lines(f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in own),
+        lambda: own,
+        f"long recordings of {chunk.set}",
+        stamps=lambda: corpus.survey.stamps(path for u in own for path in items[u.id].files),
+    )
+
+
+def cut_long_recordings(corpus: Corpus, lang: Lang) -> Corpus:
+    """The corpus, whose `labelled_chunks` now have segments in place of long recordings."""
+    if any(stream.type == "kaldi" for stream in corpus.streams.values()):
+        return corpus
+    long = {name: _long(corpus, name) for name in corpus.config.used_sets}
+    if not any(long.values()):
+        return corpus
+    gmm = _rough_gmm(corpus, lang)
+
+    def segments(chunk: Chunk) -> File:
+        return CutRecordings(
+            at=chunk.wildcards,
+            size=chunk.frames,
+            threads=chunk.threads,
+            recordings=_recordings(corpus, chunk, long[chunk.set]),
+            transcripts=lang.transcripts(chunk),
+            spelling=corpus.spelling,
+            gmm=gmm,
+            features=corpus.feature_settings(GMM_STREAM),
+            phones=lang.phones,
+        ).out.segments
+
+    cut = copy(corpus)
+    cut.segments = {
+        (name, chunk.number): segments(chunk)
+        for name, own in long.items()
+        for chunk in corpus.chunks(name)
+        if any(utterance.id in own for utterance in chunk.utterances)
+    }
+    return cut

@@ -1,0 +1,56 @@
+"""Long recordings, each with one transcript, as segments to train on."""
+
+from werflow.config.data import Features
+from werflow.corpus.normalise import Spelling
+from werflow.corpus.segments import write_cuts
+from werflow.corpus.utterance import Utterance
+from werflow.engine.inputs import File, Manifest
+from werflow.engine.step import Files, Job
+from werflow.lang.phones import Phones
+from werflow.screen import screen
+from werflow.steps.base import KaldiStep, kaldi
+from werflow.steps.gmm import Gmm, Stage
+from werflow.steps.words import ChunkText
+
+
+class TrainRough(Stage):
+    def run(self, out: Stage.Outputs, job: Job) -> None:
+        from werflow.inference import cutting
+
+        self._train("for cutting", cutting.train_rough, out, job)
+
+
+class CutRecordings(KaldiStep):
+    recordings: Manifest[list[Utterance]]
+    """The chunk's long ones, with their text as it was written."""
+    transcripts: ChunkText
+    spelling: Spelling | None
+    gmm: Gmm
+    features: Features
+    phones: Phones
+
+    class Outputs(Files):
+        segments: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.inference import cutting
+        from werflow.inference.gmm import GmmModel
+
+        recordings, transcripts = self.recordings.read(), self.transcripts.read()
+        gmm = GmmModel(*self.gmm.files(), self.phones, self.features)
+        normaliser = self.spelling.normaliser() if self.spelling else None
+        cuts, lost = cutting.cut_recordings(kaldi(job), gmm, recordings, transcripts, normaliser)
+        for each in lost:
+            name, _, _, start, end, _ = each.segment
+            why = each.problem or "the text fits the audio badly"
+            print(f"Left out {name}, {start:.1f} to {end:.1f} s: {why}: {each.text}")
+        made = sum(map(len, cuts.values()))
+        # A chunk cannot be empty. If its whole recordings do not align either, that is reported.
+        write_cuts(out.segments.path, cuts if made or len(cuts) < len(transcripts.text) else {})
+        seconds = sum(each.segment.end - each.segment.start for each in lost)
+        words, said = (sum(len((x.text or "").split()) for x in own) for own in (lost, recordings))
+        screen.say(
+            f"{self.at['set']}, chunk {self.at['chunk']}: {len(cuts)} long recordings cut into "
+            f"{made} segments. Left out: {seconds:.0f} s, and {words} of {said} words"
+            + (f", which {job.log.name} lists." if lost else ".")
+        )
