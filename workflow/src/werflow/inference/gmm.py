@@ -22,7 +22,7 @@ from werflow.lang.words import Lexicon, Pronunciation, Transcripts, Vocabulary
 
 BEAM, RETRY = 20, 10  # new speech may be far from the training speech, so a retry is much wider
 LISTENING = (f"--acoustic-scale={ACOUSTIC_SCALE}", "--beam=13", "--max-active=1000")
-ORDER = 3
+ORDER, LINE = 3, 10  # of the n-gram, and the words from one of its sentences to the next
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ class GmmModel:
     ) -> Mapping[int, str]:
         """Write the graph of an n-gram of `words`, and return its symbols."""
         made = GrammarFiles(*(kaldi.scratch / f"biased.{name}" for name in GrammarFiles._fields))
-        estimate_lm([" ".join(words)], ORDER, arpa := kaldi.scratch / "biased.arpa")
+        # A stretch of speech may start and end anywhere in the text.
+        lines = (words[at : at + 2 * LINE] for at in range(0, len(words), LINE))
+        estimate_lm(map(" ".join, lines), ORDER, arpa := kaldi.scratch / "biased.arpa")
         vocabulary = Vocabulary(spellings={word: word for word in lexicon}, lexicon=lexicon)
         build_grammar(kaldi, self.phones, vocabulary, arpa, None, made)
         compose_graph(kaldi, made.grammar, self.phones, kaldi.plain(self.tree), model, graph)
@@ -94,4 +96,4 @@ class GmmModel:
         kaldi.run(command, may_find_none=True)
         text = {key: " ".join(symbols[n] for n in ids) for key, ids in read_vectors(tables[1])}
         heard = Transcripts(text=text, lexicon=lexicon)
-        return dict(spoken_words(kaldi, self.phones, model, tables[2], heard))
+        return dict(spoken_words(kaldi, self.phones, model, tables[2], heard, partial=True))

@@ -17,21 +17,16 @@ Counts = dict[str, dict[str, list[int]]]
 PRIOR_WEIGHT = 2  # a rare word's silence leans on that of all words, as if seen so many times
 
 
-def match(
+def _reached(
     phones: Sequence[int], words: Sequence[Sequence[Way]], silence: int
-) -> list[tuple[int, bool]] | None:
-    """Which of each word's ways the phones spell, and whether silence follows it.
-
-    >>> match([1, 5, 6, 1, 7], [[(5,), (5, 6)], [(7,)]], silence=1)
-    [(1, True), (0, False)]
-    """
+) -> list[dict[int, tuple[int, int, bool]]]:
+    """For each word, how each position comes to be reached: from where, which way, and the pause."""
 
     def ends(end: int) -> Iterator[tuple[int, bool]]:
         yield end, False
         if end < len(phones) and phones[end] == silence:
             yield end + 1, True
 
-    # For each word, how each position came to be reached: from where, by which way, and the pause.
     reached = [{end: (0, 0, False) for end, _ in ends(0)}]
     for ways in words:
         reached.append(
@@ -43,6 +38,30 @@ def match(
                 for end, paused in ends(start + len(way))
             }
         )
+    return reached
+
+
+def whole_words(
+    phones: Sequence[int], words: Sequence[Sequence[Way]], silence: int
+) -> tuple[int, int]:
+    """How many phones and words are left of a path without the word in which it breaks off.
+
+    >>> whole_words([1, 5, 6, 1, 7], [[(5, 6)], [(7, 8)]], silence=1)
+    (4, 1)
+    """
+    reached = list(filter(None, _reached(phones, words, silence)))
+    return max(reached[-1]), len(reached) - 1
+
+
+def match(
+    phones: Sequence[int], words: Sequence[Sequence[Way]], silence: int
+) -> list[tuple[int, bool]] | None:
+    """Which of each word's ways the phones spell, and whether silence follows it.
+
+    >>> match([1, 5, 6, 1, 7], [[(5,), (5, 6)], [(7,)]], silence=1)
+    [(1, True), (0, False)]
+    """
+    reached = _reached(phones, words, silence)
     position, chosen = len(phones), []
     if position not in reached[-1]:
         return None
@@ -72,9 +91,17 @@ def _timed_phones(line: str) -> tuple[str, list[tuple[int, int, int]]]:
 
 
 def spoken_words(
-    kaldi: Kaldi, phones: Phones, model: Path, alignments: Path, transcripts: Transcripts
+    kaldi: Kaldi,
+    phones: Phones,
+    model: Path,
+    alignments: Path,
+    transcripts: Transcripts,
+    partial: bool = False,
 ) -> Iterator[tuple[str, list[SpokenWord]]]:
-    """Each aligned utterance's words, with the phones that they were said with."""
+    """Each aligned utterance's words, with the phones that they were said with.
+
+    With `partial`, a path may break off within a word, as a decoder's does.
+    """
     lexicon = transcripts.lexicon
     spelled = {word: [phones.spell(way.phones) for way in ways] for word, ways in lexicon.items()}
     unknown, (silence,) = [phones.spell([phones.unknown])], phones.spell([phones.silence])
@@ -83,6 +110,9 @@ def spoken_words(
     for key, heard in map(_timed_phones, printed.splitlines()):
         words = transcripts.text[key].split()
         ways = [spelled.get(word, unknown) for word in words]
+        if partial:
+            last, count = whole_words([phone for phone, _, _ in heard], ways, silence)
+            heard, words, ways = heard[:last], words[:count], ways[:count]
         chosen = match([phone for phone, _, _ in heard], ways, silence)
         if chosen is None:
             continue
