@@ -20,7 +20,7 @@ PRIOR_WEIGHT = 2  # a rare word's silence leans on that of all words, as if seen
 def _reached(
     phones: Sequence[int], words: Sequence[Sequence[Way]], silence: int
 ) -> list[dict[int, tuple[int, int, bool]]]:
-    """For each word, how each position comes to be reached: from where, which way, and the pause."""
+    """For each word, how each position is reached: from where, by which way, and the pause."""
 
     def ends(end: int) -> Iterator[tuple[int, bool]]:
         yield end, False
