@@ -37,7 +37,8 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         padded = packing.pad(self.entry(x)).unflatten(2, (3, self.heads, -1))
         query, key, value = padded.permute(2, 0, 3, 1, 4)
-        with sdpa_kernel(BACKENDS):
+        # On a GPU the fused kernels add up gradients in no fixed order, so a run would not repeat.
+        with sdpa_kernel(SDPBackend.MATH if x.is_cuda and self.training else BACKENDS):
             mixed = functional.scaled_dot_product_attention(
                 _rotate(query), _rotate(key), value, attn_mask=packing.real[:, None, None]
             )
