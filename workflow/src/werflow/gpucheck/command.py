@@ -21,7 +21,8 @@ from werflow.monitor.nvml import gpu_driver
 from werflow.training.device import computing
 
 THREADS = 1
-MODELS = [*PRESETS, *SIZED_PRESETS]
+HAS_TRANSFORMERS = bool(find_spec("transformers"))
+MODELS = [name for name in (*PRESETS, *SIZED_PRESETS) if HAS_TRANSFORMERS or name != "fine_tuned"]
 SAMPLE_EVERY = 0.25  # seconds
 PARTS = ("gradients", "resume", "speed")
 READINGS = {"sm_percent": "% busy", "memory_used_bytes": "bytes", "power_watts": "W"}
@@ -63,7 +64,7 @@ def _check(options: argparse.Namespace, summary: Summary) -> None:
         for preset in options.presets:
             summary.add(preset, check_gradients(preset, kind, THREADS))
     if "gradients" in options.parts and "pretrained" in options.presets:
-        if find_spec("transformers"):
+        if HAS_TRANSFORMERS:
             summary.add("encoder", _check_encoders(kind))
         else:
             summary.say("Encoders are not checked, as transformers is not installed.")

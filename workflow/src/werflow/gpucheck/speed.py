@@ -50,6 +50,7 @@ class Race:
 
 
 CHAIN_UTTERANCES = {"cuda": 3000, "cpu": 8}  # of 12 s on average: 10 hours, and a batch or two
+CHAIN_HOURS = {"cuda": (4, 100), "cpu": (1,)}
 CHAIN_CLASSES, FRAMES_PER_SECOND = 1000, 100
 
 RACES = {
@@ -109,14 +110,14 @@ def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
         yield Result(precision, True, f"{ours:,.0f} frames/s, {ours / plain:.1f} times plain")
 
 
-def chain_case(utterances: int, precision: str) -> Case:
-    """The preset as it is. Utterances have many lengths, so that their pieces fill many buckets."""
+def chain_case(utterances: int, hours: float) -> Case:
+    """The preset for so much speech. Utterances have many lengths, and so fill many buckets."""
     lengths = np.random.default_rng(0).integers(600, 1800, utterances)
-    return Case("chain", lengths, CHAIN_CLASSES, {}, {"precision": precision, "cuda_graphs": True})
+    return Case("chain", lengths, CHAIN_CLASSES, {}, {"cuda_graphs": True}, hours)
 
 
 def time_chain(kind: str, threads: int) -> Iterator[Result]:
-    for precision in _precisions(kind):
-        warm_up, case = (chain_case(count, precision) for count in (8, CHAIN_UTTERANCES[kind]))
+    for hours in CHAIN_HOURS[kind]:
+        warm_up, case = (chain_case(count, hours) for count in (8, CHAIN_UTTERANCES[kind]))
         times = _speed(warm_up, case, kind, threads) / FRAMES_PER_SECOND
-        yield Result(precision, True, f"{times:,.0f} times real time")
+        yield Result(f"as for {hours} h", True, f"{times:,.0f} times real time")

@@ -22,7 +22,15 @@ from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.optimizers import Optimizers
 
 WIDTH = 40
-SPEECH = Speech(hours=100)  # for the presets that follow the amount of speech
+ON_ENCODERS = ("pretrained", "fine_tuned")
+ENCODER_LAYER: dict[str, JsonValue] = {
+    "model_type": "wav2vec2",
+    "num_hidden_layers": 1,
+    "hidden_size": WIDTH // 2,
+    "intermediate_size": WIDTH,
+    "num_attention_heads": 2,
+    "num_conv_pos_embedding_groups": 2,
+}
 
 
 @dataclass(frozen=True)
@@ -33,18 +41,34 @@ class Case:
     classes: int
     encoder: Mapping[str, JsonValue] = field(default_factory=dict)
     train: Mapping[str, JsonValue] = field(default_factory=dict)
+    hours: float = 1
+    """For the presets that follow the amount of speech."""
+
+    def _networks(self) -> dict[str, JsonValue]:
+        """Without dropout in the encoder, nothing else is left to chance either."""
+        encoder, dropout = dict(self.encoder), self.encoder.get("dropout", 0.1)
+        if self.preset not in ON_ENCODERS:
+            own = SIZED_PRESETS[self.preset](Speech()) if self.preset in SIZED_PRESETS else {}
+            kinds = own["model"]["networks"].items() if own and not dropout else ()
+            jittery = [name for name, network in kinds if network["type"] == "subsample"]
+            return {"encoder": encoder, **{name: {"jitter": False} for name in jittery}}
+        networks: dict[str, JsonValue] = {"top": encoder, "mix": {"parts": 2, "dropout": dropout}}
+        if self.preset == "fine_tuned":
+            rates = {f"{part}_dropout": dropout for part in ("hidden", "attention", "activation")}
+            networks["encoder_top"] = {"architecture": ENCODER_LAYER | rates}
+        return networks
 
     def config(self, device: str) -> Experiment:
-        networks: dict[str, JsonValue] = {"encoder": dict(self.encoder)}
         given: dict[str, JsonValue] = {"datasets": {"train": "a", "dev": "b"}, "device": device}
-        steady = self.encoder.get("dropout") == 0
-        if self.preset == "pretrained":  # noise takes the place of two layers' outputs
-            mix: JsonValue = {"parts": 2, "dropout": 0} if steady else {"parts": 2}
-            networks, given["encoder"] = {"top": dict(self.encoder), "mix": mix}, {"name": "unread"}
-        elif self.preset in SIZED_PRESETS and steady:
-            networks["subsample"] = {"jitter": False}
-        given["model"] = {"preset": self.preset, "networks": networks}
-        return resolve(given | {"train": dict(self.train)}).sized("default", SPEECH)
+        given["model"], train = (
+            {"preset": self.preset, "networks": self._networks()},
+            {**self.train},
+        )
+        if self.preset in ON_ENCODERS:  # noise takes the place of two layers' outputs
+            given["encoder"] = {"name": "unread"}
+        if self.preset == "fine_tuned":
+            train["networks"] = {"encoder_top": {"frozen_epochs": 0}}
+        return resolve(given | {"train": train}).sized("default", Speech(self.hours))
 
     @cached_property
     def dims(self) -> dict[str, int]:
@@ -83,7 +107,7 @@ class Case:
         torch.manual_seed(0)
         acoustic = Acoustic.create(shapes | {"model": model, "features": streams}, statistics)
         for weight in acoustic.model.parameters():
-            if weight.ndim == 1:  # gains of 1 and biases of 0 would hide mistakes
+            if weight.ndim == 1 or not weight.any():  # ones and zeros would hide mistakes
                 weight.data += 0.1 * torch.randn_like(weight)
         return acoustic
 

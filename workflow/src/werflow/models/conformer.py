@@ -5,16 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from werflow.config.networks import ConformerOptions
+from werflow.models.attention import attention_kernels
 from werflow.models.layers import BatchNorm, Conv1d, Layers, Linear, dropout
 from werflow.models.network import Network
 from werflow.models.packing import Packing, packing_of
 
 ROTARY_BASE = 10_000
-# Not cuDNN's, which torch prefers in bfloat16 on an H100, and which plans anew for each length.
-BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _rotate(x: Tensor) -> Tensor:
@@ -37,8 +35,7 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         padded = packing.pad(self.entry(x)).unflatten(2, (3, self.heads, -1))
         query, key, value = padded.permute(2, 0, 3, 1, 4)
-        # On a GPU the fused kernels add up gradients in no fixed order, so a run would not repeat.
-        with sdpa_kernel(SDPBackend.MATH if x.is_cuda and self.training else BACKENDS):
+        with attention_kernels(x, self.training):
             mixed = functional.scaled_dot_product_attention(
                 _rotate(query), _rotate(key), value, attn_mask=packing.real[:, None, None]
             )

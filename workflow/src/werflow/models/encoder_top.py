@@ -8,6 +8,7 @@ from torch import Tensor
 
 from werflow.config.networks import EncoderTopOptions
 from werflow.errors import WerflowError
+from werflow.models.attention import attention_kernels
 from werflow.models.network import Network
 from werflow.pretrained.loading import configuration
 from werflow.pretrained.waveforms import WINDOW_FRAMES
@@ -51,5 +52,6 @@ class EncoderTop(Network):
             for utterance in below.split(list(lengths))
             for piece in utterance.tensor_split(-(-len(utterance) // WINDOW_FRAMES))
         )
-        made = torch.cat([self._utterance(piece) for piece in pieces])
+        with attention_kernels(x, self.training):
+            made = torch.cat([self._utterance(piece) for piece in pieces])
         return torch.cat([kept, (made - self.mean[1]) / self.std[1]], dim=1)
