@@ -1,6 +1,7 @@
 """An encoder's features, against those of transformers' own forward pass."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from support import DEMO
-from tiny_models import DEPTH, KINDS, WIDTH, save_encoder
+from tiny_models import DEPTH, KINDS, WIDTH, save_encoder, save_recogniser, transformers
 from werflow.config.networks import EncoderTopOptions
 from werflow.data import tensors
 from werflow.errors import WerflowError
@@ -21,7 +22,7 @@ from werflow.pretrained.architecture import family, top_architecture
 from werflow.pretrained.catalogue import EXTRACTOR, TOKENIZER
 from werflow.pretrained.encoder import OVERHANG, Encoder, write_encoder, write_top
 from werflow.pretrained.recogniser import load_recogniser
-from werflow.pretrained.states import read_repeated
+from werflow.pretrained.states import read_repeated, write_states
 from werflow.pretrained.waveforms import HOP, WINDOW_FRAMES, read_waveforms, whole_frames, windows
 from werflow.training.acoustic import as_tensors
 
@@ -101,6 +102,14 @@ def test_stored_in_a_byte_and_repeated_to_the_frames_of_other_features(encoder, 
     np.testing.assert_array_equal(repeated[::2], stored)
 
 
+@pytest.mark.parametrize("frames", [1, 3000])
+def test_a_full_disk_is_noticed(tmp_path, frames):
+    states = [("né", np.ones((frames, 30), "f"))]
+    write_states(tmp_path / "whole", states)
+    with pytest.raises(WerflowError, match="disk full"):
+        write_states(Path("/dev/full"), states)
+
+
 def test_shards_and_torchs_own_format_give_the_same(tmp_path):
     model, _ = save_encoder(whole := tmp_path / "whole")
     save_encoder(sharded := tmp_path / "sharded", max_shard_size="40KB")
@@ -110,6 +119,18 @@ def test_shards_and_torchs_own_format_give_the_same(tmp_path):
     assert len(hub.weight_files(sharded)) > 2
     for folder in (sharded, old):
         np.testing.assert_array_equal(cut(folder)(noise(1)), cut(whole)(noise(1)))
+
+
+def test_a_processor_may_hold_the_extractors_settings(tmp_path):
+    save_recogniser(tmp_path)
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
+    extractor.save_pretrained(tmp_path)
+    expected = cut(tmp_path)(noise(1))
+    (tmp_path / "preprocessor_config.json").unlink()
+    tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(tmp_path)
+    transformers.Wav2Vec2Processor(extractor, tokenizer).save_pretrained(tmp_path)
+    hub.locate(hub.Wanted(str(tmp_path), [EXTRACTOR], family))
+    np.testing.assert_array_equal(cut(tmp_path)(noise(1)), expected)
 
 
 def test_code_that_a_config_names_is_not_run(tmp_path):
@@ -156,7 +177,7 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
 @pytest.mark.slow
 def test_a_real_model_transcribes_and_encodes(tmp_path):
     try:
-        folder = hub.locate(hub.Wanted("openai/whisper-tiny", [(EXTRACTOR,), TOKENIZER], family))
+        folder = hub.locate(hub.Wanted("openai/whisper-tiny", [EXTRACTOR, TOKENIZER], family))
     except WerflowError as error:
         pytest.skip(str(error))
     (said,) = read_waveforms([source(DEMO / "audio/allison-agent-pass.flac")], 16000)

@@ -74,7 +74,7 @@ def test_weights_count_by_their_content(project):
         ({"encoder": {"layers": 0}}, "greater than 0"),
         ({"encoder": "./tinny"}, "neither a folder nor a hub name"),
         ({"encoder": "tiny/model.safetensors"}, "neither a folder nor a hub name"),
-        ({"encoder": "data"}, "data has no config.json"),
+        ({"encoder": "data"}, "encoder: data: it has no config.json"),
         ({"encoder": None}, "needs `encoder: {name: ...}`"),
         ({"model": "ligru"}, "the model does not read it"),
         ({"model": "mlp", "features": "encoder", "encoder": {"frame_ms": 20}}, "Set it to 10"),
@@ -85,7 +85,7 @@ def test_weights_count_by_their_content(project):
         ),
         ({"model": "fine_tuned", "encoder": {"frame_ms": 10}}, "needs `encoder.frame_ms: 20`"),
         ({"train": {"frozen_epochs": 1}}, "every network starts frozen"),
-        ({"neural_lm": "data"}, "neural_lm: data: data has no config.json"),
+        ({"neural_lm": "data"}, "neural_lm: data: it has no config.json"),
         ({"neural_lm": "tiny"}, "no causal language model"),
         ({"baseline": "tiny"}, "it has no CTC output"),
         ({"features": {"deltas": 2}}, "takes no cmvn, norm_vars or deltas"),
@@ -205,6 +205,7 @@ class TestFinished:
         assert finished.result("default.baseline/test")["words"] == finished.result()["words"]
         said = "".join(read_table(finished / "results/default/baseline/test/hyp.txt").values())
         assert set(said) - {" "} == set("abc")
+        assert "baseline" in finished.werflow("compare", "default", "default.baseline").stdout
         assert "default.baseline" in (finished / "results/report.html").read_text()
 
     def test_checkpoints_hold_the_top_layer_alone_which_thaws(self, finished):

@@ -24,7 +24,7 @@ def model_files(corpus: Corpus, key: str) -> dict[str, File]:
     folder = _folder(corpus.config, key, corpus.survey)
 
     def files() -> dict[str, File]:
-        patterns = [hub.CONFIG, catalogue.EXTRACTOR] if key == "encoder" else hub.SETTINGS
+        patterns = [hub.CONFIG, *catalogue.EXTRACTOR] if key == "encoder" else hub.SETTINGS
         settings = sorted(path for pattern in patterns for path in folder.glob(pattern))
         return {path.name: corpus.survey.file(path) for path in settings + hub.weight_files(folder)}
 

@@ -7,7 +7,7 @@ from werflow.errors import WerflowError
 from werflow.pretrained.architecture import Config, chosen_layers, family
 from werflow.pretrained.hub import Wanted
 
-EXTRACTOR = "preprocessor_config.json"
+EXTRACTOR = ("preprocessor_config.json", "processor_config.json")
 TOKENIZER = ("tokenizer.json", "vocab.json", "tokenizer.model")
 
 
@@ -30,9 +30,9 @@ def wanted_models(config: Experiment) -> dict[str, Wanted]:
     wanted = {}
     if encoder := config.encoder:
         check = partial(chosen_layers, given=encoder.layers)
-        wanted["encoder"] = Wanted(encoder.name, [(EXTRACTOR,)], check)
+        wanted["encoder"] = Wanted(encoder.name, [EXTRACTOR], check)
     if config.neural_lm:
         wanted["neural_lm"] = Wanted(config.neural_lm.name, [TOKENIZER], _check_causal)
     if config.baseline:
-        wanted["baseline"] = Wanted(config.baseline, [(EXTRACTOR,), TOKENIZER], _check_recogniser)
+        wanted["baseline"] = Wanted(config.baseline, [EXTRACTOR, TOKENIZER], _check_recogniser)
     return wanted

@@ -87,7 +87,7 @@ def write_encoder(folder: Path, layers: Sequence[int], int8: bool, out: Path) ->
     """From a model's folder. `layers` count from 1."""
     config = read_json(folder / "config.json")
     config |= cut_at(config, max(layers))
-    extractor = read_json(folder / "preprocessor_config.json")
+    extractor, _ = transformers.FeatureExtractionMixin.get_feature_extractor_dict(folder)
     network = _family(config)(load_model(transformers.AutoModel, folder, config), extractor)
     header = {"config": config, "extractor": extractor, "layers": list(layers), "int8": int8}
     tensors.save(out, {name: each.numpy() for name, each in network.state_dict().items()}, header)

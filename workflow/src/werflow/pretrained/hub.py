@@ -16,6 +16,7 @@ CONFIG = "config.json"
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # the second is read as tensors alone
 INDEX = ".index.json"
 SETTINGS = ["*.json", "merges.txt", "*.model"]
+REFUSED = (401, 403, 404)
 PATIENCE = 30  # seconds for the hub to answer
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
@@ -68,9 +69,7 @@ def _own_folder(name: str) -> Path | None:
     if (folder := Path(os.path.expanduser(name))).is_dir():
         return folder
     if folder.exists() or not _HUB_NAME.fullmatch(name):
-        raise WerflowError(
-            f"{name!r} is neither a folder nor a hub name, such as facebook/wav2vec2-base."
-        )
+        raise WerflowError("it is neither a folder nor a hub name, such as facebook/wav2vec2-base.")
     return None
 
 
@@ -89,24 +88,23 @@ def at_hand(wanted: Wanted) -> Path | None:
 
 
 @contextmanager
-def _asking_hub(name: str) -> Iterator[None]:
+def _asking_hub() -> Iterator[None]:
     from huggingface_hub import errors
 
     try:
         yield
     except errors.GatedRepoError:
-        raise WerflowError(
-            f"{name!r} is gated. Accept its terms on the hub, and set HF_TOKEN."
-        ) from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise WerflowError(
-            f"there is no folder {name!r}, and the hub has no such model. Check the spelling, or "
-            "set HF_TOKEN if it is private."
-        ) from None
+        raise WerflowError("it is gated. Accept its terms on the hub, and set HF_TOKEN.") from None
     except Exception as error:  # the hub's, the network's or the disk's
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in REFUSED or isinstance(error, errors.HFValidationError):
+            raise WerflowError(
+                "there is no such folder, and the hub has no such model for you. Check the "
+                "spelling, or set HF_TOKEN if it is private."
+            ) from None
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise WerflowError(
-            f"{name!r} is not in the Hugging Face cache, and cannot be downloaded. Run `werflow "
+            "it is not in the Hugging Face cache, and cannot be downloaded. Run `werflow "
             f"check` where there is a network, or name a folder that holds it. {cause}"
         ) from None
 
@@ -114,24 +112,24 @@ def _asking_hub(name: str) -> Iterator[None]:
 def _download(name: str, patterns: list[str]) -> Path:
     from huggingface_hub import HfApi, snapshot_download
 
-    with _asking_hub(name):
+    with _asking_hub():
         # The download alone would pass over a failure, and return the files that it has.
         HfApi().model_info(name, timeout=PATIENCE)
         return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
 
 
 def locate(wanted: Wanted) -> Path:
-    """The model's folder."""
+    """The model's folder. An error's message is meant to follow the model's name."""
     name, found = wanted.name, at_hand(wanted)
     folder = found or _download(name, SETTINGS)
     if (folder / CONFIG).is_file():
         wanted.check(read_config(folder))
     if lacking := _lacking(folder, wanted.needed):
-        raise WerflowError(f"{name} has no {lacking}. Is it a model in transformers' form?")
+        raise WerflowError(f"it has no {lacking}. Is it a model in transformers' form?")
     for kind in map(Path, () if found else WEIGHTS):
         if not weight_files(folder):
             screen.say_once(f"Downloading {name}, once, to the Hugging Face cache.")
             folder = _download(name, [*SETTINGS, kind.name, f"{kind.stem}-*{kind.suffix}"])
     if not weight_files(folder):
-        raise WerflowError(f"{name} has no {' or '.join(WEIGHTS)}, whole or in shards.")
+        raise WerflowError(f"it has no {' or '.join(WEIGHTS)}, whole or in shards.")
     return folder
