@@ -100,7 +100,7 @@ class Case:
         shapes = {"dims": self.dims, "sizes": {"pdf": self.classes}}
         statistics = {f"mean.{name}": np.zeros(WIDTH, "f") for name in self.dims}
         statistics |= {f"std.{name}": np.ones(WIDTH, "f") for name in self.dims}
-        streams = {name: {"type": "fbank", "deltas": 0} for name in self.dims}
+        streams = {name: {"type": "fbank", "deltas": 0, "sample_rate": 16000} for name in self.dims}
         if self.objective == "lfmmi":
             graph = supervision.denominator(self.classes)._asdict()
             statistics |= {f"denominator.{name}": array for name, array in graph.items()}
