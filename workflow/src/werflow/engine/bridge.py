@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import inspect
 import logging
 import logging.handlers
 import os
@@ -68,11 +69,19 @@ def _for_the_user() -> Iterator[None]:
         sys.exit(1)
 
 
+def _signed(function: Any) -> Any:
+    """Snakemake asks for a function's signature several times a job: a tenth of a dry run."""
+    function.__signature__ = inspect.signature(function)
+    return function
+
+
 class Bridge(ABC):
     """What the rules ask for, alike where a run starts and on a cluster's node."""
 
     image: str | None = None
     """The container for `--sdm apptainer`."""
+    _declared: tuple[str, ...] = ONE_NODE + SEVERAL_NODES
+    """The resources that can matter. Each one that a rule declares slows a dry run."""
 
     def __init__(self, workflow: Any, rules: Any) -> None:
         self._workflow, self._rules = workflow, rules
@@ -114,10 +123,13 @@ class Bridge(ABC):
         Any other is refused, so the edges that a reader sees cannot drift from the real ones.
         """
         self._kinds.append(kind)
-        return unpack(lambda wildcards: self._inputs(kind.rule, makers, wildcards))
+        return unpack(_signed(lambda wildcards: self._inputs(kind.rule, makers, wildcards)))
 
-    def threads(self, wildcards: Any, rulename: str) -> int:
-        return self._needs(self._ours[rulename], wildcards, 1).threads
+    @property
+    def threads(self) -> Callable[..., int]:
+        return _signed(
+            lambda wildcards, rulename: self._needs(self._ours[rulename], wildcards, 1).threads
+        )
 
     def resources(self, spans_nodes: bool = False, **figures: int) -> dict[str, Callable[..., Any]]:
         """`mem_mb`, `runtime`, `gpu` and `nodes`, from the fields of a `Cost`."""
@@ -128,7 +140,8 @@ class Bridge(ABC):
                 self._needs(self._ours[rulename], wildcards, attempt).resources().get(name)
             )
 
-        return {name: need(name) for name in ONE_NODE + SEVERAL_NODES * spans_nodes}
+        names = ONE_NODE + SEVERAL_NODES * spans_nodes
+        return {name: _signed(need(name)) for name in names if name in self._declared}
 
     def files_of(self, kind: type[Step]) -> Callable[[Any], list[str]]:
         """An input function for all that a rule makes."""
@@ -182,6 +195,7 @@ class Planned(Bridge):
         if self._deployed:
             self.image = os.environ.get(IMAGE_VARIABLE) or "werflow.sif"
         self._run, self._offer = Run(self._deployed), cache(self._offer_to)
+        self._request = cache(self._make_request)
         self._alone = workflow.modifier.is_main_snakefile()  # or else a module
         settings = workflow.config_settings
         files = [os.path.relpath(file) for file in settings.configfiles]
@@ -191,7 +205,13 @@ class Planned(Bridge):
             else:
                 self._plan = planner(files, settings.config, workflow.output_settings.dryrun)
             self._steps = {_identity(step): step for step in self._plan.steps}
+        if workflow.resource_settings.nodes is None:  # no --jobs, so no cluster
+            limits = workflow.resource_settings.resources
+            self._declared = ONE_NODE if any(name[0] != "_" for name in limits) else ()
+        elif all(step.nodes == 1 for step in self._plan.steps):
+            self._declared = ONE_NODE
         gc.freeze()  # the plan lasts as long as the process
+        gc.set_threshold(50_000)  # and so does the DAG
         # Snakemake swallows a RecursionError, and would then call stale results up to date.
         depth = 1000 + FRAMES_PER_JOB * len(self._steps)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), depth))
@@ -318,10 +338,13 @@ class Planned(Bridge):
         return slurm.offer(self._partition(rule, slurm.default)) if slurm else Offer()
 
     def _needs(self, rule: str, at: Any, attempt: int) -> Needs:
-        step, offer = self._step(rule, at), self._offer(rule)
+        return self._request(self._step(rule, at), attempt)
+
+    def _make_request(self, step: Step, attempt: int) -> Needs:
+        offer = self._offer(step.rule)
         if self._plan.side_by_side > 1 and code.loads_torch(type(step)) and not self._on_cluster:
             offer = Offer([Node(threads=max(self._cores // self._plan.side_by_side, 1))])
-        return needs(self._schedule.chains.ending_in(step), self._costs[rule], offer, attempt)
+        return needs(self._schedule.chains.ending_in(step), self._costs[step.rule], offer, attempt)
 
     def _warn_of_idle_gpus(self, submitted: Iterable[Step]) -> None:
         rules = {s.rule for s in submitted if s.gpus(True) and not self._offer(s.rule).has_gpus}

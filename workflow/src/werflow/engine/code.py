@@ -12,10 +12,11 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from werflow.engine.digests import Facts, digest_bytes, digest_value
+from werflow.engine.digests import Facts, digest_bytes, digest_file, digest_value, stamp
 from werflow.engine.inputs import Manifest
-from werflow.engine.layout import CACHE, SOURCE
+from werflow.engine.layout import SOURCE
 from werflow.errors import WerflowError
+from werflow.files import cache_folder
 
 PACKAGE = SOURCE / "werflow"
 
@@ -38,8 +39,9 @@ Code = Manifest[list[str]]
 
 @cache
 def facts() -> Facts:
-    """What is known of werflow's own files, which a process never reads twice."""
-    return Facts(CACHE / "code.json")
+    """What is known of this installation's files, which all working folders share."""
+    name = digest_value([str(SOURCE), sys.version, digest_file(__file__)])
+    return Facts(cache_folder() / f"code/{name}.json")
 
 
 def _parse(path: Path) -> ast.Module:
@@ -120,7 +122,9 @@ def _version(library: str) -> str | None:
         return None
     with suppress(metadata.PackageNotFoundError):
         return metadata.version(library).partition("+")[0]
-    owners = _distributions().get(library)  # slow, so only where the two names differ
+    # Where the two names differ. Looking takes long, and holds until something is installed.
+    installed = digest_value([stamp(os.stat(path)) for path in sys.path[1:] if os.path.isdir(path)])
+    owners = facts().derived(library, installed, "owners", lambda: _distributions().get(library))
     return (owners and metadata.version(owners[0]).partition("+")[0]) or None
 
 
