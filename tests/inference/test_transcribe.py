@@ -37,10 +37,10 @@ def speaker(trained):
 
 @pytest.fixture
 def joined(speaker, tmp_path):
-    """Those files as one recording with faint pauses, and where each lies in it."""
+    """Those files as one recording, with pauses as faint as their own, and where each lies."""
     parts, spans, rate = [], [], soundfile.info(next(iter(speaker))).samplerate
     for number, file in enumerate(speaker):
-        parts += [np.random.default_rng(number).normal(0, 3e-4, rate // 2), soundfile.read(file)[0]]
+        parts += [np.random.default_rng(number).normal(0, 3e-5, rate // 2), soundfile.read(file)[0]]
         end = sum(map(len, parts))
         spans.append(((end - len(parts[-1])) / rate, end / rate))
     soundfile.write(tmp_path / "joined.wav", np.concatenate(parts), rate)

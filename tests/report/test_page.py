@@ -1,3 +1,4 @@
+import base64
 import io
 import socket
 
@@ -11,17 +12,19 @@ from werflow.pipeline.report import TEMPLATE
 from werflow.report import charts, clips, mistakes, page
 from werflow.report.clips import Clips, Dataset
 from werflow.report.run import Run
+from werflow.decoding.alignments import COLUMNS
+from werflow.spreadsheet import csv_text
 
 MARKUP = ["<script>document.title='ran'</script>", '"><img/src=x>', "{{7*7}}", "&amp;", "=1+1"]
 
 
-def render(folder, provenance=None):
+def render(folder, provenance=None, quality=()):
     picture = folder.path / "chart.png"
     charts.save("wer", Run(), picture)
     dataset = Dataset(str(folder.path / "data"), commands=True)
     evidence = [page.Evidence(path, dataset) for path in folder.alignments]
     pictures = dict.fromkeys(charts.CHARTS, str(picture))
-    return page.render(str(TEMPLATE), folder.run, evidence, pictures, provenance or {})
+    return page.render(str(TEMPLATE), folder.run, evidence, pictures, provenance or {}, quality)
 
 
 def record(folder, *pitches, seconds=1.0):
@@ -50,6 +53,17 @@ def test_a_clip_is_its_segment_of_the_recording(folder):
     samples, rate = soundfile.read(io.BytesIO(Clips().take(source, "middle").mp3))
     assert len(samples) / rate == pytest.approx(1, abs=0.1)
     assert np.abs(np.fft.rfft(samples, rate)).argmax() == 900
+
+
+def test_a_suspect_that_was_cut_from_a_recording_is_played_and_stays_text(folder):
+    source, table = dataset(folder, tape=record(folder, 300, 900, 1500)), folder.path / "q.csv"
+    row = ["tape#00002", "ann", "tape", 1, 2, 9.5, 1.25, 4, "", "", " ".join(MARKUP[::-1])]
+    table.write_text(csv_text([COLUMNS.split(), row]))
+    text = render(folder, quality=[page.Evidence(str(table), source)])
+    assert '<p dir="auto">=1+1 &amp;amp; {{7*7}}' in text
+    samples, rate = soundfile.read(io.BytesIO(base64.b64decode(text.split("mpeg;base64,")[1].split('"')[0])))
+    assert np.abs(np.fft.rfft(samples, rate)).argmax() == 900
+    assert len(samples) / rate == pytest.approx(1, abs=0.1)
 
 
 def test_a_command_that_the_run_does_not_use_is_not_run(folder):

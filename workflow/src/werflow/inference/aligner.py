@@ -95,7 +95,8 @@ class Aligner:
         def run(batch: Item) -> Made:
             with replace(self.kaldi, threads=threads).apart() as kaldi:
                 made = work(kaldi, batch)
-            countdown(next(done), len(batches))
+            if (finished := next(done)) < len(batches):
+                countdown(finished, len(batches))
             return made
 
         return self.kaldi.map(run, batches)
@@ -162,8 +163,17 @@ class Aligner:
             segment = Segment(utterance.id, utterance.speaker, recording, *extent)
             return _Passage(utterance, segment, tokens, groups[utterance.id], problem)
 
-        for whole in map(survey, utterances):
-            yield from self._cut(whole) if whole.extent.long and not whole.problem else [whole]
+        def cut(kaldi: Kaldi, whole: _Passage) -> list[_Passage]:
+            try:
+                return list(replace(self, kaldi=kaldi)._cut(whole))
+            except WerflowError as error:
+                return [whole._replace(problem=str(error))]
+
+        wholes = list(map(survey, utterances))
+        long = [whole for whole in wholes if whole.extent.long and not whole.problem]
+        parts = {own[0].utterance.id: own for own in self._each("Long recordings", cut, long)}
+        for whole in wholes:
+            yield from parts.get(whole.utterance.id, [whole])
 
     def _force(
         self, kaldi: Kaldi, batch: Sequence[_Passage], known: dict[str, list[Pronunciation]]

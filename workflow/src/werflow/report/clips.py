@@ -58,23 +58,25 @@ class Clips:
             self._utterances[dataset] = {utterance.id: utterance for utterance in found}
         return self._utterances[dataset].get(key)
 
-    def _make(self, dataset: Dataset, key: str) -> Clip:
+    def _make(self, dataset: Dataset, key: str, span: audio.Span) -> Clip:
         utterance = self._find(dataset, key)
+        if not utterance and span:  # a segment that the run has cut from a long recording
+            utterance = self._find(dataset, key.rpartition("#")[0])
         if not utterance or not utterance.audio:
             return Clip(note="The dataset has no audio for it.")
         if audio.is_command(utterance.audio) and not dataset.commands:
             return Clip(note="Its audio comes from a command that this run does not use.")
         try:
-            return _encode(utterance.audio, utterance.span)
+            return _encode(utterance.audio, span or utterance.span)
         except (WerflowError, soundfile.SoundFileError, ValueError) as error:
             log.warning("%s: %s", utterance.place, error)
             return Clip(note="Its audio could not be read: see the report's log.")
 
-    def take(self, dataset: Dataset, key: str) -> Clip:
+    def take(self, dataset: Dataset, key: str, span: audio.Span = None) -> Clip:
         """A clip, or a note of why there is none. Audio that is amiss never fails the report."""
         if self._left <= 0:
             return Clip(note="Its audio is left out, to keep this page small.")
         if (dataset, key) not in self._made:
-            self._made[dataset, key] = self._make(dataset, key)
+            self._made[dataset, key] = self._make(dataset, key, span)
         self._left -= len(self._made[dataset, key].mp3)
         return self._made[dataset, key]

@@ -61,8 +61,8 @@ def _add_clips(results: list[_Result], suspects: list[Suspects]) -> None:
             key = result.worst[rank].id
             result.clips[key] = clips.take(result.dataset, key)
         for table in (each for each in suspects if rank < len(each.rows)):
-            key = table.rows[rank]["utterance"]
-            table.clips[key] = clips.take(table.dataset, key)
+            key, start, end = (table.rows[rank][name] for name in ("utterance", "start", "end"))
+            table.clips[key] = clips.take(table.dataset, key, (float(start), float(end)))
 
 
 def duration(seconds: float) -> str:

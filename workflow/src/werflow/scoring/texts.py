@@ -51,7 +51,7 @@ def _ctm(path: Path) -> Entries:
 
 def _sheet(path: Path, problems: Problems) -> Entries:
     rows = read_rows(path, problems, needed="text")
-    if all(row.get("path") for _, row in rows):  # its ids are then those that the workflow gives
+    if rows and all(row.get("path") for _, row in rows):  # for the ids that the workflow gives
         yield from ((u.place, u.id, u.text or "") for u in read_manifest(path, problems))
         return
     for place, row in rows:
