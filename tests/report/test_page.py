@@ -8,11 +8,11 @@ import soundfile
 
 from report.browser import PROGRAM, Browser
 from support import write_table
+from werflow.decoding.alignments import COLUMNS
 from werflow.pipeline.report import TEMPLATE
 from werflow.report import charts, clips, mistakes, page
 from werflow.report.clips import Clips, Dataset
 from werflow.report.run import Run
-from werflow.decoding.alignments import COLUMNS
 from werflow.spreadsheet import csv_text
 
 MARKUP = ["<script>document.title='ran'</script>", '"><img/src=x>', "{{7*7}}", "&amp;", "=1+1"]
@@ -61,7 +61,9 @@ def test_a_suspect_that_was_cut_from_a_recording_is_played_and_stays_text(folder
     table.write_text(csv_text([COLUMNS.split(), row]))
     text = render(folder, quality=[page.Evidence(str(table), source)])
     assert '<p dir="auto">=1+1 &amp;amp; {{7*7}}' in text
-    samples, rate = soundfile.read(io.BytesIO(base64.b64decode(text.split("mpeg;base64,")[1].split('"')[0])))
+    samples, rate = soundfile.read(
+        io.BytesIO(base64.b64decode(text.split("mpeg;base64,")[1].split('"')[0]))
+    )
     assert np.abs(np.fft.rfft(samples, rate)).argmax() == 900
     assert len(samples) / rate == pytest.approx(1, abs=0.1)
 
