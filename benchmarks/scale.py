@@ -188,7 +188,7 @@ def audio(source: Path, folder: Path, count: int) -> bool:
     timed("dry run that reads any file not seen before", folder, "-n")
     seconds, said = timed("dry run", folder, "-n")
     print(f"  {len(re.findall('^(?:local)?rule ', said, re.M)):,} jobs")
-    quick = judge(f"another look at {count:,} audio files", seconds, 30, " s")
+    quick = judge(f"another look at {count:,} audio files", seconds, 15, " s")
     return judge("the plan's files", planned_megabytes(folder), 100, " MB") and quick
 
 

@@ -4,40 +4,35 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from werflow.config.recognition import Decode
-from werflow.kaldi.ark import Matrix, streamed
+from werflow.kaldi.ark import Matrix, read_ark, streamed
+from werflow.kaldi.gaussians import scored
 from werflow.kaldi.programs import Command, Kaldi
 
 Source = Path | Iterable[tuple[str, Matrix]]
 """A Kaldi archive, or matrices that are drawn as the search needs them."""
 
 
-def search_command(
-    kaldi: Kaldi, program: str, search: Decode, model: Path, graph: Path, out: str
-) -> Command:
+def search_command(kaldi: Kaldi, search: Decode, model: Path, graph: Path, out: str) -> Command:
     """It reads its standard input, and `out` is a write specifier."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in search]
     # Besides sharing one graph, the threaded programs take a new decoder for each utterance. The
     # others keep its hash table, whose size lets one utterance change the pruning of the next.
     flags += ["--allow-partial=true", f"--num-threads={kaldi.threads}"]
-    return [f"{program}-parallel", *flags, kaldi.plain(model), kaldi.plain(graph), "ark:-", out]
-
-
-def _search(
-    kaldi: Kaldi, program: str, search: Decode, model: Path, graph: Path, source: Source, out: Path
-) -> None:
-    archive = source if isinstance(source, Path) else streamed(source)
-    kaldi.run(search_command(kaldi, program, search, model, graph, f"ark:{out}"), stdin=archive)
+    files = kaldi.plain(model), kaldi.plain(graph), "ark:-", out
+    return ["latgen-faster-mapped-parallel", *flags, *files]
 
 
 def decode_scores(
     kaldi: Kaldi, search: Decode, model: Path, graph: Path, scores: Source, lattices: Path
 ) -> None:
     """From a network's log-likelihoods. Of `model`, only the transitions are read."""
-    _search(kaldi, "latgen-faster-mapped", search, model, graph, scores, lattices)
+    archive = scores if isinstance(scores, Path) else streamed(scores)
+    kaldi.run(search_command(kaldi, search, model, graph, f"ark:{lattices}"), stdin=archive)
 
 
 def decode_features(
     kaldi: Kaldi, search: Decode, model: Path, graph: Path, features: Source, lattices: Path
 ) -> None:
     """With the GMM `model`."""
-    _search(kaldi, "gmm-latgen-faster", search, model, graph, features, lattices)
+    frames = read_ark(features) if isinstance(features, Path) else features
+    decode_scores(kaldi, search, model, graph, scored(model, frames), lattices)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
 from werflow.kaldi.ark import concatenate, count_frames, read_ark
+from werflow.kaldi.gaussians import scored
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.resident import OUTPUT, Search, transient
 from werflow.lang.phones import Phones
@@ -119,7 +120,7 @@ def adapt_supervised(
 def pass_command(kaldi: Kaldi, model: Path, graph: Path) -> Command:
     options = [*SEARCH, "--allow-partial=true", f"--num-threads={kaldi.threads}"]
     files = [kaldi.plain(model), kaldi.plain(graph), "ark:-", OUTPUT]
-    return ["gmm-latgen-faster-parallel", *options, *files]
+    return ["latgen-faster-mapped-parallel", *options, *files]
 
 
 def adapt_unsupervised(
@@ -144,6 +145,6 @@ def adapt_unsupervised(
     passes = zip(graph, models, (features, whole.folder / "adapted"), strict=True)
     for number, (search, fitting, source) in enumerate(passes, 1):
         speech = with_progress(f"Adapting, pass {number}/2", read_ark(source), frames)
-        search(speech, whole.folder / "lattices")
+        search(scored(fitting, speech), whole.folder / "lattices")
         adapted.guess(kaldi.plain(fitting), kaldi.plain(model))
     adapted.save(target)

@@ -13,7 +13,6 @@ from werflow.decoding.search import search_command
 from werflow.hmm.fmllr import pass_command
 from werflow.inference.exported import Export
 from werflow.kaldi import install
-from werflow.kaldi.ark import Entry, read_matrix
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.resident import OUTPUT, Resident, Search, transient
 from werflow.kaldi.transitions import read_transitions
@@ -35,7 +34,7 @@ def temporary_kaldi(threads: int) -> Iterator[Kaldi]:
 
 def _decoding(kaldi: Kaldi, export: Export) -> list[Command]:
     settings, files = export.settings, (export["transitions"], export["graph"])
-    search = search_command(kaldi, "latgen-faster-mapped", settings.decode, *files, OUTPUT)
+    search = search_command(kaldi, settings.decode, *files, OUTPUT)
     if not settings.rescore:
         return [search]
     return [search, *rescoring_commands(kaldi, export["old_lm"], export["new_lm"], OUTPUT)]
@@ -61,7 +60,7 @@ def resident_searches(kaldi: Kaldi, export: Export, stack: ExitStack) -> Searche
         resident.start()
         return resident
 
-    dim = len(read_matrix(Entry(str(export["transform"])))) if export.adapted else 0
-    passes = [started(commands, dim) for commands in _adapting(kaldi, export)]
+    states = read_transitions(export.fmllr_gmm[0]).size("pdf") if export.adapted else 0
+    passes = [started(commands, states) for commands in _adapting(kaldi, export)]
     pdfs = read_transitions(export["transitions"]).size("pdf")
     return Searches(started(_decoding(kaldi, export), pdfs), passes)

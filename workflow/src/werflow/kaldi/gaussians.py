@@ -2,7 +2,9 @@
 
 import re
 import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,13 @@ from werflow.errors import WerflowError
 from werflow.files import reading
 from werflow.kaldi.ark import Matrix
 
+BATCH = 64  # frames, whose scores stay in the CPU's cache
+NEGLIGIBLE = -30  # beside the best Gaussian. The exponential of far less is denormal, and slow.
 _PARTS = re.compile(rb"<GCONSTS> FV |<MEANS_INVVARS> FM |<INV_VARS> FM ")
+
+
+def _expanded(frames: Matrix) -> Matrix:
+    return np.hstack([np.ones_like(frames[:, :1]), frames, frames**2])
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,34 @@ class Gaussians:
 
     def log_likelihoods(self, frames: Matrix) -> Matrix:
         """Of each frame under each Gaussian, with its weight in its mixture."""
-        return np.hstack([np.ones_like(frames[:, :1]), frames, frames**2]) @ self.weights
+        return _expanded(frames) @ self.weights
+
+    @cached_property
+    def _ranks(self) -> tuple[list[Matrix], NDArray[np.int64]]:
+        """The weights of each pdf's first Gaussian, of each one's second, and so on.
+
+        The larger pdfs come first, so every rank is a run of them. Also each pdf's place.
+        """
+        sizes = np.diff(self.firsts)
+        order = np.argsort(-sizes, kind="stable")
+        columns = (self.firsts[order[sizes[order] > rank]] + rank for rank in range(sizes.max()))
+        return [np.ascontiguousarray(self.weights.T[each]) for each in columns], np.argsort(order)
+
+    def _mixed(self, frames: Matrix) -> Matrix:
+        (ranks, places), expanded = self._ranks, _expanded(frames).T
+        scores = [weights @ expanded for weights in ranks]
+        best, total = scores[0].copy(), np.zeros_like(scores[0])
+        for each in scores[1:]:
+            np.maximum(best[: len(each)], each, out=best[: len(each)])
+        for each in scores:
+            each -= best[: len(each)]
+            total[: len(each)] += np.exp(np.maximum(each, NEGLIGIBLE, out=each), out=each)
+        return (best + np.log(total))[places].T
+
+    def pdf_scores(self, frames: Matrix) -> Matrix:
+        """What `gmm-compute-likes` gives, which takes a frame and a pdf at a time."""
+        batches = np.split(frames, range(BATCH, len(frames), BATCH))
+        return np.vstack(list(map(self._mixed, batches)))
 
 
 def _arrays(data: bytes) -> list[Matrix]:
@@ -46,3 +81,9 @@ def read_gaussians(path: Path) -> Gaussians:
         except (ValueError, struct.error):
             raise WerflowError(f"{path}: not a binary GMM, or cut short. Copy it again.") from None
     return Gaussians(weights, np.cumsum([0, *map(len, arrays[::3])]))
+
+
+def scored(model: Path, features: Iterable[tuple[str, Matrix]]) -> Iterator[tuple[str, Matrix]]:
+    """For a search. Scoring all pdfs at once is quicker than Kaldi's scoring of the active ones."""
+    gaussians = read_gaussians(model)
+    return ((key, gaussians.pdf_scores(frames)) for key, frames in features)
