@@ -24,6 +24,7 @@ OPTIONS = {
     "sru": STACK | {"bidirectional": True, "input_dropout": 0.1, "weight_norm": True},
     "cnn": STACK | NORMS | {"kernel": [3, 2], "pool": [2, 1]},
     "sincnet": STACK | NORMS | {"kernel": [4, 2], "stride": [2, 1]},
+    "frequency_cnn": STACK | {"frames": 2, "kernel": [3, 2], "stride": [1, 2]},
     "tdnnf": STACK | {"layers": 3, "size": [8, 8, 6], "bottleneck": 4, "dilation": [1, 0, 5]},
     "conformer": STACK | {"heads": 2, "kernel": [5, 4]},
     "log_mel": {"filters": 2, "window": 8, "shift": 3},
@@ -205,3 +206,13 @@ def test_dropout_drops_its_rate_everywhere_and_keeps_the_mean(rate):
     out = dropout(torch.ones(20001, 7), rate, training=True)
     assert (out == 0).float().mean(0).tolist() == pytest.approx([rate] * 7, abs=0.015)
     assert out.mean().item() == pytest.approx(1, abs=0.03)
+
+
+def test_a_frequency_cnn_is_a_convolution_with_a_channel_for_each_frame(build, x):
+    options = {"type": "frequency_cnn", "frames": 2, "size": 5, "kernel": 3, "stride": 2}
+    model = build(options).eval()
+    (weight,) = (each for each in model.parameters() if each.dim() == 2)
+    expected = torch.conv1d(x.view(-1, 2, 6), weight.view(5, 3, 2).mT, stride=2).relu()
+    torch.testing.assert_close(run(model, x), expected.mT.flatten(1), atol=1e-4, rtol=1e-4)
+    with pytest.raises(WerflowError, match="layer 1 gets 6 positions, too few for kernel 7"):
+        build(options | {"kernel": 7})

@@ -22,7 +22,6 @@ STAGE = {"iterations": 4, "leaves": 130}
 EXPERIMENTS = {
     "chain": {
         "model": {"preset": "chain", **NARROW},
-        "features": "fmllr",
         "gmm": {"lda": STAGE | {"dim": 24}, "sat": STAGE},
     },
     "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 8}},

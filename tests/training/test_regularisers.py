@@ -64,6 +64,31 @@ def test_a_feature_mask_covers_the_deltas_and_spares_waveforms(asked, widest):
     assert {mel[0, :10].sum() for mel in found["mel"]} == set(range(widest + 1))
 
 
+def test_spaced_masks_hide_the_same_share_of_short_and_long_utterances():
+    found = hidden(time_spacing=40, time_width=4)["mel"]
+    for length in (30, 200):
+        share = np.mean([each for each in found if len(each) == length])
+        assert share == pytest.approx(2 / 40, abs=0.015)
+
+
+def test_a_warp_moves_a_tone_in_a_filterbank_and_its_deltas_alike():
+    """Bin 30 of 40 is at 4,040 Hz, where a tenth less is 1.47 bins, and a tenth more 1.35."""
+    settings = Epoch.of(experiment(spec_augment={"warp": 0.1}), 1, 2)
+    streams = {
+        kind: {"type": kind, "deltas": 1, "sample_rate": 16000} for kind in ("fbank", "mfcc")
+    }
+    tone = torch.eye(40)[30].repeat(LENGTHS.sum(), 2)
+    features = {name: tone.clone() for name in streams}
+    augment.mask(features, streams, LENGTHS, settings, 1)
+    assert torch.equal(features["mfcc"], tone)
+    static, deltas = features["fbank"].chunk(2, 1)
+    torch.testing.assert_close(static, deltas)
+    moved = (static @ torch.arange(40.0) / static.sum(1) - 30).split(LENGTHS.tolist())
+    assert all(each.max() - each.min() < 1e-4 for each in moved)
+    firsts = [each[0].item() for each in moved]
+    assert [min(firsts), max(firsts)] == pytest.approx([-1.47, 1.35], abs=0.05)
+
+
 def test_masks_depend_on_the_place_in_the_run_alone():
     places = [(1, 1), (1, 1), (1, 2), (2, 1)]
     drawn = [np.vstack(hidden(*place, time_masks=2)["mel"]).tobytes() for place in places]

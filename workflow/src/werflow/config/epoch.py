@@ -82,7 +82,7 @@ class Epoch(Section):
             max_length=_length_limit(config, number),
             clip=train.clip,
             label_smoothing=train.label_smoothing,
-            spec_augment=masks if masks.time_masks or masks.feature_masks else None,
+            spec_augment=masks if masks.active else None,
             warmup=train.warmup,
             cosine=train.epochs if train.decay == "cosine" else None,
             networks={n: NetworkEpoch.of(config, n, number) for n in config.model.networks},

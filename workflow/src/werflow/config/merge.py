@@ -52,16 +52,24 @@ def merge(base: Tree, over: Tree) -> Tree:
     return _merge(_long_form(base, ()), _long_form(over, ()), ())
 
 
+def _given(given: Tree, section: str, key: str) -> Any:
+    """Before validation, so a section may be anything."""
+    return own.get(key) if isinstance(own := given.get(section), dict) else None
+
+
 def _preset(name: str, given: Tree, speech: Speech) -> Tree:
     if name in PRESETS:
         return PRESETS[name]
     if name not in SIZED_PRESETS:
         known = [*PRESETS, *SIZED_PRESETS]
         raise WerflowError(f"no preset is named {name!r}.{suggest(name, known)}")
-    own = given.get("features")
-    kind = own.get("type") if isinstance(own, dict) else None
-    audio = speech.audio and not given.get("graph") and kind != "kaldi"
-    preset = SIZED_PRESETS[name](speech._replace(audio=audio, kaldi=bool(given.get("graph"))))
+    kind, kaldi = _given(given, "features", "type"), bool(given.get("graph"))
+    audio = speech.audio and not kaldi and kind != "kaldi"
+    filterbank, sat = (
+        audio and kind in (None, "fbank"),
+        _given(given, "gmm", "last") in (None, "sat"),
+    )
+    preset = SIZED_PRESETS[name](Speech(speech.hours, audio, kaldi, filterbank, sat))
     if kind and kind != preset.get("features", {}).get("type"):
         preset.pop("features", None)  # its options are another type's
     return {"subwords": "auto"} | preset

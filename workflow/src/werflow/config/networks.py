@@ -354,6 +354,22 @@ class CnnOptions(ConvolutionOptions):
     type: Literal["cnn"] = "cnn"
 
 
+class FrequencyCnnOptions(LayeredOptions):
+    """Convolutions along a filterbank's bins, with batch norm and ReLU."""
+
+    implementation = "frequency_cnn:FrequencyCnn"
+
+    type: Literal["frequency_cnn"] = "frequency_cnn"
+    frames: PositiveInt = 1
+    """How many frames are spliced in the input. Each is a channel."""
+    size: Sizes
+    """Filters, per layer."""
+    kernel: Counts = 3
+    """Filter length, per layer."""
+    stride: Counts = 1
+    """Step between a filter's positions, per layer."""
+
+
 class SincnetOptions(ConvolutionOptions):
     """A CNN on raw samples whose first layer learns the edges of band-pass filters."""
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 Tree = dict[str, Any]
 
+SPEEDS = (0.9, 1, 1.1)
+
 
 class Speech(NamedTuple):
     """What a preset is told of the training sets."""
@@ -14,41 +16,95 @@ class Speech(NamedTuple):
     """Whether the features are made here, so that they can be perturbed."""
     kaldi: bool = False
     """Whether the GMM and the graph are given."""
+    filterbank: bool = True
+    """Whether the features are a filterbank that is made here."""
+    sat: bool = True
+    """Whether a speaker-adaptive GMM may be trained here."""
 
 
-def _recipe(speech: Speech, networks: Tree, costs: list[str]) -> Tree:
-    """A TDNN-F at 30 ms, whose `hidden` layer the objective's `networks` and `costs` read."""
-    hours = speech.hours
-    encoder = {"type": "tdnnf", "layers": 8, "size": 384, "bottleneck": 96, "dropout": 0.1}
-    model = {
-        "context": {"features": [2, 2]},
-        "networks": {
-            "subsample": {"type": "subsample"},
-            "encoder": encoder,
-            "prefinal": {"type": "mlp", "size": 160, "activation": "linear", "batch_norm": True},
-            **networks,
-        },
-        "graph": [
-            "slow = compute(subsample, features)",
-            "encoded = compute(encoder, slow)",
-            "hidden = compute(prefinal, encoded)",
-            "scores = compute(output, hidden)",
-            *costs,
-            "err_final = cost_err(scores, pdf)",
-        ],
-        "outputs": {"scores": {"priors": None}},
+class Size(NamedTuple):
+    layers: int
+    size: int
+    bottleneck: int
+    prefinal: int
+    pieces: int
+    """Of three seconds, in a batch."""
+
+
+SIZES = {  # by the hours of speech that each starts at
+    0: Size(6, 256, 64, 128, pieces=8),
+    1.5: Size(8, 384, 96, 160, pieces=16),
+    12: Size(12, 768, 96, 192, pieces=32),
+    50: Size(14, 1024, 128, 192, pieces=64),
+    300: Size(16, 1536, 160, 256, pieces=128),
+}
+
+
+def _size(hours: float) -> Size:
+    return SIZES[max(start for start in SIZES if start <= hours)]
+
+
+def _epochs(hours: float) -> int:
+    """
+    >>> [_epochs(hours) for hours in (0.25, 1, 4, 100, 1000)]
+    [14, 13, 9, 4, 4]
+    """
+    return min(max(round(13 / max(hours, 0.01) ** 0.27), 4), 14)
+
+
+def _front(speech: Speech, adapted: bool) -> Tree:
+    """The part of a model that turns features at 10 ms into `heard`, at 30."""
+    context, networks = {"features": [2, 2]}, {"subsample": Tree(type="subsample")}
+    graph = ["heard = compute(subsample, features)"]
+    if speech.filterbank:
+        context["features"] = [3, 3]
+        layers = {"size": [32, 48], "kernel": [6, 4], "stride": 2}
+        networks["front"] = {"type": "frequency_cnn", "frames": 7, **layers}
+        last = "spectral" if adapted else "heard"
+        graph = ["slow = compute(subsample, features)", f"{last} = compute(front, slow)"]
+    if adapted:
+        context["adapted"], networks["subsample_adapted"] = [1, 1], {"type": "subsample"}
+        graph += [
+            "slow_adapted = compute(subsample_adapted, adapted)",
+            "heard = concatenate(spectral, slow_adapted)",
+        ]
+    return {"context": context, "networks": networks, "graph": graph}
+
+
+def _model(front: Tree, size: Size, heads: Tree, costs: list[str]) -> Tree:
+    """A TDNN-F, whose `hidden` layer the objective's `heads` and `costs` read."""
+    shape = {"layers": size.layers, "size": size.size, "bottleneck": size.bottleneck}
+    linear = {"type": "mlp", "activation": "linear", "batch_norm": True}
+    body = {
+        "encoder": {"type": "tdnnf", **shape, "dropout": 0.1},
+        "prefinal": linear | {"size": size.prefinal},
     }
+    graph = [
+        *front["graph"],
+        "encoded = compute(encoder, heard)",
+        "hidden = compute(prefinal, encoded)",
+        "scores = compute(output, hidden)",
+        *costs,
+        "err_final = cost_err(scores, pdf)",
+    ]
+    networks, outputs = front["networks"] | body | heads, {"scores": {"priors": None}}
+    return front | {"networks": networks, "graph": graph, "outputs": outputs}
+
+
+def _recipe(speech: Speech, model: Tree, batch_size: int) -> Tree:
+    """Without audio to perturb, there are as many more epochs as there would be speeds."""
     train = {
-        "epochs": round(3 / hours**0.3),
-        "batch_size": 12,
+        "epochs": _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS)),
+        "batch_size": batch_size,
         "max_length": 300,
         "optimizer": {"type": "muon", "weight_decay": 0.1},
         "lr": 0.004,
         "warmup": 0.2,
         "decay": "cosine",
         "precision": "auto",
+        "spec_augment": {"time_spacing": 100, "feature_masks": 1, "warp": 0.1},
     }
-    heard = {"features": {"type": "fbank", "deltas": 0}, "perturb": {"speeds": [0.9, 1, 1.1]}}
+    heard = {"features": {"type": "fbank", "deltas": 0}, "perturb": {"speeds": [*SPEEDS]}}
     return {"model": model, "train": train} | (heard if speech.audio else {})
 
 
@@ -66,12 +122,19 @@ def chain(speech: Speech) -> Tree:
         "regularisers = sum(weighted, l2)",
         "loss_final = sum(lfmmi, regularisers)",
     ]
-    return _recipe(speech, heads, costs) | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
+    size, adapted = _size(speech.hours), speech.filterbank and speech.sat
+    recipe = _recipe(speech, _model(_front(speech, adapted), size, heads, costs), size.pieces)
+    if adapted:
+        recipe["streams"] = {"adapted": {"type": "fmllr"}}
+    return recipe | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
 
 
 def ctc(speech: Speech) -> Tree:
+    """Its batches hold whole utterances, and so fewer."""
     head = {"output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"}}
-    return _recipe(speech, head, ["loss_final = cost_ctc(scores, pdf)"])
+    size, costs = _size(speech.hours), ["loss_final = cost_ctc(scores, pdf)"]
+    model = _model(_front(speech, adapted=False), size, head, costs)
+    return _recipe(speech, model, size.pieces // 2)
 
 
 def pretrained(speech: Speech) -> Tree:

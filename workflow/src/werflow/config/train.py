@@ -57,6 +57,8 @@ class Optimizer(Section):
 class SpecAugment(Section):
     time_masks: int = Field(default=0, ge=0, le=100)
     """Runs of frames hidden in each training utterance, drawn anew each epoch."""
+    time_spacing: int | None = Field(default=None, ge=1)
+    """Hide a further run for every so many frames, which suits utterances of any length."""
     time_width: int = Field(default=20, ge=1, le=10000)
     """The most frames in one run."""
     time_share: float = Field(default=0.2, gt=0, le=1)
@@ -65,6 +67,12 @@ class SpecAugment(Section):
     """Runs of bins hidden in each utterance, and in their deltas. Waveforms get none."""
     feature_width: int = Field(default=8, ge=1, le=10000)
     """The most bins in one run."""
+    warp: float = Field(default=0, ge=0, le=0.5)
+    """Each utterance's frequencies are scaled by up to this share, in `fbank` streams."""
+
+    @property
+    def active(self) -> bool:
+        return bool(self.time_masks or self.time_spacing or self.feature_masks or self.warp)
 
 
 class NetworkTraining(Section):

@@ -1,4 +1,4 @@
-"""SpecAugment's time and feature masks (Park et al., 2019)."""
+"""SpecAugment's time and feature masks (Park et al., 2019), and a warp of the frequencies."""
 
 from collections.abc import Mapping
 
@@ -12,14 +12,16 @@ from werflow.config.train import SpecAugment
 from werflow.data.batching import Integers
 from werflow.data.tensors import Header
 
+LOW_HZ = 20  # the lowest filter's lower edge
 RANDOM_STREAM = 1  # not the batches', so that masks leave their order alone
 
 
 def _runs(
-    sizes: Integers, widest: Integers, count: int, random: np.random.Generator
+    sizes: Integers, widest: Integers, counts: Integers | int, random: np.random.Generator
 ) -> NDArray[np.bool_]:
-    """Spans of these sizes, end to end: true on `count` runs in each, which may overlap."""
-    widths = random.integers(0, widest + 1, (count, len(sizes)))
+    """Spans of these sizes, end to end: true on `counts` runs in each, which may overlap."""
+    widths = random.integers(0, widest + 1, (np.max(counts), len(sizes)))
+    widths *= np.arange(len(widths))[:, None] < counts
     starts = np.cumsum(sizes) - sizes + random.integers(0, sizes - widths + 1)
     edges = np.zeros(sizes.sum() + 1, np.int64)
     np.add.at(edges, starts, 1)
@@ -39,6 +41,17 @@ def _bins(
     return np.tile(hidden.reshape(utterances, -1), blocks)
 
 
+def _warp(matrix: Tensor, stream: Header, lengths: Integers, factors: NDArray[np.float64]) -> None:
+    """Move each utterance's mel bins as if its frequencies were scaled by its factor, in place."""
+    bins = matrix.shape[1] // (stream["deltas"] + 1)
+    hertz = np.geomspace(700 + LOW_HZ, 700 + stream["sample_rate"] / 2, bins + 2)[1:-1] - 700
+    places = np.interp(hertz / factors[:, None], hertz, np.arange(bins))
+    weights = (1 - abs(places[:, None, :] - np.arange(bins)[:, None])).clip(min=0)
+    utterances = matrix.split(lengths.tolist())
+    for frames, mixing in zip(utterances, torch.from_numpy(weights).to(matrix), strict=True):
+        frames.copy_((frames.reshape(-1, bins) @ mixing).view_as(frames))
+
+
 def mask(
     features: Mapping[str, Tensor],
     streams: Mapping[str, Header],
@@ -54,8 +67,16 @@ def mask(
         return
     random = np.random.default_rng([epoch.seed, epoch.number, chunk, RANDOM_STREAM])
     widest = (lengths * masks.time_share).astype(np.int64).clip(max=masks.time_width)
-    frames = _runs(lengths, widest, masks.time_masks, random)
+    counts = np.full(len(lengths), masks.time_masks)
+    if masks.time_spacing:  # rounded at random, so that short utterances get their share
+        counts += (
+            lengths + random.integers(0, masks.time_spacing, len(lengths))
+        ) // masks.time_spacing
+    frames = _runs(lengths, widest, counts, random)
     for name, matrix in sorted(features.items()):
+        if masks.warp and streams[name]["type"] == "fbank":
+            factors = 1 + masks.warp * random.uniform(-1, 1, len(lengths))
+            _warp(matrix, streams[name], lengths, factors)
         bins = _bins(len(lengths), matrix.shape[1], streams[name], masks, random)
         hidden = bins.repeat(lengths, axis=0) | frames[:, None]
         matrix.masked_fill_(torch.from_numpy(hidden).to(matrix.device), 0)
