@@ -172,7 +172,9 @@ def test_only_tf32_rounds_products():
 
 
 @needs_gpu
-@pytest.mark.parametrize("options", [{}, {"optimizer": "adamw", "clip": 1}, {"precision": "bf16"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"optimizer": "adamw", "clip": 1}, {"precision": "bf16"}, {"optimizer": "muon"}]
+)
 def test_cuda_graphs_train_as_single_launches_do(options):
     toys = [Toy(device="cuda", batch_size=3, cuda_graphs=on, **options) for on in (True, False)]
     assert toys[0].train() == pytest.approx(toys[1].train(), rel=1e-4)

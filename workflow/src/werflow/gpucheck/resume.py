@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from werflow.config.epoch import Epoch
 from werflow.data import tensors
@@ -90,6 +91,7 @@ def check_resume(presets: Sequence[str], kind: str) -> Iterator[Result]:
 
 def _main(folder: str, kind: str, *presets: str) -> None:
     """Chunk by chunk rather than preset by preset, so that one kill interrupts every run."""
+    torch.set_num_threads(1)  # an orthogonal start depends on their number
     for chunk in range(1, CHUNKS + 1):
         print("chunk", chunk, flush=True)
         for preset in presets:

@@ -42,6 +42,25 @@ def refusing_waits() -> Iterator[None]:
         torch.cuda.set_sync_debug_mode(before)
 
 
+@functools.cache
+def _recorded(
+    function: Callable[[Tensor], Tensor], shape: torch.Size, device: torch.device
+) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
+    graph, given = torch.cuda.CUDAGraph(), torch.zeros(shape, device=device)
+    with _on(stream := _side_stream(device)):
+        function(given)
+        with torch.cuda.graph(graph, stream=stream):
+            return graph, given, function(given)
+
+
+def replay(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """A pure function of a float32 tensor. The result lasts until the next call with this shape."""
+    graph, given, result = _recorded(function, x.shape, x.device)
+    given.copy_(x)
+    graph.replay()
+    return result
+
+
 class _Graph:
     def __init__(
         self, step: Step, like: Placed, weights: Sequence[nn.Parameter], shared: "_Graph | None"

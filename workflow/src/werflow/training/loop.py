@@ -129,7 +129,7 @@ def train(
         totals.add_(measures, alpha=own)
         if epoch.clip:
             torch.nn.utils.clip_grad_norm_(optimizers.parameters, epoch.clip, foreach=True)
-        optimizers.step(rates, factor)
+        optimizers.step(rates, factor, replays and not replayed.failure)
         seen += len(batch.rows)
         if alone or number % LOOK_EVERY == 0 or number == len(batches):
             loss, error = (world.all_reduce(totals) if world else totals).tolist()

@@ -6,11 +6,11 @@ of the step. The step is scaled to the size of AdamW's (Liu et al., 2025), so on
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from werflow.training.graphs import replay
 from werflow.training.precision import has_fast_bf16
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the paper's quintic, which is steep at zero
@@ -30,23 +30,28 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 
 
 def muon(
-    weights: Sequence[Tensor],
-    gradients: Sequence[Tensor],
-    buffers: Sequence[Tensor],
+    weights: list[Tensor],
+    gradients: list[Tensor],
+    buffers: list[Tensor],
     *,
     rate: float,
     momentum: float,
     weight_decay: float,
+    replayed: bool = False,
 ) -> None:
-    """One step, with Nesterov momentum. Matrices of one shape are orthogonalised together."""
+    """One step, with Nesterov momentum. Matrices of one shape are orthogonalised together.
+
+    `replayed` does that as a CUDA graph, since launching its products takes longer than they do.
+    """
+    torch._foreach_lerp_(buffers, gradients, 1 - momentum)
+    steps = torch._foreach_lerp(gradients, buffers, momentum)
+    torch._foreach_mul_(weights, 1 - rate * weight_decay)
     by_shape = defaultdict[torch.Size, list[tuple[Tensor, Tensor]]](list)
-    for weight, gradient, buffer in zip(weights, gradients, buffers, strict=True):
-        step = gradient.lerp(buffer.lerp_(gradient, 1 - momentum), momentum)
+    for weight, step in zip(weights, steps, strict=True):
         wide = (weight, step) if len(weight) <= weight.shape[1] else (weight.T, step.T)
         by_shape[wide[0].shape].append(wide)
     for (_, width), pairs in by_shape.items():
-        steps = orthogonalised(torch.stack([step for _, step in pairs]))
-        for (weight, _), step in zip(pairs, steps, strict=True):
-            weight.mul_(1 - rate * weight_decay).add_(
-                step, alpha=-rate * ADAM_RMS * math.sqrt(width)
-            )
+        stack = torch.stack([step for _, step in pairs])
+        stack = replay(orthogonalised, stack) if replayed else orthogonalised(stack)
+        for (weight, _), step in zip(pairs, stack, strict=True):
+            weight.add_(step, alpha=-rate * ADAM_RMS * math.sqrt(width))

@@ -60,6 +60,7 @@ def _items(name: str, states: States, weights: list[Tensor], used: bool = True) 
 class _Optimizer:
     def __init__(self, weights: list[nn.Parameter], given: Optimizer, saved: Arrays) -> None:
         self.weights, self.kind, self.rate = weights, given.type, 0.0
+        self.replayed = False
         self.options = DEFAULTS[self.kind] | given.options
         self.states: States = [{} for _ in weights]
         for key, tensor in as_tensors(saved).items():
@@ -112,7 +113,7 @@ class _Optimizer:
             weights, gradients, states = map(list, zip(*matrices, strict=True))
             options = {key: self.options[key] for key in ("momentum", "weight_decay")}
             buffers = _items("momentum_buffer", states, weights)
-            muon(weights, gradients, buffers, rate=self.rate, **options)
+            muon(weights, gradients, buffers, rate=self.rate, replayed=self.replayed, **options)
 
     def _adam(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
         options = {key: self.options[key] for key in DEFAULTS["adam"]}
@@ -171,7 +172,8 @@ class Optimizers:
                 layer.descent = None if rates is None else rates[name] * factor
 
     @torch.no_grad()
-    def step(self, rates: Mapping[str, float], factor: float) -> None:
+    def step(self, rates: Mapping[str, float], factor: float, replayed: bool = False) -> None:
+        """`replayed` allows CUDA graphs."""
         for name, optimizer in self._each.items():
-            optimizer.rate = rates[name] * factor
+            optimizer.rate, optimizer.replayed = rates[name] * factor, replayed
             optimizer.step()

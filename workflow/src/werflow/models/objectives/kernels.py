@@ -80,7 +80,7 @@ def denominator(graph: Denominator, scores: Tensor, lengths: Padded) -> tuple[Te
     given = *graph.terms, emissions, lengths.true, *sizes, graph.pdfs, values
     for step in range(longest):
         launch("cross_arcs", (graph.states * groups, 2), ROW_THREADS, *given, step)
-        launch("leak", (groups, 2), MOST_THREADS, graph.initial, *sizes, values, totals, step)
+        launch("leak", (batch, 2), MOST_THREADS, graph.initial, *sizes, values, totals, step)
     launch("occupancies", (graph.pdfs * groups, longest), ROW_THREADS, *given)
     posteriors = emissions / emissions.sum(1, keepdim=True).where(lengths.real.T[:, None], 1)
     total = totals.where(lengths.real.T, 1).log().sum() + batch * math.log1p(LEAK)

@@ -8,27 +8,27 @@ using Int = long long;
 #define FOR_THREADS(i, first, end) for (int i = (first) + threadIdx.x; i < (end); i += blockDim.x)
 
 // The denominator's arrays have the sequence as their last axis, so that neighbouring threads read
-// neighbouring values. A block has one row and LANES sequences, and splits each one's sum in parts.
+// neighbouring values. A block has one row and a few sequences, and splits each one's sum in parts.
 struct Place {
-    int row, sequence, part, parts;
+    int lanes, row, sequence, part, parts;
 
-    __device__ Place(int batch) {
-        const int groups = (batch + LANES - 1) / LANES;
-        const int own = blockIdx.x % groups * LANES + threadIdx.x % LANES;
+    __device__ Place(int batch, int lanes = LANES) : lanes(lanes) {
+        const int groups = (batch + lanes - 1) / lanes;
+        const int own = blockIdx.x % groups * lanes + threadIdx.x % lanes;
         row = blockIdx.x / groups, sequence = own < batch ? own : -1;
-        part = threadIdx.x / LANES, parts = blockDim.x / LANES;
+        part = threadIdx.x / lanes, parts = blockDim.x / lanes;
     }
 
     // Every part gets the sum of all, whose number is a power of two.
     __device__ float sum(float own) const {
         __shared__ float sums[1024];
         sums[threadIdx.x] = own;
-        for (int half = blockDim.x / 2; half >= LANES; half /= 2) {
+        for (int half = blockDim.x / 2; half >= lanes; half /= 2) {
             __syncthreads();
             if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
         }
         __syncthreads();
-        return sums[threadIdx.x % LANES];
+        return sums[threadIdx.x % lanes];
     }
 };
 
@@ -69,20 +69,18 @@ extern "C" __global__ void cross_arcs(const Term* terms, const int* starts, cons
 extern "C" __global__ void __launch_bounds__(1024)
 leak(const float* initial, Int batch, Int longest, Int states, float* values, float* totals,
      Int step) {
-    const Place at(batch);
-    const int back = blockIdx.y, end = at.sequence < 0 ? 0 : states;
+    const Place at(batch, 1);
+    const int back = blockIdx.y;
     values += (back * (longest + 1) + step + 1) * states * batch + at.sequence;
     float own = 0;
-#pragma unroll 8
-    for (int s = at.part; s < end; s += at.parts) {
+    for (int s = at.part; s < states; s += at.parts) {
         own += values[s * batch] * (back ? initial[s] : 1);
     }
     const float total = at.sum(own);
-#pragma unroll 8
-    for (int s = at.part; s < end; s += at.parts) {
+    for (int s = at.part; s < states; s += at.parts) {
         values[s * batch] = values[s * batch] / total + LEAK * (back ? 1 : initial[s]);
     }
-    if (!back && at.part == 0 && at.sequence >= 0) totals[step * batch + at.sequence] = total;
+    if (!back && at.part == 0) totals[step * batch + at.sequence] = total;
 }
 
 // `emissions` leaves in proportion to each frame's posteriors, and as zero on padding.

@@ -40,8 +40,9 @@ class LigruKernel:
         self._kernels = Kernels(source(size, self._warps, activation), device)
         # With no sequences: this fails now if the GPU cannot hold all the blocks at once.
         starts = torch.zeros(2, dtype=torch.int64, device=device)
+        weight = torch.zeros(2 * size, size, device=device)  # which is read even so
         for name, pointers in (("forward", 4), ("backward", 6)):
-            self._launch(name, self._most_groups, *[0] * pointers, starts, 0)
+            self._launch(name, self._most_groups, *[weight] * pointers, starts, 0)
 
     def _launch(self, name: str, groups: int, *arguments: Tensor | int) -> None:
         grid = self._blocks, min(groups, self._most_groups)
