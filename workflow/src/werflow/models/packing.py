@@ -60,6 +60,7 @@ class Steps:
     """The sequence of each row."""
     before: Tensor
     """Each row's predecessor, in a buffer that has a step of starting states in front."""
+    padded: bool = False
 
     def split(self, rows: Tensor) -> Sequence[Tensor]:
         """A view of each step."""
@@ -190,7 +191,7 @@ class _PaddedPacking(Packing):
         row = (torch.stack(times, 2) * size + rows[:size].view(-1, 1, directions)).flatten()
         source = torch.empty_like(row).scatter_(0, row, rows)
         by_row = source // directions, rows % size, rows
-        return Steps(directions, [size] * self.longest, starts, row, source, *by_row)
+        return Steps(directions, [size] * self.longest, starts, row, source, *by_row, padded=True)
 
 
 def packing_of(lengths: Sequence[int], device: torch.device) -> Packing:
