@@ -80,14 +80,18 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
 
     @staticmethod
     def of(content: Any, unit: str = "") -> "Manifest[Any]":
-        """Of a value that is at hand, and holds no path. A mapping's entries are its parts."""
+        """Of a value that is at hand, and holds no path. A mapping's entries are its parts.
+
+        >>> len({Manifest.of(each).digest for each in ({}, [], {"a": 1}, [["a", 1]])})
+        4
+        """
 
         def parts() -> dict[str, str]:
             entries = content.items() if isinstance(content, Mapping) else ()
             return {name: digest_value(to_jsonable_python(value)) for name, value in entries}
 
         plain = content if isinstance(content, str) else to_jsonable_python(content)
-        ordered = list(plain.items()) if isinstance(plain, dict) else plain
+        ordered = {"entries": list(plain.items())} if isinstance(plain, dict) else plain
         return Manifest(digest_value(ordered), lambda: content, unit, parts)
 
     @classmethod
