@@ -21,14 +21,14 @@ from werflow.scoring.errors import Counts, count
 from werflow.spreadsheet import csv_text
 
 
-def join(utterances: list[Utterance], target: Path) -> list[float]:
+def join(utterances: list[Utterance], target: Path, noise: float) -> list[float]:
     """Write the recording and its transcript, and return where each utterance starts."""
     draw, starts = np.random.default_rng(0), []
     rate = soundfile.info(utterances[0].audio).samplerate
     with soundfile.SoundFile(target, "w", rate, 1) as joined:
         for number, each in enumerate(utterances):
-            noise = 1e-3 if number % 10 else 0
-            joined.write(draw.normal(0, noise, int(rate * draw.uniform(0.3, 3))))
+            level = 10 ** (noise / 20) if number % 10 else 0
+            joined.write(draw.normal(0, level, int(rate * draw.uniform(0.3, 3))))
             starts.append(joined.frames / rate)
             joined.write(soundfile.read(each.audio)[0])
         print(f"{joined.frames / rate / 60:.1f} min")
@@ -60,13 +60,14 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("set")
     parser.add_argument("--every", type=int, default=1)
+    parser.add_argument("--noise", type=float, default=-60, help="in dB of full scale")
     parser.add_argument("--only", choices=["align", "transcribe"])
     parser.add_argument("--cores", default="2")
     given = parser.parse_args()
     work, utterances = given.work, read_dataset(given.set, Problems())[:: given.every]
     random.Random(0).shuffle(utterances)
     work.mkdir(parents=True, exist_ok=True)
-    starts = join(utterances, work / "joined.wav")
+    starts = join(utterances, work / "joined.wav", given.noise)
     rows = [(u.id, str(Path(str(u.audio)).absolute()), u.speaker, u.text) for u in utterances]
     (work / "pieces.csv").write_text(csv_text([("id", "path", "speaker", "text"), *rows]))
     inputs, said = [work / "pieces.csv", work / "joined.wav"], [str(u.text) for u in utterances]

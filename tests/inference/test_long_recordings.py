@@ -17,7 +17,7 @@ from werflow.inference import anchors, subtitles, vad, voices
 def speech_in(tmp_path, samples):
     soundfile.write(tmp_path / "long.wav", samples, 8000)
     with audio.opened(str(tmp_path / "long.wav")) as sound:
-        return vad.find_speech(sound, 0, len(samples) / 8000)
+        return [each.span for each in vad.find_speech(sound, 0, len(samples) / 8000)]
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,15 @@ def test_speech_is_found_between_silence_noise_and_a_tone_and_at_both_ends(tmp_p
     for (start, end), first in zip(found, starts, strict=True):
         assert -0.5 < start - first <= 0.01
         assert -0.04 <= end - first - len(prompt) / 8000 < 0.7
+
+
+def test_the_noise_around_speech_is_context_but_is_not_searched(tmp_path, prompt):
+    noise = np.random.default_rng(0).normal(0, 1e-3, 16000)
+    soundfile.write(tmp_path / "long.wav", samples := np.concatenate([noise, prompt, noise]), 8000)
+    with audio.opened(str(tmp_path / "long.wav")) as sound:
+        (((start, end), (before, after)),) = vad.find_speech(sound, 0, len(samples) / 8000)
+    assert start + 0.15 < start + before < 2.01
+    assert 1.99 + len(prompt) / 8000 < end - after < end - 0.15
 
 
 def test_speech_with_no_pause_is_cut_under_the_limit_and_none_is_lost(tmp_path, prompt):

@@ -22,6 +22,8 @@ class Piece:
     span: Span | None
     voice: int | None = None
     """In a long utterance, which pieces sound alike."""
+    margins: tuple[float, float] = (0, 0)
+    """The seconds at each end that need no searching."""
 
     @property
     def offset(self) -> float:
@@ -64,10 +66,11 @@ def cut_long(utterance: Utterance, extent: Extent | None) -> list[Piece]:
         return [Piece(utterance, utterance.span)]
     assert utterance.audio
     with audio.opened(utterance.audio) as sound:
-        spans = find_speech(sound, extent.start, extent.end)
+        found = find_speech(sound, extent.start, extent.end)
     place = utterance.place or utterance.audio
-    heard = from_audio(((utterance.audio, each, place) for each in spans), voices.FEATURES)
-    return [Piece(utterance, *each) for each in zip(spans, voices.group_voices(heard), strict=True)]
+    heard = from_audio(((utterance.audio, each.span, place) for each in found), voices.FEATURES)
+    pairs = zip(found, voices.group_voices(heard), strict=True)
+    return [Piece(utterance, span, voice, margins) for (span, margins), voice in pairs]
 
 
 def recording_lengths() -> Callable[[str], float]:

@@ -98,6 +98,10 @@ def _batch(scores: Scores, keys: list[str]) -> Scores:
             return
 
 
+def _within(scores: Matrix, before: int, after: int) -> Matrix:
+    return scores[before : max(len(scores) - after, before + 1)]
+
+
 def _moved(word: Word, offset: float) -> Word:
     return replace(word, start=round(word.start + offset, 2), end=round(word.end + offset, 2))
 
@@ -158,10 +162,14 @@ class Recogniser:
                 f"{export.folder}: words.txt lacks word {error} of the graph. Export again."
             ) from None
 
-    def _heard(self, outer: Kaldi, tables: Iterable[Table], times: bool) -> Iterator[list[Word]]:
-        """Each piece's words, timed from its start."""
-        scores = ((str(n), matrix) for n, matrix in enumerate(self._scores(tables)))
-        ignored = set(self.export.settings.ignore)
+    def _heard(
+        self, outer: Kaldi, given: Checked, pieces: Sequence[Piece], times: bool
+    ) -> Iterator[list[Word]]:
+        """Each piece's words, in its recording's time."""
+        shift, ignored = self.export.settings.frame_shift, set(self.export.settings.ignore)
+        margins = [[int(seconds / shift) for seconds in piece.margins] for piece in pieces]
+        made = enumerate(self._scores(self._tables(outer, given, pieces)))
+        scores = ((str(n), _within(matrix, *margins[n])) for n, matrix in made)
         for first in scores:  # so that adaptation is over before the search reads its graph
             with outer.apart() as kaldi:
                 keys: list[str] = []
@@ -169,15 +177,16 @@ class Recogniser:
                 self.searches.decoding(batch, lattices := kaldi.scratch / "made.lat")
                 lattices = self._neural(kaldi, lattices) if self._neural else lattices
                 words = self._words(kaldi, lattices, times)
-            yield from ([w for w in words.get(key, []) if w.text not in ignored] for key in keys)
+            for key in keys:
+                offset = pieces[int(key)].offset + margins[int(key)][0] * shift
+                yield [_moved(w, offset) for w in words.get(key, []) if w.text not in ignored]
 
     def transcripts(self, kaldi: Kaldi, given: Checked, times: bool) -> Iterator[Transcript]:
         utterances = given.speech.utterances
         pieces = kaldi.map(lambda each: cut_long(each, given.extents.get(each.id)), utterances)
-        every = list(chain.from_iterable(pieces))
-        heard = self._heard(kaldi, self._tables(kaldi, given, every), times)
+        heard = self._heard(kaldi, given, list(chain.from_iterable(pieces)), times)
         for utterance, own in zip(utterances, pieces, strict=True):
-            words = tuple(_moved(word, piece.offset) for piece in own for word in next(heard))
+            words = tuple(word for _ in own for word in next(heard))
             extent = given.extents.get(utterance.id)
             yield Transcript(
                 utterance.id,

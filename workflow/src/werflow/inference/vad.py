@@ -15,12 +15,21 @@ STEP = HOP / RATE
 BLOCK = 1000  # steps that are read at once
 THRESHOLD = 0.2  # low, since the recogniser can pass over noise but cannot hear what is left out
 PAUSE = 0.8  # seconds without speech that always end a stretch
-MARGIN = 0.3  # seconds kept at each end
+MARGIN = 0.3  # seconds kept at each end, as context, and so that means are as in training
+# How much of those is searched, since noise in the rest may be heard as words. The detector
+# is late at both ends, so words start a little before its speech does, and end within it.
+LEAD, TRAIL = 0.1, 0.03
 LONGEST = 25.0
 DIP = 0.25  # seconds over which the place for a forced cut is judged
 
 Span = tuple[float, float]
 Track = NDArray[np.float32]
+
+
+class Stretch(NamedTuple):
+    span: Span
+    margins: tuple[float, float]
+    """The seconds at its start, and at its end, in which nobody speaks."""
 
 
 class _Steps(NamedTuple):
@@ -59,11 +68,17 @@ def _cuts(steps: _Steps, first: int, last: int) -> Iterator[int]:
         yield (first := searched.start + quietest + width // 2)
 
 
-def find_speech(sound: audio.Recording, start: float, end: float) -> list[Span]:
+def _margins(speech: Track) -> tuple[float, float]:
+    voiced = np.flatnonzero(speech > THRESHOLD)
+    before, after = (int(voiced[0]), len(speech) - 1 - int(voiced[-1])) if len(voiced) else (0, 0)
+    return max(before * STEP - LEAD, 0), max(after * STEP - TRAIL, 0)
+
+
+def find_speech(sound: audio.Recording, start: float, end: float) -> list[Stretch]:
     """The stretches of speech between two times, in order, none longer than `LONGEST`."""
     steps = _listen(sound, start, end)
     return [
-        (start + a * STEP, min(start + b * STEP, end))
+        Stretch((start + a * STEP, min(start + b * STEP, end)), _margins(steps.speech[a:b]))
         for first, last in _stretches(steps)
         for a, b in pairwise([first, *_cuts(steps, first, last), last])
         if b - a > 3
