@@ -55,7 +55,7 @@ def folder(tmp_path, monkeypatch):
         ("cat a|head -c 9|", "a"),
         ("cat 'my file' 2>log |", "my file"),
         ("cat <a; cat b >>log |", "a,b"),
-        ("dd if=a |", "a"),
+        ("dd if=a of=/dev/stdout |", "a"),
         ("cat d/* |", "d/c,d/e"),
         ("cat d/{e,c} |", "d/e,d/c"),
         ("cat $WHERE/c ${WHERE}/e |", "d/c,d/e"),

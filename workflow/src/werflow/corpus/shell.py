@@ -114,6 +114,8 @@ class Shell:
         return found
 
     def _find_argument(self, word: str, folder: str) -> Reads | None:
+        if "/dev/std" in word or "/dev/fd/" in word:  # while planning, these are the planner's
+            return None
         if os.path.isfile(path := os.path.join(folder, word)):
             return Reads([path])
         if (filled := os.path.expandvars(word)) != word:

@@ -16,6 +16,7 @@ from werflow.corpus.shell import Shell
 from werflow.corpus.splitting import choose_split
 from werflow.corpus.utterance import Utterance
 from werflow.errors import Problems, WerflowError
+from werflow.files import read_lines
 
 PRESET = "chain"
 PARTS: tuple[Part, ...] = get_args(Part)
@@ -46,7 +47,7 @@ def _unwrapped(path: Path) -> Path:
 
 
 def _has_rows(sheet: Path) -> bool:
-    return sheet.is_file() and len(sheet.read_bytes()[:4096].splitlines()) > 1
+    return sheet.is_file() and any(n > 1 and line.strip() for n, line in read_lines(sheet))
 
 
 def _given_parts(path: Path) -> dict[Part, Path] | None:
