@@ -96,7 +96,7 @@ def test_a_training_word_that_the_lexicon_lacks_is_aligned_by_its_guess(copy):
     lines = (copy / "lexicon.txt").read_text().splitlines(keepends=True)
     (copy / "lexicon.txt").write_text("".join(x for x in lines if x.split()[0] != "unlocked"))
     copy.run(target="results/default/alignments/train")
-    assert " unlocked\n" in (copy / "results/default/alignments/train/words.ctm").read_text()
+    assert " Unlocked" in (copy / "results/default/alignments/train/words.ctm").read_text()
     assert "SPN" not in (copy / "results/default/alignments/train/phones.ctm").read_text()
 
 

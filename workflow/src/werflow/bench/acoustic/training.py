@@ -29,8 +29,8 @@ class _Ticking(Optimizers):
 
     tick: Callable[[], None]
 
-    def step(self, rates: Mapping[str, float], factor: float) -> None:
-        super().step(rates, factor)
+    def step(self, rates: Mapping[str, float], factor: float, replayed: bool = False) -> None:
+        super().step(rates, factor, replayed)
         self.tick()
 
 
