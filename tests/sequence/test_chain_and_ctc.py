@@ -18,13 +18,14 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sequence")]
 
 NARROW = {"networks": {"encoder": {"layers": 2, "size": 96, "bottleneck": 32}}}
 QUICK = {"epochs": 4, "batch_size": 4, "lr": 0.01}
+PLAIN = {"time_spacing": None, "feature_masks": 0, "warp": 0}
 STAGE = {"iterations": 4, "leaves": 130}
 EXPERIMENTS = {
     "chain": {
         "model": {"preset": "chain", **NARROW},
         "gmm": {"lda": STAGE | {"dim": 24}, "sat": STAGE},
     },
-    "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 8}},
+    "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 8, "spec_augment": PLAIN}},
 }
 BUDGET = {"chain": 20, "ctc": 50}  # % of dev and test words; an untrained network loses them all
 
@@ -41,7 +42,7 @@ def run(trained, tmp_path_factory):
         experiments=EXPERIMENTS, train=QUICK, perturb={"speeds": [1]}, combine={"both": [*BUDGET]}
     )
     others = [f"results/{name}/export/settings.json" for name in EXPERIMENTS]
-    project.said = project.werflow("run", "results/wer.txt", *others, "results/chain/lang").stdout
+    project.said = project.werflow("run", "-c1", "results/wer.txt", *others, "results/chain/lang").stdout
     return project
 
 

@@ -69,6 +69,10 @@ def _for_the_user() -> Iterator[None]:
         sys.exit(1)
 
 
+def _local_gpus() -> int:
+    return 0 if metadata.version("torch").endswith("+cpu") else visible_gpus()
+
+
 def _signed(function: Any) -> Any:
     """Snakemake asks for a function's signature several times a job: a tenth of a dry run."""
     function.__signature__ = inspect.signature(function)
@@ -206,8 +210,8 @@ class Planned(Bridge):
                 self._plan = planner(files, settings.config, workflow.output_settings.dryrun)
             self._steps = {_identity(step): step for step in self._plan.steps}
         if workflow.resource_settings.nodes is None:  # no --jobs, so no cluster
-            limits = workflow.resource_settings.resources
-            self._declared = ONE_NODE if any(name[0] != "_" for name in limits) else ()
+            limited = any(name[0] != "_" for name in workflow.resource_settings.resources)
+            self._declared = ONE_NODE if limited or _local_gpus() else ()
         elif all(step.nodes == 1 for step in self._plan.steps):
             self._declared = ONE_NODE
         gc.freeze()  # the plan lasts as long as the process
@@ -261,14 +265,11 @@ class Planned(Bridge):
             schedule.chain(
                 targets, lambda s: share_of_limit(s, self._costs[s.rule], self._offer(s.rule))
             )
-        if real and not self._on_cluster and workflow.global_resources.get("gpu").value is None:
-            self._take_turns_at_gpus()
+        unlimited = workflow.global_resources.get("gpu").value is None
+        if real and not self._on_cluster and unlimited and _local_gpus():
+            # A job that waited for a GPU would hold a core, and a CUDA context of its own.
+            workflow.register_resource("gpu", _local_gpus())
         return schedule
-
-    def _take_turns_at_gpus(self) -> None:
-        """A job that waited for a GPU would hold a core, and a CUDA context of its own."""
-        if (count := visible_gpus()) and not metadata.version("torch").endswith("+cpu"):
-            self._workflow.register_resource("gpu", count)
 
     @cached_property
     def _debugged(self) -> list[Step]:
