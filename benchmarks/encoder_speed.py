@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("audio", nargs="+")
     given = parser.parse_args()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # as every job does
     folder = hub.locate(hub.Wanted(given.name, [EXTRACTOR], family))
     layers, encoders = chosen_layers(hub.read_config(folder), None), []
     with tempfile.TemporaryDirectory() as scratch:
