@@ -262,7 +262,8 @@ def test_two_nodes_train_one_model_and_resume_after_a_rank_is_killed(kaldi_proje
 def test_several_gpus_are_asked_of_one_node_within_the_partition_s_limits(kaldi_project):
     project = kaldi_project
     train = {"epochs": 1, "devices": 2, "batch_size": 8192}
-    project.configure(datasets={"train": {"chunks": 2}}, train=train)
+    # With a new seed init_model runs, which wants 20 minutes.
+    project.configure(datasets={"train": {"chunks": 2}}, train=train, seed=7)
     finish(project, *SLURM, "--default-resources=slurm_partition=short", target=MODEL)
     jobs = [details(job) for job in submissions(project) if job["rule"] == "train_chunk"]
     wanted = {"NumNodes": "1", "TresPerJob": "gres:gpu:2", "MinMemoryNode": "2000M"}
