@@ -4,7 +4,16 @@ import signal
 
 import pytest
 
-SLOW = ("tests/cluster/test_slurm.py", "tests/report/test_page.py::test_in_a_browser")
+# These need Slurm or a browser, or run the workflow again for one optional feature.
+SLOW = (
+    "tests/cluster/test_slurm.py",
+    "tests/report/test_page.py::test_in_a_browser",
+    "tests/lang/test_language_in_the_workflow.py",
+    "tests/pretrained/test_encoder_runs.py::TestFinished",
+    "tests/refinement/test_in_the_workflow.py",
+    "tests/release/test_later_run.py",
+    "tests/track/test_real_workflow.py",
+)
 
 
 def pytest_configure():
