@@ -152,8 +152,8 @@ def compare(kaldi: Kaldi, name: str, utterances: int) -> None:
 
     matrices = np.split(frames.features["features"].numpy(), np.cumsum(lengths)[:-1])
     write_ark(kaldi.scratch / "features", zip(np.array(index.ids)[members], matrices, strict=True))
-    sources = [f"gmm/{config.last_stage}/final.mdl", f"sequence/lattices/train/{chunk.stem}.lat"]
-    gmm, lattices = map(work.joinpath, sources)
+    (gmm,) = work.glob(f"**/{config.last_stage}/final.mdl")
+    lattices = work / f"sequence/lattices/train/{chunk.stem}.lat"
     chain = GmmFiles(work / "sequence/chain/final.mdl", work / "sequence/chain/tree")
     phone_lm, supervision = work / "sequence/phone_lm.fst", kaldi.scratch / "supervision"
     write_supervision(kaldi, gmm, lattices, chain, phone_lm, supervision, 3)

@@ -42,7 +42,9 @@ def run(trained, tmp_path_factory):
         experiments=EXPERIMENTS, train=QUICK, perturb={"speeds": [1]}, combine={"both": [*BUDGET]}
     )
     others = [f"results/{name}/export/settings.json" for name in EXPERIMENTS]
-    project.said = project.werflow("run", "-c1", "results/wer.txt", *others, "results/chain/lang").stdout
+    project.said = project.werflow(
+        "run", "-c1", "results/wer.txt", *others, "results/chain/lang"
+    ).stdout
     return project
 
 
