@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from support import ROOT, TIMEOUT
-from test_faults import CHECKPOINTS, running, wait_until
+from test_faults import running, wait_until
 from toy_training import Toy
 from werflow.errors import WerflowError
 from werflow.training.launch import launch
@@ -93,12 +93,8 @@ def test_in_the_workflow_a_kill_leaves_no_process_and_changes_no_bit(kaldi_proje
     project.configure(datasets={"train": {"chunks": 1}}, train={"epochs": 2})
     project.run(target=model)
     undisturbed = (project / model).read_bytes()
-    for path in (
-        model,
-        f"{CHECKPOINTS}/best.safetensors",
-        f"{CHECKPOINTS}/epoch2.chunk1.safetensors",
-    ):
-        (project / path).unlink()
+    project.discard("checkpoints/best.safetensors", "checkpoints/epoch2.chunk1.safetensors")
+    (project / model).unlink()
     with running(project, "train_chunk*epoch=2*") as run:
         wait_until(lambda: has_ranks(run) or run.poll() is not None)
         run.kill()
