@@ -16,7 +16,7 @@ from werflow.corpus.utterance import Utterance
 from werflow.engine.inputs import File
 from werflow.engine.records import Record
 from werflow.engine.staleness import Staleness
-from werflow.engine.step import Step
+from werflow.engine.step import Step, in_order
 from werflow.errors import Problems, WerflowError
 from werflow.features.transforms import moments
 from werflow.files import write_json
@@ -55,10 +55,11 @@ def from_audio(setup: Setup, folder: Path, **config: Any) -> None:
 
 
 def planned(folder: Path) -> dict[str, list[Any]]:
-    """A working folder's steps by rule, inputs first."""
+    """The steps that lead to a working folder's WER, by rule, inputs first."""
     jobs = defaultdict(list)
     with chdir(folder):
-        for step in build(load([DEFAULT_FILE])).steps:
+        results = build(load([DEFAULT_FILE])).results
+        for step in in_order(each for each in results if each.rule == "wer"):
             jobs[step.rule].append(step)
     return jobs
 
