@@ -5,6 +5,7 @@ Comments, docstrings and layout count for nothing.
 
 import ast
 import os
+import site
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -123,7 +124,9 @@ def _version(library: str) -> str | None:
     with suppress(metadata.PackageNotFoundError):
         return metadata.version(library).partition("+")[0]
     # Where the two names differ. Looking takes long, and holds until something is installed.
-    installed = digest_value([stamp(os.stat(path)) for path in sys.path[1:] if os.path.isdir(path)])
+    installed = digest_value(
+        [stamp(os.stat(p)) for p in site.getsitepackages() if os.path.isdir(p)]
+    )
     owners = facts().derived(library, installed, "owners", lambda: _distributions().get(library))
     return (owners and metadata.version(owners[0]).partition("+")[0]) or None
 

@@ -151,6 +151,8 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # moves them to the oldest generation, unsearched
+        gc.unfreeze()
         gc.enable()
 
 

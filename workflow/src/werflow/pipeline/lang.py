@@ -71,10 +71,9 @@ def _lm(corpus: Corpus) -> File:
     config = corpus.config
     if config.lm:
         return _arpa(corpus, config.lm)
-    text = [u.text for name in config.use.train for u in corpus.utterances(name)]
-    return EstimateLm(
-        text=Manifest.of(text), lm_order=_order(corpus), units=subword_units(corpus)
-    ).out.lm
+    text = [u.text or "" for name in config.use.train for u in corpus.utterances(name)]
+    lines = Manifest(digest_lines(text), text.copy)
+    return EstimateLm(text=lines, lm_order=_order(corpus), units=subword_units(corpus)).out.lm
 
 
 def rescoring_lm(corpus: Corpus) -> File | None:

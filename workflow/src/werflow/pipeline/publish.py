@@ -101,9 +101,10 @@ def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
         return [Segment(*each, ends[each[2]]) for each in found]
 
     def digest_them() -> str:
-        lengths = ((items[u.id].frames, items[u.id].recording_seconds) for u in utterances)
-        rows = zip(utterances, lengths, strict=True)
-        return digest_lines(f"{u.id} {u.speaker} {u.recording} {u.span} {n}" for u, n in rows)
+        """Lengths follow from the audio, which is in the key of the step's features."""
+        return digest_lines(
+            f"{u.id} {u.speaker} {u.recording or ''} {u.span or ''}" for u in utterances
+        )
 
     digest = corpus.survey.once(("segments", id(items)), digest_them)
     return Manifest(digest, segments, f"segments of {name}")
