@@ -168,7 +168,9 @@ def build(config: Config) -> Pipeline:
         for corpus in corpora.values():
             check(corpus)
         survey.problems.raise_errors()
-        return _pipeline(config, corpora, survey.problems.warnings)
+        pipeline = _pipeline(config, corpora, survey.problems.warnings)
+        _ = pipeline.steps  # keys every step, while what that learns can still be saved
+        return pipeline
     finally:
         survey.facts.save()
         code.facts().save()
