@@ -42,26 +42,11 @@ def _check_unchanged(stamps: Mapping[str, str]) -> None:
             raise WerflowError(f"{path} changed while the run was under way. Run again.")
 
 
-def _identity(path: str) -> object:
-    status = os.stat(path)
-    return stamp(status), status.st_ctime_ns
-
-
-@lru_cache(maxsize=8)
-def _digest_once(path: str, identity: object) -> str:
-    """One job's checkpoint is the next one's input."""
-    return digest_file(path)
-
-
-def _digest(path: str) -> str:
-    return _digest_once(path, _identity(path))
-
-
 @lru_cache(maxsize=2**14)
 def _is_intact(record_file: str, output: str, identity: object) -> bool:
     """With `identity`, a process that takes job after job reads an unchanged file once."""
     record = Record.read(record_file)
-    return record is not None and record.outputs[output].intact(_digest)
+    return record is not None and record.outputs[output].intact(digest_file)
 
 
 def _check_intact(inputs: list[Input]) -> None:
@@ -69,7 +54,8 @@ def _check_intact(inputs: list[Input]) -> None:
     for file in files:
         if isinstance(file, File) and file.record:
             with suppress(OSError):
-                if _is_intact(file.record, file.output, _identity(file.location)):
+                status = os.stat(file.location)
+                if _is_intact(file.record, file.output, (stamp(status), status.st_ctime_ns)):
                     continue
             Path(file.record).unlink(missing_ok=True)
             raise WerflowError(
@@ -154,9 +140,7 @@ def _perform(task: Task, threads: int, log: IO[str], guarded: bool = True) -> No
 
 def _write_record(task: Task, started: float, threads: int) -> None:
     record = task.record
-    record.outputs = {
-        n: Output(path=p, digest=digest_output(p, _digest)) for n, p in task.outputs.items()
-    }
+    record.outputs = {n: Output(path=p, digest=digest_output(p)) for n, p in task.outputs.items()}
     record.started, record.seconds = started, time.time() - started
     record.threads, record.peak_memory = threads, _peak_memory()
     record.write(task.record_file)
