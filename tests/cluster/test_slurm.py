@@ -25,7 +25,7 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("WERFLOW_TEST_SLURM"), reason="needs the Slurm of tests/cluster/with-slurm"
 )
 
-TIMEOUT = 2400  # for a busy machine
+TIMEOUT = 900
 # One thread, as the local run had: the bytes depend on their number.
 COMMON = ["--max-threads=1", "--seconds-between-status-checks=1", "--latency-wait=5"]
 SLURM = [

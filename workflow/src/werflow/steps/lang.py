@@ -17,7 +17,7 @@ from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 
 
 class EstimateLm(Step):
-    text: Manifest[list[str | None]]
+    text: Manifest[list[str]]
     lm_order: int
     units: Units | None
 
