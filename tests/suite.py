@@ -9,10 +9,14 @@ SLOW = (
     "tests/cluster/test_slurm.py",
     "tests/report/test_page.py::test_in_a_browser",
     "tests/lang/test_language_in_the_workflow.py",
+    "tests/lang/test_lm_in_the_workflow.py",
     "tests/pretrained/test_encoder_runs.py::TestFinished",
     "tests/refinement/test_in_the_workflow.py",
     "tests/release/test_later_run.py",
     "tests/track/test_real_workflow.py",
+    "tests/training/test_ddp.py::test_in_the_workflow",
+    "tests/versus/test_versus.py::test_without_a_checkout",
+    "tests/versus/test_versus.py::test_the_bare_loop",
 )
 
 
