@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import unicodedata
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -119,6 +120,14 @@ def write_json(path: str | Path, value: object) -> None:
 
 def read_json(path: str | Path) -> Any:
     return json.loads(Path(path).read_bytes())
+
+
+def unzip(archive: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            opened.extractall(folder)
+    except zipfile.BadZipFile:
+        raise WerflowError(f"{archive}: cut short or damaged. Copy it again.") from None
 
 
 def cache_folder() -> Path:

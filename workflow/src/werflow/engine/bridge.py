@@ -69,6 +69,7 @@ def _for_the_user() -> Iterator[None]:
         sys.exit(1)
 
 
+@cache
 def _local_gpus() -> int:
     return 0 if metadata.version("torch").endswith("+cpu") else visible_gpus()
 

@@ -1,7 +1,6 @@
 """An export's network, with the user's own classes if it has any."""
 
 import sys
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,19 +10,12 @@ import torch
 
 from werflow.data import tensors
 from werflow.errors import WerflowError
+from werflow.files import unzip
 from werflow.inference.exported import Export
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 
 DEVICES = ("auto", "cpu", "cuda")
-
-
-def _unpack(archive: Path, folder: Path) -> None:
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            opened.extractall(folder)
-    except zipfile.BadZipFile:
-        raise WerflowError(f"{archive}: cut short or damaged. Copy it again.") from None
 
 
 def _library_file(code: Path, member: str, class_name: str) -> Path:
@@ -82,7 +74,7 @@ def loaded(
         )
     code = scratch / "code"
     if custom:
-        _unpack(export["code"], code)
+        unzip(export["code"], code)
     for network in custom:
         if member := export.settings.libraries.get(network["library"]):
             network["library"] = str(_library_file(code, member, network["class"]))

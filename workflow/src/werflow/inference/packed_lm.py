@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from werflow.config.base import Section
-from werflow.errors import WerflowError
+from werflow.files import unzip
 
 SETTINGS = "werflow-rescoring.json"
 
@@ -29,9 +29,5 @@ def pack_lm(files: Mapping[str, Path], settings: Rescoring, out: Path) -> None:
 
 
 def unpack_lm(archive: Path, folder: Path) -> Rescoring:
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            opened.extractall(folder)
-    except zipfile.BadZipFile:
-        raise WerflowError(f"{archive}: cut short or damaged. Copy it again.") from None
+    unzip(archive, folder)
     return Rescoring.model_validate_json((folder / SETTINGS).read_bytes())

@@ -25,7 +25,7 @@ class EstimateLm(Step):
         lm: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        sentences = in_units(((line or "").split() for line in self.text.read()), self.units)
+        sentences = in_units(map(str.split, self.text.read()), self.units)
         write_arpa(sentences, self.lm_order, out.lm.path, self.units.names() if self.units else ())
 
 
