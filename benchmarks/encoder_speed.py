@@ -1,4 +1,4 @@
-"""A pretrained encoder's CPU seconds for each second of speech, in float32 and in int8."""
+"""A pretrained encoder's CPU seconds for each second of speech, at each precision."""
 
 import argparse
 import tempfile
@@ -15,6 +15,8 @@ from werflow.pretrained.catalogue import EXTRACTOR
 from werflow.pretrained.encoder import Encoder, write_encoder
 from werflow.pretrained.waveforms import RATE, read_waveforms
 
+PRECISIONS = ("fp32", "bf16", "int8")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -26,11 +28,11 @@ def main() -> None:
     folder = hub.locate(hub.Wanted(given.name, [EXTRACTOR], family))
     layers, encoders = chosen_layers(hub.read_config(folder), None), []
     with tempfile.TemporaryDirectory() as scratch:
-        for int8 in (False, True):
-            write_encoder(folder, layers, int8, path := Path(scratch, str(int8)))
+        for precision in PRECISIONS:
+            write_encoder(folder, layers, precision, path := Path(scratch, precision))
             encoders.append(Encoder(path, torch.device("cpu")))
     sources = [FeatureSource(each, each, each, None, each) for each in given.audio]
-    waveforms, seconds = list(read_waveforms(sources, RATE)), np.zeros(2)
+    waveforms, seconds = list(read_waveforms(sources, RATE)), np.zeros(len(encoders))
     for encoder in encoders:
         encoder(waveforms[0][:100])
     for waveform in waveforms:  # in turn, so that both meet the same load
@@ -39,10 +41,8 @@ def main() -> None:
             encoder(waveform)
             seconds[number] += time.process_time() - started
     speech = sum(map(len, waveforms)) / 100
-    floats, integers = seconds / speech
-    print(
-        f"{speech:.0f} s: float32 {floats:.3f}, int8 {integers:.3f}, {floats / integers:.2f} times"
-    )
+    for precision, own in zip(PRECISIONS, seconds, strict=True):
+        print(f"{precision}: {own / speech:.3f} over {speech:.0f} s, {seconds[0] / own:.2f} times")
 
 
 if __name__ == "__main__":

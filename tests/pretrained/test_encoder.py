@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import soundfile
@@ -33,8 +34,8 @@ def noise(seconds, seed=0):
     return np.random.default_rng(seed).normal(0, 0.1, (round(100 * seconds), 160)).astype("f")
 
 
-def cut(folder, layers=(1, 3), int8=False):
-    write_encoder(folder, layers, int8, path := folder / f"cut{int8}.safetensors")
+def cut(folder, layers=(1, 3), precision="fp32"):
+    write_encoder(folder, layers, precision, path := folder / f"{precision}.safetensors")
     return Encoder(path, CPU)
 
 
@@ -49,7 +50,7 @@ def encoder(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_layers_are_transformers_own_in_floats_and_nearly_in_int8(tmp_path, kind):
+def test_the_layers_are_transformers_own_in_fp32_and_nearly_in_fewer_bits(tmp_path, kind):
     model, extractor = save_encoder(tmp_path, kind)
     waveform = noise(30 if kind == "whisper" else 1)
     (inputs, *_) = extractor(waveform.ravel(), sampling_rate=16000, return_tensors="pt").values()
@@ -60,8 +61,10 @@ def test_the_layers_are_transformers_own_in_floats_and_nearly_in_int8(tmp_path, 
         states = whole(inputs, output_hidden_states=True).hidden_states
     expected = torch.cat([states[1], states[3]], 2)[0].numpy()
     np.testing.assert_allclose(cut(tmp_path)(waveform), expected, atol=1e-4)
-    assert 0 < (cut(tmp_path, int8=True)(waveform) - expected).std() < 0.1 * expected.std()
-    kept = tensors.load(tmp_path / "cutFalse.safetensors")[0]
+    for precision, share in [("bf16", 0.03), ("int8", 0.1)]:
+        error = cut(tmp_path, precision=precision)(waveform) - expected
+        assert 1e-4 < error.std() < share * expected.std()
+    kept = tensors.load(tmp_path / "fp32.safetensors")[0]
     assert any(name.startswith(("model.encoder.layers.2", "model.layers.2")) for name in kept)
     assert not any(name.startswith(("model.encoder.layers.3", "model.layers.3")) for name in kept)
 
@@ -162,7 +165,7 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
     states = np.concatenate(each)
     mean, std = states.mean(0), states.std(0)
     tensors.save(tmp_path / "moments", {"mean.s": mean, "std.s": std}, {})
-    write_top(tmp_path / "cutFalse.safetensors", tmp_path / "moments", "n", "s", tmp_path / "top")
+    write_top(tmp_path / "fp32.safetensors", tmp_path / "moments", "n", "s", tmp_path / "top")
     shape = top_architecture(hub.read_config(tmp_path), layers)
     top = EncoderTop(EncoderTopOptions(architecture=shape), 3 * WIDTH)
     top.load_state_dict(as_tensors(tensors.under("networks.n", tensors.load(tmp_path / "top")[0])))
@@ -177,13 +180,14 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
 @pytest.mark.slow
 def test_a_real_model_transcribes_and_encodes(tmp_path):
     try:
-        folder = hub.locate(hub.Wanted("openai/whisper-tiny", [EXTRACTOR, TOKENIZER], family))
-    except WerflowError as error:
-        pytest.skip(str(error))
+        huggingface_hub.model_info("openai/whisper-tiny", timeout=hub.PATIENCE)
+    except Exception as error:
+        pytest.skip(f"the hub cannot be reached: {error}")
+    folder = hub.locate(hub.Wanted("openai/whisper-tiny", [EXTRACTOR, TOKENIZER], family))
     (said,) = read_waveforms([source(DEMO / "audio/allison-agent-pass.flac")], 16000)
     recognise = load_recogniser(folder, CPU, "en-US")
     assert "enter your password" in recognise(whole_frames(said))
     late = np.concatenate([said, np.zeros((2800, 160), "f"), said])
     assert recognise(whole_frames(late)).count("password") >= 2
-    write_encoder(folder, [3, 4], False, tmp_path / "cut")
+    write_encoder(folder, [3, 4], "auto", tmp_path / "cut")
     assert Encoder(tmp_path / "cut", CPU)(said).shape == ((len(said) + 1) // 2, 2 * 384)

@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field, PositiveInt
 
 from werflow.config.base import Section
 
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+
 
 def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list) else [value]
@@ -20,8 +22,8 @@ class Encoder(Section):
     """One or several, from 1, whose outputs stand side by side. Default: three upper ones."""
     frame_ms: Literal[10, 20] = 10
     """At 10 each frame comes twice, which suits any model. `model: pretrained` sets 20."""
-    int8: bool = False
-    """Multiply 8-bit integers, always on the CPU. Faster where that has AVX-512 VNNI or AMX."""
+    precision: Precision = "auto"
+    """Of the products. `auto` is `bf16` where the hardware has it. `int8` runs on the CPU."""
 
 
 class NeuralLm(Section):

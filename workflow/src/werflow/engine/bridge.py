@@ -6,14 +6,13 @@ import inspect
 import logging
 import logging.handlers
 import os
-import re
 import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
 
@@ -24,6 +23,7 @@ from snakemake_interface_common.exceptions import WorkflowError
 
 from werflow.engine import code, nodes
 from werflow.engine.layout import SOURCE
+from werflow.engine.messages import Quieter
 from werflow.engine.plan import Plan
 from werflow.engine.resources import (
     ONE_NODE,
@@ -52,8 +52,6 @@ NO_TOUCH = (
     "--touch cannot make {} current: a step counts as done by the content of its data, settings "
     "and code, never by file times. `werflow why` says what changed. Nothing was altered."
 )
-_OUR_COMMANDS = ("engine/client.py", "werflow.engine.cold")
-_PADDING = re.compile(r"(sbatch call:|Detailed failure reason|For further error details).*", re.S)
 
 Planner = Callable[[list[str] | None, dict[str, Any], bool], Plan]
 """From config files (None: the values are all), values over them, and whether it is a dry run."""
@@ -375,7 +373,7 @@ class Planned(Bridge):
             labels = {schedule.log(step): self._plan.label(step) for step in submitted}
             for handler in logger.handlers:  # Snakemake's log file keeps every message
                 if not isinstance(handler, logging.FileHandler | logging.handlers.QueueHandler):
-                    handler.addFilter(partial(self._worth_showing, labels))
+                    handler.addFilter(Quieter(self._ours, labels))
 
     def _open_to_nodes(self) -> None:
         workflow = self._workflow
@@ -385,26 +383,6 @@ class Planned(Bridge):
         workflow.register_envvars(nodes.RUN_VARIABLE)
         if self._alone:
             workflow.config_settings.configfiles = []  # a node's Snakemake would parse them
-
-    def _worth_showing(self, submitted: Mapping[str, str], record: logging.LogRecord) -> bool:
-        """Steps report their own progress and failures."""
-        event, text = str(getattr(record, "event", "")), str(record.msg)
-        if submitted and event == "progress":
-            return True
-        if text.startswith("Trying to restart"):
-            screen.say("Trying it again.")
-        logs = getattr(record, "log", None) if event == "job_error" else None
-        if logs and (label := submitted.get(str(logs[0]))):
-            # A job that was refused, cancelled or killed cannot speak for itself.
-            cause = _PADDING.sub("", getattr(record, "rule_msg", None) or "").strip()
-            number = getattr(record, "aux", {}).get("external_jobid")
-            said = (
-                f"{f'Job {number}' if number else 'A job'} failed on the cluster: {label}. {cause}"
-            )
-            screen.say(said.strip() + "".join(f"\nThe cluster's log: {log}" for log in logs[1:]))
-        if (rule := getattr(record, "rule_name", None)) and rule not in ("all", "exports", "debug"):
-            return rule not in self._ours
-        return record.levelno >= logging.WARNING and not any(c in text for c in _OUR_COMMANDS)
 
 
 def _identity(step: Step) -> tuple[str, object]:

@@ -1,11 +1,12 @@
 """fMLLR: an affine transform for each speaker, under which the GMM fits that speaker best."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
-from werflow.kaldi.ark import concatenate, count_frames, read_ark
+from werflow.hmm.parts import spread
+from werflow.kaldi.ark import concatenate, count_frames, headers, read_ark, write_ark
 from werflow.kaldi.gaussians import scored
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.resident import OUTPUT, Search, transient
@@ -16,6 +17,7 @@ from werflow.screen import with_progress
 SCALE = 1 / 12
 # A transform needs only roughly the right states, so these passes are far narrower than decoding.
 SEARCH = (f"--acoustic-scale={SCALE}", "--beam=10", "--lattice-beam=4", "--max-active=2000")
+ENOUGH_FRAMES = 12_000  # two minutes of a speaker: seven frames for each value of a transform
 
 
 class SatModel(NamedTuple):
@@ -25,6 +27,28 @@ class SatModel(NamedTuple):
     """The same Gaussians, for features that are not adapted yet: Kaldi's `final.alimdl`."""
 
 
+def _members(speakers: Mapping[str, str]) -> list[list[str]]:
+    members: dict[str, list[str]] = {}
+    for key, speaker in speakers.items():
+        members.setdefault(speaker, []).append(key)
+    return list(members.values())
+
+
+def sample(speakers: Mapping[str, str], frames: Mapping[str, int]) -> set[str]:
+    """The utterances that transforms are estimated from. More would only take longer."""
+    groups = _members({key: speakers[key] for key in frames})
+    return {key for keys in groups for key in spread(keys, ENOUGH_FRAMES, frames.__getitem__)}
+
+
+def _sample_archive(
+    kaldi: Kaldi, features: Path, speakers: Mapping[str, str]
+) -> tuple[Path, set[str]]:
+    heard = sample(speakers, {each.key: each.rows for each in headers(features)})
+    archive = kaldi.folder() / "sample"
+    write_ark(archive, (each for each in read_ark(features) if each[0] in heard))
+    return archive, heard
+
+
 class Speakers:
     """Keeps some parts' features under the latest estimate of their speakers' transforms.
 
@@ -32,16 +56,20 @@ class Speakers:
     """
 
     def __init__(
-        self, kaldi: Kaldi, parts: Sequence[Part], speakers: Mapping[str, str], silence: str
+        self,
+        kaldi: Kaldi,
+        parts: Sequence[Part],
+        speakers: Mapping[str, str],
+        silence: str,
+        heard: Collection[str],
     ) -> None:
+        """Only the utterances in `heard` count towards the estimates."""
         self.kaldi, self.parts, self.silence = kaldi, parts, silence
         self.folder = kaldi.folder()
-        members: dict[str, list[str]] = {}
-        for key, speaker in speakers.items():
-            members.setdefault(speaker, []).append(key)
-        groups = list(enumerate(members.values()))
+        groups = list(enumerate(_members(speakers)))
         utt2spk = "".join(f"{key} {number}\n" for number, keys in groups for key in keys)
         (self.folder / "utt2spk").write_text(utt2spk, encoding="utf-8")
+        groups = [(n, own) for n, keys in groups if (own := [k for k in keys if k in heard])]
         self._shares = [self.folder / f"spk2utt{n}" for n in range(min(kaldi.threads, len(groups)))]
         for first, path in enumerate(self._shares):
             own = groups[first :: len(self._shares)]
@@ -56,11 +84,14 @@ class Speakers:
         )
         return target
 
-    def _apply(self, part: Part) -> None:
+    def transform(self, source: str, target: str) -> None:
+        """Adapt any of the speakers' utterances, from one Kaldi specifier to another."""
         utt2spk, transforms = (f"ark:{self.folder / name}" for name in ("utt2spk", "transforms"))
+        self.kaldi.run(["transform-feats", f"--utt2spk={utt2spk}", transforms, source, target])
+
+    def _apply(self, part: Part) -> None:
         part.features = part.ark("adapted")
-        files = [transforms, part.original, part.features]
-        self.kaldi.run(["transform-feats", f"--utt2spk={utt2spk}", *files])
+        self.transform(part.original, part.features)
 
     def _update(
         self,
@@ -96,9 +127,6 @@ class Speakers:
         command = ["lattice-to-post", f"--acoustic-scale={SCALE}"]
         self._update(lambda part: [[*command, part.ark("lattices"), "ark:-"]], 0.01, fitting, model)
 
-    def save(self, target: Path) -> None:
-        concatenate([part.folder / "adapted" for part in self.parts], target)
-
 
 def adapt_supervised(
     kaldi: Kaldi,
@@ -110,11 +138,12 @@ def adapt_supervised(
     target: Path,
 ) -> None:
     """Write a chunk's fMLLR features, from alignments to its transcripts."""
-    parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, features)
-    adapted = Speakers(kaldi, parts, speakers, phones.silence_list)
+    some, heard = _sample_archive(kaldi, features, speakers)
+    parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, some)
+    adapted = Speakers(kaldi, parts, speakers, phones.silence_list, heard)
     kaldi.map(lambda part: align(kaldi, part, sat.unadapted), parts)
     adapted.follow(sat.unadapted, sat.model)
-    adapted.save(target)
+    adapted.transform(f"ark:{kaldi.plain(features)}", f"ark:{target}")
 
 
 def pass_command(kaldi: Kaldi, model: Path, graph: Path) -> Command:
@@ -137,14 +166,15 @@ def adapt_unsupervised(
 
     In place of the `graph` may stand each pass's `pass_command`, running already.
     """
-    (whole,) = split(kaldi, features, 1)
-    adapted = Speakers(kaldi, [whole], speakers, phones.silence_list)
-    models, frames = (unadapted, model), count_frames(features)
+    some, heard = _sample_archive(kaldi, features, speakers)
+    (whole,) = split(kaldi, some, 1)
+    adapted = Speakers(kaldi, [whole], speakers, phones.silence_list, heard)
+    models, frames = (unadapted, model), count_frames(some)
     if isinstance(graph, Path):
         graph = [transient(kaldi, [pass_command(kaldi, each, graph)]) for each in models]
-    passes = zip(graph, models, (features, whole.folder / "adapted"), strict=True)
+    passes = zip(graph, models, (some, whole.folder / "adapted"), strict=True)
     for number, (search, fitting, source) in enumerate(passes, 1):
         speech = with_progress(f"Adapting, pass {number}/2", read_ark(source), frames)
         search(scored(fitting, speech), whole.folder / "lattices")
         adapted.guess(kaldi.plain(fitting), kaldi.plain(model))
-    adapted.save(target)
+    adapted.transform(f"ark:{kaldi.plain(features)}", f"ark:{target}")

@@ -2,16 +2,20 @@
 
 import math
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
 from pathlib import Path
+from typing import TypeVar
 
 from werflow.hmm.alignment import GraphCompiler, Part
 from werflow.kaldi.ark import headers
 
 PART_FRAMES = 50_000
 MAX_PARTS = 64
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +39,11 @@ def list_speech(
     ]
 
 
-def spread(speech: Sequence[Spoken], frames: int) -> list[Spoken]:
+def spread(
+    speech: Sequence[Item], frames: int, length: Callable[[Item], int] = attrgetter("frames")
+) -> list[Item]:
     """About so many frames, taken at even steps, and so from all speakers alike."""
-    share = frames / sum(each.frames for each in speech)
+    share = frames / sum(map(length, speech))
     return [e for n, e in enumerate(speech) if math.ceil(n * share) < math.ceil((n + 1) * share)]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.hmm import parts
 from werflow.hmm.alignment import GraphCompiler
-from werflow.hmm.fmllr import Speakers
+from werflow.hmm.fmllr import Speakers, sample
 from werflow.hmm.gmm import Trainer
 from werflow.hmm.projection import Projection
 from werflow.hmm.sizes import default_sizes, subset_frames
@@ -174,7 +174,8 @@ def train_sat(
     stage = _Stage(kaldi, phones, chunks, subset)
     trainer = stage.aligned_by(previous, out)
     names = {key: each.speaker or key for key, each in stage.members.items()}
-    speakers = Speakers(kaldi, trainer.parts, names, phones.silence_list)
+    heard = sample(names, {key: each.frames for key, each in stage.members.items()})
+    speakers = Speakers(kaldi, trainer.parts, names, phones.silence_list, heard)
     speakers.follow(previous.model, previous.model)
     updates = dict.fromkeys(FMLLR_AT, lambda: speakers.follow(out.model, out.model))
     size = stage.train_tied(trainer, previous, options, progress, updates)

@@ -57,10 +57,11 @@ class GmmModel:
         parts = compiled_parts(kaldi, self.phones, transcripts, tree, model, features)
         if self.unadapted:
             first, groups = kaldi.plain(self.unadapted), {s.id: s.group for s in sources}
-            speakers = Speakers(kaldi, parts, groups, self.phones.silence_list)
+            speakers = Speakers(kaldi, parts, groups, self.phones.silence_list, heard=groups)
             kaldi.map(lambda part: align(kaldi, part, first, BEAM, retry=RETRY), parts)
             speakers.follow(first, model)
-            speakers.save(features := kaldi.scratch / "adapted.ark")
+            adapted = [part.folder / "adapted" for part in parts]
+            features = concatenate(adapted, kaldi.scratch / "adapted.ark")
         kaldi.map(lambda part: align(kaldi, part, model, BEAM, retry=RETRY), parts)
         made = concatenate([part.folder / "alignments" for part in parts], kaldi.scratch / "ali")
         return AlignedChunk(made, transcripts, features)

@@ -6,6 +6,7 @@ from werflow.corpus.sets import Chunk, Corpus
 from werflow.engine.inputs import File
 from werflow.pipeline.features import shared_sources
 from werflow.pipeline.pretrained import model_files
+from werflow.pipeline.scoring import scoring
 from werflow.steps.baseline import RecogniseChunk, ScoreBaseline
 
 
@@ -29,10 +30,8 @@ def _scores(name: str, corpus: Corpus) -> list[ScoreBaseline]:
             at={"system": name, "set": each},
             chunks=list(map(text, corpus.chunks(each))),
             references=corpus.references(each),
-            score=config.score.model_copy(update={"map": None}),
-            map=corpus.survey.file(config.score.map) if config.score.map else None,
-            spelling=corpus.spelling,
             role="dev" if each in config.use.dev else "test",
+            **dict(scoring(corpus)),
         )
         for each in config.decoded_sets
     ]
@@ -40,10 +39,10 @@ def _scores(name: str, corpus: Corpus) -> list[ScoreBaseline]:
 
 def baselines(corpora: Mapping[str, Corpus]) -> dict[str, list[ScoreBaseline]]:
     """Each distinct one, under the first experiment that asks for it."""
-    distinct: dict[tuple[str, ...], tuple[str, list[ScoreBaseline]]] = {}
+    distinct: dict[str, tuple[str, list[ScoreBaseline]]] = {}
     for name, corpus in corpora.items():
         if corpus.config.baseline:
-            distinct.setdefault(
-                tuple(s.key for s in _scores("", corpus)), (name, _scores(name, corpus))
-            )
+            steps = _scores(name, corpus)
+            unnamed = (step.made_from() | {"at": step.at["set"]} for step in steps)
+            distinct.setdefault(repr([*unnamed]), (name, steps))
     return dict(distinct.values())

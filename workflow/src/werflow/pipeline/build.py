@@ -31,9 +31,8 @@ from werflow.pipeline.report import report
 from werflow.pipeline.scoring import Scored, score
 from werflow.remote.localise import localise
 from werflow.screen import screen
-from werflow.steps.baseline import ScoreBaseline
 from werflow.steps.publish import Upload
-from werflow.steps.scoring import Score, Wer
+from werflow.steps.scoring import Errors, Wer
 
 _NEEDS_GMMS = "It is made for an experiment of the config whose GMMs are trained here"
 ABSENT = {
@@ -83,7 +82,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
     systems = [scored for each in experiments.values() for scored in each.systems]
     systems += [*_combinations(config, experiments), *gmms.values()]
     published = baselines(corpora)
-    judged: list[tuple[Corpus, Score | ScoreBaseline]] = [
+    judged: list[tuple[Corpus, Errors]] = [
         *((each.system.corpus, step) for each in systems for step in each.sets.values()),
         *((corpora[name], step) for name, steps in published.items() for step in steps),
     ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from werflow.corpus.sets import Chunk
 from werflow.engine.inputs import File
 from werflow.pipeline.pretrained import model_files
-from werflow.pipeline.scoring import Scored, score
+from werflow.pipeline.scoring import Scored, score, scoring
 from werflow.steps.neural_lm import InterpolateChunk, Listed, NbestChunk, PackLm, TuneShare
 
 
@@ -42,14 +42,7 @@ def with_neural_lm(first: Scored) -> Scored:
         )
         for name in config.use.dev
     ]
-    scoring = first.sets[config.use.dev[0]]
-    share = TuneShare(
-        at={"output": system.output},
-        dev=dev,
-        score=scoring.score,
-        map=scoring.map,
-        spelling=scoring.spelling,
-    ).out.share
+    share = TuneShare(at={"output": system.output}, dev=dev, **dict(scoring(corpus))).out.share
 
     def again(chunk: Chunk, lattices: File) -> File:
         at, listed = {"output": system.output} | chunk.wildcards, lists(chunk, lattices)

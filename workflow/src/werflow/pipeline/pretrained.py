@@ -81,7 +81,7 @@ def cut_encoder(corpus: Corpus) -> File:
     assert encoder
     assert encoder.layers
     files = model_files(corpus, "encoder")
-    return CutEncoder(files=files, layers=encoder.layers, int8=encoder.int8).out.encoder
+    return CutEncoder(files=files, layers=encoder.layers, precision=encoder.precision).out.encoder
 
 
 def encoder_tops(corpus: Corpus, statistics: File) -> dict[str, File]:
@@ -106,7 +106,7 @@ def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         sample_rate=corpus.sample_rate(stream),
         perturb=perturbation(chunk),
         segments=chunk.segments,
-        device="cpu" if config.encoder.int8 else config.device,
+        device="cpu" if config.encoder.precision == "int8" else config.device,
     ).out
     if config.encoder.frame_ms == 20:
         return made.states

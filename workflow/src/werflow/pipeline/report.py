@@ -10,10 +10,9 @@ from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.engine.step import in_order
 from werflow.pipeline.experiment import Results
-from werflow.steps.baseline import ScoreBaseline
 from werflow.steps.publish import Alignments
 from werflow.steps.report import Charts, Evidence, Report
-from werflow.steps.scoring import Score, Wer
+from werflow.steps.scoring import Errors, Wer
 
 TEMPLATE = PACKAGE / "report/page.html.j2"
 AUDIO_LISTS = ("wav.scp", "segments")
@@ -45,7 +44,7 @@ def _suspects(experiments: Mapping[str, Results]) -> list[Evidence]:
 def report(
     summary: Wer,
     experiments: Mapping[str, Results],
-    scores: Sequence[tuple[Corpus, Score | ScoreBaseline]],
+    scores: Sequence[tuple[Corpus, Errors]],
 ) -> tuple[Charts, Report]:
     charts = Charts(
         summary=summary.out.json,

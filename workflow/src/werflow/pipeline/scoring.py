@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from werflow.corpus.sets import Corpus
 from werflow.engine.inputs import File
 from werflow.pipeline.decoding import System
-from werflow.steps.scoring import Decoded, Score, TuneWeights
+from werflow.steps.scoring import Decoded, Score, Scoring, TuneWeights
 
 TUNING_THREADS = 8
 
@@ -16,6 +17,18 @@ class Scored:
     sets: dict[str, Score]
 
 
+def scoring(corpus: Corpus) -> Scoring:
+    """The grid counts whatever its order, and the map by its content."""
+    given = corpus.config.score
+    axes = ("lm_weights", "penalties")
+    grid = {axis: sorted(set(map(float, getattr(given, axis)))) for axis in axes}
+    return Scoring(
+        score=given.model_copy(update=grid | {"map": None}),
+        map=corpus.survey.file(given.map) if given.map else None,
+        spelling=corpus.spelling,
+    )
+
+
 def score(system: System) -> Scored:
     corpus, config = system.corpus, system.corpus.config
     decoded = {
@@ -24,20 +37,13 @@ def score(system: System) -> Scored:
         )
         for name, each in system.lattices.items()
     }
-    mapping = corpus.survey.file(config.score.map) if config.score.map else None
-    grid = {
-        key: sorted(set(map(float, getattr(config.score, key))))
-        for key in ("lm_weights", "penalties")
-    }
-    settings = config.score.model_copy(update=grid | {"map": None})  # the map counts by its content
+    settings = dict(scoring(corpus))
     weights = TuneWeights(
         at={"output": system.output},
         size=corpus.frames(*config.use.dev),
         threads=TUNING_THREADS,
         dev=[decoded[name] for name in config.use.dev],
-        score=settings,
-        map=mapping,
-        spelling=corpus.spelling,
+        **settings,
     ).out.weights
     sets = {
         name: Score(
@@ -45,10 +51,8 @@ def score(system: System) -> Scored:
             size=corpus.frames(name),
             decoded=each,
             weights=weights,
-            score=settings,
-            map=mapping,
-            spelling=corpus.spelling,
             role="dev" if name in config.use.dev else "test",
+            **settings,
         )
         for name, each in decoded.items()
     }

@@ -1,6 +1,7 @@
 """A speech encoder, cut off above the last layer that is used, in a file of its own."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource
 from werflow.files import read_json
 from werflow.kaldi.ark import Matrix
+from werflow.precision import round_products, uses_bf16
 from werflow.pretrained.architecture import cut_at
 from werflow.pretrained.int8 import quantise
 from werflow.pretrained.loading import configuration, load_model
@@ -30,8 +32,18 @@ class _FirstConvolution(nn.Conv1d):
     """With one channel in, a plain product is many times faster than torch's convolution."""
 
     def forward(self, x: Tensor) -> Tensor:
-        out = self.weight[:, 0] @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
+        with torch.autocast(x.device.type, enabled=False):  # samples need more than bf16's 8 bits
+            out = self.weight[:, 0].float() @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
         return (out if self.bias is None else out.add_(self.bias[:, None]))[None]
+
+
+class _StridedConvolution(nn.Conv1d):
+    """With time outermost in memory, each window is a run of it, and so one row of a product."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        size, step = (self.in_channels * n for n in (*self.kernel_size, *self.stride))
+        windows = x[0].to(self.weight.dtype).T.flatten().unfold(0, size, step)
+        return functional.linear(windows, self.weight.mT.flatten(1), self.bias).T[None]
 
 
 class Wav2Vec2(nn.Module):
@@ -40,7 +52,8 @@ class Wav2Vec2(nn.Module):
     def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
         super().__init__()
         self.model = model
-        model.feature_extractor.conv_layers[0].conv.__class__ = _FirstConvolution
+        for number, layer in enumerate(model.feature_extractor.conv_layers):
+            layer.conv.__class__ = _StridedConvolution if number else _FirstConvolution
         self.extract = transformers.Wav2Vec2FeatureExtractor.from_dict(dict(extractor))
 
     @property
@@ -83,13 +96,13 @@ def _family(config: Mapping[str, Any]) -> type[Wav2Vec2 | Whisper]:
     return Whisper if config["model_type"] == "whisper" else Wav2Vec2
 
 
-def write_encoder(folder: Path, layers: Sequence[int], int8: bool, out: Path) -> None:
+def write_encoder(folder: Path, layers: Sequence[int], precision: str, out: Path) -> None:
     """From a model's folder. `layers` count from 1."""
     config = read_json(folder / "config.json")
     config |= cut_at(config, max(layers))
     extractor, _ = transformers.FeatureExtractionMixin.get_feature_extractor_dict(folder)
     network = _family(config)(load_model(transformers.AutoModel, folder, config), extractor)
-    header = {"config": config, "extractor": extractor, "layers": list(layers), "int8": int8}
+    header = {"config": config, "extractor": extractor, "layers": [*layers], "precision": precision}
     tensors.save(out, {name: each.numpy() for name, each in network.state_dict().items()}, header)
 
 
@@ -115,27 +128,37 @@ def write_top(encoder: Path, statistics: Path, network: str, stream: str, out: P
     tensors.save(out, {f"networks.{network}.{name}": each for name, each in arrays.items()}, {})
 
 
+def _keep(
+    states: list[Tensor], layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]
+) -> None:
+    """Not a method, which would tie the encoder into a cycle and keep it in memory."""
+    states.append(output[0] if isinstance(output, tuple) else output)
+
+
 class Encoder:
     """It hears one utterance at a time, since padding would shift a group norm's statistics."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
         self._network, header = read_network(path)
-        self._device = torch.device("cpu") if header["int8"] else device
-        if header["int8"]:
+        precision = header["precision"]
+        self._device = torch.device("cpu") if precision == "int8" else device
+        self._bf16 = uses_bf16(precision, device)
+        if precision == "int8":
             quantise(self._network)
+        elif self._bf16:
+            round_products(self._network)
         self._network.to(self._device)
         self._states: list[Tensor] = []
         for number in header["layers"]:
-            self._network.layers[number - 1].register_forward_hook(self._keep)
-
-    def _keep(self, layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]) -> None:
-        self._states.append(output[0] if isinstance(output, tuple) else output)
+            self._network.layers[number - 1].register_forward_hook(partial(_keep, self._states))
 
     @torch.inference_mode()
     def _window(self, samples: Samples) -> Matrix:
         self._states.clear()
-        self._network(self._network.inputs(samples).to(self._device))
-        return torch.cat(self._states, dim=2)[0].cpu().numpy()
+        inputs = self._network.inputs(samples).to(self._device)
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
+            self._network(inputs)
+        return torch.cat(self._states, dim=2)[0].float().cpu().numpy()
 
     def __call__(self, waveform: Matrix) -> Matrix:
         """The layers' outputs side by side, with one row for every two of `read_waveforms`."""

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -110,12 +111,15 @@ def _asking_hub() -> Iterator[None]:
 
 
 def _download(name: str, patterns: list[str]) -> Path:
-    from huggingface_hub import HfApi, snapshot_download
+    """File by file: `snapshot_download` passes over failures, and some mirrors refuse it."""
+    from huggingface_hub import hf_hub_download, model_info
 
     with _asking_hub():
-        # The download alone would pass over a failure, and return the files that it has.
-        HfApi().model_info(name, timeout=PATIENCE)
-        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        listed = (each.rfilename for each in model_info(name, timeout=PATIENCE).siblings or ())
+        for file in listed:
+            if "/" not in file and any(fnmatch(file, pattern) for pattern in patterns):
+                hf_hub_download(name, file)
+        return Path(hf_hub_download(name, CONFIG)).parent
 
 
 def locate(wanted: Wanted) -> Path:

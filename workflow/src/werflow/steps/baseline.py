@@ -1,21 +1,17 @@
 """A published recogniser's own transcripts, and their errors."""
 
-from typing import Literal
-
-from werflow.config import recognition
-from werflow.corpus.normalise import Spelling
 from werflow.corpus.utterance import Reference
 from werflow.engine.inputs import File, Manifest
-from werflow.engine.step import Files, Job, Result
+from werflow.engine.step import Files, Job
 from werflow.features.streams import FeatureSource
 from werflow.files import read_json, write_json
 from werflow.pretrained.waveforms import RATE, read_waveforms, whole_frames
 from werflow.scoring import sets
 from werflow.scoring.baseline import as_references
-from werflow.scoring.decoded import tokenizer
 from werflow.screen import with_progress
-from werflow.steps.base import optional, paths
+from werflow.steps.base import paths
 from werflow.steps.pretrained import ModelStep, folder_of
+from werflow.steps.scoring import Errors
 
 
 class RecogniseChunk(ModelStep):
@@ -39,20 +35,11 @@ class RecogniseChunk(ModelStep):
             write_json(out.text.path, {key: recognise(whole_frames(each)) for key, each in heard})
 
 
-class ScoreBaseline(Result):
+class ScoreBaseline(Errors):
     chunks: list[File]
     references: Manifest[dict[str, Reference]]
-    score: recognition.Score
-    map: File | None
-    spelling: Spelling | None
-    role: Literal["dev", "test"]
 
-    class Outputs(Files):
-        hypotheses: File
-        alignment: File
-        score: File
-
-    def run(self, out: Outputs, job: Job) -> None:
+    def run(self, out: Errors.Outputs, job: Job) -> None:
         references = list(self.references.read().values())
         texts = {key: text for path in paths(self.chunks) for key, text in read_json(path).items()}
         if not self.spelling:
@@ -61,8 +48,8 @@ class ScoreBaseline(Result):
             {key: text.split() for key, text in texts.items()},
             references,
             self.score,
-            tokenizer(self.score, optional(self.map), self.spelling),
+            self.tokenizer(),
             sets.UNTUNED,
-            sets.ScoreLabel(f"{self.at['system']}.baseline", str(self.at["set"]), self.role),
-            sets.ScoreFiles(out.hypotheses.path, out.alignment.path, out.score.path),
+            self.label(".baseline"),
+            out.files(),
         )

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from werflow.config import recognition
-from werflow.corpus.normalise import Spelling
 from werflow.corpus.utterance import Reference
 from werflow.decoding import nbest
 from werflow.engine.inputs import File, Manifest
@@ -11,10 +9,10 @@ from werflow.engine.step import Files, Job, Step, Value
 from werflow.files import read_json, write_json
 from werflow.inference.packed_lm import Rescoring, pack_lm
 from werflow.kaldi.vectors import read_symbols
-from werflow.scoring.decoded import tokenizer
 from werflow.scoring.share import Judged, choose_share, judged
-from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
+from werflow.steps.base import KaldiStep, kaldi, named_paths, paths
 from werflow.steps.pretrained import ModelStep, folder_of
+from werflow.steps.scoring import Scoring
 
 
 def _weights(tuned: File) -> tuple[float, float]:
@@ -54,17 +52,14 @@ class Listed(Value):
     references: Manifest[dict[str, Reference]]
 
 
-class TuneShare(Step):
+class TuneShare(Step, Scoring):
     dev: list[Listed]
-    score: recognition.Score
-    map: File | None
-    spelling: Spelling | None
 
     class Outputs(Files):
         share: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        tokens = tokenizer(self.score, optional(self.map), self.spelling)
+        tokens = self.tokenizer()
         utterances: list[Judged] = []
         for each in self.dev:
             words = partial(nbest.spoken, read_symbols(each.words.path), self.score.ignore)

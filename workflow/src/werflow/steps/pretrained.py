@@ -29,7 +29,7 @@ class ModelStep(Step):
 class CutEncoder(Step):
     files: dict[str, File]
     layers: list[int]
-    int8: bool
+    precision: str
 
     class Outputs(Files):
         encoder: File
@@ -37,7 +37,7 @@ class CutEncoder(Step):
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.pretrained.encoder import write_encoder
 
-        write_encoder(folder_of(self.files), self.layers, self.int8, out.encoder.path)
+        write_encoder(folder_of(self.files), self.layers, self.precision, out.encoder.path)
 
 
 class EncodeChunk(ModelStep):

@@ -10,6 +10,7 @@ from werflow.engine.step import Files, Job, Result, Value
 from werflow.scoring import circumstances, sets
 from werflow.scoring.decoded import DecodedSet, tokenizer
 from werflow.scoring.results import Provenance, ResultFiles, write_results
+from werflow.scoring.tokens import Tokenizer
 from werflow.scoring.tuning import tune_weights
 from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
@@ -28,27 +29,31 @@ class Decoded(Value):
         return DecodedSet(list(map(paths, self.lattices)), self.words.path, references)
 
 
-class TuneWeights(KaldiStep):
-    dev: list[Decoded]
+class Scoring(Value):
+    """How hypotheses are chosen, and compared with their references."""
+
     score: recognition.Score
     map: File | None
     spelling: Spelling | None
+
+    def tokenizer(self) -> Tokenizer:
+        return tokenizer(self.score, optional(self.map), self.spelling)
+
+
+class TuneWeights(KaldiStep, Scoring):
+    dev: list[Decoded]
 
     class Outputs(Files):
         weights: File
 
     def run(self, out: Outputs, job: Job) -> None:
         dev = (each.opened() for each in self.dev)
-        tokens = tokenizer(self.score, optional(self.map), self.spelling)
-        tune_weights(kaldi(job), dev, self.score, tokens, out.weights.path)
+        tune_weights(kaldi(job), dev, self.score, self.tokenizer(), out.weights.path)
 
 
-class Score(Result, KaldiStep):
-    decoded: Decoded
-    weights: File
-    score: recognition.Score
-    map: File | None
-    spelling: Spelling | None
+class Errors(Result, Scoring):
+    """Of one system on one set."""
+
     role: Literal["dev", "test"]
 
     class Outputs(Files):
@@ -56,15 +61,26 @@ class Score(Result, KaldiStep):
         alignment: File
         score: File
 
-    def run(self, out: Outputs, job: Job) -> None:
+        def files(self) -> sets.ScoreFiles:
+            return sets.ScoreFiles(self.hypotheses.path, self.alignment.path, self.score.path)
+
+    def label(self, suffix: str = "") -> sets.ScoreLabel:
+        return sets.ScoreLabel(f"{self.at['system']}{suffix}", str(self.at["set"]), self.role)
+
+
+class Score(Errors, KaldiStep):
+    decoded: Decoded
+    weights: File
+
+    def run(self, out: Errors.Outputs, job: Job) -> None:
         sets.score_set(
             kaldi(job),
             self.decoded.opened(),
             self.score,
-            tokenizer(self.score, optional(self.map), self.spelling),
+            self.tokenizer(),
             self.weights.path,
-            sets.ScoreLabel(str(self.at["system"]), str(self.at["set"]), self.role),
-            sets.ScoreFiles(out.hypotheses.path, out.alignment.path, out.score.path),
+            self.label(),
+            out.files(),
         )
 
 

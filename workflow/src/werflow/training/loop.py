@@ -13,6 +13,7 @@ from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.models.objectives.costs import Targets
 from werflow.models.objectives.kernels import kernels_on
+from werflow.precision import uses_bf16
 from werflow.screen import screen
 from werflow.training.acoustic import Frames
 from werflow.training.buckets import Placed, place
@@ -20,7 +21,6 @@ from werflow.training.ddp import World
 from werflow.training.device import advising_smaller_batches
 from werflow.training.graphs import Replayed
 from werflow.training.optimizers import Optimizers, rate_factor
-from werflow.training.precision import uses_bf16
 from werflow.training.progress import Report
 from werflow.training.seeds import seed_everything
 

@@ -10,8 +10,8 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
+from werflow.precision import has_fast_bf16
 from werflow.training.graphs import replay
-from werflow.training.precision import has_fast_bf16
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the paper's quintic, which is steep at zero
 ITERATIONS = 5

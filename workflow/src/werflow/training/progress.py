@@ -32,13 +32,18 @@ class Progress:
     """The file that `werflow watch` follows."""
 
     def reporter(self, epoch: int, chunk: int) -> Report:
-        started = time.monotonic()
+        started, first = time.monotonic(), list[tuple[float, float]]()
         where = f"{self.experiment}: epoch {epoch}/{self.epochs}, chunk {chunk}/{self.chunks}"
         later = (self.epochs - epoch) * self.chunks + self.chunks - chunk
 
         def report(share: float, loss: float) -> None:
-            if share >= 0.05 and screen.due():
-                left = (time.monotonic() - started) / share * (later + 1 - share)
+            # Loading the chunk ends at the first report, and says nothing of the batches' pace.
+            seconds = time.monotonic() - started
+            first[:] = first or [(seconds, share)]
+            loading, early = first[0]
+            if share - early >= 0.05 and screen.due():
+                pace = (seconds - loading) / (share - early)
+                left = pace * (1 - share) + later * (loading + pace * (1 - early))
                 screen.status(f"{where} ({share:.0%}), loss {loss:.3f}, {clock(left)} left")
 
         return report
