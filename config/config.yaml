@@ -4,9 +4,8 @@ datasets:
   dev: {dir: resources/demo/dev}
   test: {dir: resources/demo/test}
 lexicon: resources/demo/lexicon.txt
-model: mlp
-train:
-  epochs: 12
-  batch_size: 256
-  optimizer: {type: adamw, weight_decay: 0.05}
-  lr: 0.002*6|0.0006*3|0.0002*3
+model: chain
+# The rest is for speed. On your own corpus, leave it to the preset.
+gmm: {last: tri}
+perturb: {speeds: [1]}
+train: {epochs: 16}

@@ -8,7 +8,7 @@ from torch import nn
 
 # oneDNN keeps a megabyte or more for each shape of product, and few utterances are equally long.
 for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_cache, "128")
+    os.environ.setdefault(_cache, "256")
 
 
 @cache

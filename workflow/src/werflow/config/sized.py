@@ -29,15 +29,17 @@ class Size(NamedTuple):
     prefinal: int
     pieces: int
     """Of three seconds, in a batch."""
+    precision: str = "auto"
 
 
 SIZES = {  # by the hours of speech that each starts at
-    0: Size(6, 256, 64, 128, pieces=8),
+    0: Size(6, 256, 64, 128, pieces=8, precision="fp32"),  # too small to gain from bf16
     1.5: Size(8, 384, 96, 160, pieces=16),
     12: Size(12, 768, 96, 192, pieces=32),
     50: Size(14, 1024, 128, 192, pieces=64),
     300: Size(16, 1536, 160, 256, pieces=128),
 }
+ON_ENCODER = Size(6, 384, 96, 160, pieces=16)
 
 
 def _size(hours: float) -> Size:
@@ -71,49 +73,19 @@ def _front(speech: Speech, adapted: bool) -> Tree:
     return {"context": context, "networks": networks, "graph": graph}
 
 
-def _model(front: Tree, size: Size, heads: Tree, costs: list[str]) -> Tree:
-    """A TDNN-F, whose `hidden` layer the objective's `heads` and `costs` read."""
-    shape = {"layers": size.layers, "size": size.size, "bottleneck": size.bottleneck}
-    linear = {"type": "mlp", "activation": "linear", "batch_norm": True}
-    body = {
-        "encoder": {"type": "tdnnf", **shape, "dropout": 0.1},
-        "prefinal": linear | {"size": size.prefinal},
-    }
-    graph = [
-        *front["graph"],
-        "encoded = compute(encoder, heard)",
-        "hidden = compute(prefinal, encoded)",
-        "scores = compute(output, hidden)",
-        *costs,
-        "err_final = cost_err(scores, pdf)",
-    ]
-    networks, outputs = front["networks"] | body | heads, {"scores": {"priors": None}}
-    return front | {"networks": networks, "graph": graph, "outputs": outputs}
+class _Objective(NamedTuple):
+    """What reads a model's `hidden` layer."""
+
+    heads: Tree
+    costs: list[str]
 
 
-def _recipe(speech: Speech, model: Tree, batch_size: int) -> Tree:
-    """Without audio to perturb, there are as many more epochs as there would be speeds."""
-    train = {
-        "epochs": _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS)),
-        "batch_size": batch_size,
-        "max_length": 300,
-        "optimizer": {"type": "muon", "weight_decay": 0.1},
-        "lr": 0.004,
-        "warmup": 0.2,
-        "decay": "cosine",
-        "precision": "auto",
-        "spec_augment": {"time_spacing": 100, "feature_masks": 1, "warp": 0.1},
-    }
-    heard = {"features": {"type": "fbank", "deltas": 0}, "perturb": {"speeds": [*SPEEDS]}}
-    return {"model": model, "train": train} | (heard if speech.audio else {})
-
-
-def chain(speech: Speech) -> Tree:
-    heads = {
+_LFMMI = _Objective(
+    {
         "output": {"type": "mlp", "size": "N_out_pdf", "activation": "linear"},
         "xent": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"},
-    }
-    costs = [
+    },
+    [
         "lfmmi = cost_lfmmi(scores, pdf)",
         "posteriors = compute(xent, hidden)",
         "entropy = cost_nll(posteriors, pdf)",
@@ -121,9 +93,61 @@ def chain(speech: Speech) -> Tree:
         "l2 = cost_l2(scores, 0.00005)",
         "regularisers = sum(weighted, l2)",
         "loss_final = sum(lfmmi, regularisers)",
+    ],
+)
+_CTC = _Objective(
+    {"output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"}},
+    ["loss_final = cost_ctc(scores, pdf)"],
+)
+
+
+def _model(front: Tree, size: Size, objective: _Objective, body: str = "encoder") -> Tree:
+    """A TDNN-F named `body`, between `front` and the objective."""
+    shape = {"layers": size.layers, "size": size.size, "bottleneck": size.bottleneck}
+    linear = {"type": "mlp", "activation": "linear", "batch_norm": True}
+    middle = {
+        body: {"type": "tdnnf", **shape, "dropout": 0.1},
+        "prefinal": linear | {"size": size.prefinal},
+    }
+    graph = [
+        *front["graph"],
+        f"encoded = compute({body}, heard)",
+        "hidden = compute(prefinal, encoded)",
+        "scores = compute(output, hidden)",
+        *objective.costs,
+        "err_final = cost_err(scores, pdf)",
     ]
+    networks, outputs = front["networks"] | middle | objective.heads, {"scores": {"priors": None}}
+    return front | {"networks": networks, "graph": graph, "outputs": outputs}
+
+
+def _training(size: Size, epochs: int) -> Tree:
+    return {
+        "epochs": epochs,
+        "batch_size": size.pieces,
+        "optimizer": {"type": "muon", "weight_decay": 0.1},
+        "lr": 0.004,
+        "decay": "cosine",
+        "precision": size.precision,
+    }
+
+
+def _recipe(speech: Speech, model: Tree, size: Size) -> Tree:
+    """Without audio to perturb, there are as many more epochs as there would be speeds."""
+    epochs = _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS))
+    masks = {"time_spacing": 100, "feature_masks": 1, "warp": 0.1}
+    train = _training(size, epochs) | {
+        "max_length": 300,
+        "warmup": 0.2,
+        "spec_augment": masks,
+    }
+    heard = {"features": {"type": "fbank", "deltas": 0}, "perturb": {"speeds": [*SPEEDS]}}
+    return {"model": model, "train": train} | (heard if speech.audio else {})
+
+
+def chain(speech: Speech) -> Tree:
     size, adapted = _size(speech.hours), speech.filterbank and speech.sat
-    recipe = _recipe(speech, _model(_front(speech, adapted), size, heads, costs), size.pieces)
+    recipe = _recipe(speech, _model(_front(speech, adapted), size, _LFMMI), size)
     if adapted:
         recipe["streams"] = {"adapted": {"type": "fmllr"}}
     return recipe | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
@@ -131,39 +155,23 @@ def chain(speech: Speech) -> Tree:
 
 def ctc(speech: Speech) -> Tree:
     """Its batches hold whole utterances, and so fewer."""
-    head = {"output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"}}
-    size, costs = _size(speech.hours), ["loss_final = cost_ctc(scores, pdf)"]
-    model = _model(_front(speech, adapted=False), size, head, costs)
-    return _recipe(speech, model, size.pieces // 2)
+    size = _size(speech.hours)
+    model = _model(_front(speech, adapted=False), size, _CTC)
+    return _recipe(speech, model, size._replace(pieces=size.pieces // 2))
 
 
 def pretrained(speech: Speech) -> Tree:
-    """CTC on a mix of an encoder's layers, at its own 20 ms. It needs no GMM."""
-    model = {
-        "networks": {
-            "mix": {"type": "mix", "dropout": 0.1},
-            "top": {"type": "tdnnf", "size": 384, "bottleneck": 96, "dilation": [1, 1, 2, 2]}
-            | {"dropout": 0.1},
-            "output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"},
-        },
-        "graph": [
-            "mixed = compute(mix, features)",
-            "hidden = compute(top, mixed)",
-            "scores = compute(output, hidden)",
-            "loss_final = cost_ctc(scores, pdf)",
-            "err_final = cost_err(scores, pdf)",
-        ],
-        "outputs": {"scores": {"priors": None}},
+    """LF-MMI on a mix of an encoder's layers, at its own 20 ms."""
+    front = {
+        "networks": {"mix": {"type": "mix", "dropout": 0.25}},
+        "graph": ["heard = compute(mix, features)"],
     }
-    train = {
-        "epochs": min(max(round(8 / max(speech.hours, 0.01) ** 0.4), 4), 20),
-        "batch_size": 8,
-        "optimizer": {"type": "muon", "weight_decay": 0.1},
-        "lr": 0.004,
-        "warmup": 0.5,
-        "decay": "cosine",
-        "precision": "auto",
-    }
+    model = _model(front, ON_ENCODER, _LFMMI, body="top")
+    model["networks"]["top"]["dilation"] = [1, 1, 2, 2, 3, 3]
+    epochs = min(max(round(10 / max(speech.hours, 0.01) ** 0.4), 4), 20)
+    masks = {"time_spacing": 50, "time_width": 10}
+    train = _training(ON_ENCODER, epochs)
+    train |= {"max_length": 150, "warmup": 0.5, "spec_augment": masks}
     heard = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
     return {"model": model, "train": train} | heard
 
@@ -173,9 +181,10 @@ def fine_tuned(speech: Speech) -> Tree:
     frozen = pretrained(speech)
     model, train = frozen["model"], frozen["train"]
     model["networks"]["encoder_top"] = {"type": "encoder_top"}
-    model["graph"][:1] = ["tuned = compute(encoder_top, features)", "mixed = compute(mix, tuned)"]
+    model["graph"][:1] = ["tuned = compute(encoder_top, features)", "heard = compute(mix, tuned)"]
     own = {"optimizer": {"type": "adamw"}, "lr": 0.0002, "frozen_epochs": 2}
-    train["networks"] = {"encoder_top": own}
+    # Their attention spans an utterance, as it will in decoding.
+    train |= {"max_length": 1500, "batch_size": 8, "networks": {"encoder_top": own}}
     return frozen
 
 

@@ -48,7 +48,7 @@ def check_encoders(kind: str, threads: int) -> Iterator[Result]:
     for family in FAMILIES:
         with tempfile.TemporaryDirectory() as name, computing(kind, threads) as device:
             wanted = _their_states(family, waveform.ravel(), folder := Path(name))
-            write_encoder(folder, [LAYER], False, folder / "cut")
+            write_encoder(folder, [LAYER], "fp32", folder / "cut")
             got, again = (Encoder(folder / "cut", device)(waveform) for _ in range(2))
         error = float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
         yield Result.of_error(family, error, f"layer {LAYER}", LIMITS["fp32"])
