@@ -69,7 +69,7 @@ class Speakers:
         groups = list(enumerate(_members(speakers)))
         utt2spk = "".join(f"{key} {number}\n" for number, keys in groups for key in keys)
         (self.folder / "utt2spk").write_text(utt2spk, encoding="utf-8")
-        groups = [(n, own) for n, keys in groups if (own := [k for k in keys if k in heard])]
+        groups = [(n, some) for n, keys in groups if (some := [k for k in keys if k in heard])]
         self._shares = [self.folder / f"spk2utt{n}" for n in range(min(kaldi.threads, len(groups)))]
         for first, path in enumerate(self._shares):
             own = groups[first :: len(self._shares)]
