@@ -60,10 +60,10 @@ def test_the_layers_are_transformers_own_in_fp32_and_nearly_in_fewer_bits(tmp_pa
         whole = model.encoder if kind == "whisper" else model
         states = whole(inputs, output_hidden_states=True).hidden_states
     expected = torch.cat([states[1], states[3]], 2)[0].numpy()
-    np.testing.assert_allclose(cut(tmp_path)(waveform), expected, atol=1e-4)
+    np.testing.assert_allclose(floats := cut(tmp_path)(waveform), expected, atol=1e-4)
     for precision, share in [("bf16", 0.03), ("int8", 0.1)]:
         error = cut(tmp_path, precision=precision)(waveform) - expected
-        assert 1e-4 < error.std() < share * expected.std()
+        assert 10 * (floats - expected).std() < error.std() < share * expected.std()
     kept = tensors.load(tmp_path / "fp32.safetensors")[0]
     assert any(name.startswith(("model.encoder.layers.2", "model.layers.2")) for name in kept)
     assert not any(name.startswith(("model.encoder.layers.3", "model.layers.3")) for name in kept)
