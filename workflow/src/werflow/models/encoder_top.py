@@ -10,6 +10,7 @@ from werflow.config.networks import EncoderTopOptions
 from werflow.errors import WerflowError
 from werflow.models.attention import attention_kernels
 from werflow.models.network import Network
+from werflow.models.packing import Packing
 from werflow.pretrained.loading import configuration
 from werflow.pretrained.waveforms import WINDOW_FRAMES
 
@@ -37,21 +38,23 @@ class EncoderTop(Network):
         self.register_buffer("mean", torch.zeros(2, self.width))
         self.register_buffer("std", torch.ones(2, self.width))
 
-    def _utterance(self, states: Tensor) -> Tensor:
-        states = states[None]
+    def _encoded(self, frames: Tensor, lengths: Sequence[int]) -> Tensor:
+        """As one padded batch: each call of a layer goes through all of its weights."""
+        packing = Packing(lengths, frames.device)
+        states, heard = packing.pad(frames), packing.real[:, None, None]
         for layer in self.layers:
-            output = layer(states, None)
+            output = layer(states, heard)
             states = output[0] if isinstance(output, tuple) else output
-        return states[0]
+        return packing.unpad(states)
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         kept = x[:, : -self.width]
         below = kept[:, -self.width :] * self.std[0] + self.mean[0]
-        pieces = (
-            piece
+        pieces = [
+            len(piece)
             for utterance in below.split(list(lengths))
             for piece in utterance.tensor_split(-(-len(utterance) // WINDOW_FRAMES))
-        )
+        ]
         with attention_kernels(x, self.training):
-            made = torch.cat([self._utterance(piece) for piece in pieces])
+            made = self._encoded(below, pieces)
         return torch.cat([kept, (made - self.mean[1]) / self.std[1]], dim=1)
