@@ -52,7 +52,8 @@ class Case:
             kinds = own["model"]["networks"].items() if own and not dropout else ()
             jittery = [name for name, network in kinds if network["type"] == "subsample"]
             return {"encoder": encoder, **{name: {"jitter": False} for name in jittery}}
-        networks: dict[str, JsonValue] = {"top": encoder, "mix": {"parts": 2, "dropout": dropout}}
+        # With two parts the mix's gradient is one number, whose relative error has no bound.
+        networks: dict[str, JsonValue] = {"top": encoder, "mix": {"parts": 4, "dropout": dropout}}
         if self.preset == "fine_tuned":
             rates = {f"{part}_dropout": dropout for part in ("hidden", "attention", "activation")}
             networks["encoder_top"] = {"architecture": ENCODER_LAYER | rates}
