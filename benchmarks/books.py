@@ -67,6 +67,7 @@ def main() -> None:
     parser.add_argument("--config", type=yaml.safe_load, default={}, help="changes, in YAML")
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--targets", nargs="+", default=["results/wer.txt"])
+    parser.add_argument("--until", help="the rule to stop at")
     given = parser.parse_args()
     books, sets = given.books.absolute(), {"train": given.train, "dev": "dev", "test": "test"}
     config = {
@@ -76,6 +77,7 @@ def main() -> None:
     }
     folder = set_up(given.work, merge(config, given.config))
     arguments = [*given.targets, f"--cores={given.cores}", "--quiet=rules"]
+    arguments += [f"--until={given.until}"] if given.until else []
     run = psutil.Popen([*SNAKEMAKE, *arguments], cwd=folder, stdin=subprocess.DEVNULL)
     report(folder, list(watch(run)), given.cores)
     sys.exit(run.returncode)

@@ -172,7 +172,7 @@ def test_divergence_stops_at_once_and_leaves_no_old_number(kaldi_project):
 
 
 def test_a_failed_kaldi_program_is_quoted(project):
-    lattices = project / project.work("lattices/posteriors/test/1.lat")
+    lattices = project / project.work("lattices/posteriors/test/1.lat.gz")
     vouch_for(project, lattices, b"key " + b"x" * 99)
     (project / "results/default/decode/test/hyp.txt").unlink()
     failed = project.run(check=False)

@@ -201,7 +201,7 @@ def own_network(project, width=64, gain=1):
 @pytest.mark.parametrize(
     ("link", "result", "remade"),
     [
-        ("lattices/posteriors/test/1.lat", "decode/test/hyp.txt", {"decode_chunk", *SCORING}),
+        ("lattices/posteriors/test/1.lat.gz", "decode/test/hyp.txt", {"decode_chunk", *SCORING}),
         ("checkpoints/best.safetensors", "model.safetensors", {"select_model", "publish_model"}),
     ],
 )

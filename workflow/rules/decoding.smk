@@ -11,7 +11,7 @@ rule decode_chunk:
             graph="graph|sequence_graph",
         ),
     output:
-        lattices="results/work/lattices/{output}/{set}/{chunk}-{key}.lat",
+        lattices="results/work/lattices/{output}/{set}/{chunk}-{key}.lat.gz",
     log:
         "results/work/logs/decode_chunk/{output}/{set}/{chunk}-{key}.log",
     conda:
@@ -33,7 +33,7 @@ rule gmm_decode_chunk:
             graph="graph",
         ),
     output:
-        lattices="results/work/gmm/lattices/{set}/{chunk}-{key}.lat",
+        lattices="results/work/gmm/lattices/{set}/{chunk}-{key}.lat.gz",
     log:
         "results/work/logs/gmm_decode_chunk/{set}/{chunk}-{key}.log",
     conda:
@@ -55,7 +55,7 @@ rule rescore_chunk:
             new="rescoring_lm",
         ),
     output:
-        lattices="results/work/rescoring/{output}/{set}/{chunk}-{key}.lat",
+        lattices="results/work/rescoring/{output}/{set}/{chunk}-{key}.lat.gz",
     log:
         "results/work/logs/rescore_chunk/{output}/{set}/{chunk}-{key}.log",
     conda:

@@ -49,7 +49,7 @@ rule interpolate_chunk:
             share="tune_share",
         ),
     output:
-        lattices="results/work/nbest/{output}/{set}/{chunk}-{key}.lat",
+        lattices="results/work/nbest/{output}/{set}/{chunk}-{key}.lat.gz",
     log:
         "results/work/logs/interpolate_chunk/{output}/{set}/{chunk}-{key}.log",
     conda:

@@ -1,25 +1,43 @@
-"""Joining the lattices of a set's chunks."""
+"""Lattices on disk. They are gzipped, to a sixth, as most of their bytes are alignments."""
 
 import gzip
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from werflow.kaldi.ark import concatenate
+from werflow.files import reading
 from werflow.kaldi.programs import Kaldi
+
+
+@contextmanager
+def packing(kaldi: Kaldi, target: Path) -> Iterator[Path]:
+    """A file for Kaldi to write, which is then gzipped into `target`."""
+    yield (made := kaldi.folder() / "made.lat")
+    # With no name and no time in its header, the same lattices give the same bytes.
+    with (
+        open(made, "rb") as source,
+        open(target, "wb") as stream,
+        gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed,
+    ):
+        shutil.copyfileobj(source, packed)
+
+
+def unpacked(kaldi: Kaldi, *chunks: str | Path) -> Path:
+    """One archive for Kaldi to read."""
+    with open(whole := kaldi.folder() / "all.lat", "wb") as target:
+        for chunk in chunks:
+            with reading(chunk) as source:
+                shutil.copyfileobj(source, target)
+    return whole
 
 
 def join_lattices(kaldi: Kaldi, chunks: Sequence[Path], target: Path) -> None:
     """One gzipped archive, sorted by utterance as Kaldi's scripts expect."""
-    joined, indexed, scp = (kaldi.scratch / name for name in ("all.lat", "indexed.lat", "lat.scp"))
-    if concatenate(chunks, joined).stat().st_size:
-        kaldi.run(["lattice-copy", f"ark:{joined}", f"ark,scp:{indexed},{scp}"])
-        scp.write_bytes(b"".join(sorted(scp.read_bytes().splitlines(keepends=True))))
-        kaldi.run(["lattice-copy", f"scp:{scp}", f"ark:{joined}"])
-    # With no name and no time in its header, the same lattices give the same bytes.
-    with (
-        open(joined, "rb") as source,
-        open(target, "wb") as stream,
-        gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed,
-    ):
-        shutil.copyfileobj(source, packed)
+    indexed, scp = kaldi.scratch / "indexed.lat", kaldi.scratch / "lat.scp"
+    with packing(kaldi, target) as joined:
+        joined.touch()
+        if (whole := unpacked(kaldi, *chunks)).stat().st_size:
+            kaldi.run(["lattice-copy", f"ark:{whole}", f"ark,scp:{indexed},{scp}"])
+            scp.write_bytes(b"".join(sorted(scp.read_bytes().splitlines(keepends=True))))
+            kaldi.run(["lattice-copy", f"scp:{scp}", f"ark:{joined}"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from werflow.kaldi.ark import concatenate
+from werflow.decoding.lattices import unpacked
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import parse_vectors
 
@@ -19,15 +19,12 @@ def _penalised(
 ) -> dict[float, str]:
     """A read specifier for each of the grid's penalties."""
     folder = kaldi.folder()
-    whole = concatenate(parts, folder / "all.lat")
+    # Alignments would be read again for every weight.
+    kaldi.run(["lattice-rmali", f"ark:{unpacked(kaldi, *parts)}", bare := f"ark:{folder}/bare.lat"])
 
     def penalise(penalty: float) -> str:
-        # Alignments are most of a lattice's bytes, and would be read again for every weight.
         target = f"ark:{folder}/penalty{penalty}.lat"
-        kaldi.run(
-            ["lattice-rmali", f"ark:{whole}", "ark:-"],
-            ["lattice-add-penalty", f"--word-ins-penalty={penalty}", "ark:-", target],
-        )
+        kaldi.run(["lattice-add-penalty", f"--word-ins-penalty={penalty}", bare, target])
         return target
 
     penalties = sorted({penalty for _, penalty in grid})

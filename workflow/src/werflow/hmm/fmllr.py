@@ -40,13 +40,11 @@ def sample(speakers: Mapping[str, str], frames: Mapping[str, int]) -> set[str]:
     return {key for keys in groups for key in spread(keys, ENOUGH_FRAMES, frames.__getitem__)}
 
 
-def _sample_archive(
-    kaldi: Kaldi, features: Path, speakers: Mapping[str, str]
-) -> tuple[Path, set[str]]:
+def _sample_archive(kaldi: Kaldi, features: Path, speakers: Mapping[str, str]) -> Path:
     heard = sample(speakers, {each.key: each.rows for each in headers(features)})
     archive = kaldi.folder() / "sample"
     write_ark(archive, (each for each in read_ark(features) if each[0] in heard))
-    return archive, heard
+    return archive
 
 
 class Speakers:
@@ -61,9 +59,10 @@ class Speakers:
         parts: Sequence[Part],
         speakers: Mapping[str, str],
         silence: str,
-        heard: Collection[str],
+        heard: Collection[str] | None = None,
     ) -> None:
-        """Only the utterances in `heard` count towards the estimates."""
+        """The estimates are from the utterances in `heard`: by default, all that the parts have."""
+        heard = heard or {key for part in parts for key in part.keys}
         self.kaldi, self.parts, self.silence = kaldi, parts, silence
         self.folder = kaldi.folder()
         groups = list(enumerate(_members(speakers)))
@@ -138,9 +137,9 @@ def adapt_supervised(
     target: Path,
 ) -> None:
     """Write a chunk's fMLLR features, from alignments to its transcripts."""
-    some, heard = _sample_archive(kaldi, features, speakers)
+    some = _sample_archive(kaldi, features, speakers)
     parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, some)
-    adapted = Speakers(kaldi, parts, speakers, phones.silence_list, heard)
+    adapted = Speakers(kaldi, parts, speakers, phones.silence_list)
     kaldi.map(lambda part: align(kaldi, part, sat.unadapted), parts)
     adapted.follow(sat.unadapted, sat.model)
     adapted.transform(f"ark:{kaldi.plain(features)}", f"ark:{target}")
@@ -166,9 +165,9 @@ def adapt_unsupervised(
 
     In place of the `graph` may stand each pass's `pass_command`, running already.
     """
-    some, heard = _sample_archive(kaldi, features, speakers)
+    some = _sample_archive(kaldi, features, speakers)
     (whole,) = split(kaldi, some, 1)
-    adapted = Speakers(kaldi, [whole], speakers, phones.silence_list, heard)
+    adapted = Speakers(kaldi, [whole], speakers, phones.silence_list)
     models, frames = (unadapted, model), count_frames(some)
     if isinstance(graph, Path):
         graph = [transient(kaldi, [pass_command(kaldi, each, graph)]) for each in models]

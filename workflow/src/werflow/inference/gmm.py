@@ -57,11 +57,11 @@ class GmmModel:
         parts = compiled_parts(kaldi, self.phones, transcripts, tree, model, features)
         if self.unadapted:
             first, groups = kaldi.plain(self.unadapted), {s.id: s.group for s in sources}
-            speakers = Speakers(kaldi, parts, groups, self.phones.silence_list, heard=groups)
+            speakers = Speakers(kaldi, parts, groups, self.phones.silence_list)
             kaldi.map(lambda part: align(kaldi, part, first, BEAM, retry=RETRY), parts)
             speakers.follow(first, model)
-            adapted = [part.folder / "adapted" for part in parts]
-            features = concatenate(adapted, kaldi.scratch / "adapted.ark")
+            plain, features = features, kaldi.scratch / "adapted.ark"
+            speakers.transform(f"ark:{plain}", f"ark:{features}")
         kaldi.map(lambda part: align(kaldi, part, model, BEAM, retry=RETRY), parts)
         made = concatenate([part.folder / "alignments" for part in parts], kaldi.scratch / "ali")
         return AlignedChunk(made, transcripts, features)

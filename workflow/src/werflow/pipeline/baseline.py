@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from werflow.corpus.sets import Chunk, Corpus
+from werflow.engine.digests import digest_value
 from werflow.engine.inputs import File
 from werflow.pipeline.features import shared_sources
 from werflow.pipeline.pretrained import model_files
@@ -44,5 +45,5 @@ def baselines(corpora: Mapping[str, Corpus]) -> dict[str, list[ScoreBaseline]]:
         if corpus.config.baseline:
             steps = _scores(name, corpus)
             unnamed = (step.made_from() | {"at": step.at["set"]} for step in steps)
-            distinct.setdefault(repr([*unnamed]), (name, steps))
+            distinct.setdefault(digest_value([*unnamed]), (name, steps))
     return dict(distinct.values())

@@ -7,7 +7,6 @@ from itertools import product
 from pathlib import Path
 
 from werflow.config.recognition import Score
-from werflow.decoding.paths import Weights
 from werflow.files import write_json
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens
@@ -20,8 +19,7 @@ def tune_weights(
     kaldi: Kaldi, dev: Iterable[DecodedSet], options: Score, tokens: Tokenizer, target: Path
 ) -> None:
     """Write the LM weight and penalty that do best on dev."""
-    axes = (sorted(set(map(float, axis))) for axis in (options.lm_weights, options.penalties))
-    grid: list[Weights] = [(weight, penalty) for weight, penalty in product(*axes)]
+    grid = list(product(options.lm_weights, options.penalties))
     table = dict.fromkeys(grid, Counts())
 
     @cache  # most utterances come out the same at most points

@@ -2,6 +2,7 @@
 
 from werflow.config.recognition import Decode
 from werflow.decoding import scores
+from werflow.decoding.lattices import packing, unpacked
 from werflow.decoding.rescoring import rescore
 from werflow.decoding.search import decode_features, decode_scores
 from werflow.engine.inputs import File
@@ -27,8 +28,8 @@ class DecodeChunk(KaldiStep):
     def run(self, out: Outputs, job: Job) -> None:
         source = self.scores.path
         heard = with_progress(_named(self), scores.read_scores(source), scores.count_frames(source))
-        files = self.model.path, self.graph.path, heard, out.lattices.path
-        decode_scores(kaldi(job), self.decode, *files)
+        with packing(kaldi(job), out.lattices.path) as made:
+            decode_scores(kaldi(job), self.decode, self.model.path, self.graph.path, heard, made)
 
 
 class GmmDecodeChunk(KaldiStep):
@@ -43,8 +44,8 @@ class GmmDecodeChunk(KaldiStep):
     def run(self, out: Outputs, job: Job) -> None:
         source = self.features.path
         heard = with_progress(_named(self), ark.read_ark(source), ark.count_frames(source))
-        files = self.model.path, self.graph.path, heard, out.lattices.path
-        decode_features(kaldi(job), self.decode, *files)
+        with packing(kaldi(job), out.lattices.path) as made:
+            decode_features(kaldi(job), self.decode, self.model.path, self.graph.path, heard, made)
 
 
 class RescoreChunk(KaldiStep):
@@ -56,4 +57,6 @@ class RescoreChunk(KaldiStep):
         lattices: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        rescore(kaldi(job), self.lattices.path, self.old.path, self.new.path, out.lattices.path)
+        lattices = unpacked(kaldi(job), self.lattices.path)
+        with packing(kaldi(job), out.lattices.path) as made:
+            rescore(kaldi(job), lattices, self.old.path, self.new.path, made)

@@ -4,6 +4,7 @@ from functools import partial
 
 from werflow.corpus.utterance import Reference
 from werflow.decoding import nbest
+from werflow.decoding.lattices import packing, unpacked
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Value
 from werflow.files import read_json, write_json
@@ -37,7 +38,8 @@ class NbestChunk(ModelStep, KaldiStep):
         from werflow.pretrained.lm import CausalLm
         from werflow.training.device import computing
 
-        lists = nbest.best_few(kaldi(job), self.lattices.path, _weights(self.weights), self.count)
+        lattices = unpacked(kaldi(job), self.lattices.path)
+        lists = nbest.best_few(kaldi(job), lattices, _weights(self.weights), self.count)
         words = partial(nbest.spoken, read_symbols(self.words.path), self.ignore)
         with computing(self.device, job.threads) as device:
             lm = CausalLm(folder_of(self.files), device, self.language)
@@ -80,7 +82,9 @@ class InterpolateChunk(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         lists, share = nbest.read_lists(self.lists.path), read_json(self.share.path)["share"]
-        nbest.interpolate(kaldi(job), self.lattices.path, lists, share, out.lattices.path)
+        lattices = unpacked(kaldi(job), self.lattices.path)
+        with packing(kaldi(job), out.lattices.path) as made:
+            nbest.interpolate(kaldi(job), lattices, lists, share, made)
 
 
 class PackLm(Step):

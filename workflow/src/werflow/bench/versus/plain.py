@@ -16,7 +16,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from werflow.bench.versus.corpus import GRAPH, alignments_of
-from werflow.bench.versus.system import RMSPROP_ALPHA, SEED, System
+from werflow.bench.versus.system import RMSPROP_ALPHA, System
 from werflow.decoding.search import decode_scores
 from werflow.features.transforms import add_deltas
 from werflow.files import write_json
@@ -120,7 +120,7 @@ def _decode(system: System, model: nn.Module, spoken: Utterances, priors: Tensor
 
 
 def main(system: System, epochs: int) -> None:
-    torch.manual_seed(SEED)
+    torch.manual_seed(system.seed)
     sets = {name: _features(system, name) for name in ("train", "dev", "test")}
     std, mean = torch.std_mean(torch.cat(list(sets["train"].values())), 0)
     sets = {name: {key: (x - mean) / std for key, x in sets[name].items()} for name in sets}

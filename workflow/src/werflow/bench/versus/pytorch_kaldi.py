@@ -97,7 +97,7 @@ def _recognition(search: Decode) -> dict[str, Section]:
 
 
 def write_cfg(setup: Setup, system: System, path: Path) -> None:
-    run: Section = {"cmd": "", "run_nn_script": "run_nn", "out_folder": OUT, "seed": common.SEED}
+    run: Section = {"cmd": "", "run_nn_script": "run_nn", "out_folder": OUT, "seed": system.seed}
     run |= {"use_cuda": system.device == "cuda", "multi_gpu": False, "save_gpumem": False}
     batches: Section = {"increase_seq_length_train": False, "multply_factor_seq_len_train": 2}
     batches["start_seq_len_train"] = common.MAX_LENGTH

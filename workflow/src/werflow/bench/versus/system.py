@@ -12,7 +12,6 @@ from werflow.config.load import DEFAULT_FILE
 from werflow.config.recognition import Decode, Score
 from werflow.files import write_json
 
-SEED = 1234
 CHUNKS = 4
 MAX_LENGTH = 1000
 RMSPROP_ALPHA = 0.95
@@ -31,6 +30,7 @@ class System:
     size: int
     device: Literal["cpu", "cuda"] = "cpu"
     decode: Decode = DECODE
+    seed: int = 1234
 
     def as_json(self) -> str:
         return TypeAdapter(System).dump_json(self).decode()
@@ -92,7 +92,7 @@ class System:
         train |= {"epochs": setup.epochs, "batch_size": self.batch_size, "max_length": MAX_LENGTH}
         train |= {"lr": self.rate, "optimizer": {"type": self.optimizer, **options}}
         model = {"preset": self.kind, "networks": {"encoder": encoder}}
-        config = {"datasets": sets, "graph": GRAPH, "seed": SEED, "device": self.device}
+        config = {"datasets": sets, "graph": GRAPH, "seed": self.seed, "device": self.device}
         config |= {"model": model, "train": train | {"threads": setup.threads}}
         recognition = {"decode": self.decode.model_dump(), "score": SCORE.model_dump()}
         write_json(folder / DEFAULT_FILE, config | recognition)
