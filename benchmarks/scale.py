@@ -174,7 +174,7 @@ def planned_megabytes(folder: Path) -> float:
         while not any(folder.glob(f"{SCRATCH}/*")):
             assert process.poll() is None
             time.sleep(0.2)
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, signal.SIGKILL)
     files = [p for name in ("results", ".snakemake/werflow") for p in folder.glob(f"{name}/**/*")]
     return sum(path.stat().st_size for path in files if path.is_file()) / 1e6
 

@@ -39,6 +39,7 @@ dependencies:
       - soundfile==0.14.0
       - soxr==1.2.0
       - tensorboardX==2.6.5
+      - threadpoolctl==3.8.0
       - torch==2.13.0
       - transformers==5.27.1
       - typer==0.29.5

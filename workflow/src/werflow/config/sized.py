@@ -39,6 +39,8 @@ SIZES = {  # by the hours of speech that each starts at
     50: Size(14, 1024, 128, 192, pieces=64),
     300: Size(16, 1536, 160, 256, pieces=128),
 }
+# From the second size on. It costs no WER there: see docs/performance.md#the-search.
+NARROW_SEARCH = {"lattice_beam": 6, "max_active": 2000}
 ON_ENCODER = Size(6, 384, 96, 160, pieces=16)
 
 
@@ -150,6 +152,8 @@ def chain(speech: Speech) -> Tree:
     recipe = _recipe(speech, _model(_front(speech, adapted), size, _LFMMI), size)
     if adapted:
         recipe["streams"] = {"adapted": {"type": "fmllr"}}
+    if size != SIZES[0]:
+        recipe["decode"] = {**NARROW_SEARCH}
     return recipe | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
 
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from werflow.corpus.utterance import Utterance
 
 MINUTE = 6000  # frames
-TRAINING_CHUNK = 30 * MINUTE
+TRAINING_CHUNK, LONG_TRAINING_CHUNK = 30 * MINUTE, 240 * MINUTE
+MANY_TRAINING_CHUNKS = 48
 STORED_CHUNK = 20 * MINUTE
 MAX_STORED_CHUNKS = 256
 GROUP_LIMIT = 2000  # utterances
@@ -28,8 +29,14 @@ def stored_chunks(frames: int) -> int:
     return min(_power_of_two(max(frames / STORED_CHUNK, 2)), MAX_STORED_CHUNKS)
 
 
-def training_chunks(frames: int) -> int:
-    return math.ceil(frames / TRAINING_CHUNK)
+def training_chunks(frames: int, may_grow: bool = True) -> int:
+    """Each is a job in every epoch, and Snakemake takes milliseconds to plan a job.
+
+    >>> [training_chunks(hours * 60 * MINUTE) for hours in (4, 24, 100, 960)]
+    [8, 48, 48, 240]
+    """
+    short, long = (math.ceil(frames / size) for size in (TRAINING_CHUNK, LONG_TRAINING_CHUNK))
+    return max(min(short, MANY_TRAINING_CHUNKS), long) if may_grow else short
 
 
 def speaker_groups(utterances: Sequence[Utterance]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from werflow.errors import WerflowError
 from werflow.files import reading
@@ -16,6 +17,7 @@ from werflow.kaldi.ark import Matrix
 
 BATCH = 64  # frames, whose scores stay in the CPU's cache
 NEGLIGIBLE = -30  # beside the best Gaussian. The exponential of far less is denormal, and slow.
+_POOLS = ThreadpoolController()
 _PARTS = re.compile(rb"<GCONSTS> FV |<MEANS_INVVARS> FM |<INV_VARS> FM ")
 
 
@@ -59,7 +61,9 @@ class Gaussians:
     def pdf_scores(self, frames: Matrix) -> Matrix:
         """What `gmm-compute-likes` gives, which takes a frame and a pdf at a time."""
         batches = np.split(frames, range(BATCH, len(frames), BATCH))
-        return np.vstack(list(map(self._mixed, batches)))
+        # The search has the other cores. BLAS threads that wait for one make this 5 times slower.
+        with _POOLS.limit(limits=1, user_api="blas"):
+            return np.vstack(list(map(self._mixed, batches)))
 
 
 def _arrays(data: bytes) -> list[Matrix]:

@@ -97,9 +97,12 @@ def chunks_per_epoch(corpus: Corpus) -> int:
     config, names = corpus.config, corpus.config.use.train
     given = [config.datasets[name].chunks for name in names]
     rest = sum(corpus.frames(name) for name, count in zip(names, given, strict=True) if not count)
-    if config.encoder:  # its frames are wide, and a chunk is held in memory
+    if config.encoder:
         rest *= 4 // config.input_step
-    count = sum(filter(None, given)) + chunks.training_chunks(rest * len(corpus.speeds))
+    # A chunk is held in memory, and frames of an encoder or of samples are wide.
+    wide = any(each.type in ("encoder", "waveform") for each in corpus.streams.values())
+    count = chunks.training_chunks(rest * len(corpus.speeds), may_grow=not wide)
+    count += sum(filter(None, given))
     utterances = sum(len(corpus.utterances(name)) for name in names)
     if corpus.segments:  # no more than they will be cut into
         utterances = max(utterances, corpus.frames(*names) // LONG)
