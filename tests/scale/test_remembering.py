@@ -1,5 +1,6 @@
 """What is remembered of a corpus spares reading it, and never differs from a fresh look."""
 
+import gzip
 import json
 import os
 import random
@@ -163,8 +164,9 @@ def test_an_interrupted_look_keeps_what_it_learnt(corpus, reads, monkeypatch):
 )
 def test_a_damaged_ledger_is_made_again(corpus, reads, damage):
     before = look(corpus)
-    for ledger in Path("cache").glob("*/*.json"):
-        ledger.write_text(damage(ledger.read_text()))
+    for ledger in Path("cache").glob("*/*.gz"):
+        text = gzip.decompress(ledger.read_bytes()).decode()
+        ledger.write_bytes(gzip.compress(damage(text).encode()))
     assert look(corpus) == look(corpus) == before
     assert reads == 2 * KEYS
 

@@ -1,5 +1,7 @@
 """What a step reads besides its settings. Each counts in a key by its digest alone."""
 
+import bz2
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -7,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
 
 from pydantic import TypeAdapter
-from pydantic_core import CoreSchema, core_schema, to_jsonable_python
+from pydantic_core import CoreSchema, core_schema, to_json, to_jsonable_python
 
 from werflow.engine.digests import digest_lines, digest_value
 from werflow.engine.layout import MANIFESTS
-from werflow.files import read_json
+from werflow.files import replacing
 
 if TYPE_CHECKING:
     from werflow.engine.step import Step
@@ -96,7 +98,7 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
 
     @classmethod
     def _received(cls, sent: Any, annotation: Any) -> "Manifest[Any]":
-        saved, (content,) = read_json(manifest_file(sent)), get_args(annotation)
+        saved, (content,) = read_manifest(sent), get_args(annotation)
         return Manifest(
             sent,
             lambda: _adapter(content).validate_python(saved["content"]),
@@ -120,8 +122,18 @@ class Bulk(Input):
 
     @classmethod
     def _received(cls, sent: Any, annotation: Any) -> "Bulk":
-        return cls([File(**each) for each in read_json(manifest_file(sent))["content"]])
+        return cls([File(**each) for each in read_manifest(sent)["content"]])
 
 
 def manifest_file(digest: str) -> str:
-    return f"{MANIFESTS}/{digest}.json"
+    return f"{MANIFESTS}/{digest}.json.bz2"
+
+
+def write_manifest(digest: str, saved: Mapping[str, object]) -> None:
+    """Most of their bytes are transcripts, which bzip2 packs a quarter smaller than gzip does."""
+    with replacing(manifest_file(digest)) as scratch:
+        scratch.write_bytes(bz2.compress(to_json(saved)))
+
+
+def read_manifest(digest: str) -> dict[str, Any]:
+    return json.loads(bz2.decompress(Path(manifest_file(digest)).read_bytes()))

@@ -4,6 +4,7 @@ A ledger is stored by column and in the dataset's order, so an unchanged dataset
 without a look-up per utterance. Otherwise its rows are sought in every ledger of their kind.
 """
 
+import gzip
 import hashlib
 import json
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from werflow.errors import WerflowError
-from werflow.files import read_json, replacing
+from werflow.files import reading, replacing
 
 FORMAT = 1
 
@@ -31,8 +32,9 @@ class _Ledger:
     @classmethod
     def read(cls, path: Path) -> "_Ledger":
         """One that is absent, damaged or of another format is empty."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            saved = read_json(path)
+        with suppress(OSError, ValueError, LookupError, TypeError, WerflowError):
+            with reading(path) as stream:
+                saved = json.load(stream)
             entries, identities, *columns = saved["columns"]
             lengths = set(map(len, saved["columns"]))
             if saved["format"] == FORMAT and columns and len(lengths) == 1:
@@ -61,7 +63,7 @@ class Ledgers:
         self, name: str, entries: list[str], identities: list[str], learn: Callable[[str], Row]
     ) -> Iterable[Row | WerflowError]:
         """A row for each entry, or what went wrong in learning it."""
-        path = self._folder / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}.json"
+        path = self._folder / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}.gz"
         ledger = _Ledger.read(path)
         if ledger.starts_with(entries, identities):
             return zip(*(column[: len(entries)] for column in ledger.columns), strict=True)
@@ -69,7 +71,7 @@ class Ledgers:
         self._unsaved[path] = keys, former
         self._known |= former
         self._consulted.add(path)
-        for other in set(self._folder.glob("*.json")) - self._consulted:
+        for other in set(self._folder.glob("*.gz")) - self._consulted:
             self._known |= _Ledger.read(other).by_key()
             self._consulted.add(other)
         return [self._known.get(key) or self._learn(key, learn) for key in keys]
@@ -90,5 +92,6 @@ class Ledgers:
             present = {entry for entry, _ in kept}
             kept += [key for key in former if key[0] not in present]
             columns = list(zip(*((*key, *self._known[key]) for key in kept), strict=True))
+            saved = json.dumps({"format": FORMAT, "columns": columns})
             with suppress(OSError), replacing(path) as scratch:
-                scratch.write_text(json.dumps({"format": FORMAT, "columns": columns}))
+                scratch.write_bytes(gzip.compress(saved.encode(), 3))

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, JsonValue
-from pydantic_core import to_json
 
 from werflow.engine import code
-from werflow.engine.inputs import Bulk, File, Input, Manifest, manifest_file
+from werflow.engine.inputs import Bulk, File, Input, Manifest, write_manifest
 from werflow.engine.records import Record
 from werflow.engine.resources import Needs
 from werflow.engine.step import Step, describe
-from werflow.files import replacing, write_text
+from werflow.files import write_text
 
 
 def task_file(log: str) -> Path:
@@ -88,8 +87,7 @@ class Sender:
             return {"location": location, "output": each.output, "record": each.maker.record}
         if each.digest not in self._written:
             self._written.add(each.digest)
-            with replacing(manifest_file(each.digest)) as scratch:
-                scratch.write_bytes(to_json(self._saved(each)))
+            write_manifest(each.digest, self._saved(each))
         return each.digest
 
     def _saved(self, each: Input) -> dict[str, object]:

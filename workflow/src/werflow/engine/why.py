@@ -10,12 +10,11 @@ from typing import Any
 
 from werflow.engine import code
 from werflow.engine.digests import digest_file
-from werflow.engine.inputs import Bulk, File, Input, Manifest, manifest_file
+from werflow.engine.inputs import Bulk, File, Input, Manifest, read_manifest
 from werflow.engine.layout import RECORDS
 from werflow.engine.records import Record
 from werflow.engine.staleness import Staleness
 from werflow.engine.step import Step, Value, describe, keyed_fields
-from werflow.files import read_json
 
 SHOWN = 6  # causes for one rule
 NEW = "not run before"
@@ -42,7 +41,7 @@ class Causes:
 @cache
 def _old_parts(digest: str) -> Mapping[str, str] | None:
     with suppress(OSError, ValueError):
-        return read_json(manifest_file(digest))["parts"]
+        return read_manifest(digest)["parts"]
     return None
 
 
