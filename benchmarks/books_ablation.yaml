@@ -1,7 +1,6 @@
-# One change at a time to a shortened `chain`, scored on dev alone. docs/sequence.md has the table.
+# One change at a time to `chain`, for a GPU. docs/sequence.md has the table.
 model: chain
-gmm: {decode: false}
-train: {epochs: 4, threads: 1}
+train: {cuda_graphs: true, threads: 2}
 experiments:
   base: {}
   adamw: {train: {optimizer: {type: adamw}, lr: 0.003}}
