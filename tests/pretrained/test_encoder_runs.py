@@ -127,6 +127,13 @@ class _EmptyHub(BaseHTTPRequestHandler):
         pass
 
 
+class _HubOfNotes(_EmptyHub):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"id": "someone/tinny", "siblings": [{"rfilename": "README.md"}]}')
+
+
 @pytest.fixture
 def cache(monkeypatch, tmp_path):
     """An empty cache, and no network."""
@@ -135,16 +142,20 @@ def cache(monkeypatch, tmp_path):
     return tmp_path / "cache"
 
 
-def test_a_name_that_the_hub_lacks(project, cache, monkeypatch):
+@pytest.mark.parametrize(
+    ("handler", "expected"),
+    [(_EmptyHub, "the hub has no such model"), (_HubOfNotes, "it has no config.json")],
+)
+def test_a_name_that_is_no_model_on_the_hub(project, cache, monkeypatch, handler, expected):
     project.configure(encoder="someone/tinny")
-    with HTTPServer(("127.0.0.1", 0), _EmptyHub) as server:
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         said = project.problems()
         server.shutdown()
-    assert "the hub has no such model" in said
+    assert expected in said
 
 
 def test_only_a_model_in_the_cache_does_without_a_network(project, cache, capsys, monkeypatch):

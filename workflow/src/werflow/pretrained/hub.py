@@ -66,6 +66,10 @@ def _lacking(folder: Path, needed: Needed) -> str | None:
     return None
 
 
+def _incomplete(lacking: str) -> WerflowError:
+    return WerflowError(f"it has no {lacking}. Is it a model in transformers' form?")
+
+
 def _own_folder(name: str) -> Path | None:
     if (folder := Path(os.path.expanduser(name))).is_dir():
         return folder
@@ -115,11 +119,13 @@ def _download(name: str, patterns: list[str]) -> Path:
     from huggingface_hub import hf_hub_download, model_info
 
     with _asking_hub():
-        listed = (each.rfilename for each in model_info(name, timeout=PATIENCE).siblings or ())
-        for file in listed:
-            if "/" not in file and any(fnmatch(file, pattern) for pattern in patterns):
-                hf_hub_download(name, file)
-        return Path(hf_hub_download(name, CONFIG)).parent
+        listed = [each.rfilename for each in model_info(name, timeout=PATIENCE).siblings or ()]
+    if CONFIG not in listed:
+        raise _incomplete(CONFIG)
+    wanted = [f for f in listed if "/" not in f and any(fnmatch(f, each) for each in patterns)]
+    with _asking_hub():
+        fetched = [hf_hub_download(name, file) for file in wanted]
+    return Path(fetched[0]).parent
 
 
 def locate(wanted: Wanted) -> Path:
@@ -129,7 +135,7 @@ def locate(wanted: Wanted) -> Path:
     if (folder / CONFIG).is_file():
         wanted.check(read_config(folder))
     if lacking := _lacking(folder, wanted.needed):
-        raise WerflowError(f"it has no {lacking}. Is it a model in transformers' form?")
+        raise _incomplete(lacking)
     for kind in map(Path, () if found else WEIGHTS):
         if not weight_files(folder):
             screen.say_once(f"Downloading {name}, once, to the Hugging Face cache.")
