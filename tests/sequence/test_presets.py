@@ -38,6 +38,12 @@ def test_the_user_s_keys_hold_whatever_the_speech():
     assert (config.train.epochs, encoder.size, encoder.layers) == (13, 100, 14)
 
 
+def test_hours_of_speech_narrow_the_search_unless_the_user_sets_it():
+    configs = sized(1), sized(4), sized(4, decode={"max_active": 7000})
+    searches = [(each.decode.lattice_beam, each.decode.max_active) for each in configs]
+    assert searches == [(8, 7000), (6, 2000), (6, 7000)]
+
+
 @pytest.mark.parametrize(
     ("given", "read", "last"),
     [
