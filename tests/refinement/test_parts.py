@@ -1,13 +1,15 @@
 """Each refinement against figures that can be worked out by hand."""
 
+import io
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from werflow.config.data import Features
 from werflow.decoding import rescoring
-from werflow.decoding.paths import best_paths, mbr_paths
+from werflow.decoding.paths import best_paths, chosen_paths, mbr_paths
 from werflow.features.extractors import Fbank, Perturbation
 from werflow.kaldi.vectors import write_symbols
 from werflow.lang import grammar
@@ -36,6 +38,15 @@ def test_mbr_is_not_the_best_path(kaldi):
     assert best_paths(kaldi, [made], PLAIN) == [{"u": [A, B]}]
     # At a tenth of the weight, the best path has nearly all of the probability.
     assert mbr_paths(kaldi, [[made]], [(1, 0), (0.1, 0)]) == [{"u": [C, B]}, {"u": [A, B]}]
+
+
+@pytest.mark.parametrize("mbr", [False, True])
+def test_scoring_is_logged_and_a_sweep_of_weights_is_not(kaldi, mbr):
+    made, kaldi = lattice(kaldi, "one", {(A,): 1}), replace(kaldi, log=io.StringIO())
+    assert chosen_paths(kaldi, [[made]], [(1, 0), (2, 0)], mbr) == [{"u": [A]}] * 2
+    assert not kaldi.log.getvalue()
+    chosen_paths(kaldi, [[made]], PLAIN, mbr)
+    assert "$ lattice-" in kaldi.log.getvalue()
 
 
 @pytest.mark.parametrize("weight", [1, 12])

@@ -1,6 +1,7 @@
 """Reading words out of lattices: the best path, or minimum Bayes risk (MBR)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from werflow.decoding.lattices import unpacked
@@ -41,7 +42,7 @@ def best_paths(kaldi: Kaldi, parts: Sequence[str | Path], grid: Sequence[Weights
 
     def search(point: Weights) -> Paths:
         scale, source = f"--acoustic-scale={1 / point[0]}", penalised[point[1]]
-        return _paths(kaldi.run(["lattice-best-path", "--verbose=-1", scale, source, "ark,t:-"]))
+        return _paths(kaldi.run(["lattice-best-path", scale, source, "ark,t:-"]))
 
     return kaldi.map(search, grid)
 
@@ -60,7 +61,7 @@ def mbr_paths(
             kaldi.run(
                 [*gather, "ark:-"],
                 ["lattice-prune", f"--beam={MBR_BEAM}", "ark:-", "ark:-"],
-                ["lattice-mbr-decode", "--verbose=-1", "ark:-", "ark,t:-"],
+                ["lattice-mbr-decode", "ark:-", "ark,t:-"],
             )
         )
 
@@ -71,6 +72,8 @@ def chosen_paths(
     kaldi: Kaldi, systems: Sequence[Sequence[Path]], grid: Sequence[Weights], mbr: bool
 ) -> list[Paths]:
     """Takes each system's lattices by chunk. Several systems are always combined by MBR."""
+    if len(grid) > 1:  # Kaldi would log a line for each utterance at each point
+        kaldi = replace(kaldi, log=None)
     if mbr or len(systems) > 1:
         return mbr_paths(kaldi, systems, grid)
     return best_paths(kaldi, systems[0], grid)

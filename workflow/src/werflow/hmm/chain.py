@@ -75,7 +75,7 @@ def linear_lattices(kaldi: Kaldi, alignments: Mapping[str, Vector], target: Path
 
 def _best_alignments(lattices: Path) -> Command:
     scale = f"--acoustic-scale={ACOUSTIC_SCALE}"
-    return ["lattice-best-path", "--verbose=-1", scale, f"ark:{lattices}", "ark:/dev/null", "ark:-"]
+    return ["lattice-best-path", scale, f"ark:{lattices}", "ark:/dev/null", "ark:-"]
 
 
 def _rows(path: Path, rows: Iterable[Sequence[object]]) -> Path:

@@ -125,6 +125,6 @@ def save(model: BackoffModel, target: Path) -> None:
     """A gzipped ARPA file. With no name or time in its header, equal models have equal bytes."""
     with (
         open(target, "wb") as stream,
-        io.TextIOWrapper(gzip.GzipFile("", "wb", 1, stream, mtime=0), "utf-8") as text,
+        io.TextIOWrapper(gzip.GzipFile("", "wb", 4, stream, mtime=0), "utf-8") as text,
     ):
         text.writelines(model.arpa())
