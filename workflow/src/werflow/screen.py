@@ -69,6 +69,10 @@ def clock(seconds: float) -> str:
     )
 
 
+def progress_line(name: str, done: int, total: int, seconds: float) -> str:
+    return f"{name}: {done / total:.0%}, {clock(seconds / done * (total - done))} left"
+
+
 class Countdown:
     """The status of work that may be long, with the time left at its pace so far."""
 
@@ -82,8 +86,7 @@ class Countdown:
     def __call__(self, done: int, total: int) -> None:
         heard = os.isatty(screen.descriptor) or self.seconds >= QUIET
         if heard and 0 < done <= total and screen.due():
-            left = self.seconds / done * (total - done)
-            screen.status(f"{self.name}: {done / total:.0%}, {clock(left)} left")
+            screen.status(progress_line(self.name, done, total, self.seconds))
 
 
 def with_progress(

@@ -39,6 +39,7 @@ from werflow.engine.run import Run, debugged
 from werflow.engine.schedule import Rule, Schedule
 from werflow.engine.session import cold_command
 from werflow.engine.slurm import Cluster
+from werflow.engine.stages import StageProgress
 from werflow.engine.step import Result, Step
 from werflow.engine.tasks import Task
 from werflow.errors import WerflowError, lack_of_room
@@ -369,6 +370,8 @@ class Planned(Bridge):
             self._run.start(schedule, list(steps), submitted, keep, self._debugged)
             if self._on_cluster:
                 self._open_to_nodes()
+        if not self._on_cluster:  # there, Snakemake's own count of jobs is shown
+            logger.addFilter(StageProgress({job.jobid: step.rule for step, job in steps.items()}))
         if not workflow.output_settings.verbose and not workflow.output_settings.printshellcmds:
             labels = {schedule.log(step): self._plan.label(step) for step in submitted}
             for handler in logger.handlers:  # Snakemake's log file keeps every message

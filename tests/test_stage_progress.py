@@ -1,0 +1,38 @@
+"""The time left in a stage of many jobs."""
+
+import logging
+
+from werflow.engine.stages import StageProgress
+
+
+def run(rules, *events):
+    progress = StageProgress(dict(enumerate(rules)))
+    for second, fields in events:
+        assert progress.filter(logging.makeLogRecord({"created": second, **fields}))
+
+
+def in_turn(*seconds):
+    now = 1000
+    for job, taken in enumerate(seconds):
+        yield now, {"jobs": [job]}
+        yield (now := now + taken), {"job_id": job}
+
+
+def test_short_jobs_add_up_to_a_line_every_half_minute(capfd):
+    run(["features"] * 8, *in_turn(*[10] * 8))
+    assert capfd.readouterr().err == "features: 38%, 0:50 left\nfeatures: 75%, 0:20 left\n"
+
+
+def test_the_time_of_another_stage_is_not_counted(capfd):
+    run(["align", "train_tri", "align", "align"], *in_turn(20, 600, 20, 20))
+    assert capfd.readouterr().err == "align: 67%, 0:20 left\n"
+
+
+def test_jobs_side_by_side_share_their_time(capfd):
+    run(["align"] * 4, (0, {"jobs": [0, 1]}), (25, {"job_id": 0}), (40, {"job_id": 1}))
+    assert capfd.readouterr().err == "align: 50%, 0:40 left\n"
+
+
+def test_training_and_quick_stages_say_nothing(capfd):
+    run(["train_chunk"] * 3 + ["score"] * 3, *in_turn(60, 60, 60, 5, 5, 5))
+    assert not capfd.readouterr().err
