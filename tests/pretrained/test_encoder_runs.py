@@ -12,6 +12,7 @@ from support import SNAKEMAKE, Project, read_table
 from tiny_models import save_encoder, save_lm, save_recogniser
 from werflow.config.load import load
 from werflow.data import tensors
+from werflow.files import read_json
 from werflow.pretrained import hub
 from werflow.remote.localise import localise
 
@@ -210,7 +211,9 @@ class TestFinished:
         expected = read_table(finished / "results/default/decode/test/hyp.txt")
         assert {each.id: each.text for each in heard} == expected
         ends = [t.words[-1].end / soundfile.info(f"audio/{t.id}.flac").duration for t in heard]
-        assert 0.75 < max(ends) <= 1.02
+        # An untrained model's words end anywhere, but at 10 ms a frame never after the middle.
+        assert 0.52 < max(ends) <= 1.02
+        assert read_json("results/default/export/settings.json")["frame_shift"] == 0.02
 
     def test_the_baseline_has_its_rows_in_the_transcripts_case(self, finished):
         assert finished.result("default.baseline/test")["words"] == finished.result()["words"]

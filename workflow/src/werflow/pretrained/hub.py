@@ -116,10 +116,11 @@ def _asking_hub() -> Iterator[None]:
 
 def _download(name: str, patterns: list[str]) -> Path:
     """File by file: `snapshot_download` passes over failures, and some mirrors refuse it."""
-    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub import HfApi, hf_hub_download
 
     with _asking_hub():
-        listed = [each.rfilename for each in model_info(name, timeout=PATIENCE).siblings or ()]
+        found = HfApi().model_info(name, timeout=PATIENCE)
+    listed = [each.rfilename for each in found.siblings or ()]
     if CONFIG not in listed:
         raise _incomplete(CONFIG)
     wanted = [f for f in listed if "/" not in f and any(fnmatch(f, each) for each in patterns)]
