@@ -31,6 +31,13 @@ def nfc(text: str) -> str:
 
 
 @contextmanager
+def gzipping(path: Path, level: int) -> Iterator[gzip.GzipFile]:
+    """With no name and no time in its header, equal contents give equal bytes."""
+    with open(path, "wb") as stream, gzip.GzipFile("", "wb", level, stream, mtime=0) as packed:
+        yield packed
+
+
+@contextmanager
 def reading(path: str | Path) -> Iterator[IO[bytes]]:
     """Open a file, gzipped or not. What goes wrong while it is read becomes a user's error."""
     try:

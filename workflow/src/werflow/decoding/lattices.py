@@ -1,12 +1,11 @@
 """Lattices on disk. They are gzipped, to a sixth, as most of their bytes are alignments."""
 
-import gzip
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from werflow.files import reading
+from werflow.files import gzipping, reading
 from werflow.kaldi.programs import Kaldi
 
 
@@ -14,12 +13,7 @@ from werflow.kaldi.programs import Kaldi
 def packing(kaldi: Kaldi, target: Path) -> Iterator[Path]:
     """A file for Kaldi to write, which is then gzipped into `target`."""
     yield (made := kaldi.folder() / "made.lat")
-    # With no name and no time in its header, the same lattices give the same bytes.
-    with (
-        open(made, "rb") as source,
-        open(target, "wb") as stream,
-        gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed,
-    ):
+    with open(made, "rb") as source, gzipping(target, 3) as packed:
         shutil.copyfileobj(source, packed)
 
 

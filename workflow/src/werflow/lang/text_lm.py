@@ -1,6 +1,5 @@
 """An n-gram of the user's text, interpolated with one of the training transcripts."""
 
-import gzip
 import io
 from array import array
 from collections import Counter
@@ -16,7 +15,7 @@ from werflow.corpus.case import lower, upper
 from werflow.corpus.lexicon import RESERVED_WORDS, is_marker
 from werflow.corpus.utterance import split_words
 from werflow.errors import WerflowError
-from werflow.files import read_lines
+from werflow.files import gzipping, read_lines
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
 from werflow.lang.ngram import count_ngrams, kneser_ney
 
@@ -122,9 +121,6 @@ def interpolate(
 
 
 def save(model: BackoffModel, target: Path) -> None:
-    """A gzipped ARPA file. With no name or time in its header, equal models have equal bytes."""
-    with (
-        open(target, "wb") as stream,
-        io.TextIOWrapper(gzip.GzipFile("", "wb", 4, stream, mtime=0), "utf-8") as text,
-    ):
+    """A gzipped ARPA file."""
+    with gzipping(target, 4) as packed, io.TextIOWrapper(packed, "utf-8") as text:
         text.writelines(model.arpa())
