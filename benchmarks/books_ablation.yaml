@@ -1,4 +1,4 @@
-# One change at a time to `chain`, for a GPU. docs/sequence.md has the table.
+# One change at a time to `chain`, for a GPU. Give it after a config that names the data.
 model: chain
 train: {cuda_graphs: true, threads: 2}
 experiments:
