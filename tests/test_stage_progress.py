@@ -8,7 +8,9 @@ from werflow.engine.stages import StageProgress
 def run(rules, *events):
     progress = StageProgress(dict(enumerate(rules)))
     for second, fields in events:
-        assert progress.filter(logging.makeLogRecord({"created": second, **fields}))
+        assert progress.filter(
+            logging.makeLogRecord({"created": second, "levelno": logging.INFO, **fields})
+        )
 
 
 def in_turn(*seconds):
@@ -33,6 +35,13 @@ def test_jobs_side_by_side_share_their_time(capfd):
     assert capfd.readouterr().err == "align: 50%, 0:40 left\n"
 
 
-def test_training_and_quick_stages_say_nothing(capfd):
-    run(["train_chunk"] * 3 + ["score"] * 3, *in_turn(60, 60, 60, 5, 5, 5))
+def test_the_clock_stops_when_a_job_fails(capfd):
+    failure = {"jobid": 0, "levelno": logging.ERROR}
+    retry = (600, {"jobs": [0]}), (630, {"job_id": 0})
+    run(["align"] * 2, (0, {"jobs": [0]}), (10, failure), *retry)
+    assert capfd.readouterr().err == "align: 50%, 0:40 left\n"
+
+
+def test_quick_stages_and_jobs_that_are_not_followed_say_nothing(capfd):
+    run(["score"] * 3, *in_turn(5, 5, 5, 60, 60, 60))
     assert not capfd.readouterr().err

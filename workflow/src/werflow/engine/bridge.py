@@ -371,7 +371,8 @@ class Planned(Bridge):
             if self._on_cluster:
                 self._open_to_nodes()
         if not self._on_cluster:  # there, Snakemake's own count of jobs is shown
-            logger.addFilter(StageProgress({job.jobid: step.rule for step, job in steps.items()}))
+            silent = {job.jobid: step.rule for step, job in steps.items() if not step.counts_down}
+            logger.addFilter(StageProgress(silent))
         if not workflow.output_settings.verbose and not workflow.output_settings.printshellcmds:
             labels = {schedule.log(step): self._plan.label(step) for step in submitted}
             for handler in logger.handlers:  # Snakemake's log file keeps every message

@@ -3,18 +3,16 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from werflow.screen import QUIET, progress_line, screen
-
-_TRAINING = ("train_chunk", "validate")  # training counts down by itself
 
 
 @dataclass
 class _Stage:
     jobs: int
     done: int = 0
-    running: int = 0
+    running: set[int] = field(default_factory=set)
     seconds: float = 0
     """While any of its jobs ran, since other stages may come between them."""
     shown_at: float = 0
@@ -24,8 +22,8 @@ class StageProgress:
     """A logging filter that passes everything, and follows Snakemake's jobs as they go by."""
 
     def __init__(self, rules: Mapping[int, str]) -> None:
-        """`rules` has the rule of each job that will run, by the job's id."""
-        self._rules = {job: rule for job, rule in rules.items() if rule not in _TRAINING}
+        """`rules` has the rule of each job to follow, by the job's id."""
+        self._rules = rules
         self._stages = {rule: _Stage(n) for rule, n in Counter(self._rules.values()).items()}
         self._now = 0.0
 
@@ -37,7 +35,7 @@ class StageProgress:
 
     def _finish(self, rule: str) -> None:
         stage = self._stages[rule]
-        stage.running, stage.done = stage.running - 1, stage.done + 1
+        stage.done += 1
         if stage.done < stage.jobs and stage.seconds - stage.shown_at >= QUIET:
             stage.shown_at = stage.seconds
             screen.say(progress_line(rule, stage.done, stage.jobs, stage.seconds))
@@ -46,7 +44,11 @@ class StageProgress:
         self._advance(record.created)
         for job in getattr(record, "jobs", ()):
             if job in self._rules:
-                self._stages[self._rules[job]].running += 1
-        if rule := self._rules.get(getattr(record, "job_id", -1)):
-            self._finish(rule)
+                self._stages[self._rules[job]].running.add(job)
+        finished = getattr(record, "job_id", -1)
+        failed = getattr(record, "jobid", -1) if record.levelno >= logging.ERROR else -1
+        for job in self._rules.keys() & {finished, failed}:
+            self._stages[self._rules[job]].running.discard(job)
+        if finished in self._rules:
+            self._finish(self._rules[finished])
         return True

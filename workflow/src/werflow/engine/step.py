@@ -99,6 +99,8 @@ class Step(Value):
     """
 
     rule: ClassVar[str]
+    counts_down: ClassVar[bool] = False
+    """Whether its jobs say how long their whole stage has left."""
 
     at: Unkeyed[Mapping[str, str | int]] = {}
     """Its rule's wildcards, other than `key`."""

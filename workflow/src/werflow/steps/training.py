@@ -71,6 +71,8 @@ class InitModel(Step):
 
 
 class TrainChunk(Step):
+    counts_down = True
+
     checkpoint: File
     history: File | None
     statistics: File
@@ -121,6 +123,8 @@ class KeepCheckpoint(Step):
 
 
 class Validate(NetworkStep):
+    counts_down = True
+
     checkpoint: File
     history: File | None
     dev: dict[str, list[Table]]
