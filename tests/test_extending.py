@@ -54,3 +54,22 @@ def test_a_users_snakefile_loads_ours_as_a_module(project):
     text.write_text(re.sub(r" .*", " one", text.read_text(), count=1))
     assert "train_mono" not in run("phones.txt")
     assert counts() != before
+
+
+WAITING_JOBS = """
+import threading
+
+rule timers:
+    input: "results/wer.txt"
+    output: "timers/{job}"
+    params: lambda wildcards: sum(isinstance(t, threading.Timer) for t in threading.enumerate())
+    shell: "echo {params} > {output}"
+"""
+
+
+def test_the_scheduler_does_not_wake_more_often_as_jobs_end(project):
+    (ours,) = python_blocks("results.md", "In your own Snakefile")
+    (project / "Snakefile").write_text(ours + WAITING_JOBS)
+    targets = [f"timers/{job}" for job in range(30)]
+    project.command([sys.executable, "-m", "snakemake", "-c1", *targets])
+    assert max(int((project / name).read_text()) for name in targets) in (1, 2)

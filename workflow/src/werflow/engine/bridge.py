@@ -8,6 +8,7 @@ import logging.handlers
 import os
 import shlex
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -77,6 +78,22 @@ def _signed(function: Any) -> Any:
     """Snakemake asks for a function's signature several times a job: a tenth of a dry run."""
     function.__signature__ = inspect.signature(function)
     return function
+
+
+def _keep_one_timer(scheduler: Any) -> None:
+    """Snakemake sets a timer whenever it wakes to jobs that wait, and each timer wakes it.
+
+    So every job that ends would add a wake-up a second, and a few hundred would take half a core.
+    """
+    set_timer, due = getattr(scheduler, "_schedule_reevalutation", None), 0.0
+
+    def unless_set(delay: float) -> None:
+        nonlocal due
+        if set_timer and (now := time.monotonic()) >= due:
+            due = now + delay
+            set_timer(delay)
+
+    scheduler._schedule_reevalutation = unless_set
 
 
 class Bridge(ABC):
@@ -365,6 +382,7 @@ class Planned(Bridge):
             if self._on_cluster and not job.is_local
         }
         self._warn_of_idle_gpus(submitted)
+        _keep_one_timer(workflow.scheduler)
         with _for_the_user():
             keep = workflow.storage_settings.notemp
             self._run.start(schedule, list(steps), submitted, keep, self._debugged)
