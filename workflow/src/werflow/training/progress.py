@@ -41,7 +41,9 @@ class Progress:
             seconds = time.monotonic() - started
             first[:] = first or [(seconds, share)]
             loading, early = first[0]
-            if share - early >= 0.05 and screen.due():
+            # The pace is multiplied by all later chunks, and a few batches misjudge it twofold.
+            settled = share - early >= 0.3 or (share > early and seconds - loading >= 5)
+            if settled and screen.due():
                 pace = (seconds - loading) / (share - early)
                 left = pace * (1 - share) + later * (loading + pace * (1 - early))
                 screen.status(f"{where} ({share:.0%}), loss {loss:.3f}, {clock(left)} left")
