@@ -7,12 +7,16 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 import werflow
 from support import read_table, write_table
 from werflow.data import tensors
+from werflow.data.statistics import COUNT_FLOOR
 from werflow.engine.step import in_order
 from werflow.kaldi.transitions import read_transitions
+from werflow.training.acoustic import Acoustic
+from werflow.training.inference import scores
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sequence")]
 
@@ -64,6 +68,18 @@ def test_ctc_needs_no_gmm(project):
     rules = {step.rule for step in in_order(project.steps("wer"))}
     assert {"ctc_labels", "score"} <= rules
     assert not rules & {"train_mono", "align", "graph"}
+
+
+def test_ctc_posteriors_are_divided_by_the_labels_shares_of_the_training_frames(run):
+    acoustic = Acoustic.load(run / "results/ctc/model.safetensors", torch.device("cpu"))
+    counts = acoustic.statistics["counts.pdf"] - COUNT_FLOOR
+    audio = read_table(run / "data/train/wav.scp")
+    seconds = sum(soundfile.info(run / audio[key]).duration for key in audio.keys() - {run.crowded})
+    assert counts.sum() == pytest.approx(seconds / 0.03, rel=0.02)
+    assert 5 < counts[1:].sum() / seconds < 15  # phones a second
+    (found,) = scores(acoustic, np.zeros(30, acoustic.row), [30], "scores")
+    priors = acoustic.log_priors("pdf").numpy()
+    assert np.exp(found / 10 + priors).sum(axis=1) == pytest.approx(1, abs=1e-4)
 
 
 def test_an_utterance_too_short_for_its_text_is_named_and_left_out(run):

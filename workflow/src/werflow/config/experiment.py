@@ -264,7 +264,9 @@ class Experiment(Section):
         name, (labels,) = cost.operation, self.label_streams.values()
         return given | {
             f"realign: {name} has no frame labels to renew. Remove it.": self.realign,
-            f"priors: {name} needs none. Remove it.": self.priors != "counts" or labels.counts,
+            f"priors: {name} takes none from posteriors or a file. Remove it.": (
+                self.priors != "counts" or labels.counts
+            ),
             f"model: {name} predicts pdfs, so give it the label `pdf`.": labels.unit != "pdf",
             "model: cost_ctc makes its own HMM and graph. Remove `graph` and `alignments`.": (
                 name == "cost_ctc" and self.from_kaldi

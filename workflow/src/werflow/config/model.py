@@ -295,9 +295,10 @@ class ModelConfig(Section):
             raise ValueError(
                 f"{cost.place}: this allows no other label stream, as '{min(others)}'."
             )
-        for name in (name for name, output in self.outputs.items() if output.priors):
+        divided = [name for name, output in self.outputs.items() if output.priors]
+        if divided and self.objective == "lfmmi":
             raise ValueError(
-                f"outputs: {cost.operation} needs no priors. Give '{name}' `priors: null`."
+                f"outputs: {cost.operation} needs no priors. Give '{divided[0]}' `priors: null`."
             )
 
     def _check_output_rates(self) -> None:

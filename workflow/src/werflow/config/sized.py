@@ -80,6 +80,7 @@ class _Objective(NamedTuple):
 
     heads: Tree
     costs: list[str]
+    priors: str | None = None
 
 
 _LFMMI = _Objective(
@@ -100,6 +101,7 @@ _LFMMI = _Objective(
 _CTC = _Objective(
     {"output": {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"}},
     ["loss_final = cost_ctc(scores, pdf)"],
+    priors="pdf",  # or else the blank outweighs the LM's words, and they are deleted
 )
 
 
@@ -119,7 +121,8 @@ def _model(front: Tree, size: Size, objective: _Objective, body: str = "encoder"
         *objective.costs,
         "err_final = cost_err(scores, pdf)",
     ]
-    networks, outputs = front["networks"] | middle | objective.heads, {"scores": {"priors": None}}
+    networks = front["networks"] | middle | objective.heads
+    outputs = {"scores": {"priors": objective.priors}}
     return front | {"networks": networks, "graph": graph, "outputs": outputs}
 
 

@@ -12,6 +12,9 @@ from werflow.config.model import Objective
 from werflow.data import tensors
 from werflow.kaldi.chain import ARC, frames_of
 
+BLANK = 0
+"""CTC's label for no phone."""
+
 Target = NDArray[Any]
 TYPES: dict[Objective, np.dtype[Any]] = {"lfmmi": ARC, "ctc": np.dtype("<i4")}
 
@@ -19,6 +22,17 @@ TYPES: dict[Objective, np.dtype[Any]] = {"lfmmi": ARC, "ctc": np.dtype("<i4")}
 def part_of(target: Target, first: int, frames: int) -> Target:
     """The target of a run of output frames. CTC's labels have no times, and are never cut."""
     return frames_of(target, first, frames) if target.dtype == ARC else target
+
+
+def ctc_counts(labels: Target, outputs: int, classes: int) -> NDArray[np.int64]:
+    """How often each label is said in so many output frames. All the others are blanks.
+
+    >>> ctc_counts(np.array([2, 1, 2]), outputs=10, classes=4).tolist()
+    [7, 1, 2, 0]
+    """
+    counts = np.bincount(labels, minlength=classes)
+    counts[BLANK] = outputs - len(labels)
+    return counts
 
 
 def split(raw: NDArray[np.uint8], sizes: NDArray[np.int64], objective: Objective) -> list[Target]:

@@ -8,14 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.data.targets import Targets
+from werflow.data.targets import BLANK, Targets
 from werflow.hmm.chain import transition_model
 from werflow.hmm.stages import GmmFiles
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Pronunciation, Transcripts
-
-BLANK = 0
 
 
 def _labels(phones: Phones) -> dict[str, int]:

@@ -53,7 +53,7 @@ def measure(acoustic: Acoustic, chunks: Sequence[StoredChunk]) -> Measures:
 def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) -> list[Matrix]:
     """An output for each utterance: for the decoder, log posteriors less log priors.
 
-    A sequence objective's scores need no priors, and are scaled to suit the same weights.
+    A sequence objective's scores are then scaled to suit the same weights.
     """
     (values,) = _evaluate(acoustic, table, lengths, [output])
     model = acoustic.model
