@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, pairwise
-from typing import IO
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -20,6 +20,8 @@ _OPTIONS = {
     "max_probe_packets": "1",  # or it searches every WAV file for a hidden S/PDIF stream
     "max_size": "8192",  # bytes in a WAV packet, and so in that search
 }
+# PyAV 18, the last for Python 3.11, fails on a tag that is not UTF-8 unless told not to.
+_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _SEEKABLE = ("pcm_", "flac", "mp3", "aac", "vorbis", "opus")  # others are decoded from the start
 _PREROLL = 2  # seconds before a span, from which a lossy decoder reaches the right state
 _OPUS_DELAY = 0.15  # seconds, at most, that count in its length but are not played
@@ -69,17 +71,17 @@ class Recording:
         """Bytes after the last packet read."""
         self._origin: float | None = None  # the time stamp of the first sample
         self._begin()
-        self.rate: int = self._stream.rate
+        self.rate: int = self._stream.codec_context.sample_rate
         self.format = self._container.format.name
 
     def _open(self, end: int) -> av.container.InputContainer:
         window = _Window(self._file.fileno(), self._start, self._end, end - self._start)
-        return av.open(window, "r", container_options=_OPTIONS, metadata_errors="ignore")
+        return av.open(window, "r", container_options=_OPTIONS, **_TAGS)
 
     def _begin(self) -> None:
         self._container = self._open(self._end)
         streams = self._container.streams.audio
-        if not streams or not streams[0].codec_context or not streams[0].rate:
+        if not streams or not streams[0].codec_context or not streams[0].codec_context.sample_rate:
             raise WerflowError("there is no audio in it that FFmpeg can decode.")
         self._stream = streams[0]
         if self._stream.codec_context.name == "flac":
@@ -204,7 +206,7 @@ class Recording:
         """
         if self.format == "wav":  # its header is believed only if the file is long enough
             stated = self._seconds_if(_ENDLESS) or 0
-            streamed = stated * (self._stream.bit_rate or 0) / 8 >= _STREAMED
+            streamed = stated * (self._stream.codec_context.bit_rate or 0) / 8 >= _STREAMED
             return 0 if streamed else stated - decoded
         seconds = self._seconds_if(self._end)
         if self.format == "ogg":  # its length is in the last whole page
