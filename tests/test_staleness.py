@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import sys
 from collections import Counter
@@ -156,14 +157,18 @@ def test_one_matrix_of_an_archive(kaldi_project):
 
 @pytest.fixture
 def edit_code(project, tmp_path):
-    """Appends to a module in a copy of the workflow, and says what that copy would run."""
+    """Edits a file in a copy of the workflow, and says what that copy would run."""
     for name in ("workflow", "profiles", "envs"):
         shutil.copytree(ROOT / name, tmp_path / "checkout" / name)
     shutil.copy(ROOT / "Snakefile", tmp_path / "checkout")
+    source = tmp_path / "checkout/workflow/src"
 
-    def edit(module, text):
-        with open(tmp_path / "checkout/workflow/src/werflow" / module, "a") as stream:
-            stream.write(text)
+    def edit(files, pattern, replacement):
+        paths = list(source.glob(files))
+        edited = [re.subn(pattern, replacement, path.read_text(), flags=re.M) for path in paths]
+        assert any(count for _, count in edited)
+        for path, (text, _) in zip(paths, edited, strict=True):
+            path.write_text(text)
 
     def pending():
         return set(project.pending("--snakefile", tmp_path / "checkout/Snakefile"))
@@ -173,14 +178,26 @@ def edit_code(project, tmp_path):
 
 def test_code_counts_for_the_steps_that_run_it(edit_code):
     edit, pending = edit_code
-    edit("steps/training.py", "\nUNUSED = 1\n")
-    edit("engine/runner.py", "\nCHANGED = 1\n")
-    edit("models/recurrent/lstm.py", "\nCHANGED = 1\n")
-    edit("training/loop.py", '\n# a comment\n"""and a docstring"""\n')
-    edit("scoring/bootstrap.py", "\nCHANGED = 1\n")
+    edit("**/*.py", r'(raise WerflowError\(\s*f?")', r"\1Sorry: ")
+    edit("werflow/training/loop.py", r"\Z", 'UNUSED = 1\n# a comment\n"""and a docstring"""\n')
+    edit("werflow/engine/runner.py", "^FULL_BELOW = ", "FULL_BELOW = 1 + ")
+    edit("werflow/monitor/*.py", r"\Z", "print(end='')\n")
+    edit("werflow/models/recurrent/lstm.py", r"\Z", "CHANGED = 1\n")
+    edit("werflow/models/*/*.cu", r"\Z", "// changed\n")
+    assert pending() == set()
+    edit("werflow/scoring/bootstrap.py", r"default_rng\(", "default_rng(1 + ")
     assert pending() == SCORING
-    edit("training/loop.py", "\nCHANGED = 1\n")
+    edit("werflow/training/loop.py", "^LOOK_EVERY = ", "LOOK_EVERY = 1 + ")
     assert pending() == TRAINING
+
+
+def test_a_kernel_counts_under_cuda_graphs(project, edit_code):
+    edit, pending = edit_code
+    project.configure(train={"cuda_graphs": True, "epochs": 1})
+    project.make("validate")
+    assert "train_chunk" not in pending()
+    edit("werflow/models/objectives/lfmmi.cu", r"\Z", "// changed\n")
+    assert "train_chunk" in pending()
 
 
 def own_network(project, width=64, gain=1):

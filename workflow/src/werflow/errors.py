@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 
 SHOWN_PER_KIND = 5
 
+Message = str
+"""Text that only a user reads. A function that returns it is in no step's key."""
+
 
 class WerflowError(Exception):
     """A failure that the user can mend. The message names the place, the cause and the cure."""

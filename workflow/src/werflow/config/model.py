@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from werflow.config.base import Section
 from werflow.config.networks import NETWORK_TYPES, AnyNetwork, CustomOptions
+from werflow.errors import Message
 
 OPERATIONS = {
     "compute": ("network", "input"),
@@ -42,7 +43,7 @@ _NAME = re.compile(r"\w[\w-]*")
 _LINE = re.compile(rf"({_NAME.pattern})\s*=\s*(\w+)\s*\(([^()]*)\)")
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str]) -> Message:
     """The closest known name, or else all of them, as a sentence.
 
     >>> did_you_mean("encodr", ["encoder", "output"])

@@ -1,106 +1,58 @@
-"""The code that a step runs: what its class uses, all that this imports, and libraries' versions.
+"""The code in a step's key: the definitions that its class reaches, and their libraries' versions.
 
-Comments, docstrings and layout count for nothing.
+A user's own networks count by whole files, since nothing is known of how they are written.
 """
 
 import ast
 import os
 import site
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from werflow.engine import definitions, wording
+from werflow.engine.definitions import ON_IMPORT, Definition
 from werflow.engine.digests import Facts, digest_bytes, digest_file, digest_value, stamp
 from werflow.engine.inputs import Manifest
-from werflow.engine.layout import SOURCE
-from werflow.errors import WerflowError
+from werflow.engine.layout import PACKAGES, SOURCE
 from werflow.files import cache_folder
 
 PACKAGE = SOURCE / "werflow"
-
-# These carry a job's settings, messages and files about, and never alter a result.
-_INERT = (
-    "__init__.py",
-    "engine/",
-    "errors.py",
-    "redact.py",
-    "screen.py",
-    "machine.py",
-    "kaldi/install.py",
-    "training/progress.py",
+# These modules carry a job's settings, messages and files about, and never alter a result.
+INERT = (
+    "werflow.__version__.",
+    "werflow.engine.",
+    "werflow.monitor.",
+    "werflow.errors.",
+    "werflow.redact.",
+    "werflow.screen.",
+    "werflow.machine.",
+    "werflow.kaldi.install.",
+    "werflow.training.progress.",
 )
-_PLUMBING = {"werflow", "platformdirs", "psutil", "pydantic", "pydantic_core", "pynvml", "rich"}
+_PLUMBING = {*PACKAGES, "platformdirs", "psutil", "pydantic", "pydantic_core", "pynvml", "rich"}
 
 Code = Manifest[list[str]]
-"""Its parts are files and libraries, and its content is their modules' names or paths."""
+"""Its parts are definitions, files and libraries. Its content names their modules."""
 
 
 @cache
 def facts() -> Facts:
     """What is known of this installation's files, which all working folders share."""
-    name = digest_value([str(SOURCE), sys.version, digest_file(__file__)])
-    return Facts(cache_folder() / f"code/{name}.json")
-
-
-def _parse(path: Path) -> ast.Module:
-    try:
-        tree = ast.parse(path.read_bytes())
-    except SyntaxError as error:
-        raise WerflowError(f"{path}:{error.lineno}: {error.msg}.") from None
-    # A setting reaches a step with its default filled in, so its declaration does not count.
-    settings = path.is_relative_to(PACKAGE / "config")
-    for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [
-                each
-                for each in body
-                if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
-                and not (
-                    settings and isinstance(node, ast.ClassDef) and type(each) is ast.AnnAssign
-                )
-            ]
-    return tree
-
-
-def _digest(node: ast.AST) -> str:
-    return digest_bytes(ast.unparse(node).encode())
-
-
-def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
-    """Each name that is bound, and the dotted name behind it. A relative one keeps its dots."""
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from ((a.asname or a.name.partition(".")[0], a.name) for a in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = "." * node.level + (f"{node.module}." if node.module else "")
-            yield from ((alias.asname or alias.name, base + alias.name) for alias in node.names)
+    readers = [
+        digest_file(str(file)) for file in (__file__, definitions.__file__, wording.__file__)
+    ]
+    return Facts(cache_folder() / f"code/{digest_value([str(SOURCE), sys.version, readers])}.json")
 
 
 def _module(path: Path) -> tuple[str, list[str]]:
-    tree = _parse(path)
-    return _digest(tree), sorted({dotted for _, dotted in _imports(ast.walk(tree))})
-
-
-def _definitions(path: Path, module: str) -> dict[str, tuple[str, list[str]]]:
-    """Of each name that a module defines: a digest, and the dotted names that it uses."""
-    body = _parse(path).body
-    defined = {
-        name: node
-        for node in body
-        for target in getattr(node, "targets", None) or [getattr(node, "target", node)]
-        if (name := getattr(target, "name", None) or getattr(target, "id", None))
-    }
-    known = dict(_imports(body)) | {name: f"{module}.{name}" for name in defined}
-
-    def uses(node: ast.AST) -> list[str]:
-        names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-        inner = (dotted for _, dotted in _imports(ast.walk(node)))
-        return sorted({*inner, *(known[name] for name in names & known.keys())})
-
-    return {name: (_digest(node), uses(node)) for name, node in defined.items()}
+    """A user's module: its digest, and the dotted names that it imports."""
+    tree = definitions.parse(path)
+    imported = {dotted for _, dotted in definitions.imports(ast.walk(tree))}
+    return digest_bytes(ast.unparse(tree).encode()), sorted(imported)
 
 
 def files_of(name: str, package: Path, *roots: Path) -> list[Path]:
@@ -148,38 +100,50 @@ def follow(
 
 
 @cache
-def _ours(name: str, package: Path = PACKAGE) -> list[Path]:
-    files = files_of(name, package, SOURCE) if name.startswith((".", "werflow.")) else []
-    return [path for path in files if not str(path.relative_to(PACKAGE)).startswith(_INERT)]
+def _definitions(module: str) -> dict[str, Definition] | None:
+    """Those of one of werflow's modules. None if there is no such module."""
+    base = SOURCE.joinpath(*module.split("."))
+    for path in filter(Path.is_file, (base / "__init__.py", base.with_suffix(".py"))):
+        return facts().get(str(path), "definitions", lambda: definitions.definitions(path, module))  # noqa: B023
+    return None
 
 
-def of_modules(names: Iterable[str], parts: dict[str, str] | None = None) -> Code:
-    """Of werflow's modules and of libraries, by dotted name."""
-    names = sorted(names)
-    files, versions = follow((path for name in names for path in _ours(name)), _ours, facts())
-    versions |= {top: v for name in names if (v := _version(top := name.partition(".")[0]))}
-    inner = {path.relative_to(SOURCE).as_posix(): digest for path, digest in files.items()}
-    modules = [name.removesuffix(".py").removesuffix("/__init__") for name in sorted(inner)]
-    content = [*sorted(versions), *(name.replace("/", ".") for name in modules)]
-    every = (parts or {}) | inner | versions
-    return Manifest(digest_value(every), lambda: content, parts=lambda: every)
+@cache
+def _named(dotted: str) -> list[tuple[str, str]]:
+    """The module and name of each definition that a dotted name of werflow's stands for."""
+    module, *rest = dotted.split(".")
+    while rest and _definitions(f"{module}.{rest[0]}") is not None:
+        module = f"{module}.{rest.pop(0)}"
+    defined = _definitions(module) or {}
+    names = [rest[0], ON_IMPORT] if rest else [name for name in defined if defined[name][0]]
+    return [(module, name) for name in names if name in defined]
+
+
+def reached(names: Iterable[str]) -> tuple[dict[tuple[str, str], str], set[str]]:
+    """The digest of each definition that some dotted names lead to, and the libraries beyond."""
+    digests, libraries, pending = dict[tuple[str, str], str](), set[str](), list(names)
+    while pending:
+        if (top := (dotted := pending.pop()).partition(".")[0]) not in PACKAGES:
+            libraries.add(top)
+        elif not f"{dotted}.".startswith(INERT):
+            for module, name in set(_named(dotted)).difference(digests):
+                digests[module, name], uses = (_definitions(module) or {})[name]
+                pending += uses
+    return {place: digest for place, digest in digests.items() if digest}, libraries
+
+
+def of_names(names: Iterable[str]) -> Code:
+    """The code behind some of werflow's modules or definitions, by their dotted names."""
+    digests, libraries = reached(names)
+    versions = {library: version for library in libraries if (version := _version(library))}
+    parts = {".".join(place): digest for place, digest in digests.items()} | versions
+    content = [*sorted(versions), *sorted({module for module, _ in digests})]
+    return Manifest(digest_value(parts), lambda: content, parts=lambda: parts)
 
 
 @cache
 def of_step(kind: type) -> Code:
-    """Steps share modules, so there only the definitions that this one reaches count."""
-    package = kind.__module__.rpartition(".")[0] + "."
-    parts, modules, pending = {}, set(), [f"{kind.__module__}.{kind.__name__}"]
-    while pending:
-        module, _, name = (dotted := pending.pop()).rpartition(".")
-        if not module.startswith(package):
-            modules.add(dotted)
-        elif dotted not in parts:
-            path = Path(sys.modules[module].__file__ or "")
-            defined = facts().get(str(path), "definitions", lambda: _definitions(path, module))  # noqa: B023
-            parts[dotted], used = defined[name]
-            pending += used
-    return of_modules(modules, parts)
+    return of_names([f"{kind.__module__}.{kind.__name__}"])
 
 
 def loads_torch(kind: type) -> bool:

@@ -16,4 +16,5 @@ SNAPSHOT = f"{WORK}/.source"
 SUPERSEDED = f"{WORK}/.superseded"
 CACHE = Path(".snakemake/werflow")
 SOURCE = Path(__file__).parents[2]
-"""The folder that holds the `werflow` package."""
+"""The folder that holds the `PACKAGES`."""
+PACKAGES = ("werflow",)

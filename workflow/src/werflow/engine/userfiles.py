@@ -72,7 +72,7 @@ def declaring(paths: Iterable[str], scratch: Path) -> Iterator[None]:
         del os.environ[DECLARED_VARIABLE]
 
 
-def guard(cure: str) -> Listener | None:
+def guard() -> Listener | None:
     """Refuses to read a file that is not in the job's key. None outside a job."""
     if not (listed := os.environ.get(DECLARED_VARIABLE)):
         return None
@@ -84,7 +84,8 @@ def guard(cure: str) -> Listener | None:
         elif action == "read" and os.path.isfile(path) and os.path.realpath(path) not in allowed:
             raise WerflowError(
                 f"your code opened {os.path.relpath(path)}, which it did not while the run was "
-                f"planned, so a change to that file would go unnoticed. {cure}"
+                f"planned, so a change to that file would go unnoticed. List it under `files` in "
+                "that network's settings."
             )
 
     return check

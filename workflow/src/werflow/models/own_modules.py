@@ -12,8 +12,6 @@ from types import CodeType, ModuleType
 
 from werflow.engine import userfiles
 
-CURE = "List it under `files` in that network's settings."
-
 
 class _FromSource(SourceFileLoader):
     """A .pyc passes for current after an edit of the same size within the same second."""
@@ -29,7 +27,7 @@ class OwnModules:
         self._folder = folder
         self._modules: dict[str, ModuleType] = {}
         self._names: set[str] = set()
-        self._guard = userfiles.guard(CURE)
+        self._guard = userfiles.guard()
         invalidate_caches()
 
     def find_spec(

@@ -16,7 +16,7 @@ from werflow.corpus.survey import Survey
 from werflow.engine import code
 from werflow.engine.code import Code
 from werflow.engine.digests import digest_lines
-from werflow.engine.inputs import Manifest
+from werflow.engine.inputs import File, Manifest
 from werflow.engine.userfiles import INSTALLED
 from werflow.errors import WerflowError
 from werflow.pipeline.pretrained import encoder_widths
@@ -91,7 +91,7 @@ def _own_name(path: Path, roots: list[Path]) -> str:
 def network_code(corpus: Corpus) -> Code:
     model, survey = corpus.config.model, corpus.survey
     modules = {each.implementation.partition(":")[0] for each in model.networks.values()}
-    ours = code.of_modules(f"werflow.models.{module}" for module in modules)
+    ours = code.of_names(f"werflow.models.{module}" for module in modules)
     files, versions, roots = dict[Path, str](), dict[str, str](), [Path.cwd()]
     for library in model.user_libraries:
         found, used = _imported(library, survey)
@@ -102,6 +102,12 @@ def network_code(corpus: Corpus) -> Code:
     digest = digest_lines([ours.digest, *map(" ".join, sorted([*named, *versions.items()]))])
     parts = {**ours.parts(), **versions, **{os.path.relpath(p): d for p, d in files.items()}}
     return Manifest(digest, ours.read, "", parts.copy, partial(survey.stamps, [*map(str, files)]))
+
+
+def cuda_sources(corpus: Corpus) -> list[File]:
+    """The sources of the kernels that training compiles, if it is to use any."""
+    sources = sorted(code.PACKAGE.glob("models/**/*.cu"))
+    return list(map(corpus.survey.file, sources)) if corpus.config.train.cuda_graphs else []
 
 
 def own_archive(corpus: Corpus) -> tuple[dict[str, str | None], dict[str, Path]]:

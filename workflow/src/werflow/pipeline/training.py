@@ -14,7 +14,7 @@ from werflow.engine.inputs import Bulk, File
 from werflow.engine.layout import RESULTS
 from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm
-from werflow.pipeline.networks import network_code
+from werflow.pipeline.networks import cuda_sources, network_code
 from werflow.pipeline.pretrained import encoded, encoder_tops
 from werflow.steps import training as steps
 from werflow.steps.features import Alignments, MakeChunk, Statistics, Table
@@ -150,6 +150,7 @@ def _epochs(
         statistics=statistics,
         tables=tables,
         networks=networks,
+        kernels=cuda_sources(corpus),
         progress=progress,
     )
     validate = partial(

@@ -78,6 +78,8 @@ class TrainChunk(Step):
     statistics: File
     tables: Bulk
     networks: Code
+    kernels: list[File]
+    """The CUDA sources, which are compiled only under `cuda_graphs`."""
     train: Epoch
     chunk: int
     fresh: bool

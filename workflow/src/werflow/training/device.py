@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from werflow.errors import WerflowError
+from werflow.errors import Message, WerflowError
 from werflow.monitor.nvml import gpu_driver
 from werflow.screen import screen
 from werflow.training.gpus import claim
@@ -21,7 +21,7 @@ def _visible_gpus() -> dict[str, str]:
     return {str(torch.cuda.get_device_properties(n).uuid): f"cuda:{n}" for n in indexes}
 
 
-def _why_unusable() -> str | None:
+def _why_unusable() -> Message | None:
     """Why torch cannot use the GPUs that the driver shows to this job. None if it shows none."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (driver := gpu_driver()):
         return None

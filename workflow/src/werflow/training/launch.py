@@ -17,7 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from werflow.errors import WerflowError
+from werflow.errors import Message, WerflowError
 from werflow.training.ddp import FAILED, PROGRESS, tell
 from werflow.training.progress import Report
 
@@ -54,7 +54,7 @@ def _on_nodes(program: list[str], nodes: int) -> Iterator[Command]:
     yield ["srun", *tasks, *options, *PYTHON, __name__, endpoint, str(nodes), *program], {}
 
 
-def _ending(status: int) -> str:
+def _ending(status: int) -> Message:
     if status == -signal.SIGKILL:
         return "it was killed, perhaps for want of memory."
     return f"it ended with {f'status {status}' if status > 0 else signal.strsignal(-status)}."
