@@ -15,15 +15,15 @@ from pathlib import Path
 import numpy as np
 from common import judge, werflow
 
+from werflow.common.errors import Problems
+from werflow.common.spreadsheet import csv_text
 from werflow.corpus.datasets import read_dataset
-from werflow.corpus.utterance import Utterance
-from werflow.errors import Problems
-from werflow.spreadsheet import csv_text
+from werflow_runtime.segments import Segment
 
 KEPT = (0.3, 0.8)  # the share of its words that a transcript keeps when it is cut short
 
 
-def spoil(utterances: list[Utterance], share: float, seed: int) -> dict[str, str]:
+def spoil(utterances: list[Segment], share: float, seed: int) -> dict[str, str]:
     """Which were changed, and how."""
     draw = random.Random(seed)
     chosen = draw.sample(utterances, 4 * round(share * len(utterances) / 4))

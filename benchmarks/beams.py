@@ -16,14 +16,14 @@ from pathlib import Path
 
 from common import cpu_seconds
 
+from werflow.common.errors import Problems
+from werflow.common.files import read_json
 from werflow.config.recognition import Decode, Score
 from werflow.corpus.datasets import read_dataset
-from werflow.corpus.utterance import Reference
+from werflow.corpus.text import Reference
 from werflow.decoding.rescoring import rescore
 from werflow.decoding.scores import read_scores
 from werflow.decoding.search import decode_features, decode_scores
-from werflow.errors import Problems
-from werflow.files import read_json
 from werflow.kaldi import install
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.programs import Kaldi

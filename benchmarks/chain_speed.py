@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 from common import cpu_seconds
 
+from werflow.common import tensors
 from werflow.config.epoch import Epoch
 from werflow.config.experiment import Experiment
 from werflow.config.load import load, resolve
-from werflow.data import store, tensors
 from werflow.hmm.chain import write_supervision
 from werflow.hmm.stages import GmmFiles
 from werflow.kaldi import install
@@ -30,7 +30,7 @@ from werflow.kaldi.chain import DenominatorGraph
 from werflow.kaldi.programs import Kaldi
 from werflow.models.tdnnf import Tdnnf, TdnnfLayer
 from werflow.pipeline.build import build
-from werflow.training import loop
+from werflow.training import loop, store
 from werflow.training.acoustic import STATISTICS, Acoustic, Frames
 from werflow.training.device import computing
 from werflow.training.optimizers import Optimizers

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from werflow.features.streams import FeatureSource
-from werflow.pretrained import hub
-from werflow.pretrained.architecture import chosen_layers, family
-from werflow.pretrained.catalogue import EXTRACTOR
-from werflow.pretrained.encoder import Encoder, write_encoder
-from werflow.pretrained.waveforms import RATE, read_waveforms
+from werflow.models.pretrained import hub
+from werflow.models.pretrained.architecture import chosen_layers, family
+from werflow.models.pretrained.catalogue import EXTRACTOR
+from werflow.models.pretrained.encoder import Encoder, write_encoder
+from werflow.models.pretrained.waveforms import RATE, read_waveforms
 
 PRECISIONS = ("fp32", "bf16", "int8")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from torch import nn
 
-from werflow.gpucheck.speed import CLASSES, RACES, Race, our_speed, plain_speed
+from werflow.tools.gpucheck.speed import CLASSES, RACES, Race, our_speed, plain_speed
 from werflow.training.device import computing
 
 

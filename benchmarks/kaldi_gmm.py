@@ -16,17 +16,17 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from werflow.bench.versus.setup import KALDI_SCRIPTS, Cost
+from werflow.common.errors import Problems
+from werflow.common.files import write_text
 from werflow.corpus import audio
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datadir import write_table
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.lexicon import read_lexicon
-from werflow.errors import Problems
-from werflow.files import write_text
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.grammar import compile_lm
+from werflow.tools.bench.versus.setup import KALDI_SCRIPTS, Cost
 
 RATE = 16000
 TRAIN = """

@@ -7,8 +7,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from werflow.bench.versus.networks import LIGRU, compare
-from werflow.bench.versus.setup import Setup
+from werflow.tools.bench.versus.networks import LIGRU, compare
+from werflow.tools.bench.versus.setup import Setup
 
 SHOWN = ("dev_wer", "test_wer", "rival_dev_wer", "rival_test_wer")
 

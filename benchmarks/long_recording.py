@@ -14,14 +14,14 @@ import numpy as np
 import soundfile
 from common import werflow
 
+from werflow.common.errors import Problems
+from werflow.common.spreadsheet import csv_text
 from werflow.corpus.datasets import read_dataset
-from werflow.corpus.utterance import Utterance
-from werflow.errors import Problems
 from werflow.scoring.errors import Counts, count
-from werflow.spreadsheet import csv_text
+from werflow_runtime.segments import Segment
 
 
-def join(utterances: list[Utterance], target: Path, noise: float) -> list[float]:
+def join(utterances: list[Segment], target: Path, noise: float) -> list[float]:
     """Write the recording and its transcript, and return where each utterance starts."""
     draw, starts = np.random.default_rng(0), []
     rate = soundfile.info(utterances[0].audio).samplerate

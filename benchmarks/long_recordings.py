@@ -13,9 +13,9 @@ import numpy as np
 import soundfile
 from common import run, set_up
 
+from werflow.common.errors import Problems
+from werflow.common.files import read_json, write_text
 from werflow.corpus.datasets import read_dataset
-from werflow.errors import Problems
-from werflow.files import read_json, write_text
 
 SYSTEMS = {"joined": "gmm", "cut": "gmm.cut"}
 

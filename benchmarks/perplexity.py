@@ -16,9 +16,9 @@ from pathlib import Path
 
 from common import cpu_seconds, judge
 
+from werflow.common.errors import Problems
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.lexicon import read_lexicon
-from werflow.errors import Problems
 from werflow.kaldi.vectors import write_symbols
 from werflow.lang import perplexity, text_lm
 

@@ -6,9 +6,9 @@ import glob
 import sys
 from pathlib import Path
 
+from werflow.common.errors import WerflowError, suggest
+from werflow.common.files import replacing
 from werflow.engine import layout
-from werflow.errors import WerflowError, suggest
-from werflow.files import replacing
 from werflow.report import charts
 from werflow.report.run import Run
 

@@ -59,8 +59,8 @@ def main(folder: Path) -> None:
     asyncio.run(install_python(newest_python(), folder / "python"))
     programs = folder / "python/bin"
     run(sys.executable, "-m", "build", "--quiet", "--wheel", "--no-isolation", "-o", ".", ROOT)
-    install = ["-m", "pip", "install", "--quiet", "--no-compile", *folder.glob("*.whl")]
-    run(programs / "python", *install)
+    (wheel,) = folder.glob("*.whl")
+    run(programs / "python", "-m", "pip", "install", "--quiet", "--no-compile", wheel)
     write_corpus(folder)
     run(programs / "werflow", "run", "--cores", "2", "results/wer.txt", "exports")
     run(programs / "werflow", "transcribe", "results/default/export", "test.tsv")

@@ -5,7 +5,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.monitor import run_monitored
 
 

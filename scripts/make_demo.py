@@ -13,8 +13,8 @@ from pathlib import Path
 
 import soundfile
 
-from werflow.errors import WerflowError
-from werflow.files import read_lines, read_text, replacing, write_text
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_lines, read_text, replacing, write_text
 
 DEMO = Path("resources/demo")
 SOUNDS = "usr/share/asterisk/sounds/en_US_f_Allison"

@@ -5,8 +5,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from werflow.errors import WerflowError
-from werflow.storage import result_files, upload
+from werflow.common.errors import WerflowError
+from werflow.remote.storage import result_files, upload
 
 
 def main() -> None:

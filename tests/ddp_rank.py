@@ -8,7 +8,7 @@ import time
 import torch
 
 from toy_training import Toy
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.training.ddp import run_rank
 
 

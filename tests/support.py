@@ -13,12 +13,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+from werflow.common.errors import WerflowError
 from werflow.config.load import load
 from werflow.config.merge import merge
 from werflow.engine.digests import digest_file
 from werflow.engine.layout import RECORDS
 from werflow.engine.staleness import Staleness
-from werflow.errors import WerflowError
 from werflow.pipeline.build import build
 
 ROOT = Path(__file__).parents[1]

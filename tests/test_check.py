@@ -10,10 +10,10 @@ import pytest
 import soundfile
 
 from support import read_table, write_table
-from werflow.errors import WerflowError
+from werflow.cli.preflight import check_shapes
+from werflow.common.errors import WerflowError
 from werflow.kaldi.ark import Entry, read_matrix, write_ark
 from werflow.kaldi.vectors import format_vector, read_vectors
-from werflow.training.preflight import check_shapes
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "resources/demo"

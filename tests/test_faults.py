@@ -13,12 +13,12 @@ import psutil
 import pytest
 
 from support import SNAKEMAKE, TIMEOUT, overwrite, vouch_for
-from werflow.data import tensors
-from werflow.data.statistics import check_aligned
-from werflow.data.store import Index
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
 from werflow.engine.session import take_lock
-from werflow.errors import WerflowError
 from werflow.kaldi import install
+from werflow.training.statistics import check_aligned
+from werflow.training.store import Index
 
 CHECKPOINTS = "results/work/checkpoints"
 

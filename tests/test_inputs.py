@@ -13,10 +13,10 @@ import soundfile
 import soxr
 
 from support import read_table, write_table
+from werflow.common.errors import Problems
 from werflow.config.data import Features
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
-from werflow.errors import Problems
 from werflow.features.extractors import from_audio
 from werflow.kaldi.ark import Entry, read_matrix
 

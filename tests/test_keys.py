@@ -25,7 +25,8 @@ def step_kinds():
 
 
 def digests(tmp_path, source):
-    header = "from werflow.errors import Message, WerflowError\nfrom werflow.screen import screen\n"
+    header = "from werflow.common.errors import Message, WerflowError\n"
+    header += "from werflow.common.screen import screen\n"
     (tmp_path / "module.py").write_text(header + source)
     return definitions.definitions(tmp_path / "module.py", "werflow.module")["f"]
 

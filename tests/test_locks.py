@@ -7,14 +7,14 @@ from contextlib import chdir
 
 import pytest
 
-from werflow import locks
+from werflow.common import locks
+from werflow.common.errors import WerflowError
+from werflow.common.screen import Screen
 from werflow.engine.session import take_lock
-from werflow.errors import WerflowError
 from werflow.kaldi import install
 from werflow.remote import downloads
-from werflow.screen import Screen
-from werflow.storage.local import cache_entry
-from werflow.track import workdir
+from werflow.remote.storage.local import cache_entry
+from werflow.tools.track import workdir
 from werflow.training.gpus import claim
 
 

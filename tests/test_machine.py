@@ -1,6 +1,6 @@
 import os
 
-from werflow.machine import usable_cpus
+from werflow.common.machine import usable_cpus
 
 
 def test_a_pinned_process_has_only_its_own_cpus():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from werflow.data import tensors
+from werflow.common import tensors
 
 NET = """\
 import importlib, random

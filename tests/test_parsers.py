@@ -13,15 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from werflow.common import tensors
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import nfc, read_lines
 from werflow.config.load import load
 from werflow.config.schedule import value_at
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datadir import read_table
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.manifest import read_manifest
-from werflow.data import tensors
-from werflow.errors import Problems, WerflowError
-from werflow.files import nfc, read_lines
 from werflow.kaldi.ark import Entry, read_ark, read_matrix, write_ark
 from werflow.kaldi.fst import read_labels
 from werflow.kaldi.transitions import read_transitions

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from support import SHARED, Project, needs_shared, read_table
+from werflow.common import tensors
 from werflow.config.recognition import Decode
-from werflow.data import tensors
-from werflow.data.store import Index, gather
 from werflow.decoding.paths import best_paths
 from werflow.decoding.search import decode_scores
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.transitions import read_transitions
 from werflow.kaldi.vectors import read_counts, read_symbols, read_vectors
 from werflow.scoring.errors import Counts, count
+from werflow.training.store import Index, gather
 
 REFERENCE = SHARED / "kaldi-reference"
 EXPECTED = REFERENCE / "expected"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import read_table, write_table
-from werflow.data import tensors
+from werflow.common import tensors
 from werflow.decoding.scores import count_frames, read_scores
 from werflow.kaldi.ark import read_ark
 

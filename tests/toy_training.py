@@ -5,10 +5,10 @@ import torch
 
 from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
-from werflow.data.store import row_type
 from werflow.training import loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.optimizers import Optimizers
+from werflow.training.store import row_type
 
 LENGTHS = np.array([9, 4, 12, 7, 1])
 WIDTH, CLASSES = 3, 5

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from werflow.bench.command import PROXIES
 from werflow.cli import app
+from werflow.tools.bench.command import PROXIES
 
 
 @dataclass

@@ -11,13 +11,13 @@ from safetensors.torch import load_file
 
 from inference.conftest import export  # noqa: F401
 from support import SMALL, read_table
-from werflow.bench import catalogue
-from werflow.bench.acoustic import feeds
-from werflow.bench.loading import benchmark_class
-from werflow.bench.spec import Spec, parse_settings
-from werflow.bench.trial import Trial
+from werflow.common.errors import WerflowError
 from werflow.config.presets import PRESETS
-from werflow.errors import WerflowError
+from werflow.tools.bench import catalogue
+from werflow.tools.bench.acoustic import feeds
+from werflow.tools.bench.loading import benchmark_class
+from werflow.tools.bench.spec import Spec, parse_settings
+from werflow.tools.bench.trial import Trial
 from werflow.training import inference
 
 CHUNKS = "results/work/default/chunks"

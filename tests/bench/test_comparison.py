@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from werflow.bench import comparison
-from werflow.bench.loading import benchmark_class
-from werflow.bench.spec import Spec
-from werflow.bench.versus import Setup
+from werflow.tools.bench import comparison
+from werflow.tools.bench.loading import benchmark_class
+from werflow.tools.bench.spec import Spec
+from werflow.tools.bench.versus import Setup
 
 
 def test_a_row_gets_the_runs_corpus_threads_and_settings(trained, tmp_path, monkeypatch):

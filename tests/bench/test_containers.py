@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from bench.test_runs import COUNTING, STUCK, alive, eventually, launch
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 # As with Docker, the container is not in the client's process group, and sees only named variables.
 STAND_IN = """
@@ -86,7 +86,7 @@ def test_the_debug_shell_has_the_runs_mounts(bench, docker, here):
     assert ran.status == 0
     assert docker()[-3:] == ["--entrypoint", "bash", "werflow:1"]
     assert f"{ran.folder}:{ran.folder}:rw" in docker()
-    assert "python -u -P -m werflow.bench.worker" in ran.output
+    assert "python -u -P -m werflow.tools.bench.worker" in ran.output
     assert (here / "down").exists()
 
 

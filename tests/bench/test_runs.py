@@ -19,7 +19,7 @@ from gcp_storage_emulator.server import RequestHandler
 from gcp_storage_emulator.storage import Storage
 
 from storage.loopback import running
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 COUNTING = "--benchmark=toys.py:Counting"
 FAULTY = "--benchmark=toys.py:Faulty"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from werflow.bench import topology
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
+from werflow.tools.bench import topology
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from support import read_table, write_table
 from werflow.cli import app
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
 from werflow.config.load import FILES_VARIABLE, load
-from werflow.data import tensors
-from werflow.errors import WerflowError
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from werflow.config.cfg.convert import convert
-from werflow.config.cfg.networks import KINDS
-from werflow.config.cfg.writing import as_yaml
+from werflow.common.errors import WerflowError
 from werflow.config.load import load
-from werflow.errors import WerflowError
+from werflow.tools.cfg.convert import convert
+from werflow.tools.cfg.networks import KINDS
+from werflow.tools.cfg.writing import as_yaml
 
 STACK = "hidden_size=8 num_layers=2 dropout=0.1 bidirectional=True"
 CUDNN = f"{STACK} bias=False batch_first=False"

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from werflow.config.cfg.convert import convert
-from werflow.config.cfg.reading import Cfg, is_cfg
-from werflow.config.cfg.writing import as_yaml
+from werflow.common.errors import WerflowError
 from werflow.config.load import load, resolve
-from werflow.errors import WerflowError
+from werflow.tools.cfg.convert import convert
+from werflow.tools.cfg.reading import Cfg, is_cfg
+from werflow.tools.cfg.writing import as_yaml
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 names = st.text("abcXYZ_", min_size=1, max_size=5)

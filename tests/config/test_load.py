@@ -4,8 +4,8 @@ import runpy
 import pytest
 
 from support import ROOT
+from werflow.common.errors import WerflowError
 from werflow.config.load import load
-from werflow.errors import WerflowError
 
 SETS = "datasets:\n  train: a\n  dev: {dir: b}\n"
 

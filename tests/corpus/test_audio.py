@@ -16,8 +16,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from support import DEMO
+from werflow.common.errors import WerflowError
 from werflow.corpus import audio
-from werflow.errors import WerflowError
 
 SPEECH, RATE = soundfile.read(DEMO / "audio/allison-agent-alreadyon.flac", dtype="int16")
 SECONDS = len(SPEECH) / RATE

@@ -10,9 +10,9 @@ import soundfile
 
 from support import read_table, write_table
 from tunes import RATE, whistle
+from werflow.common.errors import WerflowError
 from werflow.corpus import audio
 from werflow.corpus.shell import Shell
-from werflow.errors import WerflowError
 from werflow.kaldi import install
 from werflow.kaldi.ark import write_ark
 from werflow.pipeline.rehearsal import rehearse

@@ -7,7 +7,7 @@ import soundfile
 
 from support import read_table, write_table
 from tunes import RATE, whistle
-from werflow.corpus.overlap import sentences_in
+from werflow.pipeline.data.overlap import sentences_in
 
 
 def set_audio(project, name, **entries):

@@ -5,9 +5,9 @@ import struct
 
 import pytest
 
+from werflow.common.errors import WerflowError
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.lexicon import read_lexicon
-from werflow.errors import WerflowError
 from werflow.scoring.tokens import read_map
 
 

@@ -11,7 +11,7 @@ import soundfile
 CAPPED = """
 import resource, sys
 from werflow.config.load import load
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.pipeline.build import build
 
 with open("/proc/self/statm") as status:

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.datasets import read_dataset
-from werflow.errors import Problems, WerflowError
 
 RATE = 16000
 PARTS = [("red", 0.0, 1.5), ("dark green", 1.5, 2.25), ("blue", 3.0, 4.0)]

@@ -9,13 +9,13 @@ from support import DEMO
 from werflow.config.data import Features
 from werflow.config.presets import PRESETS
 from werflow.corpus import chunks
-from werflow.corpus.utterance import Utterance
-from werflow.data.batching import chunk_members, frame_batches, sequence_batches
-from werflow.data.store import row_type
 from werflow.features.extractors import from_audio
 from werflow.features.transforms import finish, moments
 from werflow.kaldi.ark import read_ark
 from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.batching import chunk_members, frame_batches, sequence_batches
+from werflow.training.store import row_type
+from werflow_runtime.segments import Segment
 
 
 @pytest.mark.parametrize(("kind", "bins"), [("mfcc", 23), ("fbank", 40)])
@@ -93,7 +93,7 @@ def test_context_stays_within_the_utterance():
 
 
 def test_one_voice_with_many_utterances_still_fills_many_chunks():
-    utterances = [Utterance(f"LJ-{n:05}", "reader") for n in range(30_000)]
+    utterances = [Segment(f"LJ-{n:05}", "reader") for n in range(30_000)]
     groups = chunks.speaker_groups(utterances)
     assert len(set(groups.values())) == 16
     assert len(chunks.cut(utterances, 4, groups)) == 4

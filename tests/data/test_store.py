@@ -4,7 +4,7 @@ import resource
 
 import numpy as np
 
-from werflow.data.store import gather, row_type
+from werflow.training.store import gather, row_type
 
 
 def test_more_tables_are_gathered_than_a_process_may_open(tmp_path):

@@ -5,14 +5,14 @@ import csv
 import pytest
 from praatio import textgrid
 
+from werflow.alignment.results import AlignedChunk, Placement, write_alignments
+from werflow.common.errors import WerflowError
 from werflow.config.recognition import Decode
 from werflow.corpus.lexicon import read_lexicon
-from werflow.decoding.alignments import AlignedChunk, Segment, write_alignments
 from werflow.decoding.lattices import join_lattices
 from werflow.decoding.paths import best_paths
 from werflow.decoding.search import decode_features
 from werflow.decoding.textgrid import Interval, write_textgrid
-from werflow.errors import WerflowError
 from werflow.hmm.alignment import align_features
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import read_symbols
@@ -25,7 +25,7 @@ def aligned(kaldi, mono, changes=None, segments=None, **options):
     text = mono.transcripts.text | (changes or {})
     transcripts, made = mono.transcripts.model_copy(update={"text": text}), kaldi.scratch / "ali"
     align_features(kaldi, mono.phones, transcripts, mono.tree, mono.model, mono.features, made)
-    whole = {key: Segment(key, "one", key, 0, end, end) for key, end in mono.seconds.items()}
+    whole = {key: Placement(key, "one", key, 0, end, end) for key, end in mono.seconds.items()}
     chunks, folder = [AlignedChunk(made, transcripts, mono.features)], kaldi.scratch / "out"
     placed = (whole | (segments or {})).values()
     failed = write_alignments(kaldi, mono.phones, mono.model, chunks, placed, folder, **options)
@@ -63,8 +63,8 @@ def test_phone_times_are_kaldis_and_words_are_made_of_their_phones(kaldi, mono, 
 def test_segments_share_their_recordings_time_and_each_speaker_has_tiers(kaldi, mono):
     first, second, *_ = mono.transcripts.text
     segments = {
-        first: Segment(first, "ann", "../talk", 9, 9 + mono.seconds[first], 3600),
-        second: Segment(second, "bo", "../talk", 3540, 3540 + mono.seconds[second], 3600),
+        first: Placement(first, "ann", "../talk", 9, 9 + mono.seconds[first], 3600),
+        second: Placement(second, "bo", "../talk", 3540, 3540 + mono.seconds[second], 3600),
     }
     folder, _ = aligned(kaldi, mono, segments=segments)
     grid = tiers(folder / "..%2Ftalk.TextGrid")

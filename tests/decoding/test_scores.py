@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from support import SHARED, read_table
-from werflow import screen
+from werflow.common import screen
+from werflow.common.errors import WerflowError
 from werflow.config.recognition import Decode
 from werflow.decoding.paths import best_paths
 from werflow.decoding.scores import count_frames, read_scores, rounded, write_scores
 from werflow.decoding.search import decode_scores
-from werflow.errors import WerflowError
 from werflow.kaldi.ark import read_ark, streamed, write_ark
 from werflow.kaldi.vectors import read_symbols
 

@@ -7,16 +7,14 @@ import numpy as np
 import pytest
 import torch
 
+from werflow.common import tensors
 from werflow.config.recognition import Decode
-from werflow.data import tensors
-from werflow.data.chunks import make_sequence_chunk
-from werflow.data.store import Index, StoredChunk, gather_targets
-from werflow.data.targets import Targets
 from werflow.decoding.search import decode_scores
 from werflow.decoding.timing import WordAligner, timed_words
 from werflow.hmm import chain, ctc
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles
+from werflow.hmm.targets import Targets
 from werflow.kaldi import install
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.chain import DenominatorGraph, parse_numerators
@@ -28,6 +26,8 @@ from werflow.lang.ngram import estimate_lm
 from werflow.lang.words import Vocabulary
 from werflow.models.objectives.costs import Lfmmi
 from werflow.models.objectives.denominator import Denominators
+from werflow.training.store import Index, StoredChunk, gather_targets
+from werflow.training.stored_chunks import make_sequence_chunk
 
 pytestmark = pytest.mark.xdist_group("mono")
 

@@ -11,9 +11,10 @@ from praatio import textgrid
 from typer.testing import CliRunner
 
 from support import read_table, write_table
+from werflow.alignment import aligner
 from werflow.cli import app
-from werflow.errors import WerflowError
-from werflow.inference import aligner, pieces
+from werflow.common.errors import WerflowError
+from werflow.inference import pieces
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.gaussians import read_gaussians
 

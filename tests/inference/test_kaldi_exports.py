@@ -8,7 +8,7 @@ import pytest
 
 import werflow
 from support import read_table, write_table
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.inference.exported import open_export
 
 PIPE = "apply-cmvn --utt2spk=ark:data/{0}/utt2spk scp:data/{0}/cmvn.scp ark:- ark:-"

@@ -8,10 +8,12 @@ import pytest
 import soundfile
 
 from support import DEMO
+from werflow.alignment import anchors
 from werflow.corpus import audio
 from werflow.decoding.textgrid import Interval
-from werflow.decoding.timing import Word
-from werflow.inference import anchors, subtitles, vad, voices
+from werflow.inference import vad, voices
+from werflow_runtime import subtitles
+from werflow_runtime.segments import Word
 
 
 def speech_in(tmp_path, samples):

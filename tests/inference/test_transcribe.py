@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import werflow
 from support import read_table, write_table
 from werflow.cli import app
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.inference import pieces, transcriber
 from werflow.scoring.errors import count
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from werflow.common.errors import WerflowError
 from werflow.corpus.lexicon import Lexicon
-from werflow.errors import WerflowError
 from werflow.lang.g2p import G2p
 
 SOUNDS = {"sh": "SH", "x": "K S", "ce": "S E", "ci": "S I", "c": "K"}

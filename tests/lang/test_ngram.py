@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.lang.ngram import write_arpa
 
 

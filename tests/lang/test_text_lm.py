@@ -6,8 +6,8 @@ import random
 
 import pytest
 
+from werflow.common.errors import WerflowError
 from werflow.corpus.arpa import read_ngrams
-from werflow.errors import WerflowError
 from werflow.lang.ngram import write_arpa
 from werflow.lang.perplexity import measure
 from werflow.lang.text_lm import count_words, interpolate, read_sentences, save

@@ -2,8 +2,8 @@ import pytest
 import safetensors.torch
 import torch
 
+from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
-from werflow.errors import WerflowError
 
 LIBRARY = """\
 from torch import nn

@@ -5,8 +5,8 @@ import sys
 import pytest
 import torch
 
+from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
-from werflow.errors import WerflowError
 from werflow.models.graph import Model
 
 HEAD = {"type": "mlp", "size": "N_out_pdf", "activation": "softmax"}

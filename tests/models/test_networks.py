@@ -4,10 +4,10 @@ import pytest
 import safetensors.torch
 import torch
 
+from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
 from werflow.config.networks import NETWORK_TYPES
 from werflow.config.presets import PRESETS
-from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.models.layers import dropout
 

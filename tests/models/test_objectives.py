@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from sequences import SUBSAMPLE, model_of, random_denominator, random_numerator
 from werflow.config.model import ModelConfig
-from werflow.data.targets import Targets
+from werflow.hmm.targets import Targets
 from werflow.kaldi.chain import frames_of
 from werflow.models.graph import Model
 from werflow.models.objectives.costs import Ctc, Lfmmi

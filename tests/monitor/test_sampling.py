@@ -8,7 +8,7 @@ import time
 import pynvml
 import pytest
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.monitor import Monitor, gpu_energy, read_samples, sampler
 
 UNSUPPORTED = pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)

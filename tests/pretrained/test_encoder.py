@@ -12,19 +12,25 @@ from safetensors.torch import load_file, save_file
 
 from support import DEMO
 from tiny_models import DEPTH, KINDS, WIDTH, save_encoder, save_recogniser, transformers
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
 from werflow.config.networks import EncoderTopOptions
-from werflow.data import tensors
-from werflow.errors import WerflowError
 from werflow.features.streams import FeatureSource
 from werflow.kaldi.ark import read_ark
 from werflow.models.encoder_top import EncoderTop
-from werflow.pretrained import hub
-from werflow.pretrained.architecture import family, top_architecture
-from werflow.pretrained.catalogue import EXTRACTOR, TOKENIZER
-from werflow.pretrained.encoder import OVERHANG, Encoder, write_encoder, write_top
-from werflow.pretrained.recogniser import load_recogniser
-from werflow.pretrained.states import read_repeated, write_states
-from werflow.pretrained.waveforms import HOP, WINDOW_FRAMES, read_waveforms, whole_frames, windows
+from werflow.models.pretrained import hub
+from werflow.models.pretrained.architecture import family, top_architecture
+from werflow.models.pretrained.catalogue import EXTRACTOR, TOKENIZER
+from werflow.models.pretrained.encoder import OVERHANG, Encoder, write_encoder, write_top
+from werflow.models.pretrained.recogniser import load_recogniser
+from werflow.models.pretrained.states import read_repeated, write_states
+from werflow.models.pretrained.waveforms import (
+    HOP,
+    WINDOW_FRAMES,
+    read_waveforms,
+    whole_frames,
+    windows,
+)
 from werflow.training.acoustic import as_tensors
 
 CPU = torch.device("cpu")

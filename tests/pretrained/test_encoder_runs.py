@@ -10,10 +10,10 @@ import soundfile
 import werflow
 from support import SNAKEMAKE, Project, read_table
 from tiny_models import save_encoder, save_lm, save_recogniser
+from werflow.common import tensors
+from werflow.common.files import read_json
 from werflow.config.load import load
-from werflow.data import tensors
-from werflow.files import read_json
-from werflow.pretrained import hub
+from werflow.models.pretrained import hub
 from werflow.remote.localise import localise
 
 ENCODER_RULES = ("cut_encoder", "encode_chunk")

@@ -8,7 +8,7 @@ from werflow.config.recognition import Score
 from werflow.decoding import nbest
 from werflow.decoding.nbest import Hypothesis
 from werflow.decoding.paths import best_paths
-from werflow.pretrained.lm import CausalLm
+from werflow.models.pretrained.lm import CausalLm
 from werflow.scoring.share import choose_share
 
 LATTICES = """one-1\x20

@@ -15,9 +15,9 @@ from storage.loopback import Reply, isolate, serving, tar
 from support import read_table
 from werflow.cli import app
 from werflow.cli.init import Recipe, init
-from werflow.errors import WerflowError
-from werflow.recipes import timit
+from werflow.common.errors import WerflowError
 from werflow.scoring.tokens import Tokenizer, read_map
+from werflow.tools.recipes import timit
 
 TEST_SPEAKERS = ("faks0", "mdab0", "mstk0")  # dev, core test, and neither
 LEXICON = b"GO G OW\nYES Y EH S\n"

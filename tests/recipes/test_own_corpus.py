@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from support import Project, write_table
 from tunes import RATE, whistle
 from werflow.cli import app
+from werflow.common.errors import WerflowError
 from werflow.corpus.folders import read_transcript
-from werflow.errors import WerflowError
 
 HEADER = ["File", "Speaker", "Transcript"]
 ROWS = [

@@ -8,11 +8,11 @@ import pytest
 
 import werflow
 from support import read_table, write_table
-from werflow.data import tensors
-from werflow.data.store import Index
+from werflow.common import tensors
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.vectors import read_vectors
 from werflow.lang.ngram import write_arpa
+from werflow.training.store import Index
 
 pytestmark = pytest.mark.xdist_group("refined")
 

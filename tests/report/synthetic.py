@@ -3,10 +3,10 @@
 import random
 from pathlib import Path
 
+from werflow.common import tensors
+from werflow.common.files import write_json, write_text
 from werflow.config.presets import PRESETS
-from werflow.data import tensors
 from werflow.engine import layout
-from werflow.files import write_json, write_text
 from werflow.monitor import GpuSample, SystemSample
 from werflow.monitor.samples import append_rows
 from werflow.report.run import Run

@@ -8,12 +8,12 @@ import soundfile
 
 from report.browser import PROGRAM, Browser
 from support import write_table
-from werflow.decoding.alignments import COLUMNS
+from werflow.alignment.results import COLUMNS
+from werflow.common.spreadsheet import csv_text
 from werflow.pipeline.report import TEMPLATE
 from werflow.report import charts, clips, mistakes, page
 from werflow.report.clips import Clips, Dataset
 from werflow.report.run import Run
-from werflow.spreadsheet import csv_text
 
 MARKUP = ["<script>document.title='ran'</script>", '"><img/src=x>', "{{7*7}}", "&amp;", "=1+1"]
 

@@ -13,13 +13,14 @@ import pytest
 import soundfile
 
 from support import read_table, write_table
-from werflow.corpus import audio, sources
+from werflow.common.errors import Problems
+from werflow.corpus import audio
 from werflow.corpus.selection import Selection
-from werflow.corpus.survey import Survey
 from werflow.engine import digests
 from werflow.engine.digests import Facts
-from werflow.errors import Problems
 from werflow.kaldi.ark import write_ark
+from werflow.pipeline.data import sources
+from werflow.pipeline.data.survey import Survey
 
 KEYS = list("abcde")
 

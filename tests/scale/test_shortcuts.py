@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import write_table
+from werflow.common.errors import Problems
 from werflow.corpus.datadir import read_columns
-from werflow.corpus.utterance import single_spaced, split_words
-from werflow.errors import Problems
+from werflow.corpus.text import single_spaced, split_words
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

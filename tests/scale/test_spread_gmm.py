@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from werflow.files import read_json
+from werflow.common.files import read_json
 
 SPREAD = {"last": "sat", "one_job_hours": 0.03125, "pronunciations": True}
 STAGE = {"iterations": 5, "leaves": 130}

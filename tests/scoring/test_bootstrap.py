@@ -1,6 +1,6 @@
 import pytest
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.scoring import bootstrap
 from werflow.scoring.bootstrap import Difference, interval, paired
 from werflow.scoring.errors import Counts

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from support import write_table
 from werflow.cli import app
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 
 @pytest.fixture(autouse=True)

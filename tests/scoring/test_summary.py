@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.scoring.bootstrap import interval
 from werflow.scoring.errors import Counts, align
 from werflow.scoring.summary import alignment_text, read_alignments, summarise

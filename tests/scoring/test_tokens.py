@@ -1,6 +1,6 @@
 import pytest
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.scoring.tokens import Tokenizer, read_map
 
 

@@ -11,12 +11,12 @@ import torch
 
 import werflow
 from support import read_table, write_table
-from werflow.data import tensors
-from werflow.data.statistics import COUNT_FLOOR
+from werflow.common import tensors
 from werflow.engine.step import in_order
 from werflow.kaldi.transitions import read_transitions
 from werflow.training.acoustic import Acoustic
 from werflow.training.inference import scores
+from werflow.training.statistics import COUNT_FLOOR
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sequence")]
 

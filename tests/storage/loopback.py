@@ -102,7 +102,7 @@ def isolate(monkeypatch, tmp_path):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     waits = []
-    monkeypatch.setattr("werflow.storage.retry.sleep", waits.append)
+    monkeypatch.setattr("werflow.remote.storage.retry.sleep", waits.append)
     return waits
 
 

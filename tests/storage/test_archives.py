@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from werflow.errors import WerflowError
-from werflow.storage import unpack
+from werflow.common.errors import WerflowError
+from werflow.remote.storage import unpack
 
 AUDIO = random.Random(0).randbytes(4096)
 FILE, LINK, HARD, PIPE = tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from storage.loopback import Reply, files_holding, serving
-from werflow.errors import WerflowError
-from werflow.storage import fetch
-from werflow.storage.retry import ATTEMPTS
+from werflow.common.errors import WerflowError
+from werflow.remote.storage import fetch
+from werflow.remote.storage.retry import ATTEMPTS
 
 DATA = random.Random(0).randbytes(50_000)
 OTHER = random.Random(1).randbytes(50_000)
@@ -79,7 +79,7 @@ def test_a_wait_of_hours_is_not_sat_out(site, target, waits):
 
 
 def test_any_number_of_cuts_is_survived_while_bytes_arrive(site, target, monkeypatch):
-    monkeypatch.setattr("werflow.storage.partial.REPORT_EVERY", 0)
+    monkeypatch.setattr("werflow.remote.storage.partial.REPORT_EVERY", 0)
     site.faults, lines = [4000] * 12, []
     fetch(site.url, target, SHA, lines.append)
     assert target.read_bytes() == DATA

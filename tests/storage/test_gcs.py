@@ -22,8 +22,8 @@ from google.auth.credentials import Credentials
 from google.oauth2.reauth import refresh_grant
 
 from storage.loopback import Reply, Request, running, serving
-from werflow.errors import WerflowError
-from werflow.storage import fetch, gcs, result_files, upload
+from werflow.common.errors import WerflowError
+from werflow.remote.storage import fetch, gcs, result_files, upload
 
 URL = "gs://bucket/runs/1"
 TOKEN = b'{"access_token": "made-up", "expires_in": 3600}'

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from storage.loopback import Reply, Repository, files_holding, serving, tar
+from werflow.common.errors import WerflowError
 from werflow.config.load import load, resolve
 from werflow.engine.layout import DOWNLOADS
 from werflow.engine.staleness import Staleness
-from werflow.errors import WerflowError
 from werflow.pipeline.build import build
 from werflow.remote.localise import localise
 

@@ -1,6 +1,6 @@
 import pytest
 
-from werflow.redact import redact
+from werflow.common.redact import redact
 
 
 @pytest.mark.parametrize(

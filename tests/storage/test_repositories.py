@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from storage.loopback import Repository, files_holding, serving
-from werflow.errors import WerflowError
-from werflow.storage import checkout
+from werflow.common.errors import WerflowError
+from werflow.remote.storage import checkout
 
 
 @pytest.fixture

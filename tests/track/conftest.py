@@ -61,5 +61,5 @@ def drawn_project(tmp_path):
 @pytest.fixture
 def project(drawn_project, monkeypatch):
     """Without the chart, which takes longer to draw than a toy commit takes to run."""
-    monkeypatch.setattr("werflow.track.charts.draw_history", lambda *_: None)
+    monkeypatch.setattr("werflow.tools.track.charts.draw_history", lambda *_: None)
     return drawn_project

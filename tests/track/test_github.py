@@ -3,8 +3,8 @@ import json
 import pytest
 
 from storage.loopback import Reply, files_holding, serving
-from werflow.errors import WerflowError
-from werflow.track.github import GitHub
+from werflow.common.errors import WerflowError
+from werflow.tools.track.github import GitHub
 
 TOKEN = "not-a-real-token"
 
@@ -65,7 +65,7 @@ def test_a_refused_status_spoils_nothing_and_is_posted_next_time(project, api, w
     ],
 )
 def test_throttling_and_outages_are_waited_out(api, waits, monkeypatch, fault, least, most):
-    monkeypatch.setattr("werflow.track.github.time", lambda: 1000)
+    monkeypatch.setattr("werflow.tools.track.github.time", lambda: 1000)
     api.faults = [fault]
     GitHub.configured("", "team/asr").post("abc", "ok", "long " * 50)
     assert api.posted == [("abc", "success")]

@@ -3,7 +3,7 @@
 import pytest
 from matplotlib.image import imread
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 
 def test_docs_beam_harmful_and_broken_commits(drawn_project):

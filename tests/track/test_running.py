@@ -9,7 +9,7 @@ import psutil
 import pytest
 from matplotlib.image import imread
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.monitor import GpuSample, SystemSample
 from werflow.monitor.samples import append_rows
 
@@ -100,7 +100,7 @@ def test_a_kill_leaves_no_lock_or_process_and_the_commit_resumes(project, tmp_pa
         try:
             eventually(lambda: marker.exists() and marker.read_text())
             with monkeypatch.context() as patch:
-                patch.setattr("werflow.track.workdir.LOCK_PATIENCE", 0)
+                patch.setattr("werflow.tools.track.workdir.LOCK_PATIENCE", 0)
                 with pytest.raises(WerflowError, match="another tracker"):
                     project.track()
             eventually(lambda: next(project.workdir.glob("commits/*/log.txt")).read_text())

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from support import ROOT, TIMEOUT
-from werflow.gpucheck.command import main
 from werflow.models import layers
 from werflow.models.recurrent.ligru import LigruCell
+from werflow.tools.gpucheck.command import main
 
 LIGRU = ["--device", "cpu", "--presets", "ligru", "--parts", "gradients"]
 

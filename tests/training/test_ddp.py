@@ -13,7 +13,7 @@ import torch
 from support import ROOT, TIMEOUT
 from test_faults import running, wait_until
 from toy_training import Toy
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.training.launch import launch
 
 SIDE_OUTPUT = {

@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from toy_training import Toy
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
+from werflow.common.screen import Screen
 from werflow.models.activations import POINTWISE
 from werflow.models.packing import Packing
 from werflow.models.recurrent.ligru import LigruCell
 from werflow.models.recurrent.ligru_kernel import kernel_for
 from werflow.models.recurrent.recurrence import recur
-from werflow.screen import Screen
 from werflow.training import device, graphs
 from werflow.training.gpus import claim
 

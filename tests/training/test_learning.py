@@ -5,17 +5,17 @@ import pytest
 import torch
 
 from support import read_table
+from werflow.common import tensors
 from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Halving, Steering
 from werflow.config.load import resolve
 from werflow.config.presets import PRESETS
-from werflow.data import tensors
-from werflow.data.store import Index, gather, row_type
 from werflow.features.extractors import from_audio
 from werflow.training import inference, loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.history import History, Measures, Position
 from werflow.training.optimizers import Optimizers
+from werflow.training.store import Index, gather, row_type
 
 UTTERANCES = 60
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from cuda_on_cpu import CpuKernels
-from werflow.gpucheck.trial import Case, Trial
 from werflow.models.objectives import kernels
+from werflow.tools.gpucheck.trial import Case, Trial
 from werflow.training import loop
 from werflow.training.buckets import place
 

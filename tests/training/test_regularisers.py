@@ -7,9 +7,9 @@ import pytest
 import torch
 from torch.nn import functional
 
+from werflow.common.errors import WerflowError
 from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
-from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.training import augment, loop
 

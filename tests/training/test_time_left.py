@@ -2,7 +2,7 @@
 
 import pytest
 
-from werflow.screen import Screen
+from werflow.common.screen import Screen
 from werflow.training import progress
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from werflow.cli.compare import compare
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.scoring.summary import alignment_text
 
 SAID = {f"u{n:02}": ["one", "two", "three", "four"] for n in range(40)}

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import SMALL
+from werflow.common.errors import WerflowError
 from werflow.config.base import NAME_PATTERN
 from werflow.config.load import resolve
 from werflow.config.search import Search, expand
-from werflow.errors import WerflowError
 
 DEFAULT = {"default": {}}
 DRAWS = {

@@ -9,18 +9,18 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from support import SMALL
-from werflow.bench.versus import Setup, alignment, plain
-from werflow.bench.versus.corpus import write_experiment
-from werflow.bench.versus.networks import LIGRU, MLP, compare
-from werflow.bench.versus.overhead import against_bare_loop
-from werflow.bench.versus.pytorch_kaldi import write_cfg
-from werflow.bench.versus.system import FEATURE_WIDTH, System
-from werflow.config.cfg.convert import convert
+from werflow.common.errors import WerflowError
 from werflow.config.epoch import Epoch
 from werflow.config.load import DEFAULT_FILE, load, resolve
 from werflow.config.recognition import Decode
-from werflow.errors import WerflowError
 from werflow.models.graph import Model
+from werflow.tools.bench.versus import Setup, alignment, plain
+from werflow.tools.bench.versus.corpus import write_experiment
+from werflow.tools.bench.versus.networks import LIGRU, MLP, compare
+from werflow.tools.bench.versus.overhead import against_bare_loop
+from werflow.tools.bench.versus.pytorch_kaldi import write_cfg
+from werflow.tools.bench.versus.system import FEATURE_WIDTH, System
+from werflow.tools.cfg.convert import convert
 
 TINY = System("mlp", 1, 96, decode=Decode(acoustic_scale=0.2, **SMALL["decode"]))
 OUTPUTS = 7

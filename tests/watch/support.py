@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-from werflow.watch.tree import Tree
+from werflow.tools.watch.tree import Tree
 
 COMMAND = [
     sys.executable,

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from watch.support import append, eventually, line, open_tree, points, ramp, train
 from werflow.cli.watch import watch
-from werflow.errors import WerflowError
-from werflow.watch.tree import Tree
+from werflow.common.errors import WerflowError
+from werflow.tools.watch.tree import Tree
 
 
 def test_experiments_are_found_at_any_depth_but_not_in_scratch_folders(tmp_path):

@@ -9,8 +9,8 @@ from tensorboard.util.tensor_util import make_ndarray
 
 from watch.support import append, eventually, line, ramp, train, watcher
 from werflow.cli.watch import watch
-from werflow.errors import WerflowError
-from werflow.watch.tensorboard import STATE_FILE, TensorBoard
+from werflow.common.errors import WerflowError
+from werflow.tools.watch.tensorboard import STATE_FILE, TensorBoard
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from watch.support import append, line, open_tree, ramp, train, watcher
 from werflow.cli.watch import watch
-from werflow.watch.terminal import render
+from werflow.tools.watch.terminal import render
 
 
 def screen(root, width=80, height=None):

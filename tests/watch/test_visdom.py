@@ -7,7 +7,7 @@ import pytest
 from storage.loopback import Reply, serving
 from watch.support import append, eventually, ramp, train, watcher
 from werflow.cli.watch import watch
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 
 def test_each_point_is_drawn_once_after_killing_the_watcher_and_the_server(tmp_path, server):

@@ -9,7 +9,7 @@ _LAZY = {
     "load": "werflow.inference.model",
     "SNAKEFILE": "werflow.cli.bundle",
     "transcribe": "werflow.inference.transcriber",
-    "WerflowError": "werflow.errors",
+    "WerflowError": "werflow.common.errors",
 }
 
 

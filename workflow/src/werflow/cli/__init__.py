@@ -20,7 +20,7 @@ from werflow.cli.track import track
 from werflow.cli.transcribe import transcribe
 from werflow.cli.watch import watch
 from werflow.cli.why import why
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from werflow.cli.transcribe import exit_on_sigterm
-from werflow.machine import usable_cpus
+from werflow.common.machine import usable_cpus
 
 SHOWN = 20  # failures
 INPUTS = "Audio files or folders with .txt, .lab or TextGrid files beside them, or datasets."
@@ -25,10 +25,10 @@ def align(
     ] = None,
 ) -> None:
     """Find the times of the words and phones in transcribed speech."""
-    from werflow.inference import aligning
+    from werflow.alignment import aligning
+    from werflow.corpus.transcribed import read_transcribed
     from werflow.inference.exported import open_export
     from werflow.inference.searches import temporary_kaldi
-    from werflow.inference.transcribed import read_transcribed
 
     export, out = open_export(model), out.expanduser()
     exit_on_sigterm()

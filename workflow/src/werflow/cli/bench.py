@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 OUTPUT = Path("bench-results")
 CHOICES = {
@@ -101,13 +101,13 @@ def bench(
 
     Exits with 3 if a metric is out of its bounds, and with 1 after any other failure.
     """
-    from werflow.bench import catalogue
-    from werflow.bench import launcher as runs
-    from werflow.bench.metrics import Bounds
-    from werflow.bench.spec import Spec, parse_settings
+    from werflow.tools.bench import catalogue
+    from werflow.tools.bench import launcher as runs
+    from werflow.tools.bench.metrics import Bounds
+    from werflow.tools.bench.spec import Spec, parse_settings
 
     if upload is not None:
-        from werflow.bench.sharing import check_bucket
+        from werflow.tools.bench.sharing import check_bucket
 
         check_bucket(upload)
     if listed:
@@ -165,7 +165,7 @@ def _container(
     variables: list[str],
     shell: bool,
 ) -> Any:
-    from werflow.bench.command import Container, engine_for
+    from werflow.tools.bench.command import Container, engine_for
 
     if image:
         return Container(image, engine or engine_for(image), volumes, shm_size, variables)
@@ -175,7 +175,7 @@ def _container(
 
 
 def _table(places: list[Path], url: str | None) -> None:
-    from werflow.bench import table
+    from werflow.tools.bench import table
 
     files = table.find(places)
     typer.echo(table.table([table.read(file) for file in files]))
@@ -184,14 +184,14 @@ def _table(places: list[Path], url: str | None) -> None:
 
 
 def _upload(summaries: list[Path], url: str) -> None:
-    from werflow.bench.sharing import send
+    from werflow.tools.bench.sharing import send
 
     for summary in summaries:
         typer.echo(f"Uploaded: {send(summary, url)}")
 
 
 def _start(launch: Any, url: str | None) -> None:
-    from werflow.bench import launcher
+    from werflow.tools.bench import launcher
 
     complain = partial(typer.echo, err=True)
     # Under nohup, a hang-up stays ignored.

@@ -8,7 +8,7 @@ import typer
 from werflow.cli.planned import ConfigFiles, planned
 
 if TYPE_CHECKING:
-    from werflow.corpus.sets import Corpus
+    from werflow.pipeline.data.sets import Corpus
 
 
 def _some(count: int, noun: str) -> str:
@@ -29,8 +29,8 @@ def _summary(corpus: "Corpus", name: str) -> Iterator[str]:
 
 def check(context: typer.Context, configfile: ConfigFiles = None) -> None:
     """Report every problem in the config and the data, without training."""
+    from werflow.cli.preflight import check_shapes
     from werflow.pipeline.rehearsal import rehearse
-    from werflow.training.preflight import check_shapes
 
     plan = planned(context, configfile, fetch=True)
     problems = next(iter(plan.corpora.values())).survey.problems

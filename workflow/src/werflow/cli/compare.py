@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from werflow.errors import WerflowError, suggest
+from werflow.common.errors import WerflowError, suggest
 
 HELP = "NAME or NAME/SET as in wer.txt, or a folder such as ../old/results/NAME/decode/SET."
 
@@ -32,7 +32,7 @@ def _scored(given: str) -> dict[str, Path]:
 
 def _read(folder: Path) -> tuple[str, dict[str, Any]]:
     """The unit, and each utterance's reference and hypothesis."""
-    from werflow.files import read_json
+    from werflow.common.files import read_json
     from werflow.scoring.summary import read_alignments
 
     score, alignment = folder / "score.json", folder / "alignment.txt"

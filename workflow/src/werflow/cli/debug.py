@@ -7,7 +7,7 @@ from itertools import takewhile
 import typer
 
 from werflow.cli.run import run
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 
 def debug(context: typer.Context) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 
 def _say(notes: Iterable[str]) -> None:
@@ -23,7 +23,7 @@ def split_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def yaml_files(files: Sequence[Path], overrides: Sequence[str]) -> list[Path]:
     """`files`, with a translation in place of a cfg."""
-    from werflow.config.cfg.reading import is_cfg
+    from werflow.tools.cfg.reading import is_cfg
 
     cfgs = [file for file in files if is_cfg(file)]
     if len(cfgs) > 1:
@@ -32,8 +32,8 @@ def yaml_files(files: Sequence[Path], overrides: Sequence[str]) -> list[Path]:
         if overrides:
             raise WerflowError(f"{overrides[0]} changes a cfg. Name one with --configfile.")
         return list(files)
-    from werflow.config.cfg.convert import convert
-    from werflow.config.cfg.staging import stage
+    from werflow.tools.cfg.convert import convert
+    from werflow.tools.cfg.staging import stage
 
     staged, notes = stage(convert(cfgs[0], overrides))
     _say(notes)
@@ -44,8 +44,8 @@ def import_cfg(
     arguments: Annotated[list[str], typer.Argument(metavar="CFG [--SECTION,FIELD=VALUE]...")],
 ) -> None:
     """Print a pytorch-kaldi cfg as a werflow config. Needs none of the data."""
-    from werflow.config.cfg.convert import convert
-    from werflow.config.cfg.writing import as_yaml
+    from werflow.tools.cfg.convert import convert
+    from werflow.tools.cfg.writing import as_yaml
 
     overrides, files = split_overrides(arguments)
     if len(files) != 1:

@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 
 from werflow.cli.bundle import ROOT
-from werflow.errors import WerflowError
-from werflow.files import read_text, write_text
-from werflow.redact import redact
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_text, write_text
+from werflow.common.redact import redact
 
 CONFIG, MANUAL, DEMO = "config/config.yaml", "config/README.md", "resources/demo"
 UNPACKED = "corpus"
@@ -36,7 +36,7 @@ def _is_folder(source: str) -> bool:
 def _obtain(source: str, scratch: Path) -> Path:
     """The folder that `source` is, or that its archive becomes."""
     from werflow.config.remote import Link, is_url
-    from werflow.storage import fetch, unpack
+    from werflow.remote.storage import fetch, unpack
 
     if _is_folder(source):
         return Path(source).expanduser().resolve()
@@ -67,7 +67,7 @@ def _copy_demo(scratch: Path) -> None:
 
 def _plan(recipe: Recipe | None, source: str | None) -> tuple[str, Sequence[str], Fill | None]:
     """The config's text, the other paths that will be made, and what makes them."""
-    from werflow.recipes import an4, timit
+    from werflow.tools.recipes import an4, timit
 
     if recipe is None:
         if source:
@@ -90,7 +90,7 @@ def _plan(recipe: Recipe | None, source: str | None) -> tuple[str, Sequence[str]
 
 def _plan_own(corpus: Path, language: str | None, folder: Path) -> tuple[str, Sequence[str], None]:
     from werflow.config.data import language_code
-    from werflow.recipes.own import propose
+    from werflow.tools.recipes.own import propose
 
     try:
         code = language and language_code(language)

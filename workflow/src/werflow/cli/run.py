@@ -13,7 +13,7 @@ import typer
 
 from werflow.cli.bundle import ROOT
 from werflow.cli.import_cfg import split_overrides, yaml_files
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 # On a cluster, this machine's cores would be the limit of every job.
 _GIVES_CORES = re.compile(r"--(cores|jobs|profile)(=.*)?|-[a-zA-Z]*[cj](\d*|all)")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from werflow.errors import Problems, WerflowError
+from werflow.common.errors import Problems, WerflowError
 
 if TYPE_CHECKING:
     from werflow.corpus.normalise import Spelling

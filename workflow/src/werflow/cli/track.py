@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from werflow.errors import WerflowError
-from werflow.machine import usable_cpus
+from werflow.common.errors import WerflowError
+from werflow.common.machine import usable_cpus
 
 
 def track(
@@ -53,8 +53,8 @@ def track(
 
     Exits with 3 after a regression, and otherwise with 4 after a commit that failed.
     """
-    from werflow.track import tracker
-    from werflow.track.options import Options, parse_links
+    from werflow.tools.track import tracker
+    from werflow.tools.track.options import Options, parse_links
 
     shas = (sha or "").replace(",", " ").split()
     if sha is not None and not shas:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from werflow.errors import WerflowError, suggest
+from werflow.common.errors import WerflowError, suggest
 
 if TYPE_CHECKING:
-    from werflow.inference.transcript import Transcript
+    from werflow_runtime.transcript import Transcript
 
 FORMATS = ("text", "ctm", "srt", "vtt", "json", "textgrid")
 
@@ -23,7 +23,7 @@ def exit_on_sigterm() -> None:
 
 
 def _chosen(given: list[str], audio: list[Path], out: Path | None) -> list[str]:
-    from werflow.inference.inputs import is_manifest
+    from werflow.corpus.inputs import is_manifest
 
     formats = list(dict.fromkeys(name.lower() for each in given for name in each.split(",")))
     for name in (each for each in formats if each not in FORMATS):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 
 def watch(
@@ -24,8 +24,8 @@ def watch(
     once: Annotated[bool, Option("--once", help="Show what there is now, and exit.")] = False,
 ) -> None:
     """Follow the training curves under a folder: in the terminal, TensorBoard or Visdom."""
-    from werflow.watch import follow
-    from werflow.watch.tree import Tree
+    from werflow.tools.watch import follow
+    from werflow.tools.watch.tree import Tree
 
     if not 0 < interval <= 86400:
         raise WerflowError(f"--interval must be above 0 and at most 86400 seconds, not {interval}.")
@@ -34,12 +34,12 @@ def watch(
     with ExitStack() as stack:
         dashboards: list[follow.Dashboard] = []
         if visdom is not None:
-            from werflow.watch.visdom import Visdom
+            from werflow.tools.watch.visdom import Visdom
 
             environment = visdom_env or f"werflow-{tree.root.name}"
             dashboards.append(stack.enter_context(closing(Visdom(visdom, environment))))
         if tensorboard is not None:
-            from werflow.watch.tensorboard import TensorBoard
+            from werflow.tools.watch.tensorboard import TensorBoard
 
             dashboards.insert(0, stack.enter_context(closing(TensorBoard(tensorboard, root))))
         if once:

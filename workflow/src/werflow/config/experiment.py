@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from werflow.common.errors import suggest
 from werflow.config.base import Name, Section
 from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language, Split, Use
 from werflow.config.lm import GraphLm
@@ -15,7 +16,6 @@ from werflow.config.pretrained import Encoder, NeuralLm
 from werflow.config.recognition import Decode, Gmm, Lfmmi, Score
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
-from werflow.errors import suggest
 
 BUILT_IN_LABELS = {"pdf": Labels(unit="pdf"), "phone": Labels(unit="phone")}
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.base import Name
 from werflow.config.experiment import Experiment
 from werflow.config.merge import Tree, merge, with_preset
@@ -16,7 +17,6 @@ from werflow.config.remote import Remote
 from werflow.config.search import Search, expand
 from werflow.config.sized import Speech
 from werflow.config.text import Lines, read_yaml
-from werflow.errors import Problems, WerflowError, suggest
 
 DEFAULT_FILE = Path("config/config.yaml")
 FILES_VARIABLE = "WERFLOW_CONFIG"  # for files that Snakemake's own --configfile cannot parse

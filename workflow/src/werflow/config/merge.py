@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from werflow.common.errors import WerflowError, suggest
 from werflow.config.presets import PRESETS
 from werflow.config.sized import SIZED_PRESETS, Speech
-from werflow.errors import WerflowError, suggest
 
 DEFAULT_PRESET = "mlp"
 

@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from werflow.common.errors import Message
 from werflow.config.base import Section
 from werflow.config.networks import NETWORK_TYPES, AnyNetwork, CustomOptions
-from werflow.errors import Message
 
 OPERATIONS = {
     "compute": ("network", "input"),

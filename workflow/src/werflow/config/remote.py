@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, Field
 
+from werflow.common.errors import WerflowError, suggest
 from werflow.config.base import Name, Section
-from werflow.errors import WerflowError, suggest
 
 SCHEMES = ("https", "http", "gs", "file")
 

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from werflow.common.errors import WerflowError
 from werflow.config.base import Section
 from werflow.config.merge import Tree, merge
-from werflow.errors import WerflowError
 
 MAX_NAME = 80  # leaves room for the `.OUTPUT` of a second output's system
 MAX_LABEL = 24

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from werflow.errors import WerflowError
-from werflow.files import read_text
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_text
 
 MAX_DEPTH = 32
 MAX_VALUES = 1_000_000

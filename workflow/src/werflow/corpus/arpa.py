@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from werflow.errors import WerflowError
-from werflow.files import nfc, read_lines
+from werflow.common.errors import WerflowError
+from werflow.common.files import nfc, read_lines
 
 Ngram = tuple[list[str], float, float | None]
 """Words, their log10 probability, and the back-off weight if there is one."""

@@ -15,10 +15,10 @@ import av
 import numpy as np
 import soxr
 
-from werflow.corpus.recording import Recording as Recording
-from werflow.corpus.recording import Samples as Samples
-from werflow.corpus.recording import mixed
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
+from werflow_runtime.containers import Recording as Recording
+from werflow_runtime.containers import Samples as Samples
+from werflow_runtime.containers import mixed
 
 Span = Sequence[float] | None
 Flaw = Literal["", "short", "surplus", "cancels"]

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from werflow.files import nfc
+from werflow.common.files import nfc
 
 _TURKIC = frozenset({"tr", "tur", "az", "aze", "azj", "crh", "gag"})  # I and ı, İ and i are pairs
 _GREEK = frozenset({"el", "ell", "gre"})  # words in capitals have no accents

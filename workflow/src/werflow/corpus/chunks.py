@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 
-from werflow.corpus.utterance import Utterance
+from werflow_runtime.segments import Segment
 
 MINUTE = 6000  # frames
 TRAINING_CHUNK, LONG_TRAINING_CHUNK = 30 * MINUTE, 240 * MINUTE
@@ -39,7 +39,7 @@ def training_chunks(frames: int, may_grow: bool = True) -> int:
     return max(min(short, MANY_TRAINING_CHUNKS), long) if may_grow else short
 
 
-def speaker_groups(utterances: Sequence[Utterance]) -> dict[str, str]:
+def speaker_groups(utterances: Sequence[Segment]) -> dict[str, str]:
     """The unit of speaker normalisation: a speaker, or a fixed share of a very large one."""
     sizes = Counter(utterance.speaker for utterance in utterances)
     shares = {speaker: _power_of_two(size / GROUP_LIMIT) for speaker, size in sizes.items()}
@@ -50,10 +50,10 @@ def speaker_groups(utterances: Sequence[Utterance]) -> dict[str, str]:
 
 
 def cut(
-    utterances: Sequence[Utterance], count: int, groups: dict[str, str] | None
-) -> dict[int, list[Utterance]]:
+    utterances: Sequence[Segment], count: int, groups: dict[str, str] | None
+) -> dict[int, list[Segment]]:
     """Chunks by number, from 1. Groups stay together. An empty chunk is left out."""
-    chunks: dict[int, list[Utterance]] = {}
+    chunks: dict[int, list[Segment]] = {}
     for utterance in utterances:
         name = groups[utterance.id] if groups else utterance.id
         chunks.setdefault(_bucket(name, count) + 1, []).append(utterance)

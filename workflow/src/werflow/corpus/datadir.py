@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import nfc, read_lines, write_text
+from werflow.common.tables import unquoted
 from werflow.corpus.audio import on_channel
-from werflow.corpus.utterance import Utterance, single_spaced
-from werflow.errors import Problems, WerflowError
-from werflow.files import nfc, read_lines, write_text
-from werflow.tables import unquoted
+from werflow.corpus.text import single_spaced
+from werflow_runtime.segments import Segment
 
 Table = dict[str, tuple[int, str]]
 """For each id, its line number and the rest of its line."""
@@ -69,7 +70,7 @@ def _audio(value: str) -> str:
     return value[1:-1] if quoted else value
 
 
-def _segment(key: str, fields: list[str], recordings: Table, wav_scp: Path) -> Utterance:
+def _segment(key: str, fields: list[str], recordings: Table, wav_scp: Path) -> Segment:
     try:
         recording, start, end = nfc(fields[0]), float(fields[1]), float(fields[2])
     except (ValueError, IndexError):
@@ -81,10 +82,10 @@ def _segment(key: str, fields: list[str], recordings: Table, wav_scp: Path) -> U
     if recording not in recordings:
         raise WerflowError(f"the recording {recording!r} is not in {wav_scp}. Add it there.")
     audio = on_channel(_audio(recordings[recording][1]), int(fields[3]) if fields[3:] else None)
-    return Utterance(key, key, audio=audio, span=(start, end), recording=recording)
+    return Segment(key, key, audio=audio, span=(start, end), recording=recording)
 
 
-def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Utterance]:
+def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Segment]:
     recordings, name, utterances = read_table(wav_scp, problems), str(path), []
     for key, number, value in read_columns(path, problems):
         try:
@@ -92,12 +93,12 @@ def _from_segments(path: Path, wav_scp: Path, problems: Problems) -> list[Uttera
             utterance.place = f"{name}:{number}"
         except WerflowError as error:
             problems.error(f"{name}:{number}: {error}", name, key)
-            utterance = Utterance(key, key)
+            utterance = Segment(key, key)
         utterances.append(utterance)
     return utterances
 
 
-def _from_audio(folder: Path, problems: Problems) -> list[Utterance]:
+def _from_audio(folder: Path, problems: Problems) -> list[Segment]:
     wav_scp = folder / "wav.scp"
     if (segments := folder / "segments").exists():
         return _from_segments(segments, wav_scp, problems)
@@ -105,14 +106,14 @@ def _from_audio(folder: Path, problems: Problems) -> list[Utterance]:
     if columns.values and not any(columns.values):
         raise WerflowError(f"{name}:1: expected an id and a path, with a space or tab between.")
     return [
-        Utterance(key, key, None, _audio(value), None, f"{name}:{number}")
+        Segment(key, key, None, _audio(value), None, f"{name}:{number}")
         for key, number, value in columns
     ]
 
 
 def _owners(
-    columns: Columns, utterances: list[Utterance], path: Path, problems: Problems
-) -> Sequence[Utterance | None]:
+    columns: Columns, utterances: list[Segment], path: Path, problems: Problems
+) -> Sequence[Segment | None]:
     """The utterance of each line. Every utterance must have one."""
     if [utterance.id for utterance in utterances] == list(columns.numbers):
         return utterances
@@ -127,14 +128,14 @@ def _owners(
     return list(map(by_id.get, columns.numbers))
 
 
-def _add_text(utterances: list[Utterance], path: Path, problems: Problems, audio: bool) -> None:
+def _add_text(utterances: list[Segment], path: Path, problems: Problems, audio: bool) -> None:
     columns = read_columns(path, problems)
     owners = _owners(columns, utterances, path, problems)
     for utterance, (key, number, text) in zip(owners, columns, strict=True):
         if utterance:
             utterance.text = single_spaced(text)
             continue
-        utterances.append(Utterance(key, key, single_spaced(text), place=f"{path}:{number}"))
+        utterances.append(Segment(key, key, single_spaced(text), place=f"{path}:{number}"))
         if audio:  # which scp file should list its features is for the config to say
             problems.error(
                 f"{path}:{number}: utterance {key!r} has no audio. Add it to wav.scp or "
@@ -144,7 +145,7 @@ def _add_text(utterances: list[Utterance], path: Path, problems: Problems, audio
             )
 
 
-def _add_speakers(utterances: list[Utterance], path: Path, problems: Problems) -> None:
+def _add_speakers(utterances: list[Segment], path: Path, problems: Problems) -> None:
     columns = read_columns(path, problems)
     owners = _owners(columns, utterances, path, problems)
     speakers = {name: nfc(name) for name in set(columns.values) if len(name.split()) == 1}
@@ -155,13 +156,13 @@ def _add_speakers(utterances: list[Utterance], path: Path, problems: Problems) -
             utterance.speaker = speakers[name]
 
 
-def _without_audio(folder: Path, problems: Problems) -> list[Utterance]:
+def _without_audio(folder: Path, problems: Problems) -> list[Segment]:
     lists = [folder / name for name in ("feats.scp", "utt2spk", "text", "segments", "wav.scp")]
     listing = next((path for path in lists if path.exists()), folder / "feats.scp")
-    return [Utterance(key, key) for key in read_columns(listing, problems).numbers]
+    return [Segment(key, key) for key in read_columns(listing, problems).numbers]
 
 
-def read_datadir(folder: Path, problems: Problems, audio: bool) -> list[Utterance]:
+def read_datadir(folder: Path, problems: Problems, audio: bool) -> list[Segment]:
     """Read a directory. With `audio`, its recordings are what the features will be made from."""
     utterances = _from_audio(folder, problems) if audio else _without_audio(folder, problems)
     if (folder / "text").exists():

@@ -5,12 +5,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.audio import from_folder, on_channel
 from werflow.corpus.datadir import read_columns, read_datadir
 from werflow.corpus.folders import read_folder
 from werflow.corpus.manifest import read_manifest
-from werflow.corpus.utterance import Utterance, single_spaced
-from werflow.errors import Problems, WerflowError
+from werflow.corpus.text import single_spaced
+from werflow_runtime.segments import Segment
 
 KALDI_LISTS = ("wav.scp", "feats.scp", "text", "utt2spk")
 MANIFESTS = ("validated.tsv", "metadata.csv", "metadata.jsonl")  # Common Voice's, Hugging Face's
@@ -27,8 +28,8 @@ class Reading(NamedTuple):
 AS_IT_IS = Reading()
 
 
-def _read_librispeech(transcripts: list[Path], problems: Problems) -> list[Utterance]:
-    utterances: dict[str, Utterance] = {}
+def _read_librispeech(transcripts: list[Path], problems: Problems) -> list[Segment]:
+    utterances: dict[str, Segment] = {}
     for path in transcripts:
         name = str(path)
         folder = name.removesuffix(path.name)
@@ -38,7 +39,7 @@ def _read_librispeech(transcripts: list[Path], problems: Problems) -> list[Utter
                 problems.error(f"{place}: {key!r} is at {utterances[key].place} too.", "duplicates")
             # As in Kaldi's recipe, a reader's chapter is the unit of adaptation.
             speaker = key.rpartition("-")[0] or key
-            utterances[key] = Utterance(key, speaker, single_spaced(text), audio, None, place)
+            utterances[key] = Segment(key, speaker, single_spaced(text), audio, None, place)
     return list(utterances.values())
 
 
@@ -50,7 +51,7 @@ def is_datadir(path: Path) -> bool:
     return any((path / name).is_file() for name in KALDI_LISTS)
 
 
-def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list[Utterance]:
+def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list[Segment]:
     base = reading.base and os.path.expanduser(reading.base)
     if base and not os.path.isdir(base):
         raise WerflowError(f"{path}: its `base`, {base}, is no folder.")
@@ -77,7 +78,7 @@ def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list
 
 def read_dataset(
     location: str, problems: Problems, audio: bool = True, reading: Reading = AS_IT_IS
-) -> list[Utterance]:
+) -> list[Segment]:
     """The utterances in order of id, whatever the order of the files' lines."""
     path = Path(location).expanduser()
     utterances = _read(path, problems, audio, reading)

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import read_lines
 from werflow.corpus.audio import AUDIO_ENDINGS
 from werflow.corpus.manifest import as_id, ids_for
+from werflow.corpus.text import single_spaced
 from werflow.corpus.textgrids import Turn, read_turns
-from werflow.corpus.utterance import Utterance, single_spaced
-from werflow.errors import Problems, WerflowError
-from werflow.files import read_lines
+from werflow_runtime.segments import Segment
 
 TRANSCRIPT_ENDINGS = (".lab", ".txt", ".textgrid")  # the first that is there counts
 _TIMED = re.compile(r"\s*([0-9]+(?:[.,][0-9]+)?)(\s+)([0-9]+(?:[.,][0-9]+)?)\s+(.*)")
@@ -75,25 +76,25 @@ def _is_aside(folder: str, name: str) -> bool:
 
 def read_utterances(
     audio: Path, key: str, speaker: str, transcript: Path, tiers: Sequence[str]
-) -> Iterator[Utterance]:
+) -> Iterator[Segment]:
     for turn in read_transcript(transcript, tiers):
         name, who = key, as_id(turn.speaker)
         if turn.span:
             name = "-".join(filter(None, [key, who, f"{round(turn.span[0] * 1000):08}"]))
         who = who or speaker or key
         text, place = single_spaced(turn.text), f"{transcript}:{turn.line}"
-        yield Utterance(name, who, text, str(audio), turn.span, place, key if turn.span else None)
+        yield Segment(name, who, text, str(audio), turn.span, place, key if turn.span else None)
 
 
-def read_folder(root: Path, problems: Problems, tiers: Sequence[str] = ()) -> list[Utterance]:
+def read_folder(root: Path, problems: Problems, tiers: Sequence[str] = ()) -> list[Segment]:
     """Each folder in `root` is a speaker's. A recording with no transcript has None for text."""
     recordings = find_recordings(root)
     inner = [audio.relative_to(root) for audio, _ in recordings]
     keys = ids_for([os.fsencode(path).decode(errors="replace") for path in inner])
-    transcribed, utterances = any(text for _, text in recordings), list[Utterance]()
+    transcribed, utterances = any(text for _, text in recordings), list[Segment]()
     for (audio, transcript), path, key in zip(recordings, inner, keys, strict=True):
         speaker = as_id(os.fsencode(path.parts[0]).decode(errors="replace")) * (len(path.parts) > 1)
-        bare = Utterance(key, speaker or key, audio=str(audio), place=str(audio))
+        bare = Segment(key, speaker or key, audio=str(audio), place=str(audio))
         try:
             utterances += (
                 read_utterances(audio, key, speaker, transcript, tiers) if transcript else [bare]

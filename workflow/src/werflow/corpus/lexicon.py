@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.tables import read_list
 from werflow.corpus.case import fold, lower
-from werflow.corpus.utterance import split_words
-from werflow.errors import Problems, WerflowError
-from werflow.tables import read_list
+from werflow.corpus.text import split_words
 
 Pronunciations = dict[tuple[str, ...], float]
 """Phone sequences, each with its probability."""

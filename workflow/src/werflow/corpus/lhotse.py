@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 Record = dict[str, Any]
 Records = Iterable[tuple[str, Record]]

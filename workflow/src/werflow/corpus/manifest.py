@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from werflow.common.errors import Problems
 from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel
 from werflow.corpus.sheets import Row, read_rows
 from werflow.corpus.spans import Span, read_spans
-from werflow.corpus.utterance import Utterance, single_spaced
-from werflow.errors import Problems
+from werflow.corpus.text import single_spaced
+from werflow_runtime.segments import Segment
 
 _DATA_ROOT = re.compile(r"^(\$\w+|\$?\{\w+\})/")  # SpeechBrain's placeholder
 _CHANNELS = {"A": 0, "B": 1} | {str(number): number for number in range(64)}
@@ -66,7 +67,7 @@ def _located(
     return rows, ids
 
 
-def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: bool) -> Utterance:
+def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: bool) -> Segment:
     """`shared` says that other rows have the same recording."""
     # Without times, a column of this name is more likely a broadcaster's.
     channel = _CHANNELS.get(row.get("channel", "")) if span else None
@@ -77,13 +78,13 @@ def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: 
     text = single_spaced(row["text"]) if "text" in row else None
     speaker = as_id(row.get("speaker", "")) or key
     audio = on_channel(row["path"], channel)
-    return Utterance(key, speaker, text, audio, span, place, recording if span else None)
+    return Segment(key, speaker, text, audio, span, place, recording if span else None)
 
 
-def read_manifest(path: Path, problems: Problems, base: str | None = None) -> list[Utterance]:
+def read_manifest(path: Path, problems: Problems, base: str | None = None) -> list[Segment]:
     rows, recordings = _located(path, problems, base)
     uses, spans = Counter(recordings), read_spans(rows, problems)
-    utterances: dict[str, Utterance] = {}
+    utterances: dict[str, Segment] = {}
     for (place, row), recording, span in zip(rows, recordings, spans, strict=True):
         utterance = _utterance(place, row, recording, span, uses[recording] > 1)
         if (first := utterances.setdefault(utterance.id, utterance)) is not utterance:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from werflow.common.files import nfc
 from werflow.config.data import Language
 from werflow.config.normalise import Normalise
 from werflow.corpus.case import lower, upper
 from werflow.corpus.numbers import MONEY, SCALES, numbers_of
-from werflow.corpus.utterance import Utterance
-from werflow.files import nfc
+from werflow_runtime.segments import Segment
 
 ABBREVIATIONS = {"en": {"mr": "mister", "mrs": "missus"}}
 JOINERS = "'\u200c\u200d·׳״"  # part of a word between two letters, and punctuation elsewhere
@@ -64,7 +64,7 @@ class Normaliser:
     def __call__(self, text: str) -> str:
         return " ".join([word for token in self.split(text) for word in self._words(token)])
 
-    def utterances(self, given: Iterable[Utterance]) -> list[Utterance]:
+    def utterances(self, given: Iterable[Segment]) -> list[Segment]:
         return [replace(u, text=self(u.text), written=u.text) if u.text else u for u in given]
 
     def tokens(self, text: str) -> list[Token]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from werflow.files import read_json, write_json
+from werflow.common.files import read_json, write_json
 
 LONG = 6100  # frames, from which an utterance is cut: just over a minute
 

@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from werflow.common.errors import Problems, WerflowError
 from werflow.config.data import Dataset, Part, Split
 from werflow.corpus.audio import Address, is_command
 from werflow.corpus.datasets import AS_IT_IS, Reading
-from werflow.corpus.utterance import Utterance
-from werflow.errors import Problems, WerflowError
+from werflow_runtime.segments import Segment
 
 LISTED = 40  # ids that an error offers for `leave_out`
 
@@ -43,7 +43,7 @@ class Selection(NamedTuple):
         return f"{self.location} ({self.part})" if self.part else self.location
 
 
-def _recording(utterance: Utterance, folder: str) -> str:
+def _recording(utterance: Segment, folder: str) -> str:
     """A name that outlasts a move, another format and more rows, as an id from a sheet may not."""
     source, offset, _ = Address.parse(utterance.audio or "")
     if not source or is_command(source) or offset is not None:
@@ -53,12 +53,12 @@ def _recording(utterance: Utterance, folder: str) -> str:
     )
 
 
-def units(utterances: Iterable[Utterance], by: str, location: str) -> list[str]:
+def units(utterances: Iterable[Segment], by: str, location: str) -> list[str]:
     """For each utterance, the name of what stays together with it."""
     path = os.path.abspath(os.path.expanduser(location))
     folder = os.path.join(path if os.path.isdir(path) else os.path.dirname(path), "")
 
-    def unit(utterance: Utterance) -> str:
+    def unit(utterance: Segment) -> str:
         if by == "speaker" and utterance.speaker != utterance.id:
             return utterance.speaker.casefold()
         name = _recording(utterance, folder)
@@ -79,7 +79,7 @@ def part_of(unit: str, split: Split) -> Part:
     return "test" if lot < split.test else "dev" if lot >= 1 - split.dev else "train"
 
 
-def _in_part(whole: list[Utterance], selection: Selection, problems: Problems) -> list[Utterance]:
+def _in_part(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
     assert selection.split
     if untranscribed := [u for u in whole if not u.text]:
         problems.warn(
@@ -98,7 +98,7 @@ def _in_part(whole: list[Utterance], selection: Selection, problems: Problems) -
     return [u for u, name in zip(whole, names, strict=True) if parts[name] == selection.part]
 
 
-def select(whole: list[Utterance], selection: Selection, problems: Problems) -> list[Utterance]:
+def select(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
     chosen = _in_part(whole, selection, problems) if selection.part else whole
     if listed := set(selection.leave_out):
         if unknown := sorted(listed.difference(u.id for u in chosen)):

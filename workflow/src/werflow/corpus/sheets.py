@@ -8,10 +8,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import read_lines
 from werflow.corpus import lhotse
 from werflow.corpus.workbooks import WORKBOOK_ENDINGS, read_workbook
-from werflow.errors import Problems, WerflowError
-from werflow.files import read_lines
 
 COLUMNS = {
     "path": (

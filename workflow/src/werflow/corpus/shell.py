@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_lines
 from werflow.corpus.audio import AUDIO_ENDINGS
-from werflow.errors import WerflowError
-from werflow.files import read_lines
 
 LARGEST_LIST = 2**24  # bytes of a script or table that is searched for the names of files
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from werflow.common.errors import Problems, WerflowError
 from werflow.corpus import audio
 from werflow.corpus.sheets import Row
-from werflow.errors import Problems, WerflowError
 
 FEWEST_SAMPLES = 240  # the shortest utterance at 8 kHz; as seconds, longer than nearly any
 _TIMES = ("start", "end", "stop", "duration")

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from werflow.common.errors import WerflowError
 from werflow.config.data import Split
 from werflow.corpus.selection import part_of, units
-from werflow.corpus.utterance import Utterance
-from werflow.errors import WerflowError
+from werflow_runtime.segments import Segment
 
 SHARE = 0.1  # for each of dev and test
 ENOUGH = 100_000  # characters, or about two hours: a larger dev or test set only costs time
@@ -36,7 +36,7 @@ def _best(weights: Counter[str], start: Split) -> tuple[Split, Counter[str]]:
     return min(((split, _sizes(weights, split)) for split in splits), key=misfit)
 
 
-def choose_split(utterances: Sequence[Utterance], location: str) -> Split:
+def choose_split(utterances: Sequence[Segment], location: str) -> Split:
     """By speaker if there are enough, else by recording, else by utterance. All have text."""
     lengths = [len(utterance.text or "") for utterance in utterances]
     share = max(round(min(SHARE, ENOUGH / sum(lengths)), 3), 0.001)

@@ -6,8 +6,8 @@ from itertools import combinations, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from werflow.errors import WerflowError, suggest
-from werflow.files import read_text
+from werflow.common.errors import WerflowError, suggest
+from werflow.common.files import read_text
 
 # The long and the short format have the same strings and numbers. All else is for the eye.
 _VALUE = re.compile(r'"((?:[^"]|"")*)"|(?<!\S)(-?[0-9][0-9.eE+-]*)(?!\S)|![^\n]*')

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from werflow.files import gzipping, reading
+from werflow.common.files import gzipping, reading
 from werflow.kaldi.programs import Kaldi
 
 

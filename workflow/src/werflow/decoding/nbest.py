@@ -4,12 +4,12 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from pathlib import Path
 from typing import NamedTuple
 
+from werflow.common.files import read_json
+from werflow.common.screen import Countdown
 from werflow.decoding.paths import Weights
-from werflow.files import read_json
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_vectors
 from werflow.lang.words import joined
-from werflow.screen import Countdown
 
 BEAM = 8  # in the LM's units: a neural LM seldom makes up for a path 3,000 times less likely
 

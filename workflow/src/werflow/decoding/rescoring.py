@@ -4,10 +4,10 @@ from collections.abc import Collection
 from itertools import takewhile
 from pathlib import Path
 
+from werflow.common.errors import WerflowError
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.case import lower
 from werflow.corpus.lexicon import RESERVED_WORDS
-from werflow.errors import WerflowError
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.lang.grammar import rewrite_arpa

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.kaldi.ark import Matrix
 
 FINE, RATE = 4, 32  # the first step is FINE / RATE wide, and each is 1 / RATE wider than the last

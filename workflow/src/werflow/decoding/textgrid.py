@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from praatio import textgrid
 
-from werflow.files import replacing
+from werflow.common.files import replacing
 
 DIGITS = 4  # of a second
 LONGEST_NAME = 220  # bytes

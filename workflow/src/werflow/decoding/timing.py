@@ -14,23 +14,12 @@ from typing import Literal
 from werflow.decoding.paths import Weights, mbr_paths
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.words import JOIN
+from werflow_runtime.segments import Word
 
 ALIGNERS = {"lexicon": "lattice-align-words-lexicon", "phones": "lattice-align-words"}
 
 Rows = dict[str, list[list[str]]]
 """For each key, its CTM lines from the third field on: start, duration, word and confidence."""
-
-
-@dataclass(frozen=True)
-class Word:
-    text: str
-    start: float
-    """Seconds into the recording."""
-    end: float
-    confidence: float
-    """The word's posterior probability in the lattice."""
-    aligned: bool = True
-    """False where the times are only the lattice's estimate, as for a word cut off at the end."""
 
 
 @dataclass(frozen=True)

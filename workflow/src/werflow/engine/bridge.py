@@ -22,6 +22,9 @@ from snakemake.logging import logger
 from snakemake.settings.enums import RerunTrigger
 from snakemake_interface_common.exceptions import WorkflowError
 
+from werflow.common.errors import WerflowError, lack_of_room
+from werflow.common.machine import usable_cpus
+from werflow.common.screen import screen
 from werflow.engine import code, nodes
 from werflow.engine.layout import SOURCE
 from werflow.engine.messages import Quieter
@@ -43,10 +46,7 @@ from werflow.engine.slurm import Cluster
 from werflow.engine.stages import StageProgress
 from werflow.engine.step import Result, Step
 from werflow.engine.tasks import Task
-from werflow.errors import WerflowError, lack_of_room
-from werflow.machine import usable_cpus
 from werflow.monitor.nvml import visible_gpus
-from werflow.screen import screen
 
 FRAMES_PER_JOB = 20  # of Python's stack, as Snakemake follows a chain of jobs
 IMAGE_VARIABLE = "WERFLOW_IMAGE"

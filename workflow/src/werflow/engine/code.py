@@ -13,23 +13,24 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from werflow.common.files import cache_folder
 from werflow.engine import definitions, wording
 from werflow.engine.definitions import ON_IMPORT, Definition
 from werflow.engine.digests import Facts, digest_bytes, digest_file, digest_value, stamp
 from werflow.engine.inputs import Manifest
 from werflow.engine.layout import PACKAGES, SOURCE
-from werflow.files import cache_folder
 
 PACKAGE = SOURCE / "werflow"
 # These modules carry a job's settings, messages and files about, and never alter a result.
 INERT = (
     "werflow.__version__.",
+    "werflow_runtime.errors.",
     "werflow.engine.",
     "werflow.monitor.",
-    "werflow.errors.",
-    "werflow.redact.",
-    "werflow.screen.",
-    "werflow.machine.",
+    "werflow.common.errors.",
+    "werflow.common.redact.",
+    "werflow.common.screen.",
+    "werflow.common.machine.",
     "werflow.kaldi.install.",
     "werflow.training.progress.",
 )

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from werflow.common.errors import WerflowError
 from werflow.engine.digests import digest_lines
 from werflow.engine.wording import Wording, drop_docstrings
-from werflow.errors import WerflowError
 
 ON_IMPORT = "(on import)"  # stands for a module's statements that define no name
 # Modules whose functions show their text arguments to the user, and do nothing else with them.
-MESSENGERS = ("werflow.errors.", "werflow.screen.")
+MESSENGERS = ("werflow.common.errors.", "werflow.common.screen.", "werflow_runtime.errors.")
 SETTINGS = ("werflow.config.",)
 
 Definition = tuple[str, list[str]]
@@ -41,7 +41,8 @@ def _mentions(node: ast.AST) -> Iterator[list[str]]:
     """Each name in a statement, with the attributes that follow it: `audio.opened` is one."""
     inner, attributes = node, list[str]()
     while isinstance(inner, ast.Attribute):
-        inner, attributes = inner.value, [inner.attr, *attributes]
+        attributes.insert(0, inner.attr)
+        inner = inner.value
     if isinstance(inner, ast.Name):
         yield [inner.id, *attributes]
     else:

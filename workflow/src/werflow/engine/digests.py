@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_json, replacing
 from werflow.engine.ledgers import Ledgers, Row
-from werflow.errors import WerflowError
-from werflow.files import read_json, replacing
 
 Value = TypeVar("Value")
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
 from pydantic import TypeAdapter
 from pydantic_core import CoreSchema, core_schema, to_json, to_jsonable_python
 
+from werflow.common.files import replacing
 from werflow.engine.digests import digest_lines, digest_value
 from werflow.engine.layout import MANIFESTS
-from werflow.files import replacing
 
 if TYPE_CHECKING:
     from werflow.engine.step import Step

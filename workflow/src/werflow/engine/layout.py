@@ -16,5 +16,5 @@ SNAPSHOT = f"{WORK}/.source"
 SUPERSEDED = f"{WORK}/.superseded"
 CACHE = Path(".snakemake/werflow")
 SOURCE = Path(__file__).parents[2]
-"""The folder that holds the `PACKAGES`."""
-PACKAGES = ("werflow",)
+"""The folder that holds the `PACKAGES`. In a checkout, the runtime is a link there."""
+PACKAGES = ("werflow", "werflow_runtime")

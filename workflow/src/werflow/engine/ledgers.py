@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from werflow.errors import WerflowError
-from werflow.files import reading, replacing
+from werflow.common.errors import WerflowError
+from werflow.common.files import reading, replacing
 
 FORMAT = 1
 

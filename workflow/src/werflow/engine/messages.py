@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
-from werflow.screen import screen
+from werflow.common.screen import screen
 
 _OUR_COMMANDS = ("engine/client.py", "werflow.engine.cold")
 _TARGET_RULES = ("all", "exports", "debug")

@@ -18,8 +18,8 @@ from pathlib import Path
 
 import psutil
 
+from werflow.common.files import read_json
 from werflow.engine.layout import NODES
-from werflow.files import read_json
 
 FORMAT = 1
 RUN_VARIABLE = "WERFLOW_RUN"

@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, JsonValue
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import write_text
 from werflow.engine.digests import digest_file, digest_lines
-from werflow.errors import WerflowError
-from werflow.files import write_text
 
 
 def digest_output(path: str, digest: Callable[[str], str] = digest_file) -> str:

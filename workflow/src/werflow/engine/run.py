@@ -3,9 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 
+from werflow.common.errors import WerflowError, suggest
+from werflow.common.screen import screen
 from werflow.engine import code, links, superseded
 from werflow.engine.inputs import Manifest
-from werflow.engine.layout import SUPERSEDED, WORK
+from werflow.engine.layout import PACKAGES, SUPERSEDED, WORK
 from werflow.engine.plan import Plan
 from werflow.engine.resources import Needs
 from werflow.engine.runner import FOREGROUND_VARIABLE
@@ -13,8 +15,6 @@ from werflow.engine.schedule import Schedule
 from werflow.engine.session import Session, code_stamps
 from werflow.engine.step import Result, Step, inputs_in
 from werflow.engine.tasks import task_file
-from werflow.errors import WerflowError, suggest
-from werflow.screen import screen
 
 DEBUG_VARIABLE = "WERFLOW_DEBUG"  # a rule and some of its wildcards, as in a job's label
 
@@ -41,7 +41,7 @@ def _modules(steps: Sequence[Step]) -> list[str]:
     held = (each for step in steps for each in inputs_in(getattr(step, "networks", None)))
     used += {each.digest: each for each in held if isinstance(each, Manifest)}.values()
     names = [*(kind.__module__ for kind in kinds), *(n for each in used for n in each.read())]
-    return [name for name in dict.fromkeys(names) if name.startswith("werflow.")]
+    return [name for name in dict.fromkeys(names) if name.partition(".")[0] in PACKAGES]
 
 
 class Run:

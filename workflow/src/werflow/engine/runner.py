@@ -15,15 +15,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
+from werflow.common.errors import WerflowError, lack_of_room
+from werflow.common.files import replacing
+from werflow.common.screen import screen
 from werflow.engine import layout, userfiles
 from werflow.engine.digests import digest_file, stamp
 from werflow.engine.inputs import Bulk, File, Input, Manifest
 from werflow.engine.records import Output, Record, digest_output
 from werflow.engine.step import Job, inputs_in
 from werflow.engine.tasks import Task, task_file
-from werflow.errors import WerflowError, lack_of_room
-from werflow.files import replacing
-from werflow.screen import screen
 
 FOREGROUND_VARIABLE = "WERFLOW_FOREGROUND"  # the log of the job that `werflow debug` runs
 FULL_BELOW = 2**20  # free bytes

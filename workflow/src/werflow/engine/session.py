@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from werflow import locks
+from werflow.common import locks
+from werflow.common.errors import WerflowError
 from werflow.engine import layout, nodes
 from werflow.engine.digests import stamp
-from werflow.engine.layout import SOURCE
-from werflow.errors import WerflowError
+from werflow.engine.layout import PACKAGES, SOURCE
 
 SOCKET_VARIABLE = "WERFLOW_WORKER"
 COLD_VARIABLE = "WERFLOW_COLD"
@@ -29,7 +29,7 @@ TUNING = {
 
 
 def code_stamps() -> dict[Path, str]:
-    return {path: stamp(path.stat()) for path in (SOURCE / "werflow").rglob("*.py")}
+    return {path: stamp(path.stat()) for name in PACKAGES for path in (SOURCE / name).rglob("*.py")}
 
 
 def cold_command(deployed: bool, python_path: str) -> list[str]:
@@ -100,7 +100,8 @@ class Session:
     def snapshot_code(self, planned: dict[Path, str]) -> None:
         """Jobs that start cold, perhaps hours from now, must run the code that was planned."""
         left_out = shutil.ignore_patterns("bundle")
-        shutil.copytree(SOURCE / "werflow", Path(layout.SNAPSHOT, "werflow"), ignore=left_out)
+        for name in PACKAGES:
+            shutil.copytree(SOURCE / name, Path(layout.SNAPSHOT, name), ignore=left_out)
         for folder, _, _ in os.walk(layout.SNAPSHOT):  # an installed package may be read-only
             os.chmod(folder, os.stat(layout.WORK).st_mode)
         if code_stamps() != planned:  # making a conda environment leaves minutes for that

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from werflow.screen import QUIET, progress_line, screen
+from werflow.common.screen import QUIET, progress_line, screen
 
 
 @dataclass

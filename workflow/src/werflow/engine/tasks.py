@@ -7,12 +7,12 @@ from typing import Self
 
 from pydantic import BaseModel, JsonValue
 
+from werflow.common.files import write_text
 from werflow.engine import code
 from werflow.engine.inputs import Bulk, File, Input, Manifest, write_manifest
 from werflow.engine.records import Record
 from werflow.engine.resources import Needs
 from werflow.engine.step import Step, describe
-from werflow.files import write_text
 
 
 def task_file(log: str) -> Path:

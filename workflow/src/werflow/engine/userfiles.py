@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from werflow.engine.layout import SOURCE
-from werflow.errors import WerflowError
-from werflow.files import read_json, write_json
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_json, write_json
+from werflow.engine.layout import PACKAGES, SOURCE
 
 DECLARED_VARIABLE = "WERFLOW_DECLARED"  # names a list, which the programs of a job inherit
 INSTALLED = ("site-packages", "dist-packages")
@@ -25,7 +25,11 @@ _listeners: list[Listener] = []
 
 @cache
 def _foreign() -> tuple[str, ...]:
-    ours = (SOURCE / "werflow", Path(os.__file__).parent, *site.getsitepackages())
+    ours = (
+        *(SOURCE / name for name in PACKAGES),
+        Path(os.__file__).parent,
+        *site.getsitepackages(),
+    )
     return tuple(f"{folder}{os.sep}" for folder in (*_SYSTEM, *ours))
 
 

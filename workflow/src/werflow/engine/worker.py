@@ -15,9 +15,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
+from werflow.common.screen import screen
 from werflow.engine.runner import run_job
 from werflow.engine.tasks import Task
-from werflow.screen import screen
 
 LIFELINE = 0
 MESSAGE_BYTES = 8192

@@ -9,10 +9,10 @@ import kaldi_native_fbank as knf
 import numpy as np
 import soxr
 
+from werflow.common.errors import WerflowError
 from werflow.config.base import Section
 from werflow.config.data import Features
 from werflow.corpus import audio
-from werflow.errors import WerflowError
 from werflow.kaldi.ark import Matrix
 
 FRAME_SHIFT = 0.01  # seconds, as in Kaldi's recipes

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from werflow.common.errors import WerflowError
 from werflow.config.data import Features
 from werflow.corpus.segments import Cut, by_segment, read_cuts
-from werflow.errors import WerflowError
 from werflow.features.extractors import Perturbation, from_audio
 from werflow.features.transforms import Moments, finish, moments
 from werflow.kaldi.ark import Entry, Matrix, read_ark, read_matrix, write_ark

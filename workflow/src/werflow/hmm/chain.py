@@ -12,10 +12,10 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
-from werflow.data import tensors
-from werflow.data.targets import Targets
+from werflow.common import tensors
 from werflow.hmm.alignment import ACOUSTIC_SCALE, Part, compiled_parts, in_order
 from werflow.hmm.stages import GmmFiles
+from werflow.hmm.targets import Targets
 from werflow.kaldi.ark import concatenate
 from werflow.kaldi.chain import parse_denominator, parse_numerators
 from werflow.kaldi.programs import Command, Kaldi

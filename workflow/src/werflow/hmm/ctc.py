@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.data.targets import BLANK, Targets
 from werflow.hmm.chain import transition_model
 from werflow.hmm.stages import GmmFiles
+from werflow.hmm.targets import BLANK, Targets
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Pronunciation, Transcripts

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from werflow.common.screen import with_progress
 from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
 from werflow.hmm.parts import spread
 from werflow.kaldi.ark import concatenate, count_frames, headers, read_ark, write_ark
@@ -12,7 +13,6 @@ from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.resident import OUTPUT, Search, transient
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
-from werflow.screen import with_progress
 
 SCALE = 1 / 12
 # A transform needs only roughly the right states, so these passes are far narrower than decoding.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from werflow.corpus.inputs import Speech
 from werflow.hmm.fmllr import adapt_unsupervised
 from werflow.hmm.projection import project
 from werflow.inference.exported import Export
-from werflow.inference.inputs import Speech
 from werflow.inference.pieces import Piece, adaptation_groups
 from werflow.kaldi.ark import Matrix, read_ark, write_ark
 from werflow.kaldi.programs import Kaldi

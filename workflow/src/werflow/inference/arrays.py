@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 LOUDEST = 16.0  # floats pass 1 after gain or lossy decoding, but not by so much
 MOST_CHANNELS = 64

@@ -8,14 +8,14 @@ import torch
 from werflow.features.streams import FeatureSource
 from werflow.inference.exported import Export
 from werflow.kaldi.ark import Matrix, read_ark
-from werflow.pretrained.hub import require_extra
-from werflow.pretrained.states import read_repeated
+from werflow.models.pretrained.hub import require_extra
+from werflow.models.pretrained.states import read_repeated
 
 
 class Encoding:
     def __init__(self, export: Export, device: torch.device) -> None:
         require_extra()
-        from werflow.pretrained.encoder import Encoder
+        from werflow.models.pretrained.encoder import Encoder
 
         self._export, self._encoder = export, Encoder(export["encoder"], device)
 

@@ -9,11 +9,11 @@ from typing import Literal
 from pydantic import Field
 
 from werflow import __version__
+from werflow.common.files import read_json, write_json
 from werflow.config.base import Section
 from werflow.config.data import Features
 from werflow.config.recognition import Decode
 from werflow.corpus.normalise import Spelling
-from werflow.files import read_json, write_json
 from werflow.lang.phones import Phones
 
 FORMAT = 1

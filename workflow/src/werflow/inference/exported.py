@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_json
 from werflow.config.data import Features
-from werflow.data import tensors
-from werflow.errors import WerflowError
-from werflow.files import read_json
 from werflow.inference.export import ALIGNING, FILES, FORMAT, OWN_GMM, Settings
 
 

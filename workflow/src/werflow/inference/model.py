@@ -10,19 +10,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from werflow.errors import WerflowError
-from werflow.inference import aligning, network
-from werflow.inference.aligner import Aligner
+from werflow.alignment import aligning
+from werflow.alignment.aligner import Aligner
+from werflow.common.errors import WerflowError
+from werflow.common.machine import usable_cpus
+from werflow.corpus.transcribed import read_transcribed
+from werflow.inference import network
 from werflow.inference.arrays import as_paths
 from werflow.inference.export import FILES
 from werflow.inference.exported import Export, open_export
 from werflow.inference.searches import resident_searches, temporary_kaldi
 from werflow.inference.streams import Archives
-from werflow.inference.transcribed import read_transcribed
 from werflow.inference.transcriber import Recogniser, survey
-from werflow.inference.transcript import Transcript
 from werflow.kaldi.programs import Kaldi
-from werflow.machine import usable_cpus
+from werflow_runtime.transcript import Transcript
 
 HELD = (
     "model",

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from werflow.data import tensors
-from werflow.errors import WerflowError
-from werflow.files import unzip
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
+from werflow.common.files import unzip
 from werflow.inference.exported import Export
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing

@@ -11,13 +11,13 @@ from werflow.decoding import nbest
 from werflow.inference.exported import Export
 from werflow.inference.packed_lm import unpack_lm
 from werflow.kaldi.programs import Kaldi
-from werflow.pretrained.hub import require_extra
+from werflow.models.pretrained.hub import require_extra
 
 
 class NeuralRescorer:
     def __init__(self, export: Export, symbols: Mapping[int, str], device: torch.device) -> None:
         require_extra()
-        from werflow.pretrained.lm import CausalLm
+        from werflow.models.pretrained.lm import CausalLm
 
         with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
             self._settings = unpack_lm(export["neural_lm"], Path(folder))

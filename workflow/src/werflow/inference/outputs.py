@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import write_text
 from werflow.corpus.audio import AUDIO_ENDINGS
 from werflow.decoding.textgrid import Interval, file_stem, speaker_tiers, write_textgrid
-from werflow.decoding.timing import Word
-from werflow.errors import WerflowError
-from werflow.files import write_text
-from werflow.inference import subtitles
-from werflow.inference.transcript import Transcript
+from werflow_runtime import subtitles
+from werflow_runtime.segments import Word
+from werflow_runtime.transcript import Transcript
 
 ENDINGS = {"text": "txt", "textgrid": "TextGrid"}
 

@@ -5,8 +5,8 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from werflow.common.files import unzip
 from werflow.config.base import Section
-from werflow.files import unzip
 
 SETTINGS = "werflow-rescoring.json"
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from werflow.common.errors import Problems, WerflowError
 from werflow.corpus import audio
 from werflow.corpus.chunks import speaker_groups
-from werflow.corpus.utterance import Utterance
-from werflow.errors import Problems, WerflowError
 from werflow.features.extractors import from_audio
 from werflow.inference import voices
 from werflow.inference.vad import Span, find_speech
+from werflow_runtime.segments import Segment
 
 LONGEST = 60.0  # seconds
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    utterance: Utterance
+    utterance: Segment
     span: Span | None
     voice: int | None = None
     """In a long utterance, which pieces sound alike."""
@@ -30,7 +30,7 @@ class Piece:
         return self.span[0] if self.span else 0.0
 
 
-def adaptation_groups(utterances: Sequence[Utterance], pieces: Sequence[Piece]) -> list[str]:
+def adaptation_groups(utterances: Sequence[Segment], pieces: Sequence[Piece]) -> list[str]:
     """Whose mean and transform each piece takes: its speaker's, or its voice's."""
     speakers = speaker_groups(utterances)
     return [
@@ -51,7 +51,7 @@ class Extent(NamedTuple):
         return self.end - self.start > LONGEST
 
 
-def locate(utterance: Utterance, seconds: float) -> Extent:
+def locate(utterance: Segment, seconds: float) -> Extent:
     """In its recording of `seconds`, which it must fit."""
     start, end = utterance.span or (0.0, -1.0)
     extent = Extent(start, seconds if end < 0 else min(end, seconds), seconds)
@@ -60,7 +60,7 @@ def locate(utterance: Utterance, seconds: float) -> Extent:
     return extent
 
 
-def cut_long(utterance: Utterance, extent: Extent | None) -> list[Piece]:
+def cut_long(utterance: Segment, extent: Extent | None) -> list[Piece]:
     """A long one in which nobody speaks has no pieces at all."""
     if not (extent and extent.long):
         return [Piece(utterance, utterance.span)]
@@ -78,9 +78,7 @@ def recording_lengths() -> Callable[[str], float]:
     return cache(lambda source: audio.probe(source).seconds)
 
 
-def check_audio(
-    utterances: list[Utterance], may_cut: bool, problems: Problems
-) -> dict[str, Extent]:
+def check_audio(utterances: list[Segment], may_cut: bool, problems: Problems) -> dict[str, Extent]:
     """Without `may_cut`, no extents are given, so that nothing is cut."""
     length, found = recording_lengths(), {}
     for utterance in utterances:

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.data import Features
-from werflow.corpus.sources import Source, survey_matrices
+from werflow.corpus.inputs import Speech
 from werflow.engine.digests import Facts
-from werflow.errors import Problems, WerflowError, suggest
 from werflow.features.streams import FeatureSource, read_stream
 from werflow.inference.exported import Export
-from werflow.inference.inputs import Speech
 from werflow.inference.pieces import Piece, adaptation_groups
 from werflow.kaldi.ark import Matrix
 from werflow.kaldi.programs import Kaldi
+from werflow.pipeline.data.sources import Source, survey_matrices
 
 
 @dataclass(frozen=True)

@@ -10,27 +10,28 @@ from typing import Any
 import numpy as np
 import torch
 
-from werflow.data.store import Index, Table
+from werflow.common.errors import Problems, WerflowError
+from werflow.corpus.inputs import Speech, read_inputs
 from werflow.decoding.paths import chosen_paths
 from werflow.decoding.scores import rounded
-from werflow.decoding.timing import Word, WordAligner, joined_words, timed_words
+from werflow.decoding.timing import WordAligner, joined_words, timed_words
 from werflow.engine.digests import Facts
-from werflow.errors import Problems, WerflowError
 from werflow.inference import network
 from werflow.inference.adaptation import adapted
 from werflow.inference.encoding import Encoding
 from werflow.inference.exported import Export, open_export
-from werflow.inference.inputs import Speech, read_inputs
 from werflow.inference.neural_lm import NeuralRescorer
 from werflow.inference.pieces import Extent, Piece, check_audio, cut_long
 from werflow.inference.searches import Searches, temporary_kaldi, transient_searches
 from werflow.inference.streams import Archives, Stream, find_stream
-from werflow.inference.transcript import Transcript
 from werflow.kaldi.ark import Matrix, as_compressed
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
 from werflow.training import inference
 from werflow.training.acoustic import Acoustic
+from werflow.training.store import Index, Table
+from werflow_runtime.segments import Word
+from werflow_runtime.transcript import Transcript
 
 BATCH_FRAMES = 60_000  # whose lattices wait in a temporary file
 

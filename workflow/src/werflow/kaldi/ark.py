@@ -16,8 +16,8 @@ import kaldi_native_io
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.errors import WerflowError
-from werflow.files import reading
+from werflow.common.errors import WerflowError
+from werflow.common.files import reading
 
 Matrix = NDArray[np.float32]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.errors import WerflowError
-from werflow.files import reading
+from werflow.common.errors import WerflowError
+from werflow.common.files import reading
 
 MAGIC = 2125659606
 SAMPLED_STATES = 200_000

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from werflow.errors import WerflowError
-from werflow.files import reading
+from werflow.common.errors import WerflowError
+from werflow.common.files import reading
 from werflow.kaldi.ark import Matrix
 
 BATCH = 64  # frames, whose scores stay in the CPU's cache

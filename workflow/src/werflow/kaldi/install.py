@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from werflow import locks
-from werflow.errors import WerflowError
-from werflow.files import cache_folder
+from werflow.common import locks
+from werflow.common.errors import WerflowError
+from werflow.common.files import cache_folder
 
 VERSION = "5.5.1172"
 PACKAGE = f"kaldi =={VERSION} cpu*"

@@ -14,7 +14,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import IO, TypeVar
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 
 Command = Sequence[object]
 ALIGNERS = ("gmm-align", "align-", "lattice-align-words")

@@ -14,7 +14,7 @@ from typing import IO
 
 import numpy as np
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.kaldi.ark import Matrix, streamed
 from werflow.kaldi.programs import Command, Kaldi
 

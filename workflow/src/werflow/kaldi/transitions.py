@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.errors import WerflowError
-from werflow.files import reading
+from werflow.common.errors import WerflowError
+from werflow.common.files import reading
 
 Topology = dict[int, list[list[int]]]
 """For each phone and state, the states that its transitions lead to."""

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.errors import WerflowError
-from werflow.files import nfc, read_lines, read_text, reading
+from werflow.common.errors import WerflowError
+from werflow.common.files import nfc, read_lines, read_text, reading
 
 Vector = NDArray[np.int32]
 

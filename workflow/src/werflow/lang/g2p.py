@@ -16,9 +16,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from werflow.common.errors import WerflowError
 from werflow.corpus.case import lower
 from werflow.corpus.lexicon import Lexicon, is_marker
-from werflow.errors import WerflowError
 from werflow.lang import graphones
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
 from werflow.lang.ngram import count_ngrams, kneser_ney

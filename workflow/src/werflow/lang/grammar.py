@@ -7,8 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from werflow.common.files import read_json
 from werflow.corpus.arpa import Ngram, read_ngrams
-from werflow.files import read_json
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import write_symbols
 from werflow.lang import lexicon_fst

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.errors import WerflowError
-from werflow.files import replacing
+from werflow.common.errors import WerflowError
+from werflow.common.files import replacing
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Grams, Ints
 
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)

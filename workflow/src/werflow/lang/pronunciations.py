@@ -5,7 +5,7 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 
-from werflow.files import write_json
+from werflow.common.files import write_json
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Lexicon, Pronunciation, Transcripts

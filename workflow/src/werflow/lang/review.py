@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from werflow.common.spreadsheet import csv_text
 from werflow.corpus.case import fold
 from werflow.corpus.normalise import Normaliser
 from werflow.lang.words import Guess
-from werflow.spreadsheet import csv_text
 
 PUNCTUATION = ' .,;:!?…¡¿"“”„«»()—–。，、？！।،؟'
 

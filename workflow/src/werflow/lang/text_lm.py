@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import gzipping, read_lines
 from werflow.corpus.case import lower, upper
 from werflow.corpus.lexicon import RESERVED_WORDS, is_marker
-from werflow.corpus.utterance import split_words
-from werflow.errors import WerflowError
-from werflow.files import gzipping, read_lines
+from werflow.corpus.text import split_words
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
 from werflow.lang.ngram import count_ngrams, kneser_ney
 

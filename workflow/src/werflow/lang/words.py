@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from werflow.common.files import read_json, write_json
 from werflow.config.base import Section
-from werflow.files import read_json, write_json
 
 JOIN = "⁀"  # opens a subword unit that goes on from the one before
 RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building

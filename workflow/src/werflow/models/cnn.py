@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from werflow.common.errors import WerflowError
 from werflow.config.networks import ConvolutionOptions
-from werflow.errors import WerflowError
 from werflow.models.activations import activate
 from werflow.models.layers import BatchNorm, Conv1d, dropout, input_norms
 from werflow.models.network import Network

@@ -11,10 +11,10 @@ import torch
 from pydantic import JsonValue
 from torch import Tensor, nn
 
+from werflow.common.errors import WerflowError
 from werflow.config.model import did_you_mean
 from werflow.config.networks import CustomOptions
 from werflow.engine import userfiles
-from werflow.errors import WerflowError
 from werflow.models import own_modules
 from werflow.models.network import Network, unshare_state
 from werflow.models.packing import Packing

@@ -6,13 +6,13 @@ import torch
 import transformers
 from torch import Tensor
 
+from werflow.common.errors import WerflowError
 from werflow.config.networks import EncoderTopOptions
-from werflow.errors import WerflowError
 from werflow.models.attention import attention_kernels
 from werflow.models.network import Network
 from werflow.models.packing import Packing
-from werflow.pretrained.loading import configuration
-from werflow.pretrained.waveforms import WINDOW_FRAMES
+from werflow.models.pretrained.loading import configuration
+from werflow.models.pretrained.waveforms import WINDOW_FRAMES
 
 
 class EncoderTop(Network):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from werflow.common.errors import WerflowError
 from werflow.config.networks import FrequencyCnnOptions
-from werflow.errors import WerflowError
 from werflow.models.frontends import channel_width
 from werflow.models.layers import BatchNorm, Linear, dropout
 from werflow.models.network import Network

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from werflow.common.errors import WerflowError
 from werflow.config.networks import ChannelAverageOptions, LogMelOptions, SubsampleOptions
-from werflow.errors import WerflowError
 from werflow.models.network import Network
 from werflow.models.packing import Packing, Padded
 

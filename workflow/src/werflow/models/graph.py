@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from werflow.common.errors import WerflowError
 from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node, did_you_mean
-from werflow.errors import WerflowError
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models import own_modules
 from werflow.models.layers import Linear

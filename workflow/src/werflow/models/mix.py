@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from werflow.common.errors import WerflowError
 from werflow.config.networks import MixOptions
-from werflow.errors import WerflowError
 from werflow.models.layers import keep_mask
 from werflow.models.network import Network
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.models.packing import Padded
 
 

@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.monitor.sampler import Monitor
 
 

@@ -14,7 +14,7 @@ from typing import Self
 
 import psutil
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.monitor.nvml import Gpu, open_gpus
 from werflow.monitor.samples import GpuSample, SystemSample, append_rows
 

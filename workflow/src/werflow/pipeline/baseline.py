@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from werflow.corpus.sets import Chunk, Corpus
 from werflow.engine.digests import digest_value
 from werflow.engine.inputs import File
+from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.features import shared_sources
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.scoring import scoring

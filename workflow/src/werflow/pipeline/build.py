@@ -7,30 +7,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.screen import screen
 from werflow.config.load import Config, load, resolve
 from werflow.config.merge import Tree
 from werflow.config.sized import Speech
 from werflow.corpus.datasets import has_only_features
-from werflow.corpus.sets import Corpus
-from werflow.corpus.sources import FRAMES_PER_SECOND
-from werflow.corpus.survey import Survey
 from werflow.engine import code
 from werflow.engine.digests import Facts
 from werflow.engine.layout import CACHE, RESULTS
 from werflow.engine.plan import Plan
 from werflow.engine.step import Result
-from werflow.errors import Problems, WerflowError
 from werflow.kaldi import install
 from werflow.pipeline import provenance, publish
 from werflow.pipeline.baseline import baselines
 from werflow.pipeline.checks import check
+from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
+from werflow.pipeline.data.survey import Survey
 from werflow.pipeline.decoding import combine
 from werflow.pipeline.experiment import Results, experiment
 from werflow.pipeline.pretrained import with_layers
 from werflow.pipeline.report import report
 from werflow.pipeline.scoring import Scored, score
 from werflow.remote.localise import localise
-from werflow.screen import screen
 from werflow.steps.publish import Upload
 from werflow.steps.scoring import Errors, Wer
 

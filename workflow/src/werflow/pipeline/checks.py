@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from werflow.corpus.checks import check_sets
-from werflow.corpus.experiment import KaldiExperiment
-from werflow.corpus.sets import Corpus
-from werflow.lang.vocabulary import Words
+from werflow.pipeline.data.checks import check_sets
+from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
+from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.vocabulary import Words
 from werflow.pipeline.networks import check_own_code
 from werflow.pipeline.pretrained import check_models
 from werflow.pipeline.training import given_files

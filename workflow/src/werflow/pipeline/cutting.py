@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import accumulate
 
 from werflow.corpus.segments import LONG
-from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
-from werflow.corpus.sources import Item
-from werflow.corpus.utterance import Utterance
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
+from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
+from werflow.pipeline.data.sources import Item
 from werflow.pipeline.features import features
 from werflow.pipeline.lang import Lang
 from werflow.steps.cutting import CutRecordings, TrainRough
 from werflow.steps.gmm import Gmm, Speech
+from werflow_runtime.segments import Segment
 
 ROUGH_FRAMES = 180_000  # half an hour
 
@@ -61,10 +61,10 @@ def _rough_gmm(corpus: Corpus, lang: Lang) -> Gmm:
     return Gmm(model=made.model, tree=made.tree)
 
 
-def _recordings(corpus: Corpus, chunk: Chunk, long: set[str]) -> Manifest[list[Utterance]]:
+def _recordings(corpus: Corpus, chunk: Chunk, long: set[str]) -> Manifest[list[Segment]]:
     items = _items(corpus, chunk.set)
     own = [
-        Utterance(u.id, u.speaker, u.written or u.text, u.audio, u.span, u.place)
+        Segment(u.id, u.speaker, u.written or u.text, u.audio, u.span, u.place)
         for u in chunk.utterances
         if u.id in long
     ]

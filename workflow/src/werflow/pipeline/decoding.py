@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from werflow.corpus.sets import Chunk, Corpus
+from werflow.common.errors import WerflowError
 from werflow.engine.inputs import File
-from werflow.errors import WerflowError
+from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.hmm import DecodingGraph, Hmm
 from werflow.pipeline.lang import rescoring_lm
 from werflow.pipeline.training import Model

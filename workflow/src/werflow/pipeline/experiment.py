@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from werflow.corpus.sets import Corpus
 from werflow.engine.step import Result
 from werflow.pipeline import publish
 from werflow.pipeline.cutting import cut_long_recordings
+from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
 from werflow.pipeline.gmm import train_gmms
 from werflow.pipeline.hmm import Hmm, import_kaldi, trained_hmm

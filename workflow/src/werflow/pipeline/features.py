@@ -3,11 +3,11 @@
 from itertools import chain
 
 from werflow.config.data import MAIN_STREAM
-from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource
+from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
 from werflow.steps.features import Features
 
 

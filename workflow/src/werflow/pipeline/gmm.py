@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 
 from werflow.config import recognition
-from werflow.corpus.sets import GMM_STREAM, Chunk, Corpus
-from werflow.corpus.sources import FRAMES_PER_SECOND
 from werflow.engine.inputs import File
 from werflow.hmm.sizes import default_sizes, subset_frames
+from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.features import features, speakers
 from werflow.pipeline.lang import Lang
 from werflow.steps import gmm as steps

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from werflow.corpus.experiment import KaldiExperiment
-from werflow.corpus.sets import Chunk, Corpus
+from werflow.common.errors import WerflowError
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
-from werflow.errors import WerflowError
+from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
+from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.lang import Lang
 from werflow.steps.features import Alignments, ImportAlignments

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from werflow.config.lm import GraphLm, TextLm
-from werflow.corpus.sets import Chunk, Corpus
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.lang.phones import Phones
-from werflow.lang.vocabulary import Words
+from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.vocabulary import Words
 from werflow.pipeline.words import g2p_model, graph_words, guessed_in_set, subword_units
 from werflow.steps.lang import EstimateLm, InterpolateLm
 from werflow.steps.words import ChunkText, GraphWords

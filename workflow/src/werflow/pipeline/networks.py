@@ -7,18 +7,18 @@ from functools import partial
 from glob import glob
 from pathlib import Path
 
+from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
 from werflow.config.networks import CustomOptions
 from werflow.config.trial import Trial
-from werflow.corpus.sets import Corpus
-from werflow.corpus.shapes import feature_widths, label_sizes
-from werflow.corpus.survey import Survey
 from werflow.engine import code
 from werflow.engine.code import Code
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.userfiles import INSTALLED
-from werflow.errors import WerflowError
+from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.shapes import feature_widths, label_sizes
+from werflow.pipeline.data.survey import Survey
 from werflow.pipeline.pretrained import encoder_widths
 from werflow.pipeline.trial import loaded_files
 

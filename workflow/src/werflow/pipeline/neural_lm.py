@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from werflow.corpus.sets import Chunk
 from werflow.engine.inputs import File
+from werflow.pipeline.data.sets import Chunk
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.scoring import Scored, score, scoring
 from werflow.steps.neural_lm import InterpolateChunk, Listed, NbestChunk, PackLm, TuneShare

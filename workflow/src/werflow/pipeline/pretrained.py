@@ -5,11 +5,11 @@ from pathlib import Path
 
 from werflow.config.experiment import Experiment
 from werflow.config.networks import EncoderTopOptions, MixOptions, NetworkOptions
-from werflow.corpus.sets import Chunk, Corpus
-from werflow.corpus.survey import Survey
 from werflow.engine.inputs import File
+from werflow.models.pretrained import architecture, catalogue, hub
+from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.survey import Survey
 from werflow.pipeline.features import perturbation, shared_sources
-from werflow.pretrained import architecture, catalogue, hub
 from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, RepeatFrames
 
 

@@ -6,14 +6,14 @@ from importlib import metadata
 from pydantic import JsonValue
 
 from werflow import __version__
+from werflow.common.redact import environment_secrets, redact
 from werflow.config.lm import TextLm
-from werflow.corpus.sets import Corpus
 from werflow.engine.digests import digest_lines
+from werflow.models.pretrained.catalogue import wanted_models
+from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.experiment import Results
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.training import given_files
-from werflow.pretrained.catalogue import wanted_models
-from werflow.redact import environment_secrets, redact
 from werflow.remote.localise import as_written, repositories_in_use
 from werflow.scoring.results import ExperimentProvenance, Provenance
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from werflow.corpus.sets import GMM_STREAM, Corpus
-from werflow.corpus.sources import FRAMES_PER_SECOND
-from werflow.decoding.alignments import Segment
+from werflow.alignment.results import Placement
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.inference.export import Aligning, Example, ExportSettings, Fmllr
+from werflow.pipeline.data.sets import GMM_STREAM, Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.decoding import System
 from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.hmm import DecodingGraph, Hmm
@@ -83,14 +83,14 @@ def perplexity(name: str, corpus: Corpus) -> list[Perplexity]:
     return [Perplexity(at={"system": name}, lms=lms, text=text, units=subword_units(corpus))]
 
 
-def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
+def _segments(corpus: Corpus, name: str) -> Manifest[list[Placement]]:
     """An utterance that is a whole recording gives that its name."""
     utterances, items = (
         corpus.utterances(name),
         corpus.source(name, next(iter(corpus.streams))).items,
     )
 
-    def segments() -> list[Segment]:
+    def segments() -> list[Placement]:
         found, ends = [], dict[str, float]()
         for u in utterances:
             start = u.span[0] if u.span else 0.0
@@ -98,7 +98,7 @@ def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
             end = start + item.frames / FRAMES_PER_SECOND
             ends[recording] = item.recording_seconds or max(ends.get(recording, 0), end)
             found.append((u.id, u.speaker, recording, start, end))
-        return [Segment(*each, ends[each[2]]) for each in found]
+        return [Placement(*each, ends[each[2]]) for each in found]
 
     def digest_them() -> str:
         """Lengths follow from the audio, which is in the key of the step's features."""

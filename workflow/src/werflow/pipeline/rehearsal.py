@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from werflow.corpus.checks import check_sets
-from werflow.corpus.experiment import KaldiExperiment
-from werflow.corpus.sets import Chunk, Corpus
-from werflow.corpus.sources import Source
 from werflow.features.streams import read_stream
 from werflow.kaldi.ark import Matrix
 from werflow.kaldi.programs import Kaldi
+from werflow.pipeline.data.checks import check_sets
+from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
+from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.sources import Source
 from werflow.pipeline.features import feature_sources
 
 Programs = Callable[[], list[str]]

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from werflow.corpus.datasets import Reading
-from werflow.corpus.sets import Corpus
 from werflow.engine.code import PACKAGE
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.engine.step import in_order
+from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.experiment import Results
 from werflow.steps.publish import Alignments
 from werflow.steps.report import Charts, Evidence, Report

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from werflow.corpus.sets import Corpus
 from werflow.engine.inputs import File
+from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.decoding import System
 from werflow.steps.scoring import Decoded, Score, Scoring, TuneWeights
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from werflow.corpus.experiment import KaldiExperiment
-from werflow.corpus.sets import Chunk, Corpus
 from werflow.engine.inputs import File
 from werflow.hmm.graph import SELF_LOOP_SCALE
 from werflow.hmm.sizes import chain_leaves
+from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
+from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.hmm import Hmm, decoding_graph
 from werflow.pipeline.lang import Lang
 from werflow.steps import sequence as steps

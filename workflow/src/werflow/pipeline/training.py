@@ -8,10 +8,10 @@ from functools import partial
 from werflow.config.epoch import Epoch, Steering
 from werflow.corpus import chunks
 from werflow.corpus.segments import LONG
-from werflow.corpus.sets import GMM_STREAM, VARIANT, Chunk, Corpus
 from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
 from werflow.engine.layout import RESULTS
+from werflow.pipeline.data.sets import GMM_STREAM, VARIANT, Chunk, Corpus
 from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm
 from werflow.pipeline.networks import cuda_sources, network_code

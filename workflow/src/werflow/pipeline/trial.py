@@ -5,13 +5,13 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_json, write_json
 from werflow.config.trial import Touched, Trial
-from werflow.corpus.survey import Survey
 from werflow.engine.digests import digest_lines
 from werflow.engine.layout import CACHE, SOURCE
 from werflow.engine.userfiles import DECLARED_VARIABLE
-from werflow.errors import WerflowError
-from werflow.files import read_json, write_json
+from werflow.pipeline.data.survey import Survey
 
 
 def _state(touched: Touched, survey: Survey) -> str:

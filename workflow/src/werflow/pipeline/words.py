@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from werflow.config.lm import TextLm
-from werflow.corpus.sets import Corpus
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.lang.subwords import default_size
-from werflow.lang.vocabulary import Words
 from werflow.lang.words import Vocabulary
+from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.vocabulary import Words
 from werflow.steps.words import (
     GraphWords,
     LearnSubwords,

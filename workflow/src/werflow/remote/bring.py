@@ -4,11 +4,11 @@ import re
 import sys
 from pathlib import Path
 
-from werflow.errors import WerflowError
-from werflow.files import read_lines, write_json, write_text
-from werflow.redact import redact
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_lines, write_json, write_text
+from werflow.common.redact import redact
 from werflow.remote.downloads import FORMAT, Download, ordered
-from werflow.storage import checkout, fetch, unpack
+from werflow.remote.storage import checkout, fetch, unpack
 
 _SCP_LINE = re.compile(r"\s*(\S+)\s+([\"']?)(.+?)((?::\d+)?(?:\[[\d:, ]*\])?)\2\s*")
 

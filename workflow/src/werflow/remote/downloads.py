@@ -13,12 +13,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from werflow import locks
+from werflow.common import locks
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import read_json
+from werflow.common.redact import redact
 from werflow.engine.digests import digest_value
 from werflow.engine.layout import DOWNLOADS, SOURCE
-from werflow.errors import Problems, WerflowError
-from werflow.files import read_json
-from werflow.redact import redact
 
 FORMAT = 1
 ORDERS = "WERFLOW_DOWNLOADS"  # URLs may hold logins, so they reach no file or command line

@@ -11,14 +11,14 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, JsonValue
 
+from werflow.common.errors import Problems, WerflowError, suggest
+from werflow.common.redact import redact
 from werflow.config.experiment import Experiment
 from werflow.config.load import Config
 from werflow.config.remote import Link, Repository, is_url
 from werflow.engine.digests import stamp
-from werflow.errors import Problems, WerflowError, suggest
-from werflow.pretrained.catalogue import wanted_models
-from werflow.pretrained.hub import at_hand
-from werflow.redact import redact
+from werflow.models.pretrained.catalogue import wanted_models
+from werflow.models.pretrained.hub import at_hand
 from werflow.remote.downloads import Download, fetch
 
 RESTORE = "WERFLOW_RESTORE"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import soundfile
 
+from werflow.common.errors import Problems, WerflowError
 from werflow.corpus import audio
 from werflow.corpus.datasets import AS_IT_IS, Reading, read_dataset
-from werflow.corpus.utterance import Utterance
-from werflow.errors import Problems, WerflowError
+from werflow_runtime.segments import Segment
 
 RATE = 16000
 LONGEST = 60.0  # seconds of one utterance
@@ -45,10 +45,10 @@ def _encode(source: str, span: audio.Span) -> Clip:
 class Clips:
     def __init__(self, budget: int = BUDGET) -> None:
         self._left = budget
-        self._utterances: dict[Dataset, dict[str, Utterance]] = {}
+        self._utterances: dict[Dataset, dict[str, Segment]] = {}
         self._made: dict[tuple[Dataset, str], Clip] = {}
 
-    def _find(self, dataset: Dataset, key: str) -> Utterance | None:
+    def _find(self, dataset: Dataset, key: str) -> Segment | None:
         if dataset not in self._utterances:
             try:
                 found = read_dataset(dataset.location, Problems(), True, dataset.reading)

@@ -11,7 +11,7 @@ import jinja2
 import yaml
 from markupsafe import Markup
 
-from werflow.redact import environment_secrets, redact
+from werflow.common.redact import environment_secrets, redact
 from werflow.report import mistakes
 from werflow.report.clips import Clip, Clips, Dataset
 from werflow.report.privacy import shareable

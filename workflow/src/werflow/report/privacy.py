@@ -4,7 +4,7 @@ import re
 import socket
 from typing import Any
 
-from werflow.redact import MASK, redact
+from werflow.common.redact import MASK, redact
 
 _PRIVATE_KEY = re.compile(
     r"(^|[_-])(token|secret|password|passwd|credentials?|(api|access)[_-]?key|host(_?name)?)$", re.I

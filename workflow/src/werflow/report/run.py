@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas
 
-from werflow.data import tensors
-from werflow.errors import WerflowError
-from werflow.files import read_json
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_json
 from werflow.monitor import Samples, read_samples
 from werflow.report.clock import Clock
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
+from werflow.common.spreadsheet import read_csv
 from werflow.report.clips import Clip, Dataset
 from werflow.report.mistakes import SHOWN
-from werflow.spreadsheet import read_csv
 
 
 @dataclass

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from werflow.corpus.case import lower, upper
-from werflow.corpus.utterance import Reference
+from werflow.corpus.text import Reference
 
 
 def as_references(texts: Mapping[str, str], references: Sequence[Reference]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.scoring.errors import Counts
 
 REPLICATIONS = 10_000

@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from werflow.common.errors import WerflowError
 from werflow.engine.layout import RESULTS
-from werflow.errors import WerflowError
 from werflow.kaldi.programs import Kaldi
 from werflow.monitor.nvml import open_gpus
 from werflow.scoring.results import Provenance

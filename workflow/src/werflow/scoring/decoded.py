@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from werflow.config.recognition import Score
 from werflow.corpus.normalise import Spelling
-from werflow.corpus.utterance import Reference
+from werflow.corpus.text import Reference
 from werflow.decoding.nbest import spoken
 from werflow.decoding.paths import Weights, chosen_paths
 from werflow.kaldi.programs import Kaldi

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from werflow.spreadsheet import csv_text
+from werflow.common.spreadsheet import csv_text
 
 Result = Mapping[str, Any]
 Config = Mapping[str, Any]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from werflow.common import tensors
+from werflow.common.files import read_json, write_json
 from werflow.config.base import Section
-from werflow.data import tensors
-from werflow.files import read_json, write_json
 from werflow.scoring.errors import Counts
 from werflow.scoring.ranking import Result, ranking_csv
 

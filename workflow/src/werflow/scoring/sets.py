@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from werflow.common.files import read_json, write_json
 from werflow.config.recognition import Score
-from werflow.corpus.utterance import Reference
-from werflow.files import read_json, write_json
+from werflow.corpus.text import Reference
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, Sentences, hypotheses_at, reference_tokens
 from werflow.scoring.summary import alignment_text, summarise

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from werflow.config.recognition import Score
-from werflow.corpus.utterance import Reference
+from werflow.corpus.text import Reference
 from werflow.decoding.nbest import Hypothesis, Lists
 from werflow.scoring.errors import count
 from werflow.scoring.tokens import Tokenizer

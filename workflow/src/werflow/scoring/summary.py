@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from werflow.errors import WerflowError
-from werflow.files import read_lines
+from werflow.common.errors import WerflowError
+from werflow.common.files import read_lines
 from werflow.scoring.bootstrap import interval
 from werflow.scoring.errors import Counts, Pair, align, count
 

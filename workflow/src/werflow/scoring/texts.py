@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import nfc, read_lines, read_text
+from werflow.common.tables import read_list
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.manifest import as_id, read_manifest
 from werflow.corpus.sheets import read_rows
-from werflow.corpus.utterance import single_spaced
-from werflow.errors import Problems, WerflowError
-from werflow.files import nfc, read_lines, read_text
-from werflow.tables import read_list
+from werflow.corpus.text import single_spaced
 
 SHEETS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
 _TRN = re.compile(r"(.*)\(([^()\s]+)(?: -?[0-9]+)?\)\s*")  # Sphinx adds a score to the id

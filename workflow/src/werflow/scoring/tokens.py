@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from werflow.common.errors import WerflowError
+from werflow.common.files import nfc
+from werflow.common.tables import read_list
 from werflow.corpus.case import fold
 from werflow.corpus.lexicon import is_marker
 from werflow.corpus.normalise import Spelling
-from werflow.errors import WerflowError
-from werflow.files import nfc
-from werflow.tables import read_list
 
 
 class Tokenizer:

@@ -6,8 +6,8 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+from werflow.common.files import write_json
 from werflow.config.recognition import Score
-from werflow.files import write_json
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens
 from werflow.scoring.errors import Counts, count

@@ -1,14 +1,14 @@
 """A published recogniser's own transcripts, and their errors."""
 
-from werflow.corpus.utterance import Reference
+from werflow.common.files import read_json, write_json
+from werflow.common.screen import with_progress
+from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
 from werflow.features.streams import FeatureSource
-from werflow.files import read_json, write_json
-from werflow.pretrained.waveforms import RATE, read_waveforms, whole_frames
+from werflow.models.pretrained.waveforms import RATE, read_waveforms, whole_frames
 from werflow.scoring import sets
 from werflow.scoring.baseline import as_references
-from werflow.screen import with_progress
 from werflow.steps.base import paths
 from werflow.steps.pretrained import ModelStep, folder_of
 from werflow.steps.scoring import Errors
@@ -23,7 +23,7 @@ class RecogniseChunk(ModelStep):
         text: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.pretrained.recogniser import load_recogniser
+        from werflow.models.pretrained.recogniser import load_recogniser
         from werflow.training.device import computing
 
         utterances = self.utterances.read()

@@ -1,27 +1,27 @@
 """Long recordings, each with one transcript, as segments to train on."""
 
+from werflow.common.screen import screen
 from werflow.config.data import Features
 from werflow.corpus.normalise import Spelling
 from werflow.corpus.segments import write_cuts
-from werflow.corpus.utterance import Utterance
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
 from werflow.lang.phones import Phones
-from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi
 from werflow.steps.gmm import Gmm, Stage
 from werflow.steps.words import ChunkText
+from werflow_runtime.segments import Segment
 
 
 class TrainRough(Stage):
     def run(self, out: Stage.Outputs, job: Job) -> None:
-        from werflow.inference import cutting
+        from werflow.alignment import cutting
 
         self._train("for cutting", cutting.train_rough, out, job)
 
 
 class CutRecordings(KaldiStep):
-    recordings: Manifest[list[Utterance]]
+    recordings: Manifest[list[Segment]]
     """The chunk's long ones, with their text as it was written."""
     transcripts: ChunkText
     spelling: Spelling | None
@@ -33,8 +33,8 @@ class CutRecordings(KaldiStep):
         segments: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.inference import cutting
-        from werflow.inference.gmm import GmmModel
+        from werflow.alignment import cutting
+        from werflow.alignment.gmm import GmmModel
 
         recordings, transcripts = self.recordings.read(), self.transcripts.read()
         gmm = GmmModel(*self.gmm.files(), self.phones, self.features)

@@ -1,5 +1,6 @@
 """Lattices, from a network's scores or by the GMM, and their rescoring."""
 
+from werflow.common.screen import with_progress
 from werflow.config.recognition import Decode
 from werflow.decoding import scores
 from werflow.decoding.lattices import packing, unpacked
@@ -8,7 +9,6 @@ from werflow.decoding.search import decode_features, decode_scores
 from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job
 from werflow.kaldi import ark
-from werflow.screen import with_progress
 from werflow.steps.base import KaldiStep, kaldi
 
 

@@ -1,14 +1,14 @@
 """Features, and the chunks of features and labels that a network reads."""
 
 from werflow.config import data as settings
-from werflow.data import chunks
-from werflow.data.statistics import write_statistics
-from werflow.data.store import StoredChunk
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Unkeyed, Value
 from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource, in_segments, write_features
 from werflow.steps.base import kaldi, named_paths, optional, paths
+from werflow.training import stored_chunks as chunks
+from werflow.training.statistics import write_statistics
+from werflow.training.store import StoredChunk
 
 
 class Features(Step):

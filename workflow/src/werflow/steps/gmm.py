@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from werflow.common.screen import Countdown, clock, screen
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Unkeyed, Value
 from werflow.hmm import accumulation, alignment, fmllr, projection, stages
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.lang.phones import Phones
-from werflow.screen import Countdown, clock, screen
 from werflow.steps.base import KaldiStep, kaldi, optional, paths
 from werflow.steps.words import ChunkText
 

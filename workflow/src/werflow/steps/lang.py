@@ -1,5 +1,6 @@
 """The language model, the lexicon and the decoding graph."""
 
+from werflow.common.screen import screen
 from werflow.corpus.normalise import Spelling
 from werflow.decoding import rescoring
 from werflow.engine.inputs import File, Manifest
@@ -10,7 +11,6 @@ from werflow.lang.grammar import GrammarFiles, build_grammar
 from werflow.lang.ngram import write_arpa
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import count_pronunciations
-from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, optional
 from werflow.steps.gmm import Gmm
 from werflow.steps.words import ChunkText, GraphWords, Units, in_units

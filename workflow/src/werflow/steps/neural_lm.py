@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from werflow.corpus.utterance import Reference
+from werflow.common.files import read_json, write_json
+from werflow.corpus.text import Reference
 from werflow.decoding import nbest
 from werflow.decoding.lattices import packing, unpacked
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Value
-from werflow.files import read_json, write_json
 from werflow.inference.packed_lm import Rescoring, pack_lm
 from werflow.kaldi.vectors import read_symbols
 from werflow.scoring.share import Judged, choose_share, judged
@@ -35,7 +35,7 @@ class NbestChunk(ModelStep, KaldiStep):
         lists: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.pretrained.lm import CausalLm
+        from werflow.models.pretrained.lm import CausalLm
         from werflow.training.device import computing
 
         lattices = unpacked(kaldi(job), self.lattices.path)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from werflow.common.files import read_json, write_json
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step
 from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource, in_segments
-from werflow.files import read_json, write_json
 from werflow.kaldi.ark import write_ark
-from werflow.pretrained.states import read_repeated
+from werflow.models.pretrained.states import read_repeated
 from werflow.steps.base import optional
 from werflow.steps.training import Device, wants_gpu
 
@@ -35,7 +35,7 @@ class CutEncoder(Step):
         encoder: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.pretrained.encoder import write_encoder
+        from werflow.models.pretrained.encoder import write_encoder
 
         write_encoder(folder_of(self.files), self.layers, self.precision, out.encoder.path)
 
@@ -52,7 +52,7 @@ class EncodeChunk(ModelStep):
         frames: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.pretrained.encoder import Encoder
+        from werflow.models.pretrained.encoder import Encoder
         from werflow.training.device import computing
 
         name = f"Encoding {self.at['set']}, chunk {self.at['chunk']}"
@@ -84,7 +84,7 @@ class EncoderTop(Step):
         weights: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.pretrained.encoder import write_top
+        from werflow.models.pretrained.encoder import write_top
 
         names = self.network, self.stream
         write_top(self.encoder.path, self.statistics.path, *names, out.weights.path)

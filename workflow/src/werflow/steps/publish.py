@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
+from werflow.alignment.results import AlignedChunk, Placement, write_alignments
+from werflow.common.screen import screen
 from werflow.corpus.normalise import Spelling, Token
 from werflow.corpus.segments import Cut, Cuts, by_segment
-from werflow.data.outputs import save_output
-from werflow.decoding.alignments import AlignedChunk, Segment, write_alignments
 from werflow.decoding.lattices import join_lattices
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.layout import RESULTS
@@ -15,10 +15,10 @@ from werflow.inference.export import ExportSettings, write_export
 from werflow.lang import perplexity
 from werflow.lang.folder import LangFiles, write_lang
 from werflow.lang.phones import Phones
-from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, named_paths, paths
 from werflow.steps.gmm import Gmm
 from werflow.steps.words import ChunkText, GraphWords, Units, in_units
+from werflow.training.outputs import save_output
 from werflow.training.selection import publish_model
 
 
@@ -133,7 +133,7 @@ class Written(Value):
         return {key: normaliser.tokens(text) for key, text in written.items()}
 
 
-def _within(whole: Segment, cut: Cut) -> Segment:
+def _within(whole: Placement, cut: Cut) -> Placement:
     speaker = cut.id if whole.speaker == whole.id else whole.speaker  # nobody's, as before
     return whole._replace(id=cut.id, speaker=speaker, start=cut.start, end=cut.end)
 
@@ -141,7 +141,7 @@ def _within(whole: Segment, cut: Cut) -> Segment:
 class Alignments(Result, KaldiStep):
     chunks: list[Timed]
     model: File
-    segments: Manifest[list[Segment]]
+    segments: Manifest[list[Placement]]
     phones: Phones
     written: Written | None
     threads: Unkeyed[int] = 8
@@ -211,7 +211,7 @@ class Upload(Result):
         manifest: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.storage import upload
+        from werflow.remote.storage import upload
 
         # The manifest's name here is its name in the bucket, which an output's scratch name is not.
         manifest = job.scratch / Path(job.destinations["manifest"]).name

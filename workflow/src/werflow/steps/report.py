@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from werflow.common.files import read_json
+from werflow.common.screen import screen
 from werflow.corpus.datasets import Reading
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.layout import MONITOR
 from werflow.engine.step import Files, Job, Result, Unkeyed, Value
-from werflow.files import read_json
-from werflow.screen import screen
 
 if TYPE_CHECKING:
     from werflow.report.run import Run

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from werflow.common.screen import screen
 from werflow.config import recognition
 from werflow.corpus.normalise import Spelling
-from werflow.corpus.utterance import Reference
+from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Value
 from werflow.scoring import circumstances, sets
@@ -12,7 +13,6 @@ from werflow.scoring.decoded import DecodedSet, tokenizer
 from werflow.scoring.results import Provenance, ResultFiles, write_results
 from werflow.scoring.tokens import Tokenizer
 from werflow.scoring.tuning import tune_weights
-from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
 
 

@@ -1,12 +1,12 @@
 """What a sequence objective needs: its HMM, its graphs, and each utterance's target."""
 
+from werflow.common.screen import screen
 from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Step, Unkeyed, Value
 from werflow.hmm import chain, ctc
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles
 from werflow.lang.phones import Phones
-from werflow.screen import screen
 from werflow.steps.base import KaldiStep, kaldi, paths
 from werflow.steps.features import Alignments
 from werflow.steps.gmm import Gmm

@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from werflow.common.files import link_or_copy
 from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Steering
 from werflow.config.model import ModelConfig
 from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
 from werflow.engine.step import Files, Job, Step, Unkeyed
-from werflow.files import link_or_copy
 from werflow.steps.base import named_paths, optional, paths
 from werflow.steps.features import Table
 from werflow.training.progress import Progress

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
+from werflow.common.files import read_lines
+from werflow.common.screen import screen
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.normalise import Spelling
 from werflow.corpus.segments import Cuts, by_segment, read_cuts
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Step, Value
-from werflow.files import read_lines
 from werflow.lang import review, subwords
 from werflow.lang.g2p import G2p
 from werflow.lang.words import Guess, Transcripts, Vocabulary, read_guesses, write_guesses
-from werflow.screen import screen
 
 
 class ChunkText(Value):

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
+from werflow.common.tensors import Arrays, Header
 from werflow.config.model import ModelConfig
-from werflow.data import tensors
-from werflow.data.batching import Batch
-from werflow.data.store import Table, row_type
-from werflow.data.targets import Target, part_of
-from werflow.data.tensors import Arrays, Header
-from werflow.errors import WerflowError
+from werflow.hmm.targets import Target, part_of
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.graph import Model
 from werflow.models.objectives.kernels import Pieces, PlacedNumerators
 from werflow.models.packing import Padded
+from werflow.training.batching import Batch
 from werflow.training.seeds import seed_everything
+from werflow.training.store import Table, row_type
 
 STATISTICS = ("mean.", "std.", "counts.", "denominator.")
 

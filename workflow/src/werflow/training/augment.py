@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from werflow.common.tensors import Header
 from werflow.config.epoch import Epoch
 from werflow.config.train import SpecAugment
-from werflow.data.batching import Integers
-from werflow.data.tensors import Header
+from werflow.training.batching import Integers
 
 LOW_HZ = 20  # the lowest filter's lower edge
 RANDOM_STREAM = 1  # not the batches', so that masks leave their order alone

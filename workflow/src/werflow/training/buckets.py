@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from werflow.data.batching import Batch, Integers
 from werflow.models.objectives.costs import Targets
 from werflow.models.packing import Padded
 from werflow.training.acoustic import Frames
+from werflow.training.batching import Batch, Integers
 
 SHORTEST = 0.8  # the share of its bucket's length that a batch's longest sequence has at least
 FEWEST = 4  # batches that repay a graph: the first warms up, and capture costs about two more

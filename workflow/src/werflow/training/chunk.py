@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
+from werflow.common.files import link_or_copy
 from werflow.config.epoch import Epoch
-from werflow.data import store, tensors
-from werflow.data.batching import Integers, chunk_members
-from werflow.errors import WerflowError
-from werflow.files import link_or_copy
-from werflow.training import augment, loop
+from werflow.training import augment, loop, store
 from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.batching import Integers, chunk_members
 from werflow.training.ddp import World, run_rank
 from werflow.training.device import computing, reserved
 from werflow.training.history import History, Position

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor, distributed, nn
 
-from werflow.errors import WerflowError
+from werflow.common.errors import WerflowError
 from werflow.models.layers import BatchNorm
 
 TIMEOUT = timedelta(minutes=10)  # for a rank that neither answers nor ends

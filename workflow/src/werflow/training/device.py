@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import torch
 
-from werflow.errors import Message, WerflowError
+from werflow.common.errors import Message, WerflowError
+from werflow.common.screen import screen
 from werflow.monitor.nvml import gpu_driver
-from werflow.screen import screen
 from werflow.training.gpus import claim
 
 _held: list[str] = []

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from werflow import locks
+from werflow.common import locks
 
 LOOK_EVERY = 0.05  # seconds
 

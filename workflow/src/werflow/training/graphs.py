@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from werflow.common.screen import screen
 from werflow.models.packing import Padded
-from werflow.screen import screen
 from werflow.training.buckets import Placed
 
 Step = Callable[[Placed], Tensor]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from werflow.common.files import read_json, write_json
 from werflow.config.epoch import Steering
 from werflow.config.model import DevMetric
-from werflow.files import read_json, write_json
 
 FORMAT = 1
 

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from werflow.common.errors import WerflowError
+from werflow.common.screen import Countdown
 from werflow.config.model import SEQUENCE_SCORE_SCALE
-from werflow.data.store import Index, StoredChunk, Table, gather_targets, runs
-from werflow.data.targets import Target
 from werflow.decoding.scores import write_scores
-from werflow.errors import WerflowError
+from werflow.hmm.targets import Target
 from werflow.kaldi.ark import Matrix, write_ark
-from werflow.screen import Countdown
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.device import computing
 from werflow.training.history import Measures
+from werflow.training.store import Index, StoredChunk, Table, gather_targets, runs
 
 BATCH_FRAMES = 4000
 

@@ -17,7 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from werflow.errors import Message, WerflowError
+from werflow.common.errors import Message, WerflowError
 from werflow.training.ddp import FAILED, PROGRESS, tell
 from werflow.training.progress import Report
 

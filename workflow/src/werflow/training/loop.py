@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from werflow.common.errors import WerflowError
+from werflow.common.screen import screen
 from werflow.config.epoch import Epoch
-from werflow.data.batching import Batch, Integers, frame_batches, sequence_batches, share_of
-from werflow.errors import WerflowError
 from werflow.models.graph import Model
 from werflow.models.objectives.costs import Targets
 from werflow.models.objectives.kernels import kernels_on
-from werflow.precision import uses_bf16
-from werflow.screen import screen
+from werflow.models.precision import uses_bf16
 from werflow.training.acoustic import Frames
+from werflow.training.batching import Batch, Integers, frame_batches, sequence_batches, share_of
 from werflow.training.buckets import Placed, place
 from werflow.training.ddp import World
 from werflow.training.device import advising_smaller_batches

@@ -10,7 +10,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from werflow.precision import has_fast_bf16
+from werflow.models.precision import has_fast_bf16
 from werflow.training.graphs import replay
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the paper's quintic, which is steep at zero

@@ -14,9 +14,9 @@ from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 from torch.optim.sgd import sgd
 
+from werflow.common.tensors import Arrays, under
 from werflow.config.epoch import NetworkEpoch
 from werflow.config.train import Optimizer
-from werflow.data.tensors import Arrays, under
 from werflow.models.graph import Model
 from werflow.models.layers import Linear
 from werflow.training.acoustic import as_arrays, as_tensors

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.data import tensors
-from werflow.data.statistics import COUNT_FLOOR
-from werflow.data.store import Index, StoredChunk, Table, runs
+from werflow.common import tensors
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 from werflow.training.inference import BATCH_FRAMES, scores
 from werflow.training.seeds import seed_everything
+from werflow.training.statistics import COUNT_FLOOR
+from werflow.training.store import Index, StoredChunk, Table, runs
 
 SAMPLE_FRAMES = 400_000
 

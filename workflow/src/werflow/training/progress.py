@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from werflow.screen import clock, screen
+from werflow.common.screen import clock, screen
 from werflow.training.history import Measures, Validation
 
 METRICS_FORMAT = 1

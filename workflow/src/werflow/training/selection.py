@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.data import tensors
+from werflow.common import tensors
 from werflow.training.history import History
 from werflow.training.tables import epochs_csv, res_res
 

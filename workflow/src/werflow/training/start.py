@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
-from werflow.data import tensors
-from werflow.errors import WerflowError
 from werflow.kaldi.vectors import read_counts
 from werflow.training.acoustic import STATISTICS, Acoustic
 from werflow.training.device import computing

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from werflow.config.epoch import Steering
-from werflow.data.statistics import check_aligned
-from werflow.data.store import Index, StoredChunk
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
 from werflow.training.history import History, Position
 from werflow.training.inference import measure
 from werflow.training.progress import Progress
+from werflow.training.statistics import check_aligned
+from werflow.training.store import Index, StoredChunk
 
 
 def validate(

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from werflow.common.screen import screen
 from werflow.models.nvrtc import Kernels
 from werflow.models.packing import Steps
-from werflow.screen import screen
 
 ROWS, UNITS = 4, 2  # as in ligru.cu
 USUAL_GROUPS = 4  # of ROWS sequences: 8 utterances in both directions

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from werflow.common.errors import WerflowError
 from werflow.config.networks import QlstmOptions
-from werflow.errors import WerflowError
 from werflow.models.network import Deferred
 from werflow.models.recurrent.lstm import Lstm
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from werflow.redact import redact
+from werflow.common.redact import redact
 
 WIDTH, DPI = 10, 140
 # Okabe and Ito's colours, without the yellow that is lost on white. A shape goes with each.

@@ -1,0 +1,1 @@
+"""Recognition with an exported model: its stages, on arrays, with neither torch nor Snakemake."""

@@ -1,0 +1,52 @@
+"""A segment of speech, and a word with its times. Every reader, stage and writer uses these."""
+
+from dataclasses import dataclass
+
+Span = tuple[float, float]
+"""A start and an end, in seconds. An end of -1 is the recording's."""
+
+
+@dataclass(slots=True)
+class Segment:
+    """A span of one recording, with its speaker and perhaps its text.
+
+    A dataset's utterances are segments, and so are the parts that a long one is cut into.
+    """
+
+    id: str
+    speaker: str
+    """The same as `id` where nobody is named."""
+    text: str | None = None
+    """Words with one space between them. None if there is no transcript."""
+    audio: str | None = None
+    """The recording and its channel: a path, or a shell command if it ends in `|`."""
+    span: Span | None = None
+    """None for the whole recording."""
+    place: str = ""
+    """The `file:line` that names the audio, for messages."""
+    recording: str | None = None
+    """The id of the recording that `span` is a part of."""
+    written: str | None = None
+    """The user's own text, if `text` has been normalised."""
+    recording_seconds: float = 0
+    """The length of the whole recording. 0 until its audio has been opened."""
+    part_of: str | None = None
+    """The id of the utterance that it was cut from."""
+    margins: tuple[float, float] = (0, 0)
+    """The seconds at its start and end that hold no speech. They are context, and not searched."""
+
+    @property
+    def start(self) -> float:
+        return self.span[0] if self.span else 0.0
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    start: float
+    """Seconds into the recording."""
+    end: float
+    confidence: float = 1.0
+    """The word's posterior probability in the lattice."""
+    aligned: bool = True
+    """False where the times are only the lattice's estimate, as for a word cut off at the end."""

@@ -1,0 +1,72 @@
+"""Timed words as the cues of SRT and WebVTT files."""
+
+import html
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from werflow_runtime.segments import Word
+
+LINE = 42  # characters, and a cue has two lines
+LONGEST = 7.0  # seconds
+PAUSE = 0.8  # seconds of silence that no cue stays up for
+SHORTEST = 0.01
+
+
+class Cue(NamedTuple):
+    start: float
+    end: float
+    text: str
+
+
+def _lines(words: Sequence[Word]) -> list[str]:
+    text = " ".join(word.text for word in words)
+    return textwrap.wrap(text, LINE, break_long_words=False, break_on_hyphens=False)
+
+
+def _fitted(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    """Halved until it fits: at a pause if there is one, and else near the middle."""
+    if len(words) == 1 or (words[-1].end - words[0].start <= LONGEST and len(_lines(words)) <= 2):
+        yield words
+        return
+
+    def merit(n: int) -> float:
+        return (words[n].start - words[n - 1].end + 0.05) * n * (len(words) - n)
+
+    cut = max(range(1, len(words)), key=merit)
+    yield from _fitted(words[:cut])
+    yield from _fitted(words[cut:])
+
+
+def cues(words: Sequence[Word]) -> Iterator[Cue]:
+    breaks = [n for n in range(1, len(words)) if words[n].start - words[n - 1].end >= PAUSE]
+    for first, last in pairwise([0, *breaks, len(words)] if words else []):
+        for own in _fitted(words[first:last]):
+            end = max(own[-1].end, own[0].start + SHORTEST)
+            yield Cue(own[0].start, end, "\n".join(_lines(own)))
+
+
+def _times(cue: Cue, point: str) -> str:
+    """
+    >>> _times(Cue(59.9996, 3725.04, ""), ",")
+    '00:01:00,000 --> 01:02:05,040'
+    """
+    return " --> ".join(
+        f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}{point}{ms % 1000:03}"
+        for ms in (round(1000 * cue.start), round(1000 * cue.end))
+    )
+
+
+def srt(shown: Sequence[Cue]) -> str:
+    """SRT has no escapes, so what a player would take for a tag or a time gets a look-alike."""
+    harmless = str.maketrans("<>", "‹›")
+    return "".join(
+        f"{number}\n{_times(cue, ',')}\n{cue.text.translate(harmless)}\n\n"
+        for number, cue in enumerate(shown, 1)
+    )
+
+
+def vtt(shown: Sequence[Cue]) -> str:
+    blocks = (f"{_times(cue, '.')}\n{html.escape(cue.text, quote=False)}\n\n" for cue in shown)
+    return "WEBVTT\n\n" + "".join(blocks)

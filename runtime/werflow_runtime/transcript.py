@@ -1,0 +1,37 @@
+"""What was said, and when."""
+
+from dataclasses import dataclass, field
+
+from werflow_runtime.segments import Word
+
+
+@dataclass(frozen=True)
+class Transcript:
+    id: str
+    recording: str
+    """The same as `id`, unless the utterance is a segment."""
+    text: str
+    words: tuple[Word, ...] | None = None
+    """None unless times were asked for."""
+    speaker: str = field(default="", compare=False)
+    """Empty unless a dataset names one."""
+    recording_seconds: float = field(default=0.0, compare=False)
+    """0 where features stand in for the audio."""
+
+    def line(self) -> str:
+        """In the form of Kaldi's `text`, and of `hyp.txt`."""
+        return f"{self.id} {self.text}\n" if self.text else f"{self.id}\n"
+
+    def ctm(self) -> str:
+        """
+        >>> print(Transcript("a", "a", "yes", (Word("yes", 0.25, 0.7, 0.984),)).ctm(), end="")
+        a 1 0.25 0.45 yes 0.98
+        """
+        if self.words is None:
+            raise ValueError("this transcript has no times. Ask for them with times=True.")
+        return "".join(
+            ("" if word.aligned else ";; the times of the next word are approximate\n")
+            + f"{self.recording} 1 {word.start:.2f} {word.end - word.start:.2f} {word.text} "
+            + f"{word.confidence:.2f}\n"
+            for word in self.words
+        )

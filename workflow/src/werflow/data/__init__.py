@@ -1,1 +1,0 @@
-"""Features, and the stored chunks that networks read."""

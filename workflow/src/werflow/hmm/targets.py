@@ -1,0 +1,77 @@
+"""Supervision that belongs to an utterance, not to its frames: a numerator, or CTC's labels."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from werflow.common import tensors
+from werflow.config.model import Objective
+from werflow.kaldi.chain import ARC, frames_of
+
+BLANK = 0
+"""CTC's label for no phone."""
+
+Target = NDArray[Any]
+TYPES: dict[Objective, np.dtype[Any]] = {"lfmmi": ARC, "ctc": np.dtype("<i4")}
+
+
+def part_of(target: Target, first: int, frames: int) -> Target:
+    """The target of a run of output frames. CTC's labels have no times, and are never cut."""
+    return frames_of(target, first, frames) if target.dtype == ARC else target
+
+
+def ctc_counts(labels: Target, outputs: int, classes: int) -> NDArray[np.int64]:
+    """How often each label is said in so many output frames. All the others are blanks.
+
+    >>> ctc_counts(np.array([2, 1, 2]), outputs=10, classes=4).tolist()
+    [7, 1, 2, 0]
+    """
+    counts = np.bincount(labels, minlength=classes)
+    counts[BLANK] = outputs - len(labels)
+    return counts
+
+
+def split(raw: NDArray[np.uint8], sizes: NDArray[np.int64], objective: Objective) -> list[Target]:
+    """Targets that lie one after another, by their sizes in bytes."""
+    return [part.view(TYPES[objective]) for part in np.split(raw, np.cumsum(sizes))[:-1]]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """A chunk's targets. An utterance that has none is left out of training."""
+
+    objective: Objective
+    classes: int
+    subsampling: int
+    by_utterance: dict[str, Target]
+
+    def fitting(self, key: str, frames: int) -> Target | None:
+        """An utterance's target, if it can be said in so many feature frames."""
+        if (target := self.by_utterance.get(key)) is None:
+            return None
+        outputs = math.ceil(frames / self.subsampling)
+        if self.objective == "ctc":  # a blank must part a label from its repeat
+            return target if len(target) + (np.diff(target) == 0).sum() <= outputs else None
+        return target if len(target) and target["frame"][-1] + 1 == outputs else None
+
+    def save(self, path: Path) -> None:
+        parts = [
+            each.astype(TYPES[self.objective]).tobytes() for each in self.by_utterance.values()
+        ]
+        arrays: tensors.Arrays = {
+            "targets": np.frombuffer(b"".join(parts), np.uint8),
+            "sizes": np.array([len(part) for part in parts], np.int64),
+        }
+        about = {key: getattr(self, key) for key in ("objective", "classes", "subsampling")}
+        tensors.save(path, arrays, about | {"ids": list(self.by_utterance)})
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        arrays, header = tensors.load(path)
+        each = split(arrays["targets"], arrays["sizes"], header["objective"])
+        found = dict(zip(header["ids"], each, strict=True))
+        return cls(header["objective"], header["classes"], header["subsampling"], found)

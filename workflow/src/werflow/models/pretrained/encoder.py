@@ -1,0 +1,188 @@
+"""A speech encoder, cut off above the last layer that is used, in a file of its own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+from torch.nn import functional
+
+from werflow.common import tensors
+from werflow.common.files import read_json
+from werflow.common.screen import Countdown
+from werflow.corpus.audio import Samples
+from werflow.features.extractors import Perturbation
+from werflow.features.streams import FeatureSource
+from werflow.kaldi.ark import Matrix
+from werflow.models.precision import round_products, uses_bf16
+from werflow.models.pretrained.architecture import cut_at
+from werflow.models.pretrained.int8 import quantise
+from werflow.models.pretrained.loading import configuration, load_model
+from werflow.models.pretrained.states import write_states
+from werflow.models.pretrained.waveforms import HOP, RATE, read_waveforms, whole_frames, windows
+
+OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
+
+
+class _FirstConvolution(nn.Conv1d):
+    """With one channel in, a plain product is many times faster than torch's convolution."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):  # samples need more than bf16's 8 bits
+            out = self.weight[:, 0].float() @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
+        return (out if self.bias is None else out.add_(self.bias[:, None]))[None]
+
+
+class _StridedConvolution(nn.Conv1d):
+    """With time outermost in memory, each window is a run of it, and so one row of a product."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        size, step = (self.in_channels * n for n in (*self.kernel_size, *self.stride))
+        windows = x[0].to(self.weight.dtype).T.flatten().unfold(0, size, step)
+        return functional.linear(windows, self.weight.mT.flatten(1), self.bias).T[None]
+
+
+class Wav2Vec2(nn.Module):
+    """And its kin: HuBERT, WavLM, XLS-R, MMS and data2vec."""
+
+    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.model = model
+        for number, layer in enumerate(model.feature_extractor.conv_layers):
+            layer.conv.__class__ = _StridedConvolution if number else _FirstConvolution
+        self.extract = transformers.Wav2Vec2FeatureExtractor.from_dict(dict(extractor))
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        return self.model.encoder.layers
+
+    def inputs(self, samples: Samples) -> Tensor:
+        made = self.extract(samples, sampling_rate=RATE, return_tensors="pt")
+        return functional.pad(made.input_values, (OVERHANG, OVERHANG))
+
+    def forward(self, inputs: Tensor) -> None:
+        self.model(inputs)
+
+
+class Whisper(nn.Module):
+    """Its own `forward` wants silence up to 30 seconds, which would be most of the work."""
+
+    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.model = model.encoder
+        self.extract = transformers.WhisperFeatureExtractor.from_dict({**extractor, "dither": 0})
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        return self.model.layers
+
+    def inputs(self, samples: Samples) -> Tensor:
+        made = self.extract(samples, sampling_rate=RATE, padding="longest", return_tensors="pt")
+        return made.input_features
+
+    def forward(self, inputs: Tensor) -> None:
+        model = self.model
+        states = functional.gelu(model.conv2(functional.gelu(model.conv1(inputs)))).transpose(1, 2)
+        states = states + model.embed_positions.weight[: states.shape[1]]
+        for layer in self.layers:
+            states = layer(states, None)
+
+
+def _family(config: Mapping[str, Any]) -> type[Wav2Vec2 | Whisper]:
+    return Whisper if config["model_type"] == "whisper" else Wav2Vec2
+
+
+def write_encoder(folder: Path, layers: Sequence[int], precision: str, out: Path) -> None:
+    """From a model's folder. `layers` count from 1."""
+    config = read_json(folder / "config.json")
+    config |= cut_at(config, max(layers))
+    extractor, _ = transformers.FeatureExtractionMixin.get_feature_extractor_dict(folder)
+    network = _family(config)(load_model(transformers.AutoModel, folder, config), extractor)
+    header = {"config": config, "extractor": extractor, "layers": [*layers], "precision": precision}
+    tensors.save(out, {name: each.numpy() for name, each in network.state_dict().items()}, header)
+
+
+def read_network(path: Path) -> tuple[Wav2Vec2 | Whisper, tensors.Header]:
+    arrays, header = tensors.load(path)
+    with torch.device("meta"):
+        model = transformers.AutoModel.from_config(
+            configuration(header["config"]), dtype=torch.float32
+        )
+    network = _family(header["config"])(model, header["extractor"])
+    network.load_state_dict({k: torch.from_numpy(v) for k, v in arrays.items()}, assign=True)
+    return network.eval(), header
+
+
+def write_top(encoder: Path, statistics: Path, network: str, stream: str, out: Path) -> None:
+    """What an `encoder_top` network starts from: its layers, and their stream's normalisation."""
+    whole, header = read_network(encoder)
+    *_, below, last = layers = header["layers"]
+    weights = nn.ModuleList(list(whole.layers)[below:last]).state_dict(prefix="layers.")
+    arrays = {name: each.numpy() for name, each in weights.items()}
+    moments = tensors.load(statistics, ("mean.", "std."))[0]
+    arrays |= {k: moments[f"{k}.{stream}"].reshape(len(layers), -1)[-2:] for k in ("mean", "std")}
+    tensors.save(out, {f"networks.{network}.{name}": each for name, each in arrays.items()}, {})
+
+
+def _keep(
+    states: list[Tensor], layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]
+) -> None:
+    """Not a method, which would tie the encoder into a cycle and keep it in memory."""
+    states.append(output[0] if isinstance(output, tuple) else output)
+
+
+class Encoder:
+    """It hears one utterance at a time, since padding would shift a group norm's statistics."""
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self._network, header = read_network(path)
+        precision = header["precision"]
+        self._device = torch.device("cpu") if precision == "int8" else device
+        self._bf16 = uses_bf16(precision, device)
+        if precision == "int8":
+            quantise(self._network)
+        elif self._bf16:
+            round_products(self._network)
+        self._network.to(self._device)
+        self._states: list[Tensor] = []
+        for number in header["layers"]:
+            self._network.layers[number - 1].register_forward_hook(partial(_keep, self._states))
+
+    @torch.inference_mode()
+    def _window(self, samples: Samples) -> Matrix:
+        self._states.clear()
+        inputs = self._network.inputs(samples).to(self._device)
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
+            self._network(inputs)
+        return torch.cat(self._states, dim=2)[0].float().cpu().numpy()
+
+    def __call__(self, waveform: Matrix) -> Matrix:
+        """The layers' outputs side by side, with one row for every two of `read_waveforms`."""
+        samples = whole_frames(waveform)
+        parts = (self._window(samples[w.heard])[w.kept] for w in windows(len(samples) // HOP))
+        return np.concatenate(list(parts))
+
+    def write(
+        self,
+        target: Path,
+        name: str,
+        utterances: Sequence[FeatureSource],
+        rate: int,
+        perturbation: Perturbation | None = None,
+    ) -> list[int]:
+        """Returns how many frames of 10 ms each utterance has. `name` is for the status line."""
+        frames, countdown = list[int](), Countdown(name)
+
+        def encoded() -> Iterator[tuple[str, Matrix]]:
+            waveforms = read_waveforms(utterances, rate, perturbation)
+            for utterance, waveform in zip(utterances, waveforms, strict=True):
+                yield utterance.id, self(waveform)
+                frames.append(len(waveform))
+                countdown(len(frames), len(utterances))
+
+        write_states(target, encoded())
+        return frames

@@ -1,0 +1,68 @@
+"""A published recogniser's own transcripts: greedy, and with no lexicon or LM of ours."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import transformers
+from torch.nn import functional
+
+from werflow.common.files import read_json
+from werflow.corpus.audio import Samples
+from werflow.models.pretrained.encoder import OVERHANG
+from werflow.models.pretrained.loading import configuration, load_model
+from werflow.models.pretrained.waveforms import HOP, RATE, WINDOW_FRAMES, windows
+
+Recogniser = Callable[[Samples], str]
+"""It takes what `whole_frames` gives."""
+
+
+def _ctc(folder: Path, device: torch.device) -> Recogniser:
+    model = load_model(transformers.AutoModelForCTC, folder, read_json(folder / "config.json"))
+    extract = transformers.Wav2Vec2FeatureExtractor.from_pretrained(folder)
+    tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(folder)
+    model.to(device)
+
+    def labels(samples: Samples) -> list[int]:
+        inputs = extract(samples, sampling_rate=RATE, return_tensors="pt").input_values
+        logits = model(functional.pad(inputs, (OVERHANG, OVERHANG)).to(device)).logits
+        return logits[0].argmax(1).tolist()
+
+    def recognise(samples: Samples) -> str:
+        parts = (labels(samples[each.heard])[each.kept] for each in windows(len(samples) // HOP))
+        return tokenizer.decode([label for part in parts for label in part])
+
+    return recognise
+
+
+def _whisper(folder: Path, device: torch.device, language: str | None) -> Recogniser:
+    config = read_json(folder / "config.json")
+    model = load_model(transformers.AutoModelForSpeechSeq2Seq, folder, config).to(device)
+    extract = transformers.WhisperFeatureExtractor.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        folder, config=configuration(config), trust_remote_code=False
+    )
+    code = (language or "").partition("-")[0]
+    known = f"<|{code}|>" in (getattr(model.generation_config, "lang_to_id", None) or ())
+    task = {"language": code, "task": "transcribe"} if known else {}
+
+    def recognise(samples: Samples) -> str:
+        long = len(samples) > WINDOW_FRAMES * HOP  # then Whisper moves on by its own timestamps
+        inputs = extract(
+            samples,
+            sampling_rate=RATE,
+            truncation=False,
+            padding="longest" if long else "max_length",
+            return_tensors="pt",
+        ).input_features
+        (ids,) = model.generate(inputs.to(device), return_timestamps=long, **task)
+        return tokenizer.decode(ids, skip_special_tokens=True)
+
+    return recognise
+
+
+def load_recogniser(folder: Path, device: torch.device, language: str | None) -> Recogniser:
+    """Whisper is told the language if it knows that, and otherwise guesses it."""
+    whisper = read_json(folder / "config.json")["model_type"] == "whisper"
+    recognise = _whisper(folder, device, language) if whisper else _ctc(folder, device)
+    return torch.inference_mode()(recognise)

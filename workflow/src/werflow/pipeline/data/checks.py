@@ -1,0 +1,196 @@
+"""Faults that show only when an experiment's sets are seen side by side."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+
+from werflow.common.errors import WerflowError
+from werflow.config.lm import TextLm
+from werflow.corpus.numbers import numbers_of
+from werflow.corpus.selection import remedy
+from werflow.engine.digests import digest_lines
+from werflow.pipeline.data import overlap
+from werflow.pipeline.data.sets import Corpus
+
+
+def _report_faults(corpus: Corpus, name: str) -> None:
+    problems, survey, selection = corpus.survey.problems, corpus.survey, corpus.selection(name)
+    try:
+        faults = corpus.faults(name)
+    except WerflowError:
+        problems.take(survey.faults(selection))
+        raise
+    unusable, listed = sorted(set(faults.culprits.values())), len(survey.dataset(selection))
+    few = 2 * len(unusable) <= listed  # more are one fault, such as a disk that is away
+    left_out = few and corpus.skips_unusable(name)
+    problems.take(faults, lambda culprit: not (culprit and left_out))
+    said = f"{selection.label}: {len(unusable)} of {listed} utterances"
+    if unusable and left_out:
+        problems.warn(
+            f"{said} are unusable, and left out: {', '.join(unusable[:5])}"
+            f"{'...' if unusable[5:] else '.'} `werflow check` lists each with its fault."
+        )
+    elif unusable and corpus.skips_unusable(name):
+        problems.error(f"{said} are unusable, which is too many to leave out.")
+    elif unusable and few:
+        problems.advise(remedy(name, unusable, name not in corpus.config.decoded_sets))
+
+
+def _check_text(corpus: Corpus, name: str) -> None:
+    config = corpus.config
+    needed = name in config.labelled_sets and not config.from_kaldi
+    needed |= name in config.use.dev and bool(config.decoded_outputs)
+    if needed and not any(utterance.text for utterance in corpus.utterances(name)):
+        raise WerflowError(
+            f"{corpus.location(name)}: a training or dev set needs transcripts. Add a `text` file, "
+            "or a text column."
+        )
+
+
+def _check_digits(corpus: Corpus, name: str) -> None:
+    spelling = corpus.spelling
+    if not (spelling and spelling.numbers) or numbers_of(spelling.language):
+        return
+    if found := [u.id for u in corpus.utterances(name) if re.search(r"\d", u.text or "")]:
+        corpus.survey.problems.warn(
+            f"{corpus.location(name)}: {len(found)} transcripts, such as {found[0]!r}, keep their "
+            f"digits, since there are no rules for numbers in {spelling.language!r}. Spell them "
+            "out, in the text or under `normalise.replace`."
+        )
+
+
+def _check_case(corpus: Corpus) -> None:
+    name = corpus.config.use.train[0]
+    utterances, problems = corpus.utterances(name), corpus.survey.problems
+    if 100 * sum("İ" in u.text for u in utterances if u.text) > len(utterances):
+        said = (
+            f"{corpus.location(name)}: the text has İ, so the small letter of its I may be ı. Set "
+            "`language: tr`, or the code of your language."
+        )
+        problems.warn(said)
+        problems.advise(said)
+
+
+def _check_width(corpus: Corpus, name: str, stream: str) -> None:
+    first = corpus.config.use.train[0]
+    dim, expected = corpus.source(name, stream).dim, corpus.source(first, stream).dim
+    piped = corpus.pipe(name, stream) or corpus.pipe(first, stream)
+    if dim and expected and not piped and dim != expected:
+        raise WerflowError(
+            f"{corpus.location(name)}: the features have {dim} columns, but those of "
+            f"{corpus.location(first)} have {expected}. Make them with the same settings."
+        )
+    cmvn = corpus.given_cmvn(name, stream)
+    if cmvn and dim and cmvn.dim not in (0, dim + 1):
+        raise WerflowError(
+            f"{corpus.location(name)}/cmvn.scp is for {cmvn.dim - 1} columns, but the features "
+            f"have {dim}. Make it again, or delete it to have the means computed."
+        )
+
+
+def _check_lengths(corpus: Corpus, name: str) -> None:
+    """A network reads its streams side by side. What a pipe puts out is known once it has run."""
+    config = corpus.config
+    streams = [x for x in config.feature_streams if x in corpus.streams]
+    streams = list(corpus.streams) if name in config.labelled_sets else streams
+    sources = {id(s := corpus.source(name, x)): s for x in streams if not corpus.pipe(name, x)}
+    for first, second in pairwise(sources.values()):
+        slack = 0 if first.dim and second.dim else 3  # audio's frames are only estimated
+        for key, item in first.items.items():
+            if (other := second.items.get(key)) and abs(item.frames - other.frames) > slack:
+                corpus.survey.problems.error(
+                    f"{item.place}: utterance {key!r} has {item.frames} frames, but {other.frames} "
+                    f"at {other.place}. Make all streams with the same frame settings.",
+                    f"{name} stream lengths",
+                )
+
+
+def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
+    """By content: ids may repeat between corpora, and a copy may have another id."""
+    config, problems, stream = corpus.config, corpus.survey.problems, next(iter(corpus.streams))
+    ours, theirs = (corpus.source(each, stream).items for each in (name, other))
+    twins = corpus.survey.once(
+        ("twins", id(ours), id(theirs)), partial(overlap.same_speech, ours, theirs)
+    )
+    here, there, trains = corpus.location(name), corpus.location(other), other in config.use.train
+    if twins:
+        key, twin = next(iter(twins.items()))
+        said = (
+            f"{here}: {len(twins)} utterances are also in the {'training' if trains else 'dev'} "
+            f"set {there}, such as {key!r} (there {twin!r})."
+        )
+        if name not in config.test_sets or (not trains and 2 * len(twins) <= len(ours)):
+            problems.warn(f"{said} Its figures will be too good.")
+        elif len(twins) == len(ours):
+            problems.error(f"{said} Give other test speech, or none with `use: {{test: []}}`.")
+        else:
+            problems.error(f"{said} Remove them from one: the WER would be too low.")
+            problems.advise(remedy(name, twins, training=False))
+    elif trains and (same := [key for key in ours if key in theirs]):
+        problems.warn(
+            f"{here}: {len(same)} ids, such as {same[0]!r}, are also in {there}. Make sure that "
+            "they are not the same speech."
+        )
+
+
+def _check_speakers(corpus: Corpus, name: str) -> None:
+    ours = {u.speaker for u in corpus.utterances(name) if u.speaker != u.id}
+    training = (u.speaker for each in corpus.config.use.train for u in corpus.utterances(each))
+    if ours and (shared := sorted(ours.intersection(training))):
+        corpus.survey.problems.warn(
+            f"{corpus.location(name)}: {len(shared)} of {len(ours)} speakers, such as "
+            f"{shared[0]!r}, are also trained on. Expect more errors on a new voice."
+        )
+
+
+def _check_lm_text(corpus: Corpus, name: str, location: str) -> None:
+    survey, language = corpus.survey, corpus.config.language
+    file, utterances = survey.file(location), corpus.utterances(name)
+    said = {form: u.text for u in utterances if u.text for form in (u.written or u.text, u.text)}
+    source = digest_lines([file.digest, survey.file(overlap.__file__).digest, str(language), *said])
+    search = partial(overlap.sentences_in, file.path, said, language)
+    found = survey.facts.derived(f"{corpus.location(name)} in {location}", source, "found", search)
+    found, count = sorted({said[form] for form in found}), len(set(said.values()))
+    longest = max(found, key=len, default="")
+    telling = len(overlap.plain_words(longest, language)) >= overlap.TELLING
+    if telling or len(found) > count / 5:
+        survey.problems.warn(
+            f"{location} holds {len(found)} of the {count} sentences of "
+            f"{corpus.location(name)}, such as {longest[:80]!r}. The WER will be too low unless "
+            "you take them out of the LM's text."
+        )
+
+
+def _comparisons(corpus: Corpus, name: str) -> Iterator[Callable[[], None]]:
+    config = corpus.config
+    for other in [*config.use.train, *(config.use.dev if name in config.test_sets else ())]:
+        if other != name:
+            yield partial(_check_overlap, corpus, name, other)
+    if name not in config.use.train:
+        yield partial(_check_speakers, corpus, name)
+    lms = (config.lm, config.rescore and config.rescore.lm)
+    for location in dict.fromkeys(x for lm in lms if isinstance(lm, TextLm) for x in lm.text):
+        yield partial(_check_lm_text, corpus, name, location)
+
+
+def _checks(corpus: Corpus) -> Iterator[Callable[[], object]]:
+    for name in corpus.config.used_sets:
+        yield partial(_report_faults, corpus, name)
+        yield partial(_check_text, corpus, name)
+        yield partial(_check_digits, corpus, name)
+        yield partial(_check_lengths, corpus, name)
+        for stream in corpus.streams:
+            yield partial(_check_width, corpus, name, stream)
+            if corpus.pipe(name, stream):
+                yield partial(corpus.pipe_files, name, stream)
+    if not (corpus.config.language or corpus.config.from_kaldi):
+        yield partial(_check_case, corpus)
+    for name in corpus.config.decoded_sets:
+        yield from _comparisons(corpus, name)
+
+
+def check_sets(corpus: Corpus) -> None:
+    for check in _checks(corpus):
+        with corpus.survey.problems.collect():
+            check()

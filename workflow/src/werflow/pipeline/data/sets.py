@@ -1,0 +1,284 @@
+"""One experiment's view of its datasets: their utterances, streams and chunks."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+from werflow.common.errors import Problems
+from werflow.config.data import Features
+from werflow.config.experiment import Experiment
+from werflow.config.model import ModelConfig
+from werflow.corpus import chunks
+from werflow.corpus.datasets import has_only_features
+from werflow.corpus.normalise import Spelling
+from werflow.corpus.selection import Selection
+from werflow.corpus.text import Reference
+from werflow.engine.inputs import File, Manifest
+from werflow.pipeline.data.commands import Commands, survey_commands
+from werflow.pipeline.data.sources import Source, survey_matrices
+from werflow.pipeline.data.survey import Survey
+from werflow_runtime.segments import Segment
+
+Value = TypeVar("Value")
+
+GMM_STREAM = "gmm.features"
+VARIANT = "@"  # in a path, between a name and what was done to it: no name of the user's has one
+HIGHEST_DEFAULT_RATE = 16000
+BUSY_CORES = 16
+
+
+@dataclass(frozen=True)
+class Chunk:
+    set: str
+    number: int
+    utterances: Sequence[Segment]
+    cut: tuple[Hashable, ...]
+    """What decided the members, as a key for work that experiments share."""
+    frames: int
+    """About how many: an equal share of its set's."""
+    threads: int
+    """For a job on it. The fewer chunks a set has, the more cores each must fill."""
+    speed: float = 1
+    volume: float = 0
+    segments: File | None = None
+    """What takes the place of its long recordings."""
+    variant: str = ""
+    """What sets it apart from the plain chunk of its number."""
+
+    @property
+    def perturbed(self) -> bool:
+        return self.speed != 1 or self.volume > 0
+
+    @property
+    def copy(self) -> str:
+        """The name of the set, or of this perturbed copy of it."""
+        speed = f"speed{self.speed}" if self.perturbed else ""
+        return VARIANT.join(filter(None, [self.set, self.variant, speed]))
+
+    @property
+    def wildcards(self) -> dict[str, str | int]:
+        return {"set": self.copy, "chunk": self.number}
+
+
+class Corpus:
+    def __init__(self, config: Experiment, survey: Survey) -> None:
+        self.config, self.survey = config, survey
+        self.speeds = sorted(set(map(float, config.perturb.speeds)))
+        self._frames: dict[str, int] = {}
+        self.segments: Mapping[tuple[str, int], File] = {}
+        """By set and chunk, where long recordings are cut."""
+        self.selection, self.identity = cache(self._selection), cache(self._identity)
+
+    def location(self, name: str) -> str:
+        """The set, as messages name it."""
+        return self.selection(name).label
+
+    @cached_property
+    def streams(self) -> dict[str, Features]:
+        """The streams that are made from the data, the GMMs' first, each with a definite type."""
+        config = self.config
+        streams = {} if config.from_kaldi else {GMM_STREAM: config.gmm.features}
+        streams |= {n: each for n, each in config.feature_streams.items() if each.type != "fmllr"}
+        first = config.datasets[config.use.train[0]]
+        stored = config.from_kaldi or has_only_features(first.dir)
+        return {
+            name: stream.model_copy(
+                update={"type": "kaldi" if stored or name in first.archives else "mfcc"}
+            )
+            if stream.type == "auto"
+            else stream
+            for name, stream in streams.items()
+        }
+
+    @cached_property
+    def uses_audio(self) -> bool:
+        return any(stream.type != "kaldi" for stream in self.streams.values())
+
+    def _selection(self, name: str) -> Selection:
+        return Selection.of(self.config.datasets[name], self.config.split, self.uses_audio)
+
+    def _scp(self, name: str, stream: str) -> Path | None:
+        if self.streams[stream].type != "kaldi":
+            return None
+        archive = (dataset := self.config.datasets[name]).archives.get(stream)
+        return (Path(archive.scp) if archive else Path(dataset.dir, "feats.scp")).expanduser()
+
+    def skips_unusable(self, name: str) -> bool:
+        return self.config.datasets[name].leave_out == "unusable"
+
+    def _identity(self, name: str) -> str:
+        """Equal for sets that have the same utterances, in any experiment and any run."""
+        sifted = [self._scp(name, stream) for stream in self.streams if self.skips_unusable(name)]
+        return repr((self.selection(name), sifted))
+
+    def _surveyed(self, name: str, stream: str) -> Source:
+        scp, selection = self._scp(name, stream), self.selection(name)
+        return self.survey.matrices(scp, selection) if scp else self.survey.audio(selection)
+
+    def faults(self, name: str) -> Problems:
+        """What is wrong with single utterances, in any of their streams."""
+        found = Problems()
+        for stream in self.streams:
+            self._surveyed(name, stream)
+        for scp in dict.fromkeys([None, *(self._scp(name, stream) for stream in self.streams)]):
+            found.take(self.survey.faults(self.selection(name), scp))
+        return found
+
+    def _usable(self, name: str) -> list[Segment]:
+        listed = self.survey.dataset(self.selection(name))
+
+        def usable() -> list[Segment]:
+            unusable = set(self.faults(name).culprits.values())
+            return [utterance for utterance in listed if utterance.id not in unusable]
+
+        key = ("usable", self.identity(name))
+        return self.survey.once(key, usable) if self.skips_unusable(name) else listed
+
+    @cached_property
+    def spelling(self) -> Spelling | None:
+        language = self.config.language
+        return Spelling(language=language, **dict(self.config.normalise)) if language else None
+
+    def utterances(self, name: str) -> list[Segment]:
+        given = self._usable(name)
+        if not (spelling := self.spelling):
+            return given
+        key = ("normalised", id(given), repr(spelling))
+        return self.survey.once(key, lambda: spelling.normaliser().utterances(given))
+
+    def source(self, name: str, stream: str) -> Source:
+        whole = self._surveyed(name, stream)
+
+        def usable() -> Source:
+            return replace(whole, items={u.id: whole.items[u.id] for u in self._usable(name)})
+
+        key = ("usable", self.identity(name), id(whole))
+        return self.survey.once(key, usable) if self.skips_unusable(name) else whole
+
+    def pipe(self, name: str, stream: str) -> str | None:
+        archive = self.config.datasets[name].archives.get(stream)
+        return archive.pipe if archive else None
+
+    def pipe_files(self, name: str, stream: str) -> Commands:
+        """What is behind a stream's pipe, which is their one command."""
+        places = {str(self.pipe(name, stream)): f"datasets.{name}.archives.{stream}.pipe"}
+        survey, reads = self.survey, self.selection(name).reads
+        look = partial(survey_commands, places, reads, survey.facts, survey.problems)
+        return survey.once(("pipe", *places, reads), lambda: look(name=repr(places)))
+
+    def given_cmvn(self, name: str, stream: str) -> Source | None:
+        """The speakers' statistics in `cmvn.scp`, which go with `feats.scp` alone."""
+        settings, label = self.streams[stream], self.location(name)
+        scp = Path(self.config.datasets[name].dir, "cmvn.scp").expanduser()
+        own = stream in self.config.datasets[name].archives
+        if settings.type != "kaldi" or settings.cmvn != "speaker" or own or not scp.exists():
+            return None
+        speakers = (utterance.speaker for utterance in self.utterances(name))
+        survey = self.survey
+        look = partial(survey_matrices, scp, speakers, survey.facts, survey.problems, label)
+        return survey.once(("cmvn", self.identity(name)), look)
+
+    def frames(self, *names: str) -> int:
+        for name in set(names).difference(self._frames):
+            items = self.source(name, next(iter(self.streams))).items
+            self._frames[name] = self.survey.once(
+                ("frames", id(items)), partial(sum, (item.frames for item in items.values()))
+            )
+        return sum(map(self._frames.__getitem__, names))
+
+    def sample_rate(self, stream: str) -> int:
+        rates = sum(
+            (self.source(name, stream).rates for name in self.config.use.train), Counter[int]()
+        )
+        commonest = min(rates, key=lambda rate: (-rates[rate], rate))
+        return self.streams[stream].sample_rate or min(commonest, HIGHEST_DEFAULT_RATE)
+
+    def feature_settings(self, stream: str) -> Features:
+        """With what the data decides filled in, and without what has no effect."""
+        if stream in self.config.adapted_streams:
+            return self.config.feature_streams[stream]
+        features = self.streams[stream]
+        if features.type == "kaldi":
+            return Features(**features.model_dump(include={"type", "cmvn", "norm_vars", "deltas"}))
+        resolved = {"sample_rate": self.sample_rate(stream), "mel_bins": features.bins}
+        return features.model_copy(update=resolved)
+
+    def compact(self, stream: str) -> bool:
+        """Whether it is stored in 16 bits. fMLLR features are, if what they come from is."""
+        return self.streams[GMM_STREAM if stream in self.config.adapted_streams else stream].compact
+
+    @property
+    def model(self) -> ModelConfig:
+        """The config's. Networks that read samples get the audio's rate, unless told one."""
+        model, streams = self.config.model, self.config.feature_streams
+        raw = [name for name, each in streams.items() if each.type == "waveform"]
+        return model.at_sample_rate(self.sample_rate(raw[0])) if raw else model
+
+    def references(self, name: str) -> Manifest[dict[str, Reference]]:
+        utterances = self.utterances(name)
+        return self.survey.once(
+            ("references", id(utterances)),
+            lambda: Manifest.of(
+                {u.id: Reference(u.id, u.speaker, u.text) for u in utterances},
+                f"transcripts of {name}",
+            ),
+        )
+
+    def speaker_groups(self, name: str) -> dict[str, str]:
+        key = ("groups", self.identity(name))
+        return self.survey.once(key, lambda: chunks.speaker_groups(self.utterances(name)))
+
+    def _needs_groups(self, name: str, stream: str) -> bool:
+        return self.streams[stream].cmvn == "speaker" and not self.given_cmvn(name, stream)
+
+    def _count(self, name: str) -> int:
+        count = self.config.datasets[name].chunks
+        # A training set's `chunks` is about the network; the GMMs should not be redone for it.
+        if not count or (name in self.config.use.train and not self.config.from_kaldi):
+            return chunks.stored_chunks(self.frames(name))
+        return count
+
+    def chunks(self, name: str) -> list[Chunk]:
+        count = self._count(name)
+        grouped = any(self._needs_groups(name, stream) for stream in self.streams)
+        grouped |= self.config.last_stage == "sat"
+        cut = (self.identity(name), count, grouped, repr(self.spelling))
+        members = self.survey.once(
+            cut,
+            lambda: chunks.cut(
+                self.utterances(name), count, self.speaker_groups(name) if grouped else None
+            ),
+        )
+        frames, threads = self.frames(name) // count, max(BUSY_CORES // len(members), 1)
+        return [Chunk(name, number, each, cut, frames, threads) for number, each in members.items()]
+
+    def labelled_chunks(self, name: str) -> list[Chunk]:
+        """As they are aligned and learnt from. Decoding takes `chunks`, which no text shaped."""
+        return [
+            replace(chunk, segments=cuts, variant="cut")
+            if (cuts := self.segments.get((name, chunk.number)))
+            else chunk
+            for chunk in self.chunks(name)
+        ]
+
+    def training_chunks(self) -> list[Chunk]:
+        return [chunk for name in self.config.use.train for chunk in self.labelled_chunks(name)]
+
+    def copies(self, name: str) -> list[Chunk]:
+        """A training set's chunks as the network trains on them."""
+        volume, plain = self.config.perturb.volume, self.labelled_chunks(name)
+        return [replace(c, speed=speed, volume=volume) for speed in self.speeds for c in plain]
+
+    def cmvn_groups(self, chunk: Chunk, stream: str) -> dict[str, str]:
+        """Whose mean is subtracted from each utterance."""
+        if self._needs_groups(chunk.set, stream):
+            return self.speaker_groups(chunk.set)
+        by_speaker = self.streams[stream].cmvn == "speaker"
+        return {u.id: u.speaker if by_speaker else u.id for u in chunk.utterances}
+
+    def shared(self, chunk: Chunk, key: tuple[Hashable, ...], work: Callable[[], Value]) -> Value:
+        """What is worked out once for a chunk, for all experiments and perturbed copies."""
+        return self.survey.once((chunk.cut, chunk.number, *key), work)

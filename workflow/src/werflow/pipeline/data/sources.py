@@ -1,0 +1,196 @@
+"""Where each utterance's features come from: what is there, its digest, and what is wrong."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from werflow.common.errors import Problems, WerflowError
+from werflow.corpus import audio
+from werflow.corpus.datadir import read_columns
+from werflow.corpus.selection import Selection
+from werflow.engine.digests import Facts, digest_bytes
+from werflow.engine.ledgers import Row
+from werflow.kaldi.ark import Entry, read_matrix
+from werflow.pipeline.data.commands import Command, Commands, survey_commands
+from werflow_runtime.segments import Segment
+
+FRAMES_PER_SECOND = 100
+_FLAWS = {
+    "short": "the end is missing, or shorter than the header says. What is there is read.",
+    "surplus": "the header covers only a part, and just that is read. If the rest is audio, mend "
+    "the header with `sox --ignore-length`.",
+    "cancels": "the channels cancel, so their mix is nearly silent. Choose one with the set's "
+    "`channel: 0`.",
+}
+
+
+@dataclass(slots=True)
+class Item:
+    digest: str
+    frames: int
+    """Exact for a matrix, an estimate for audio."""
+    source: str
+    """The audio or scp entry, as the step will read it."""
+    files: Sequence[str]
+    place: str
+    content: str
+    """A digest of its whole recording's samples, or of its matrix."""
+    start: int = 0
+    """Its first frame in that."""
+    recording_seconds: float = 0
+    """Unknown for a matrix."""
+
+
+@dataclass
+class Source:
+    items: dict[str, Item] = field(default_factory=dict)
+    rates: Counter[int] = field(default_factory=Counter)
+    dim: int = 0
+    """Columns of every matrix. 0 for audio."""
+    declared: Sequence[str] = ()
+    """The files that any of its commands may read."""
+
+
+class _Prober:
+    """Decodes a set's recordings, and runs its commands, as the run will."""
+
+    def __init__(self, utterances: Sequence[Segment], commands: Commands) -> None:
+        self._utterances, self._commands = utterances, commands.each
+        self._uninstalled: dict[tuple[str, ...], WerflowError] = {}
+
+    @cached_property
+    def _segmented(self) -> set[str | None]:
+        return {utterance.audio for utterance in self._utterances if utterance.span}
+
+    def file(self, name: str) -> Row:
+        return audio.probe(name, whole_utterance=name not in self._segmented)
+
+    def command(self, text: str) -> Row:
+        programs = tuple(self._commands[text].programs)
+        if programs in self._uninstalled:  # it would take minutes to fail on every line
+            raise self._uninstalled[programs]
+        try:
+            return self.file(text)
+        except WerflowError as error:
+            if "status 127" in str(error):
+                self._uninstalled[programs] = error
+            raise
+
+
+def _probes(
+    utterances: Sequence[Segment], commands: Commands, name: str, facts: Facts
+) -> Iterator[tuple[Segment, Command | str, Row | WerflowError]]:
+    """Each utterance with its command or file, and what that holds."""
+    prober, piped = _Prober(utterances, commands), commands.each
+    identities = [" ".join([each.digest, *each.programs]) for each in piped.values()]
+    printed = facts.derived_each("commands", name, list(piped), identities, prober.command)
+    by_command = dict(zip(piped, printed, strict=True))
+    named = [u.audio for u in utterances if u.audio is not None and u.audio not in piped]
+    files = [audio.Address.parse(x).source if ":" in x else x for x in named]
+    rows = zip(files, facts.get_each("samples", name, named, prober.file, files), strict=True)
+    for utterance in utterances:
+        if utterance.audio in piped:
+            yield utterance, piped[utterance.audio], by_command[utterance.audio]
+        elif utterance.audio is not None:
+            yield utterance, *next(rows)
+
+
+def _item(utterance: Segment, origin: Command | str, row: Row) -> Item:
+    _, seconds, content, _ = row
+    source, span = str(utterance.audio), utterance.span
+    frames = round(audio.duration(seconds, span) * FRAMES_PER_SECOND)
+    files: Sequence[str]
+    if isinstance(origin, str):
+        digest, files = content, (origin,)
+    else:  # not by its samples, which differ from run to run if it dithers
+        digest, files = origin.digest, origin.files
+    if not span:
+        return Item(digest, frames, source, files, utterance.place, content, 0, seconds)
+    start = round(span[0] * FRAMES_PER_SECOND)
+    return Item(f"{digest}{span}", frames, source, files, utterance.place, content, start, seconds)
+
+
+def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) -> None:
+    for flaw, advice in _FLAWS.items():
+        if paths := [path for path, found in flawed.items() if found == flaw]:
+            some = f"{len(paths)} audio files, such as" if paths[1:] else "1 audio file,"
+            problems.warn(f"{location}: in {some} {paths[0]}, {advice}")
+
+
+def survey_audio(
+    utterances: Sequence[Segment], selection: Selection, facts: Facts, problems: Problems
+) -> Source:
+    name = selection.label
+    places = {u.audio: u.place for u in reversed(utterances) if u.audio and u.audio[-1] == "|"}
+    places = dict(reversed(places.items()))
+    base = selection.reading.base or ""
+    commands = survey_commands(places, selection.reads, facts, problems, name=name, folder=base)
+    items, rates, flawed = {}, [], {}
+    for u, origin, row in _probes(utterances, commands, name, facts):
+        try:
+            if isinstance(row, WerflowError):
+                raise row
+            items[u.id] = _item(u, origin, row)
+            rates.append(row[0])
+            if row[3]:
+                flawed[str(u.audio)] = row[3]
+        except WerflowError as error:
+            kind = f"{name} {str(error)[-25:]}"
+            problems.error(f"{u.place}: utterance {u.id!r}: {error}", kind, u.id)
+    _warn_of_flaws(flawed, name, problems)
+    return Source(items, Counter(rates), declared=commands.declared)
+
+
+def _measure(facts: Facts, text: str) -> Row:
+    """The digest, rows and columns of the matrix of an scp line."""
+    entry = Entry.parse(text)
+    facts.require(entry.path)
+    matrix = read_matrix(entry)
+    if not np.isfinite(matrix).all():
+        raise WerflowError("the matrix holds NaN or infinity. Make it again, or remove it.")
+    if not matrix.size:
+        raise WerflowError("the matrix is empty. Remove the utterance.")
+    return digest_bytes(np.ascontiguousarray(matrix).data), *matrix.shape
+
+
+def _archive(text: str) -> str:
+    """The file of an scp line. What is wrong with the line is for `_measure` to say."""
+    try:
+        return sys.intern(Entry.parse(text).path)
+    except WerflowError:
+        return ""
+
+
+def survey_matrices(
+    scp: Path, keys: Iterable[str], facts: Facts, problems: Problems, location: str = ""
+) -> Source:
+    """The matrices of `keys`, which are utterances of `location`, or speakers in a `cmvn.scp`."""
+    wanted, source, name = list(dict.fromkeys(keys)), Source(), str(scp)
+    numbers, texts = read_columns(scp, problems).of(wanted)
+    paths = list(map(_archive, texts))
+    rows = facts.get_each("matrices", f"{scp} {location}", texts, partial(_measure, facts), paths)
+    for key, number, text, path, row in zip(wanted, numbers, texts, paths, rows, strict=True):
+        if not number:
+            problems.error(
+                f"{scp}: no line for {key!r}. Make this file again, or take {key!r} out of the "
+                "directory's other files.",
+                f"{scp} missing",
+                key,
+            )
+            continue
+        try:
+            if isinstance(row, WerflowError):
+                raise row
+            digest, frames, columns = row
+            source.dim = source.dim or columns
+            if columns != source.dim:
+                raise WerflowError(f"{columns} columns, where others have {source.dim}.")
+            source.items[key] = Item(digest, frames, text, (path,), f"{name}:{number}", digest)
+        except WerflowError as error:
+            problems.error(f"{scp}:{number}: {key!r}: {error}", f"{scp} {str(error)[-25:]}", key)
+    return source

@@ -1,0 +1,335 @@
+"""An experiment's words: how they are pronounced, and how the language model's are spelled."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+from werflow.common.errors import WerflowError
+from werflow.config.lm import TextLm
+from werflow.corpus import case as letter_case
+from werflow.corpus import lexicon as lexicons
+from werflow.corpus import normalise as normalising
+from werflow.corpus import numbers
+from werflow.corpus.case import lower
+from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
+from werflow.engine.digests import digest_lines
+from werflow.engine.inputs import Manifest
+from werflow.lang import g2p, text_lm
+from werflow.lang.words import RARER_HOMOPHONE, Pronunciation, Transcripts, Vocabulary
+from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow_runtime.segments import Segment
+
+Value = TypeVar("Value")
+
+OPEN_ABOVE = 0.05  # the share of dev words that must be OOV for `subwords: auto` to choose them
+
+
+def _some(words: Iterable[str]) -> str:
+    return ", ".join(map(repr, list(words)[:5]))
+
+
+def _named(lm: str | TextLm | None) -> str:
+    return ", ".join(lm.text) if isinstance(lm, TextLm) else lm or "the training text"
+
+
+def _spoken(utterances: Iterable[Segment]) -> Iterator[str]:
+    return chain.from_iterable(u.text.split() for u in utterances if u.text)
+
+
+class Words:
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
+        self.language = corpus.config.language
+        self._guesses = bool(self.config.g2p and self.language and self.config.lexicon)
+        # Hundreds of chunks each ask for thousands of the same words.
+        self._ways = cache(self._find_ways)
+        self._entry = cache(lambda word: repr(self._ways(word)))
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Words":
+        return corpus.survey.once(corpus, lambda: cls(corpus))
+
+    def counts(self, name: str) -> Counter[str]:
+        utterances = self.corpus.utterances(name)
+
+        def count() -> Counter[str]:
+            text, where = digest_lines(u.text or "" for u in utterances), self.corpus.location(name)
+            learn = partial(Counter[str], _spoken(utterances))
+            return Counter(self.survey.facts.derived(f"words of {where}", text, "counts", learn))
+
+        return self.survey.once(("words", id(utterances)), count)
+
+    @cached_property
+    def _training(self) -> Counter[str]:
+        return sum(map(self.counts, self.config.use.train), Counter[str]())
+
+    @cached_property
+    def _given_lexicon(self) -> Lexicon | None:
+        path = self.config.lexicon
+        return self.survey.lexicon(path, self.language) if path else None
+
+    def _lexicon(self, words: Iterable[str]) -> Lexicon:
+        return self._given_lexicon or spelled(words, self.language)
+
+    @cached_property
+    def _readers(self) -> str:
+        """A digest of the lexicon, and of the code that reads it."""
+        code = [lexicons.__file__, letter_case.__file__, g2p.__file__, __file__]
+        digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
+        return digest_lines([*digests, f"{self.language} {self._guesses}"])
+
+    @cached_property
+    def phones(self) -> list[str]:
+        if not (path := self.config.lexicon):
+            return spelled(self._training, self.language).phones
+        return self.survey.facts.derived(
+            f"phones of {path}", self._readers, "phones", lambda: self._lexicon([]).phones
+        )
+
+    @cached_property
+    def _known_phones(self) -> set[str]:
+        return set(self.phones)
+
+    def _remembered(self, name: str, lines: Iterable[str], learn: Callable[[], Value]) -> Value:
+        """What follows from `lines` and the lexicon. A large one takes seconds to go through."""
+        source = digest_lines(chain([self._readers, *self.phones], lines))
+        return self.survey.facts.derived(
+            f"{name} by {self.config.lexicon}", source, "learnt", learn
+        )
+
+    def _unlisted(self, name: str, words: Collection[str]) -> dict[str, bool]:
+        """Those that the lexicon lacks, and whether G2P can pronounce each."""
+
+        def learn() -> dict[str, bool]:
+            lacking = [word for word in words if not self._ways(word)]
+            known = set(g2p.alphabet(self._lexicon([])) if self._guesses and lacking else "")
+            return {word: bool(g2p.readable(word, known, self.language)) for word in lacking}
+
+        return self._remembered(name, words, learn)
+
+    def _oov(self, name: str, words: Collection[str]) -> set[str]:
+        """Those that have no pronunciation, and will get none."""
+        return {word for word, guessed in self._unlisted(name, words).items() if not guessed}
+
+    def _guessed(self, name: str, words: Collection[str]) -> list[str]:
+        found = self._unlisted(name, words) if self._guesses else {}
+        return sorted(word for word, guessed in found.items() if guessed)
+
+    def guessed_in_set(self, name: str) -> list[str]:
+        return self._guessed(f"oov in {self.corpus.location(name)}", self.counts(name))
+
+    @cached_property
+    def guessed_in_lm(self) -> list[str]:
+        return self._guessed(f"oov of {_named(self.config.lm)}", sorted({*self.spellings.values()}))
+
+    def _check_guesses(self, place: str, counts: Counter[str], guessed: Iterable[str]) -> None:
+        found = Counter({word: counts[word] for word in guessed})
+        if found.total() > counts.total() / 2:
+            self.survey.problems.warn(
+                f"{place}: the lexicon lacks {found.total()} of {counts.total()} words, such as "
+                f"{_some(dict(found.most_common()))}, so G2P guesses them. Is it for this language?"
+            )
+
+    def _find_ways(self, word: str) -> list[Pronunciation]:
+        ways = self._lexicon([word]).lookup(word).items()
+        return [
+            Pronunciation(*way) for way in sorted(ways) if self._known_phones.issuperset(way[0])
+        ]
+
+    def pronunciations(self, words: Iterable[str]) -> dict[str, list[Pronunciation]]:
+        """Phones and probability of each way to say those of `words` that can be said."""
+        return {word: ways for word in sorted(set(words)) if (ways := self._ways(word))}
+
+    def transcripts(self, chunk: Chunk) -> Manifest[Transcripts]:
+        """A chunk's text with just the pronunciations that it needs, so others may change."""
+
+        def produce() -> Transcripts:
+            text = {utterance.id: utterance.text or "" for utterance in chunk.utterances}
+            return Transcripts(text=text, lexicon=self.pronunciations(_spoken(chunk.utterances)))
+
+        def parts() -> dict[str, str]:
+            said = {u.id: [u.text or "", *map(self._entry, _spoken([u]))] for u in chunk.utterances}
+            return {key: digest_lines(lines)[:8] for key, lines in said.items()}
+
+        def gather() -> Manifest[Transcripts]:
+            lines = [f"{utterance.id} {utterance.text or ''}" for utterance in chunk.utterances]
+
+            def digest() -> str:
+                said = map(self._entry, dict.fromkeys(_spoken(chunk.utterances)))
+                return digest_lines(chain(lines, said))
+
+            known = self._remembered(f"text {chunk.cut} {chunk.number}", lines, digest)
+            return Manifest(known, produce, f"transcripts or pronunciations of {chunk.set}", parts)
+
+        return self.corpus.shared(chunk, ("text", self._readers, *self.phones), gather)
+
+    @cached_property
+    def case(self) -> text_lm.Case:
+        """That of the training transcripts."""
+        spoken = "".join(word for word in self._training if not is_marker(word))
+        return "upper" if spoken.isupper() else "lower" if spoken.islower() else "mixed"
+
+    @cached_property
+    def _recase(self) -> text_lm.Normalise:
+        return text_lm.normaliser(self.case, self.language)
+
+    def _text_counts(self, location: str) -> Counter[str]:
+        path, spelling = self.survey.file(location).location, self.corpus.spelling
+        normalise = spelling.normaliser() if spelling else self._recase
+        code = [text_lm.__file__, normalising.__file__, numbers.__file__, letter_case.__file__]
+        item = digest_lines([self.case, repr(spelling), *map(self.survey.facts.digest, code)])
+        learn = partial(text_lm.count_words, Path(path), normalise)
+        return Counter(self.survey.facts.get(path, item, learn))
+
+    def _choose_words(self, lm: TextLm) -> list[str]:
+        counts = sum(map(self._text_counts, lm.text), Counter[str]())
+        seen, name = sorted({*counts, *self._training}), _named(lm)
+        oov = set() if self.config.from_kaldi else self._oov(f"oov in {name}", seen)
+        self._check_guesses(name, counts, self._guessed(f"oov in {name}", seen))
+        lost = Counter({word: n for word, n in counts.items() if word in oov})
+        if lost.total() > counts.total() / 10:
+            said = (
+                f"{name}: {lost.total()} of {counts.total()} words have no pronunciation, such as "
+                f"{_some(dict(lost.most_common()))}. Spell the text as the transcripts are spelled."
+            )
+            if lost.total() > counts.total() / 2:
+                raise WerflowError(said)
+            self.survey.problems.warn(said)
+        return text_lm.choose_vocabulary(counts - lost, self._training.keys() - oov, lm.vocabulary)
+
+    def of_lm(self, lm: str | TextLm) -> list[str]:
+        """An ARPA file's words, or those that an LM of some text is to have."""
+        if isinstance(lm, str):
+            return self.survey.lm_vocabulary(lm)
+        return self.survey.once((self, *lm.text, lm.vocabulary), partial(self._choose_words, lm))
+
+    def _respell(self, words: Sequence[str]) -> dict[str, str]:
+        """The language model's words in the letter case of the transcripts."""
+        folded = dict(zip(words, map(self._recase, words), strict=True))
+        return (
+            folded if len(set(folded.values())) == len(folded) else {word: word for word in words}
+        )
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        words = self.of_lm(self.config.lm) if self.config.lm else self._training
+        return self._respell([word for word in words if word.lower() not in RESERVED_WORDS])
+
+    @cached_property
+    def decodable(self) -> dict[str, None]:
+        """The words that can be recognised, sorted."""
+        words = sorted(set(self.spellings.values()))
+        oov = self._oov(f"oov of {_named(self.config.lm)}", words)
+        return {word: None for word in words if word not in oov}
+
+    @cached_property
+    def written(self) -> Counter[str]:
+        """The words of the text that the graph's LM is estimated from."""
+        files = self.config.lm.text if isinstance(self.config.lm, TextLm) else []
+        return sum(map(self._text_counts, files), Counter[str]())
+
+    @cached_property
+    def lm_counts(self) -> Counter[str]:
+        return self.written + self._training
+
+    def _outside(self, name: str) -> Counter[str]:
+        words = self.counts(name).items()
+        return Counter({w: n for w, n in words if w not in self.decodable and not is_marker(w)})
+
+    @cached_property
+    def open(self) -> bool:
+        """Whether the search is over subword units."""
+        wanted, dev = self.config.subwords, self.config.use.dev
+        if wanted != "auto" or self.config.needs_whole_words:
+            return wanted not in (False, "auto")
+        outside = sum(self._outside(name).total() for name in dev)
+        return outside > OPEN_ABOVE * sum(self.counts(name).total() for name in dev)
+
+    def _untied(self) -> dict[str, list[Pronunciation]]:
+        """Between homophones that the LM ranks alike, rounding would choose. Training text does."""
+        lexicon, most = self.pronunciations(self.decodable), Counter[tuple[str, ...]]()
+        for word, ways in lexicon.items():
+            for way in ways:
+                most[way.phones] = max(most[way.phones], self._training[word])
+        return {
+            word: [
+                way._replace(probability=way.probability * RARER_HOMOPHONE)
+                if self._training[word] < most[way.phones]
+                else way
+                for way in ways
+            ]
+            for word, ways in lexicon.items()
+        }
+
+    @cached_property
+    def vocabulary(self) -> Manifest[Vocabulary]:
+        """What the graph can say: `spellings` of the LM's words, and their `lexicon`."""
+
+        def produce() -> Vocabulary:
+            spellings = {word: to for word, to in self.spellings.items() if to in self.decodable}
+            return Vocabulary(spellings=spellings, lexicon=self._untied())
+
+        lines = (f"{word} {to} {self._training[to]}" for word, to in self.spellings.items())
+        name = f"vocabulary of {_named(self.config.lm)}"
+        digest = self._remembered(name, lines, lambda: digest_lines([produce().model_dump_json()]))
+        return Manifest(
+            digest,
+            produce,
+            "words of the lexicon",
+            lambda: {w: self._entry(w) for w in self.decodable},
+        )
+
+    def check_transcripts(self, name: str) -> None:
+        counts, place = self.counts(name), f"{self.corpus.location(name)}"
+        if reserved := sorted(RESERVED_WORDS & counts.keys()):
+            raise WerflowError(f"{place}: the text holds {_some(reserved)}. Take that out.")
+        self._check_guesses(place, counts, self.guessed_in_set(name))
+        oov = self._oov(f"oov in {place}", counts)
+        unknown = Counter({w: n for w, n in counts.items() if w in oov and not is_marker(w)})
+        if len(oov) == len(counts) or unknown.total() > counts.total() / 2:
+            raise WerflowError(
+                f"{place}: {unknown.total()} of {counts.total()} words have no pronunciation, such "
+                f"as {_some(unknown)}. Is the lexicon for this language, and the text normalised?"
+            )
+        if unknown:
+            self.survey.problems.warn(
+                f"{place}: {len(unknown)} words ({unknown.total()} of {counts.total()} spoken) "
+                "have no pronunciation and are trained as unknown: "
+                f"{_some(dict(unknown.most_common()))}."
+            )
+
+    def check_vocabulary(self) -> None:
+        source = _named(self.config.lm)
+        oov = [w for w in self.spellings.values() if w not in self.decodable and not is_marker(w)]
+        if not self.decodable:
+            raise WerflowError(f"{source}: none of its words has a pronunciation.")
+        if oov and self.config.lm:
+            self.survey.problems.warn(
+                f"{source}: {len(oov)} words have no pronunciation and cannot be recognised: "
+                f"{_some(oov)}."
+            )
+
+    def check_coverage(self, name: str) -> None:
+        counts, outside = self.counts(name), self._outside(name)
+        if outside.total() > counts.total() / 5 and not self.open:
+            cure = "" if self.config.needs_whole_words else " `subwords: true` can write them."
+            self.survey.problems.warn(
+                f"{self.corpus.location(name)}: {outside.total()} of {counts.total()} words cannot "
+                f"be recognised, as the lexicon or language model lacks them: {_some(outside)}."
+                + cure
+            )
+
+    def check_rescoring(self, lm: str | TextLm) -> None:
+        known = {lower(word, self.language) for word in self.of_lm(lm)}
+        words = [word for word in self.decodable if not is_marker(word)]
+        lacking = [word for word in words if lower(word, self.language) not in known]
+        if lacking and not self.open:
+            said = (
+                f"{_named(lm)} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
+            )
+            if len(lacking) > len(words) / 2:
+                raise WerflowError(f"{said} Is it for the same language and spelling?")
+            self.survey.problems.warn(f"{said} Rescoring makes them as rare as its rarest.")

@@ -1,0 +1,1 @@
+"""The tools that stand beside the workflow: benchmarks, tracking, watching and importers."""

@@ -1,0 +1,139 @@
+"""A dataset through `werflow transcribe`'s own path: for its features, and for its WER."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import write_json, write_text
+from werflow.corpus.inputs import read_inputs
+from werflow.inference.exported import Export, open_export
+from werflow.inference.transcriber import transcripts
+from werflow.scoring.errors import Counts, count
+from werflow.scoring.tokens import Tokenizer, read_map
+from werflow.tools.bench.acoustic.feeds import POOL_FRAMES
+from werflow.tools.bench.metrics import FRAME_SECONDS
+from werflow.tools.bench.settings import AcousticSettings
+from werflow.tools.bench.spec import Spec
+from werflow.training.acoustic import Acoustic
+from werflow.training.store import Table, row_type
+from werflow_runtime.transcript import Transcript
+
+Adapt = Callable[[Acoustic], Acoustic]
+Listener = Callable[[Mapping[str, Tensor], Sequence[int]], None]
+HYPOTHESES = "hyp.txt"
+
+
+class _Enough(Exception):
+    """Ends a transcription before its search."""
+
+
+def _listened(acoustic: Acoustic, listener: Listener) -> Acoustic:
+    acoustic.model.register_forward_pre_hook(lambda _, given: listener(given[0], given[1]))
+    return acoustic
+
+
+def _unspliced(acoustic: Acoustic, inputs: Mapping[str, Tensor], frames: int) -> Table:
+    """The stored rows from which these inputs of the model were made."""
+    dims = acoustic.header["dims"]
+    table = np.empty(frames, row_type(dims, ()))
+    for name, dim in dims.items():
+        left = acoustic.model.config.context.get(name, (0, 0))[0]
+        own = inputs[name][:, left * dim : (left + 1) * dim].cpu().numpy()
+        table[name] = own * acoustic.statistics[f"std.{name}"] + acoustic.statistics[f"mean.{name}"]
+    return table
+
+
+class Speech:
+    def __init__(self, spec: Spec, settings: AcousticSettings) -> None:
+        self.spec, self.settings = spec, settings
+        self.export = open_export(str(spec.model))
+        problems, types = Problems(), [each.type for each in self.export.streams.values()]
+        sets = read_inputs([str(spec.data)], types, "folder", problems)
+        problems.raise_errors()
+        self.utterances = [utterance for each in sets for utterance in each.utterances]
+        score, aligning = settings.score, self.export.settings.aligning
+        self.tokens = Tokenizer(
+            score.ignore if "ignore" in score.model_fields_set else self.export.settings.ignore,
+            read_map(score.map) if score.map else {},
+            score.unit == "character",
+            score.fold_case,
+            aligning.spelling if aligning else None,
+        )
+        texts = {each.id: each.text for each in self.utterances if each.text is not None}
+        self.references = {key: self.tokens(text.split()) for key, text in texts.items()}
+        if spec.measure != "speed" and not any(self.references.values()):
+            raise WerflowError(f"{spec.data}: no transcripts here. Add them, or measure speed.")
+
+    def _transcribe(self, model: Path, adapt: Adapt) -> list[Transcript]:
+        spec, settings = self.spec, self.settings
+        made = transcripts(
+            model,
+            str(spec.data),
+            device=spec.device,
+            trust_code=spec.trust_code,
+            scp=settings.scp,
+            pipe=settings.pipe,
+            adapt=adapt,
+        )
+        return list(made)
+
+    def features(self) -> list[Table]:
+        """Of the first utterances."""
+        found: list[Table] = []
+
+        def adapt(acoustic: Acoustic) -> Acoustic:
+            def keep(inputs: Mapping[str, Tensor], lengths: Sequence[int]) -> None:
+                table = _unspliced(acoustic, inputs, sum(lengths))
+                found.extend(np.split(table, np.cumsum(lengths)[:-1]))
+                if len(found) >= len(self.utterances) or sum(map(len, found)) >= POOL_FRAMES / 2:
+                    raise _Enough
+
+            return _listened(acoustic, keep)
+
+        with suppress(_Enough):
+            self._transcribe(self.export.folder, adapt)
+        return found
+
+    def accuracy(self, convert: Adapt) -> dict[str, float]:
+        frames: list[int] = []
+
+        def adapt(acoustic: Acoustic) -> Acoustic:
+            return _listened(convert(acoustic), lambda _, lengths: frames.extend(lengths))
+
+        changes = self.settings.decode.model_dump(exclude_unset=True)
+        with _with_search(self.export, changes) as model:
+            started = time.perf_counter()
+            made = self._transcribe(model, adapt)
+            seconds = time.perf_counter() - started
+        write_text(Path(self.spec.folder, HYPOTHESES), "".join(each.line() for each in made))
+        said = {each.id: self.tokens(each.text.split()) for each in made}
+        total = sum((count(ref, said[key]) for key, ref in self.references.items()), Counts())
+        characters = self.settings.score.unit == "character"
+        return {
+            "cer" if characters else "wer": total.rate,
+            "errors": total.errors,
+            "characters" if characters else "words": total.words,
+            "transcription_real_time_factor": seconds / (sum(frames) * FRAME_SECONDS),
+        }
+
+
+@contextmanager
+def _with_search(export: Export, changes: Mapping[str, object]) -> Iterator[Path]:
+    """The export, or its like with other `decode` settings."""
+    if not changes:
+        yield export.folder
+        return
+    values = export.settings.model_dump(mode="json")
+    with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
+        for file in export.folder.absolute().iterdir():
+            Path(folder, file.name).symlink_to(file)
+        write_json(
+            Path(folder, export["settings"].name), values | {"decode": values["decode"] | changes}
+        )
+        yield Path(folder)

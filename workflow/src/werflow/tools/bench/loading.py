@@ -1,0 +1,49 @@
+"""From a benchmark's name to its class."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from werflow.common.errors import WerflowError, suggest
+from werflow.tools.bench.spec import ACOUSTIC, Spec
+
+BUILT_IN = {
+    "inference": "werflow.tools.bench.acoustic.inference:Inference",
+    "training": "werflow.tools.bench.acoustic.training:Training",
+    "versus": "werflow.tools.bench.comparison:Comparison",
+}
+
+
+def _from_file(path: Path) -> ModuleType:
+    sys.path.insert(0, str(path.absolute().parent))
+    found = spec_from_file_location("_werflow_benchmark", path)
+    assert found
+    assert found.loader
+    module = sys.modules[found.name] = module_from_spec(found)
+    found.loader.exec_module(module)
+    return module
+
+
+def _from_name(name: str) -> ModuleType:
+    if not name.startswith("werflow."):
+        sys.path.insert(0, os.getcwd())
+    return importlib.import_module(name)
+
+
+def benchmark_class(spec: Spec) -> Callable[[Spec], Any]:
+    name = spec.benchmark
+    if ":" not in name:
+        name = BUILT_IN[spec.mode if name == ACOUSTIC else "versus"]
+    library, _, wanted = name.rpartition(":")
+    module = _from_file(spec.own_file) if spec.own_file else _from_name(library)
+    classes = {key: each for key, each in vars(module).items() if isinstance(each, type)}
+    runnable = [key for key, each in classes.items() if hasattr(each, "run")]
+    if wanted not in runnable:
+        hint = suggest(wanted, runnable) if runnable else ""
+        raise WerflowError(f"{library} has no class {wanted!r} with a method `run`.{hint}")
+    return classes[wanted]

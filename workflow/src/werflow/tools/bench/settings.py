@@ -1,0 +1,59 @@
+"""The `name=value` settings of the built-in benchmarks, checked before anything starts."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from werflow.common.errors import WerflowError, suggest
+from werflow.config.base import Section
+from werflow.config.load import sections_in
+from werflow.config.recognition import Decode, Score
+from werflow.tools.bench.spec import Spec, nested
+
+Known = TypeVar("Known", bound=BaseModel)
+Tree = dict[str, Any]
+
+
+class AcousticSettings(Section):
+    seed: int = Field(default=1234, ge=0, lt=2**63)
+    frames: int = Field(default=300, ge=1, le=100_000)
+    dim: int | None = Field(default=None, ge=1, le=100_000)
+    labels: int = Field(default=2000, ge=1, le=1_000_000)
+    experiment: str | None = None
+    model: Tree = Field(default_factory=dict)
+    train: Tree = Field(default_factory=dict)
+    dev: str | None = None
+    decode: Decode = Decode()
+    score: Score = Score()
+    scp: dict[str, str] = Field(default_factory=dict)
+    pipe: dict[str, str] = Field(default_factory=dict)
+
+
+class VersusSettings(Section):
+    pytorch_kaldi: str | None = None
+    kaldi: str | None = None
+    work: str | None = None
+    epochs: int | None = Field(default=None, ge=1)
+
+
+def _beside(kind: type[BaseModel], keys: Sequence[str]) -> list[str]:
+    for key in keys[:-1]:
+        kind = next(sections_in(kind.model_fields[key].annotation))
+    return list(kind.model_fields)
+
+
+def checked(kind: type[Known], spec: Spec, usable: Sequence[str]) -> Known:
+    given = nested(spec.settings)
+    for name in given:
+        if name not in usable:
+            hint = f" It takes: {', '.join(usable)}."
+            raise WerflowError(f"this benchmark has no use for the setting {name!r}.{hint}")
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        keys = list(map(str, fault["loc"]))
+        unknown = fault["type"] == "extra_forbidden"
+        cause = f"unknown.{suggest(keys[-1], _beside(kind, keys))}" if unknown else fault["msg"]
+        raise WerflowError(f"the setting {'.'.join(keys)}: {cause}") from None

@@ -1,0 +1,72 @@
+"""What training needs to know of all its chunks: normalisation, label counts, and what is where."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from werflow.common import tensors
+from werflow.common.errors import WerflowError
+from werflow.common.screen import screen
+from werflow.training.store import Index
+
+COUNT_FLOOR = 0.5  # as `analyze-counts` adds, so that no prior is zero
+SMALLEST_STD = 1e-6
+FAULTS = {
+    "frames": "have no alignment",
+    "lfmmi": "have no alignment, or too few frames for their phones",
+    "ctc": "have too few frames for their phones",
+}
+
+
+def check_aligned(name: str, indexes: Iterable[Index], max_unaligned: float, warn: bool) -> None:
+    """Refuse a set that has lost too many utterances, and with `warn` mention a smaller loss."""
+    lost, total, objective = [], 0, "frames"
+    for index in indexes:
+        lost += [key for key, has in zip(index.ids, index.labelled, strict=True) if not has]
+        total, objective = total + len(index.ids), index.objective
+    if not lost:
+        return
+    print(f"Left out of {name!r}:", *lost)  # the job's log names them all
+    said = (
+        f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, {FAULTS[objective]}"
+    )
+    if len(lost) > max_unaligned * total or len(lost) == total:
+        raise WerflowError(f"{said}. Do text and audio match? If so, raise `max_unaligned`.")
+    if warn:
+        screen.say(f"Warning: {said}, and are left out of training and validation.")
+
+
+def _normalisation(name: str, moments: NDArray[np.float64]) -> tensors.Arrays:
+    mean, square = moments[:, :-1] / moments[0, -1]
+    std = np.sqrt(np.maximum(square - mean**2, 0))
+    return {
+        f"mean.{name}": mean.astype(np.float32),
+        f"std.{name}": np.where(std > SMALLEST_STD, std, 1).astype(np.float32),
+    }
+
+
+def write_statistics(
+    sets: Mapping[str, Sequence[str | Path]], out: Path, *, max_unaligned: float, warn: bool
+) -> None:
+    """`sets` has each training set's indexes. Training must get their tables in the same order."""
+    sums: dict[str, NDArray[np.float64]] = {}
+    spans: list[NDArray[np.int64]] = []
+    shapes = []
+    for name, paths in sets.items():
+        indexes = [Index.load(path) for path in paths]
+        check_aligned(name, indexes, max_unaligned, warn)
+        for index in indexes:
+            shapes.append({"dims": index.dims, "sizes": index.sizes, "compact": index.compact})
+            if shapes[-1] != shapes[0]:
+                raise WerflowError(f"the training sets differ in shape: {shapes[0]}, {shapes[-1]}.")
+            spans.append(index.spans(len(spans))[index.labelled])
+            for stream, values in (index.moments | index.counts).items():
+                sums[stream] = sums.get(stream, 0) + np.array(values, np.float64)
+    arrays = {
+        f"counts.{name}": sums[name] + COUNT_FLOOR for name in shapes[0]["sizes"] if name in sums
+    }
+    for name in shapes[0]["dims"]:
+        arrays |= _normalisation(name, sums[name])
+    tensors.save(out, {**arrays, "spans": np.concatenate(spans)}, shapes[0])

@@ -1,0 +1,119 @@
+"""Making a stored chunk from Kaldi archives of features and alignments."""
+
+import math
+import shutil
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from werflow.hmm.targets import Targets, ctc_counts
+from werflow.kaldi.ark import Matrix, read_ark
+from werflow.kaldi.transitions import read_transitions
+from werflow.kaldi.vectors import Vector, format_vector, parse_vectors, read_vectors
+from werflow.training.store import Index, StoredChunk
+
+
+@dataclass(frozen=True)
+class Alignments:
+    """Where a label stream comes from."""
+
+    archive: str | Path
+    model: str | Path
+    """The HMM whose transition ids they are."""
+    unit: str
+    member: str | None = None
+    """The chunk's name, if `archive` was made by `import_alignments`."""
+
+    def transition_ids(self) -> dict[str, Vector]:
+        if not self.member:
+            return dict(read_vectors(self.archive))
+        with zipfile.ZipFile(self.archive) as archive:
+            return dict(parse_vectors(archive.read(self.member), str(self.archive)))
+
+    def labels(self) -> tuple[dict[str, Vector], int]:
+        """Each aligned utterance's labels, and how many classes the HMM has."""
+        alignments = self.transition_ids().items()
+        transitions = read_transitions(self.model)
+        table = transitions.labels(self.unit)
+        return {key: table[ids] for key, ids in alignments}, transitions.size(self.unit)
+
+
+def _side_by_side(features: Mapping[str, str | Path]) -> Iterator[tuple[str, dict[str, Matrix]]]:
+    for entries in zip(*map(read_ark, features.values()), strict=True):
+        matrices = (matrix for _, matrix in entries)
+        yield entries[0][0], dict(zip(features, matrices, strict=True))
+
+
+def make_chunk(
+    features: Mapping[str, str | Path],
+    labels: Mapping[str, Alignments],
+    out: StoredChunk,
+    compact: Sequence[str] = (),
+) -> None:
+    """Put the streams side by side. An utterance is labelled if every label stream has it."""
+    streams = {name: source.labels() for name, source in labels.items()}
+    index = Index(sizes={name: size for name, (_, size) in streams.items()}, compact=[*compact])
+    with open(out.frames, "wb") as table:
+        for key, matrices in _side_by_side(features):
+            own = {name: found[key] for name, (found, _) in streams.items() if key in found}
+            rows = index.add(key, matrices, own if len(own) == len(streams) else None)
+            table.write(rows.tobytes())
+    index.save(out.index)
+
+
+def make_sequence_chunk(
+    features: Mapping[str, str | Path],
+    label: str,
+    targets: str | Path,
+    out: StoredChunk,
+    compact: Sequence[str] = (),
+    input_step: int = 1,
+) -> None:
+    """As `make_chunk`, for a sequence objective whose label stream has a file of `Targets`.
+
+    A row of the features spans `input_step` of the 10 ms frames that the targets were made for.
+    """
+    given, kept = Targets.load(targets), []
+    counts = np.zeros(given.classes, np.int64)
+    index = Index(sizes={label: given.classes}, objective=given.objective, compact=[*compact])
+    with open(out.frames, "wb") as table:
+        for key, matrices in _side_by_side(features):
+            frames = input_step * max(map(len, matrices.values()))
+            target = given.fitting(key, frames)
+            if target is not None and given.objective == "ctc":
+                counts += ctc_counts(target, math.ceil(frames / given.subsampling), given.classes)
+            kept.append(b"" if target is None else target.tobytes())
+            table.write(index.add(key, matrices, None if target is None else {}).tobytes())
+        table.writelines(kept)
+    index.target_bytes = list(map(len, kept))
+    if given.objective == "ctc":
+        index.counts[label] = counts
+    index.save(out.index)
+
+
+def import_alignments(
+    files: Sequence[str | Path], chunks: Mapping[str, Sequence[str]], out: Path, scratch: Path
+) -> None:
+    """Sort a set's given alignments into a zip member for each chunk, so each reads only its own.
+
+    `chunks` has the utterances of each.
+    """
+    chunk_of = {key: chunk for chunk, members in chunks.items() for key in members}
+    for file in files:
+        found = defaultdict(list)
+        for key, vector in read_vectors(file):
+            if key in chunk_of and len(vector):
+                found[chunk_of[key]].append(format_vector(key, vector))
+        for chunk, entries in found.items():
+            with open(scratch / chunk, "ab") as stream:
+                stream.writelines(entries)
+    with zipfile.ZipFile(out, "w") as archive:
+        for chunk in chunks:
+            (scratch / chunk).touch()
+            member = archive.open(zipfile.ZipInfo(chunk), "w", force_zip64=True)
+            with member, open(scratch / chunk, "rb") as stream:
+                shutil.copyfileobj(stream, member)
