@@ -24,6 +24,7 @@ dependencies:
       - psutil==7.2.2
       - py-rattler==0.30.0
       - pydantic==2.14.4
+      - pyicu-wheels==2.15.2
       - python-calamine==0.11.0
       - pyyaml==6.0.5
       - rapidfuzz==4.0.1

@@ -1,14 +1,14 @@
 """Timed words as the cues of SRT and WebVTT files."""
 
 import html
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from werflow_runtime.scripts import columns, join_words
 from werflow_runtime.segments import Word
 
-LINE = 42  # characters, and a cue has two lines
+LINE = 42  # columns, and a cue has two lines
 LONGEST = 7.0  # seconds
 PAUSE = 0.8  # seconds of silence that no cue stays up for
 SHORTEST = 0.01
@@ -21,8 +21,14 @@ class Cue(NamedTuple):
 
 
 def _lines(words: Sequence[Word]) -> list[str]:
-    text = " ".join(word.text for word in words)
-    return textwrap.wrap(text, LINE, break_long_words=False, break_on_hyphens=False)
+    """The words in lines that are as full as `LINE` allows. No word is broken."""
+    lines: list[str] = []
+    for word in words:
+        if lines and columns(longer := join_words([lines[-1], word.text])) <= LINE:
+            lines[-1] = longer
+        else:
+            lines.append(word.text)
+    return lines
 
 
 def _fitted(words: Sequence[Word]) -> Iterator[Sequence[Word]]:

@@ -11,6 +11,7 @@ from werflow.common.files import write_text
 from werflow.corpus.audio import AUDIO_ENDINGS
 from werflow.decoding.textgrid import Interval, file_stem, speaker_tiers, write_textgrid
 from werflow_runtime import subtitles
+from werflow_runtime.scripts import join_words
 from werflow_runtime.segments import Word
 from werflow_runtime.transcript import Transcript
 
@@ -24,22 +25,25 @@ def _cues(recording: Recording) -> list[subtitles.Cue]:
     return sorted(cue for each in recording for cue in subtitles.cues(each.words or ()))
 
 
+def _running(text: str) -> str:
+    """Words, or a cue's lines, as one line of running text."""
+    return join_words(text.split())
+
+
 def _json(recording: Recording) -> str:
     words = [word for each in recording for word in each.words or ()]
     value = {
         "id": recording[0].id if len(recording) == 1 else recording[0].recording,
         "recording": recording[0].recording,
-        "text": " ".join(each.text for each in recording if each.text),
-        "segments": [
-            cue._asdict() | {"text": cue.text.replace("\n", " ")} for cue in _cues(recording)
-        ],
+        "text": _running(" ".join(each.text for each in recording)),
+        "segments": [cue._asdict() | {"text": _running(cue.text)} for cue in _cues(recording)],
         "words": list(map(asdict, words)),
     }
     return json.dumps(value, ensure_ascii=False) + "\n"
 
 
 WRITERS: dict[str, Callable[[Recording], str]] = {
-    "text": lambda recording: "".join(f"{each.text}\n" for each in recording),
+    "text": lambda recording: "".join(f"{_running(each.text)}\n" for each in recording),
     "ctm": lambda recording: "".join(each.ctm() for each in recording),
     "srt": lambda recording: subtitles.srt(_cues(recording)),
     "vtt": lambda recording: subtitles.vtt(_cues(recording)),
@@ -53,7 +57,7 @@ def printed(transcript: Transcript, form: str) -> str:
 
 def _write_textgrid(recording: Recording, path: Path) -> None:
     def tiers(words: Sequence[Word]) -> dict[str, list[Interval]]:
-        cues = [Interval(a, b, text.replace("\n", " ")) for a, b, text in subtitles.cues(words)]
+        cues = [Interval(a, b, _running(text)) for a, b, text in subtitles.cues(words)]
         return {"text": cues, "words": [Interval(w.start, w.end, w.text) for w in words]}
 
     last = max((word.end for each in recording for word in each.words or ()), default=1.0)
