@@ -17,7 +17,7 @@ from werflow.common.errors import Problems
 from werflow.corpus import audio
 from werflow.corpus.selection import Selection
 from werflow.engine import digests
-from werflow.engine.digests import Facts
+from werflow.engine.digests import FileCache
 from werflow.kaldi.ark import write_ark
 from werflow.pipeline.data import sources
 from werflow.pipeline.data.survey import Survey
@@ -79,7 +79,7 @@ def reads(monkeypatch):
 
 
 def look(corpus, folder="data", remember=True):
-    facts = Facts(Path("cache" if remember else "none", "facts.json"))
+    facts = FileCache(Path("cache" if remember else "none", "facts.json"))
     try:
         return corpus.survey(Survey(facts, Problems()), folder)
     finally:
@@ -184,7 +184,7 @@ def test_a_link_turned_to_a_twin_of_the_same_size_and_times_is_seen(tmp_path, mo
         twin.write_text(twin.name)
         link.unlink(missing_ok=True)
         link.symlink_to(twin)
-        facts = Facts(tmp_path / "facts.json")
+        facts = FileCache(tmp_path / "facts.json")
         assert facts.digest(str(link)) == digests.digest_file(twin)
         facts.save()
 

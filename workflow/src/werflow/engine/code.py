@@ -16,7 +16,7 @@ from pathlib import Path
 from werflow.common.files import cache_folder
 from werflow.engine import definitions, wording
 from werflow.engine.definitions import ON_IMPORT, Definition
-from werflow.engine.digests import Facts, digest_bytes, digest_file, digest_value, stamp
+from werflow.engine.digests import FileCache, digest_bytes, digest_file, digest_value, stamp
 from werflow.engine.inputs import Manifest
 from werflow.engine.layout import PACKAGES, SOURCE
 
@@ -41,12 +41,14 @@ Code = Manifest[list[str]]
 
 
 @cache
-def facts() -> Facts:
+def facts() -> FileCache:
     """What is known of this installation's files, which all working folders share."""
     readers = [
         digest_file(str(file)) for file in (__file__, definitions.__file__, wording.__file__)
     ]
-    return Facts(cache_folder() / f"code/{digest_value([str(SOURCE), sys.version, readers])}.json")
+    return FileCache(
+        cache_folder() / f"code/{digest_value([str(SOURCE), sys.version, readers])}.json"
+    )
 
 
 def _module(path: Path) -> tuple[str, list[str]]:
@@ -85,7 +87,7 @@ def _version(library: str) -> str | None:
 
 
 def follow(
-    starts: Iterable[Path], resolve: Callable[[str, Path], list[Path]], known: Facts
+    starts: Iterable[Path], resolve: Callable[[str, Path], list[Path]], known: FileCache
 ) -> tuple[dict[Path, str], dict[str, str]]:
     """The digest of each file that imports lead to, and the version of each library beyond."""
     found: dict[Path, str] = {}

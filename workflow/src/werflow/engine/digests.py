@@ -46,7 +46,7 @@ def stamp(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-class Facts:
+class FileCache:
     """What was learnt from files, remembered until they change. Values must suit JSON."""
 
     def __init__(self, store: Path) -> None:

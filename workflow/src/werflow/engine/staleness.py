@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from werflow.engine.digests import Facts
+from werflow.engine.digests import FileCache
 from werflow.engine.layout import CACHE
 from werflow.engine.records import Record
 from werflow.engine.step import Result, Step, in_order
@@ -15,7 +15,7 @@ class Staleness:
     """It looks at a step when first asked, so what no job is about to read is not read."""
 
     def __init__(self) -> None:
-        self._facts = Facts(OUTPUT_DIGESTS)
+        self._facts = FileCache(OUTPUT_DIGESTS)
         self.record = cache(self._record)
         self.done = cache(self._done)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.data import Features
 from werflow.corpus.inputs import Speech
-from werflow.engine.digests import Facts
+from werflow.engine.digests import FileCache
 from werflow.features.streams import FeatureSource, read_stream
 from werflow.inference.exported import Export
 from werflow.inference.pieces import Piece, adaptation_groups
@@ -67,7 +67,12 @@ class Stream:
 
 
 def find_stream(
-    export: Export, name: str, speech: Speech, archives: Archives, facts: Facts, problems: Problems
+    export: Export,
+    name: str,
+    speech: Speech,
+    archives: Archives,
+    facts: FileCache,
+    problems: Problems,
 ) -> Stream:
     """Reads every stored matrix once, so that a bad one is reported before any decoding."""
     settings, folder = export.streams[name], speech.folder

@@ -15,7 +15,7 @@ from werflow.corpus.inputs import Speech, read_inputs
 from werflow.decoding.paths import chosen_paths
 from werflow.decoding.scores import rounded
 from werflow.decoding.timing import WordAligner, joined_words, timed_words
-from werflow.engine.digests import Facts
+from werflow.engine.digests import FileCache
 from werflow.inference import network
 from werflow.inference.adaptation import adapted
 from werflow.inference.encoding import Encoding
@@ -62,7 +62,7 @@ def survey(
             "phones/align_lexicon.int or phones/word_boundary.int. Copy one from the lang "
             "directory into the graph's, and export again."
         )
-    problems, facts, sets = Problems(), Facts(scratch / "facts.json"), []
+    problems, facts, sets = Problems(), FileCache(scratch / "facts.json"), []
     types = [settings.type for settings in export.streams.values()]
     archives.check(export, problems)
     problems.raise_errors()

@@ -14,7 +14,7 @@ from werflow.config.merge import Tree
 from werflow.config.sized import Speech
 from werflow.corpus.datasets import has_only_features
 from werflow.engine import code
-from werflow.engine.digests import Facts
+from werflow.engine.digests import FileCache
 from werflow.engine.layout import CACHE, RESULTS
 from werflow.engine.plan import Plan
 from werflow.engine.step import Result
@@ -158,7 +158,7 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def build(config: Config) -> Pipeline:
     """Raises one error that lists every problem found."""
-    survey = Survey(Facts(CACHE / "facts.json"), Problems())
+    survey = Survey(FileCache(CACHE / "facts.json"), Problems())
     try:
         if root := install.user_root(config.settings.kaldi):
             with survey.problems.collect():

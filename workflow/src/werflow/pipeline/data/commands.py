@@ -8,7 +8,7 @@ from itertools import chain
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.audio import Address
 from werflow.corpus.shell import Reads, Shell, matches, mentioned
-from werflow.engine.digests import Facts, digest_file, digest_lines
+from werflow.engine.digests import FileCache, digest_file, digest_lines
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ def _declared(patterns: Sequence[str]) -> list[str]:
     return files
 
 
-def _digests(files: Iterable[str], name: str, facts: Facts) -> dict[str, str]:
+def _digests(files: Iterable[str], name: str, facts: FileCache) -> dict[str, str]:
     """A file that cannot be read counts by its error. The command will meet that too."""
     paths = list(dict.fromkeys(files))
     rows = facts.get_each("bytes", name, paths, lambda path: [digest_file(path)])
@@ -60,7 +60,7 @@ def _command(text: str, reads: Reads, digests: dict[str, str], unnamed: str) -> 
 def survey_commands(
     places: dict[str, str],
     declared: Sequence[str] | None,
-    facts: Facts,
+    facts: FileCache,
     problems: Problems,
     *,
     name: str,

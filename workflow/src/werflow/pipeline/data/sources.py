@@ -13,7 +13,7 @@ from werflow.common.errors import Problems, WerflowError
 from werflow.corpus import audio
 from werflow.corpus.datadir import read_columns
 from werflow.corpus.selection import Selection
-from werflow.engine.digests import Facts, digest_bytes
+from werflow.engine.digests import FileCache, digest_bytes
 from werflow.engine.ledgers import Row
 from werflow.kaldi.ark import Entry, read_matrix
 from werflow.pipeline.data.commands import Command, Commands, survey_commands
@@ -83,7 +83,7 @@ class _Prober:
 
 
 def _probes(
-    utterances: Sequence[Segment], commands: Commands, name: str, facts: Facts
+    utterances: Sequence[Segment], commands: Commands, name: str, facts: FileCache
 ) -> Iterator[tuple[Segment, Command | str, Row | WerflowError]]:
     """Each utterance with its command or file, and what that holds."""
     prober, piped = _Prober(utterances, commands), commands.each
@@ -123,7 +123,7 @@ def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) ->
 
 
 def survey_audio(
-    utterances: Sequence[Segment], selection: Selection, facts: Facts, problems: Problems
+    utterances: Sequence[Segment], selection: Selection, facts: FileCache, problems: Problems
 ) -> Source:
     name = selection.label
     places = {u.audio: u.place for u in reversed(utterances) if u.audio and u.audio[-1] == "|"}
@@ -146,7 +146,7 @@ def survey_audio(
     return Source(items, Counter(rates), declared=commands.declared)
 
 
-def _measure(facts: Facts, text: str) -> Row:
+def _measure(facts: FileCache, text: str) -> Row:
     """The digest, rows and columns of the matrix of an scp line."""
     entry = Entry.parse(text)
     facts.require(entry.path)
@@ -167,7 +167,7 @@ def _archive(text: str) -> str:
 
 
 def survey_matrices(
-    scp: Path, keys: Iterable[str], facts: Facts, problems: Problems, location: str = ""
+    scp: Path, keys: Iterable[str], facts: FileCache, problems: Problems, location: str = ""
 ) -> Source:
     """The matrices of `keys`, which are utterances of `location`, or speakers in a `cmvn.scp`."""
     wanted, source, name = list(dict.fromkeys(keys)), Source(), str(scp)

@@ -13,7 +13,7 @@ from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.lexicon import Lexicon, read_lexicon
 from werflow.corpus.selection import Selection, select
-from werflow.engine.digests import Facts, digest_bytes
+from werflow.engine.digests import FileCache, digest_bytes
 from werflow.engine.inputs import File
 from werflow.kaldi.fst import Labels, read_labels
 from werflow.kaldi.transitions import Transitions, read_transitions
@@ -52,7 +52,7 @@ def _vocabulary(path: str) -> list[str]:
 
 
 class Survey:
-    def __init__(self, facts: Facts, problems: Problems) -> None:
+    def __init__(self, facts: FileCache, problems: Problems) -> None:
         self.facts, self.problems = facts, problems
         self._known: dict[Hashable, Any] = {}
 
