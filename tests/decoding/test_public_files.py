@@ -12,11 +12,12 @@ from werflow.corpus.lexicon import read_lexicon
 from werflow.decoding.lattices import join_lattices
 from werflow.decoding.paths import best_paths
 from werflow.decoding.search import decode_features
-from werflow.decoding.textgrid import Interval, write_textgrid
 from werflow.hmm.alignment import align_features
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import read_symbols
 from werflow.lang.folder import LangFiles, write_lang
+from werflow_runtime.segments import Word
+from werflow_runtime.textgrid import textgrid as textgrid_text
 
 pytestmark = pytest.mark.xdist_group("mono")
 
@@ -101,7 +102,8 @@ def test_it_is_an_error_if_nothing_aligns(kaldi, mono):
 
 def test_overlaps_slivers_and_overhangs_are_kept_from_praat(tmp_path):
     rough = [(0.5, 1.2, "a"), (1, 2, "b"), (2, 2.00001, "c"), (2.5, 3.2, "d")]
-    write_textgrid(tmp_path / "grid", {"words": [Interval(*each) for each in rough]}, 3)
+    words = [Word(text, start, end) for start, end, text in rough]
+    (tmp_path / "grid").write_text(textgrid_text({"words": words}, 3))
     assert tiers(tmp_path / "grid") == {
         "words": [(0, 0.5, ""), (0.5, 1.2, "a"), (1.2, 2, "b"), (2, 2.5, ""), (2.5, 3, "d")]
     }

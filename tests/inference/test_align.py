@@ -118,7 +118,7 @@ def test_if_nothing_aligns_it_fails_with_the_causes(export, said, tmp_path):
 
 def test_the_users_textgrids_are_not_replaced(export, said, folder):
     (folder / f"{next(iter(said)).stem}.TextGrid").write_text("days of work")
-    with pytest.raises(WerflowError, match="never replaced"):
+    with pytest.raises(WerflowError, match="not replaced"):
         align(export, folder, folder)
 
 

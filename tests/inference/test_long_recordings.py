@@ -10,7 +10,6 @@ import soundfile
 from support import DEMO
 from werflow.alignment import anchors
 from werflow.corpus import audio
-from werflow.decoding.textgrid import Interval
 from werflow.inference import vad, voices
 from werflow_runtime import subtitles
 from werflow_runtime.segments import Word
@@ -69,7 +68,7 @@ def test_voices_are_told_apart_and_a_scrap_joins_the_nearest(monkeypatch):
 def spoken(words, pauses=()):
     """Each takes 0.4 s, and `pauses` come before some, by their number."""
     starts = np.cumsum([0.4 + dict(pauses).get(n, 0) for n in range(len(words))])
-    return [Interval(start, start + 0.4, word) for start, word in zip(starts, words, strict=True)]
+    return [Word(word, start, start + 0.4) for start, word in zip(starts, words, strict=True)]
 
 
 def divided(words, heard, bounds=None):
@@ -112,7 +111,7 @@ def test_whatever_is_heard_every_word_is_placed_once_and_no_token_is_split(seed)
 
 
 def test_cues_are_short_and_stop_at_pauses():
-    words = [Word(w, a, b, 1) for a, b, w in spoken(TEXT, {50: 0.5, 100: 20})]
+    words = spoken(TEXT, {50: 0.5, 100: 20})
     cues = list(subtitles.cues(words))
     assert " ".join(cue.text for cue in cues).split() == TEXT
     assert all(a.start < a.end <= b.start + 1e-9 for a, b in pairwise(cues))

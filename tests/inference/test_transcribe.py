@@ -139,7 +139,7 @@ def test_each_recording_gets_a_file_in_each_format(model, joined, tmp_path):
     command = ["transcribe", model, tmp_path / "data", recording, "--format=srt,vtt,json,text"]
     command += ["--format=TextGrid", "--ctm", "--out", out := tmp_path / "new folder"]
     CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
-    assert len(list(out.iterdir())) == 12
+    assert len(list(out.glob("[!.]*"))) == 12
     for name in ("call", "joined"):
         saved = json.loads((out / f"{name}.json").read_text())
         words = [(word["start"], word["end"], word["text"]) for word in saved["words"]]
@@ -157,7 +157,7 @@ def test_each_recording_gets_a_file_in_each_format(model, joined, tmp_path):
 def test_a_transcript_beside_its_audio_is_not_replaced(model, joined, tmp_path):
     (tmp_path / "joined.txt").write_text("corrected")
     command = ["transcribe", model, joined[0], "--out", tmp_path]
-    with pytest.raises(WerflowError, match=r"joined\.txt: .* never replaced"):
+    with pytest.raises(WerflowError, match=r"joined\.txt: .* not replaced"):
         CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
     assert (tmp_path / "joined.txt").read_text() == "corrected"
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from werflow.inference.outputs import WRITERS
 from werflow_runtime.scripts import join_words
 from werflow_runtime.segments import Word
 from werflow_runtime.subtitles import cues
 from werflow_runtime.transcript import Transcript
+from werflow_runtime.writers import WRITERS
 
 
 @pytest.mark.parametrize(

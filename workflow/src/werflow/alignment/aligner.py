@@ -14,7 +14,6 @@ from werflow.common.screen import Countdown
 from werflow.corpus.audio import MIN_SECONDS
 from werflow.corpus.chunks import speaker_groups
 from werflow.corpus.normalise import Token
-from werflow.decoding.textgrid import Interval
 from werflow.features.extractors import FRAME_SHIFT
 from werflow.features.streams import FeatureSource
 from werflow.hmm.alignment import UNKNOWN
@@ -23,7 +22,7 @@ from werflow.inference.pieces import Extent, Piece
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.pronunciations import SpokenWord
 from werflow.lang.words import Pronunciation, Transcripts
-from werflow_runtime.segments import Segment
+from werflow_runtime.segments import Segment, Word
 
 BATCH = 600.0  # seconds of audio that one thread works on at a time
 SLACK = 2000  # words by which a long transcript may run ahead of its speech, or behind it
@@ -71,9 +70,9 @@ def _batches(items: Sequence[Item], seconds: Callable[[Item], float]) -> list[li
     return list(batches.values())
 
 
-def _timed(word: SpokenWord, offset: float) -> Interval:
+def _timed(word: SpokenWord, offset: float) -> Word:
     first, last = word.frames
-    return Interval(offset + first * FRAME_SHIFT, offset + last * FRAME_SHIFT, word.text)
+    return Word(word.text, offset + first * FRAME_SHIFT, offset + last * FRAME_SHIFT)
 
 
 def _length(piece: Piece) -> float:
@@ -104,12 +103,12 @@ class Aligner:
 
     def _heard(
         self, speech: Sequence[Piece], words: Sequence[str], known: dict[str, list[Pronunciation]]
-    ) -> list[Interval]:
+    ) -> list[Word]:
         """Each batch expects only the text around its share, so that its graph stays small."""
         batches = _batches(speech, _length)
         ends = list(accumulate((sum(map(_length, batch)) for batch in batches), initial=0.0))
 
-        def listen(kaldi: Kaldi, number: int) -> list[Interval]:
+        def listen(kaldi: Kaldi, number: int) -> list[Word]:
             first, last = (round(len(words) * end / ends[-1]) for end in ends[number : number + 2])
             own = {f"{n:09d}": piece for n, piece in enumerate(batches[number])}
             sources = [

@@ -3,26 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from werflow.alignment.aligner import Aligner
 from werflow.alignment.gmm import GmmModel
-from werflow.alignment.results import Alignment, check_any_aligned, write_folder
+from werflow.alignment.results import SUMMARIES, Alignment, alignment_files, check_any_aligned
 from werflow.alignment.speller import Speller
 from werflow.common.errors import WerflowError
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.transcribed import Transcribed
 from werflow.inference.exported import Export
-from werflow.inference.outputs import make_folder, protect_transcripts
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.g2p import G2p
-
-
-class Timed(NamedTuple):
-    text: str
-    start: float
-    """Seconds into the recording."""
-    end: float
+from werflow_runtime.files import OutputFolder
+from werflow_runtime.segments import Word
+from werflow_runtime.writers import file_name
 
 
 @dataclass(frozen=True)
@@ -31,9 +25,9 @@ class Aligned:
 
     id: str
     recording: str
-    words: tuple[Timed, ...]
+    words: tuple[Word, ...]
     """As the transcript spells them."""
-    phones: tuple[Timed, ...]
+    phones: tuple[Word, ...]
     misfit: float | None
     """Its worst in `quality.csv`. None if nothing could be aligned."""
     oov: tuple[str, ...]
@@ -41,12 +35,16 @@ class Aligned:
     """Why it, or a part of it, could not be aligned."""
 
 
+def _rounded(word: Word) -> Word:
+    return Word(word.text, round(word.start, 3), round(word.end, 3))
+
+
 def _joined(key: str, parts: Sequence[Alignment]) -> Aligned:
     return Aligned(
         key,
         parts[0].segment.recording,
-        tuple(Timed(label, round(a, 3), round(b, 3)) for p in parts for a, b, label in p.words),
-        tuple(Timed(label, round(a, 3), round(b, 3)) for p in parts for a, b, label in p.phones),
+        tuple(_rounded(word) for part in parts for word in part.words),
+        tuple(_rounded(phone) for part in parts for phone in part.phones),
         max((part.misfit.worst for part in parts if part.misfit), default=None),
         tuple(dict.fromkeys(word for part in parts for word in part.oov)),
         tuple(part.complaint() for part in parts if part.problem),
@@ -84,16 +82,19 @@ def load_aligner(kaldi: Kaldi, export: Export) -> Aligner:
     return Aligner(kaldi, gmm, speller)
 
 
-def align(aligner: Aligner, given: Transcribed, out: Path | None) -> list[Aligned]:
+def align(
+    aligner: Aligner, given: Transcribed, out: Path | None, force: bool = False
+) -> list[Aligned]:
     """It is an error if nothing at all can be aligned."""
-    if out:
-        make_folder(out)
-        protect_transcripts(out, "TextGrid")
+    folder = OutputFolder(out, "align", force) if out else None
+    if folder:
+        recordings = (utterance.recording or utterance.id for utterance in given.utterances)
+        folder.check([*(file_name(name, "textgrid") for name in recordings), *SUMMARIES])
     found = aligner.align(given.utterances)
     for key, fault in given.faults.items():
         found[key] = [replace(each, problem=fault) for each in found[key]]
     every = [each for parts in found.values() for each in parts]
     check_any_aligned(every)
-    if out:
-        write_folder(every, out)
+    if folder:
+        folder.write(alignment_files(every))
     return [_joined(key, parts) for key, parts in found.items()]

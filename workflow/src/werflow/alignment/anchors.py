@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from werflow.decoding.textgrid import Interval
+from werflow_runtime.segments import Word
 
 ANCHOR = 3  # words in a row
 SLIP = 4  # words by which text and speech may differ in length between anchors
@@ -37,7 +37,7 @@ class Passage(NamedTuple):
 
 
 class _Matcher:
-    def __init__(self, words: Sequence[str], bounds: set[int], heard: Sequence[Interval]) -> None:
+    def __init__(self, words: Sequence[str], bounds: set[int], heard: Sequence[Word]) -> None:
         self.words, self.bounds, self.heard = words, bounds, heard
         self.end = Cut(len(words), len(heard))
 
@@ -45,11 +45,11 @@ class _Matcher:
         return self.heard[cut.heard].start - self.heard[cut.heard - 1].end
 
     def _agree(self, written: int, heard: int) -> bool:
-        return self.words[written] == self.heard[heard].label
+        return self.words[written] == self.heard[heard].text
 
     def _runs(self) -> list[tuple[Cut, Cut]]:
         numbers = {word: number for number, word in enumerate(dict.fromkeys(self.words))}
-        sides = [numbers[w] for w in self.words], [numbers.get(w.label, -1) for w in self.heard]
+        sides = [numbers[w] for w in self.words], [numbers.get(w.text, -1) for w in self.heard]
         return [
             (Cut(each.src_start, each.dest_start), Cut(each.src_end, each.dest_end))
             for each in Levenshtein.opcodes(*sides)
@@ -74,7 +74,7 @@ class _Matcher:
 
     def _guessed(self, first: Cut, last: Cut) -> Iterator[Cut]:
         """At long pauses between anchors, the text is shared out by the length of its words."""
-        said = [0, *accumulate(len(w.label) for w in self.heard[first.heard : last.heard])]
+        said = [0, *accumulate(len(w.text) for w in self.heard[first.heard : last.heard])]
         letters = [0, *accumulate(map(len, self.words[first.written : last.written]))]
         allowed = [n for n in range(len(letters)) if first.written + n in self.bounds]
         for heard in range(max(first.heard, 1), min(last.heard + 1, self.end.heard)):
@@ -118,7 +118,7 @@ def _cuts(matcher: _Matcher) -> list[Cut]:
 
 
 def passages(
-    words: Sequence[str], bounds: set[int], heard: Sequence[Interval], span: tuple[float, float]
+    words: Sequence[str], bounds: set[int], heard: Sequence[Word], span: tuple[float, float]
 ) -> Iterator[Passage]:
     """All the `words` in order, parted only at `bounds`, which has 0 and their number."""
     pauses = list(

@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 from werflow.alignment.quality import Misfit, gmm_misfits
 from werflow.common.errors import SHOWN_PER_KIND, WerflowError
-from werflow.common.files import replacing
 from werflow.common.spreadsheet import csv_text
 from werflow.corpus.normalise import Token
-from werflow.decoding.textgrid import Interval, speaker_tiers, textgrid_name, write_textgrid
 from werflow.features.extractors import FRAME_SHIFT
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import spoken_words
 from werflow.lang.words import Transcripts
+from werflow_runtime.segments import Word
+from werflow_runtime.textgrid import Tiers, in_time_order, speaker_tiers, textgrid
+from werflow_runtime.writers import file_name
 
 TIERS = ("words", "phones")
+SUMMARIES = ("words.ctm", "phones.ctm", "quality.csv")
 NO_PATH = "no path through the transcript fits the audio"
 COLUMNS = "utterance speaker recording start end misfit worst_at mean_misfit problem oov text"
 
@@ -48,8 +50,8 @@ class Alignment:
     segment: Placement
     text: str
     oov: Sequence[str] = ()
-    words: Sequence[Interval] = ()
-    phones: Sequence[Interval] = ()
+    words: Sequence[Word] = ()
+    phones: Sequence[Word] = ()
     misfit: Misfit | None = None
     problem: str = ""
     """Why it could not be aligned."""
@@ -72,9 +74,9 @@ def read_alignments(
     spoken = dict(spoken_words(kaldi, phones, model, chunk.alignments, chunk.transcripts))
     misfits = gmm_misfits(model, chunk.features, chunk.alignments, frame_shift)
 
-    def interval(key: str, first: int, last: int, label: str) -> Interval:
+    def interval(key: str, first: int, last: int, label: str) -> Word:
         start = segments[key].start
-        return Interval(start + first * frame_shift, start + last * frame_shift, label)
+        return Word(label, start + first * frame_shift, start + last * frame_shift)
 
     for key, text in chunk.transcripts.text.items():
         oov = [word for word in text.split() if word not in chunk.transcripts.lexicon]
@@ -91,16 +93,16 @@ def as_written(alignment: Alignment, tokens: Sequence[Token]) -> Alignment:
     words, at = [], 0
     for written, said in tokens:
         if own := alignment.words[at : at + len(said)]:
-            words.append(Interval(own[0].start, own[-1].end, written))
+            words.append(Word(written, own[0].start, own[-1].end))
         at += len(said)
     return replace(alignment, text=" ".join(token.written for token in tokens), words=words)
 
 
-def _intervals(alignments: Iterable[Alignment], tier: str) -> list[Interval]:
-    return sorted(interval for each in alignments for interval in getattr(each, tier))
+def _intervals(alignments: Iterable[Alignment], tier: str) -> list[Word]:
+    return in_time_order(interval for each in alignments for interval in getattr(each, tier))
 
 
-def _tiers(alignments: Sequence[Alignment]) -> dict[str, list[Interval]]:
+def _tiers(alignments: Sequence[Alignment]) -> Tiers:
     """An utterance with no speaker is its own, which is no reason for a tier."""
     return speaker_tiers(
         (
@@ -113,8 +115,9 @@ def _tiers(alignments: Sequence[Alignment]) -> dict[str, list[Interval]]:
 
 def _ctm(recordings: Mapping[str, Sequence[Alignment]], tier: str) -> Iterator[str]:
     for name, alignments in recordings.items():
-        for start, end, label in _intervals(alignments, tier):
-            yield f"{name} 1 {start:.3f} {end - start:.3f} {label.replace(' ', '_')}\n"
+        for word in _intervals(alignments, tier):
+            label = word.text.replace(" ", "_")
+            yield f"{name} 1 {word.start:.3f} {word.end - word.start:.3f} {label}\n"
 
 
 def _quality_row(each: Alignment) -> list[object]:
@@ -137,22 +140,19 @@ def check_any_aligned(alignments: Sequence[Alignment]) -> None:
         raise WerflowError("\n  ".join(["no utterance could be aligned:", *causes]))
 
 
-def write_folder(alignments: Sequence[Alignment], folder: Path) -> None:
-    """A recording with no aligned utterance gets no TextGrid. `quality.csv` lists them all."""
+def alignment_files(alignments: Sequence[Alignment]) -> dict[str, str]:
+    """The text of each file, by name. A recording with no aligned utterance gets no TextGrid."""
     recordings: dict[str, list[Alignment]] = {}
     for each in sorted(alignments, key=lambda each: each.segment.recording):
         if not each.problem:
             recordings.setdefault(each.segment.recording, []).append(each)
-    check_any_aligned(alignments)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, own in recordings.items():
-        write_textgrid(folder / textgrid_name(name), _tiers(own), own[0].segment.recording_seconds)
-    for tier in TIERS:
-        with replacing(folder / f"{tier}.ctm") as path, open(path, "w", encoding="utf-8") as stream:
-            stream.writelines(_ctm(recordings, tier))
+    files = {
+        file_name(name, "textgrid"): textgrid(_tiers(own), own[0].segment.recording_seconds)
+        for name, own in recordings.items()
+    }
+    files |= {f"{tier}.ctm": "".join(_ctm(recordings, tier)) for tier in TIERS}
     rows = map(_quality_row, sorted(alignments, key=_worst_first))
-    with replacing(folder / "quality.csv") as path:
-        path.write_text(csv_text([COLUMNS.split(), *rows]), "utf-8", newline="")
+    return files | {"quality.csv": csv_text([COLUMNS.split(), *rows])}
 
 
 def write_alignments(
@@ -173,5 +173,8 @@ def write_alignments(
         return [as_written(each, written[each.segment.id]) if written else each for each in found]
 
     alignments = [each for some in kaldi.map(read, chunks) for each in some]
-    write_folder(alignments, folder)
+    check_any_aligned(alignments)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in alignment_files(alignments).items():
+        (folder / name).write_bytes(text.encode())
     return sorted(each.segment.id for each in alignments if each.problem)

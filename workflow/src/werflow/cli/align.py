@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from werflow.cli.options import Force
 from werflow.cli.transcribe import exit_on_sigterm
 from werflow.common.machine import usable_cpus
 
@@ -23,6 +24,7 @@ def align(
     cores: Annotated[
         int | None, Option("--cores", "--threads", min=1, max=1024, help="Default: all.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Find the times of the words and phones in transcribed speech."""
     from werflow.alignment import aligning
@@ -34,7 +36,7 @@ def align(
     exit_on_sigterm()
     with temporary_kaldi(cores or len(usable_cpus())) as kaldi:
         aligner = aligning.load_aligner(kaldi, export)
-        found = aligning.align(aligner, read_transcribed(inputs, speakers), out)
+        found = aligning.align(aligner, read_transcribed(inputs, speakers), out, force)
     problems = [problem for each in found for problem in each.problems]
     warnings = [f"not aligned: {problem}" for problem in problems[:SHOWN]]
     if problems[SHOWN:]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from werflow.cli.options import Force
 from werflow.common.errors import WerflowError, suggest
 
 if TYPE_CHECKING:
@@ -80,14 +81,15 @@ def transcribe(
     pipe: Annotated[
         list[str] | None, Option(metavar="STREAM=COMMAND", help="What they pass through.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Print what is said in new speech, using an exported model."""
     chosen = _chosen([*(formats or []), *(["ctm"] if ctm else [])], audio, out)
 
     import torch
 
-    from werflow.inference import outputs
     from werflow.inference.transcriber import transcripts
+    from werflow_runtime import writers
 
     torch.set_num_threads(threads)
     exit_on_sigterm()
@@ -103,7 +105,7 @@ def transcribe(
     )
     with closing(made):
         if out:
-            outputs.write_files(_warned(made), chosen, out)
+            writers.write_files(_warned(made), chosen, out, force=force)
             return
         for each in _warned(made):
-            print(outputs.printed(each, chosen[0]), end="", flush=True)
+            print(writers.printed(each, chosen[0]), end="", flush=True)

@@ -17,6 +17,7 @@ from typing import IO, Any
 import platformdirs
 
 from werflow.common.errors import WerflowError
+from werflow_runtime.files import replacing as replacing
 
 BLOCK = 2**16  # characters that are looked at together
 MAX_LINE = 64 * 2**20  # characters; spk2utt puts all of a speaker's utterances on one line
@@ -100,20 +101,6 @@ def read_lines(path: str | Path, verbatim: bool = False) -> Iterator[tuple[int, 
 
 def read_text(path: str | Path) -> str:
     return "".join(f"{line}\n" for _, line in read_lines(path))
-
-
-@contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block succeeds."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{target.name}.part")
-    try:
-        scratch.unlink(missing_ok=True)
-        yield scratch
-        os.replace(scratch, target)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_text(path: str | Path, text: str) -> None:

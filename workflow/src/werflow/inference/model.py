@@ -104,16 +104,19 @@ class Model:
         rate: float | None = None,
         speakers: str = "folder",
         out: str | Path | None = None,
+        force: bool = False,
     ) -> list[aligning.Aligned]:
         """Word and phone times for a path, an array, or a list of them, each with its `text`.
 
         Without `text`, the transcripts are found as `werflow align` finds them. `out` is a folder
-        for that command's files.
+        for that command's files, and `force` lets it replace those that were edited.
         """
         with self._turn() as kaldi:
             paths = as_paths([audio], rate, kaldi.folder())
             given = read_transcribed(paths, speakers, [text] if isinstance(text, str) else text)
-            return aligning.align(self._aligner, given, Path(out).expanduser() if out else None)
+            return aligning.align(
+                self._aligner, given, Path(out).expanduser() if out else None, force
+            )
 
 
 def load(

@@ -1,0 +1,52 @@
+"""Words with times as Praat's TextGrid files."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from praatio.utilities.textgrid_io import getTextgridAsStr
+
+from werflow_runtime.segments import Word
+
+DIGITS = 4  # of a second
+
+Tiers = Mapping[str, Iterable[Word]]
+"""Each tier's labelled intervals, by the tier's name."""
+
+
+def in_time_order(words: Iterable[Word]) -> list[Word]:
+    return sorted(words, key=lambda word: (word.start, word.end))
+
+
+def speaker_tiers(turns: Iterable[tuple[str, Tiers]]) -> Tiers:
+    """The tiers of all turns, each given with its speaker. Speakers keep their order.
+
+    Speakers may talk at once, so several get tiers of their own, named as MFA names them.
+    """
+    speakers: dict[str, dict[str, list[Word]]] = {}
+    for speaker, tiers in turns:
+        for tier, words in tiers.items():
+            speakers.setdefault(speaker, {}).setdefault(tier, []).extend(words)
+    return {
+        f"{speaker} - {tier}" if speaker and len(speakers) > 1 else tier: words
+        for speaker, tiers in speakers.items()
+        for tier, words in tiers.items()
+    }
+
+
+def _disjoint(words: Iterable[Word], seconds: float) -> Iterator[tuple[float, float, str]]:
+    """Intervals with no overlap, none empty and none past the end, all of which Praat refuses."""
+    reached = 0.0
+    for word in in_time_order(words):
+        start, end = max(round(word.start, DIGITS), reached), min(round(word.end, DIGITS), seconds)
+        if start < end:
+            yield float(start), float(end), word.text
+            reached = end
+
+
+def textgrid(tiers: Tiers, seconds: float) -> str:
+    """The text of a TextGrid. Gaps become blank intervals, so each tier covers the recording."""
+    span = {"xmin": 0.0, "xmax": float(seconds)}
+    described = [
+        {"class": "IntervalTier", "name": name, "entries": list(_disjoint(words, seconds)), **span}
+        for name, words in tiers.items()
+    ]
+    return getTextgridAsStr({"tiers": described, **span}, "long_textgrid", includeBlankSpaces=True)

@@ -1,0 +1,9 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Force = Annotated[
+    bool, Option("--force", help="Replace files that werflow did not write, or that were edited.")
+]
