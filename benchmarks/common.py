@@ -13,6 +13,7 @@ SNAKEMAKE = [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile
 DEMO: dict[str, Any] = {
     "datasets": {name: str(ROOT / "resources/demo" / name) for name in ("train", "dev", "test")},
     "lexicon": str(ROOT / "resources/demo/lexicon.txt"),
+    "model": "mlp",
 }
 
 

@@ -39,6 +39,7 @@ def main() -> None:
         "datasets": {"train": str(given.train), "dev": str(given.dev)},
         "lexicon": str(given.lexicon),
         "lm": str(given.lm),
+        "model": "mlp",
         "decode": {"beam": 11, "lattice_beam": 4, "max_active": 2000},
         "score": {"lm_weights": [12, 15, 18], "penalties": [0]},
         "experiments": {"joined": {"datasets": {"train": "joined"}}, "cut": {}},

@@ -212,7 +212,9 @@ def own_network(project, width=64, gain=1):
         "        self.out_dim = WIDTH\n"
     )
     encoder = {"type": "custom", "library": "mine", "class": "Mine"}
-    project.write_config(project.config | {"model": {"networks": {"encoder": encoder}}})
+    project.write_config(
+        project.config | {"model": {"preset": "mlp", "networks": {"encoder": encoder}}}
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,5 +14,4 @@ datasets:
   test_other: https://www.openslr.org/resources/12/test-other.tar.gz#path=LibriSpeech/test-other&sha256=d09c181bba5cf717b3dee7d4d592af11a3ee3a09e08ae025c5506f6ebe961c29
 lexicon: https://www.openslr.org/resources/11/librispeech-lexicon.txt
 lm: https://www.openslr.org/resources/11/3-gram.pruned.3e-7.arpa.gz
-gmm: {position_dependent: true}
-model: mlp
+model: chain

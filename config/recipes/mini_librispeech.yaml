@@ -6,5 +6,4 @@ datasets:
   test: https://www.openslr.org/resources/12/test-clean.tar.gz#path=LibriSpeech/test-clean&sha256=39fde525e59672dc6d1551919b1478f724438a95aa55f874b576be21967e6c23
 lexicon: https://www.openslr.org/resources/11/librispeech-lexicon.txt
 lm: https://www.openslr.org/resources/11/3-gram.pruned.3e-7.arpa.gz
-gmm: {position_dependent: true}
-model: mlp
+model: chain

@@ -6,7 +6,6 @@ datasets:
   test: {dir: data/test}
 lexicon: lexicon.txt
 lm_order: 2
-model: mlp
+model: chain
 score:
   map: phones.48-39.map
-  lm_weights: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from inference.conftest import export  # noqa: F401
 from support import SMALL, read_table
 from werflow.common.errors import WerflowError
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.tools.bench import catalogue
 from werflow.tools.bench.acoustic import feeds
 from werflow.tools.bench.loading import benchmark_class
@@ -110,7 +110,7 @@ def test_a_lower_precision_changes_a_trained_model_a_little(build, precision):
     assert rough["loss"] == pytest.approx(exact["loss"], rel=0.03)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", FRAME_PRESETS)
 def test_every_preset_runs_in_every_precision(build, preset, monkeypatch):
     # Its usual first weights are so small that any precision gives scores of zero.
     monkeypatch.setattr("werflow.models.mlp._start_small", torch.nn.init.kaiming_uniform_)

@@ -37,7 +37,8 @@ def read(tmp_path, monkeypatch):
         ("train: {lr: .nan}", "needs a finite value"),
         ("train: {optimizer: {type: adam, momentum: 0.9}}", "adam has no option momentum"),
         ("train: {networks: {encodr: {lr: 1}}}", "Did you mean 'encoder'?"),
-        ("train: {dropout: [0.1, 0.2]}", "2 rates, but 'encoder' has 4 layers"),
+        ("train: {dropout: [0.1, 0.2]}", "2 rates, but 'encoder' has 6 layers"),
+        ("realign: 1", "choose a model that trains on frames, such as `model: mlp`"),
         ("use: {test: tset}", "use: no dataset is named 'tset'"),
         ("use: {test: dev}", "'dev' is a test set, so it cannot be"),
         ("graph: g", "every training and dev set needs alignments"),
@@ -101,5 +102,5 @@ def test_the_manual_lists_the_schemas_keys():
 
 
 def test_common_dropout_spares_the_output_layer(read):
-    config = read("train: {dropout: '0.3*2|0.1*1'}")["default"]
+    config = read("model: mlp\ntrain: {dropout: '0.3*2|0.1*1'}")["default"]
     assert (config.dropout_of("encoder"), config.dropout_of("output")) == (["0.3*2|0.1*1"], [0])

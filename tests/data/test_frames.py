@@ -7,7 +7,8 @@ import torch
 
 from support import DEMO
 from werflow.config.data import Features
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.corpus import chunks
 from werflow.features.extractors import from_audio
 from werflow.features.transforms import finish, moments
@@ -76,7 +77,9 @@ def test_every_frame_is_in_one_batch():
 
 
 def test_context_stays_within_the_utterance():
-    header = {"model": PRESETS["mlp"]["model"] | {"context": {"features": [2, 1]}}}
+    header = {
+        "model": FRAME_PRESETS["mlp"](TrainingSpeech())["model"] | {"context": {"features": [2, 1]}}
+    }
     header |= {"dims": {"features": 1}, "sizes": {"pdf": 9}}
     statistics = {"mean.features": np.float32([10]), "std.features": np.float32([2])}
     table = np.zeros(5, row_type({"features": 1}, ["pdf"]))

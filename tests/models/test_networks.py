@@ -7,7 +7,8 @@ import torch
 from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
 from werflow.config.networks import NETWORK_TYPES
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.models.graph import Model
 from werflow.models.layers import dropout
 
@@ -133,10 +134,10 @@ def test_autocast_stays_near_full_precision(model, x):
     assert (found - expected).norm() < 0.1 * expected.norm()
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", FRAME_PRESETS)
 @pytest.mark.parametrize("rate", [8000, 16000])
 def test_presets_build_for_any_features(name, rate):
-    preset = PRESETS[name]
+    preset = FRAME_PRESETS[name](TrainingSpeech())
     config = ModelConfig.model_validate(preset["model"])
     assert ModelConfig.model_validate(config.model_dump(mode="json")) == config
     raw = preset.get("features", {}).get("type") == "waveform"

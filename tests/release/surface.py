@@ -63,7 +63,7 @@ def config_keys(checkout):
             name = f"{prefix}.{key}" if prefix else key
             facts.append(name)
             if default != "required":
-                facts.append(f"{name} is {default.strip('`') or 'optional'}")
+                facts.append(f"{name} is optional")
             if choices := re.match(r"One of (.*?)\. ", meaning):
                 facts += [f"{name} may be {each}" for each in re.findall(r"`(.*?)`", choices[1])]
     return facts

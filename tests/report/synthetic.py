@@ -5,7 +5,8 @@ from pathlib import Path
 
 from werflow.common import tensors
 from werflow.common.files import write_json, write_text
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.engine import layout
 from werflow.monitor import GpuSample, SystemSample
 from werflow.monitor.samples import append_rows
@@ -90,7 +91,10 @@ class Folder:
             losses = [loss - epoch / 60, loss / 5 - epoch / 300, loss, loss / 5]
             rows.append([epoch, 2, *losses, rate, rate, int(epoch == 19)])
         self.epochs(name, rows)
-        self.model(name, list(PRESETS.values())[number % len(PRESETS)]["model"])
+        self.model(
+            name,
+            list(FRAME_PRESETS.values())[number % len(FRAME_PRESETS)](TrainingSpeech())["model"],
+        )
         for each in ("dev", "test"):
             self.noisy_score(name, each, 0.1 + number / 100, speakers, unit)
 

@@ -157,6 +157,11 @@ def test_kaldi_s_chain_tree_and_graph_are_taken_as_given(given):
     )
 
 
+def test_a_given_chain_graph_needs_no_model_key(given):
+    given.write_config({key: value for key, value in given.config.items() if key != "model"})
+    assert given.steps("denominator")
+
+
 def test_a_given_chain_folder_must_fit(given):
     (given / "exp/chain/frame_subsampling_factor").write_text("4\n")
     assert "is 4, but the model's output has a frame for every 3" in given.problems()

@@ -1,20 +1,75 @@
-"""What `chain` and `ctc` choose for the speech, and what they leave to the user."""
+"""Which preset is the default, what `chain` and `ctc` choose, and what they leave to the user."""
 
 import pytest
 
-from werflow.config.load import resolve
-from werflow.config.sized import SIZES, Speech
+from support import ROOT
+from werflow.common.errors import WerflowError
+from werflow.config.load import load, resolve
+from werflow.config.presets import PRESETS
+from werflow.config.presets.sequence import SIZES
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.models.graph import Model
 
 SETS = {"datasets": {"train": "a", "dev": "b"}}
 
 
 def sized(hours=4, audio=True, **given):
-    return resolve(SETS | {"model": "chain"} | given).sized("default", Speech(hours, audio))
+    return resolve(SETS | {"model": "chain"} | given).sized("default", TrainingSpeech(hours, audio))
 
 
 def streams(config):
     return {name: each.type for name, each in config.feature_streams.items()}
+
+
+ALIGNED = {name: {"dir": name, "alignments": "ali"} for name in ("train", "dev")}
+OWN_GRAPHS = {name: dataset | {"graph": "g"} for name, dataset in ALIGNED.items()}
+
+
+@pytest.mark.parametrize(
+    ("given", "preset"),
+    [
+        ({}, "chain"),
+        ({"train": {"epochs": 2}, "features": "mfcc"}, "chain"),
+        ({"model": {"networks": {"encoder": {"size": 64}}}}, "chain"),
+        ({"datasets": ALIGNED, "graph": "g"}, "mlp"),
+        ({"datasets": OWN_GRAPHS}, "mlp"),
+        ({"datasets": ALIGNED, "graph": "g", "lfmmi": {"dir": "tree"}}, "chain"),
+    ],
+)
+def test_the_default_is_chain_unless_a_gmm_s_graph_is_given(given, preset):
+    named = given | {"model": given.get("model", {}) | {"preset": preset}}
+    speech = TrainingSpeech(hours=4)
+    default, chosen = (resolve(SETS | config).sized("default", speech) for config in (given, named))
+    assert default == chosen
+
+
+def test_a_graph_that_turns_out_to_be_a_chain_model_s_gets_chain():
+    given, speech = {"datasets": ALIGNED, "graph": "g"}, TrainingSpeech(chain_graph=True)
+    default = resolve(given).sized("default", speech)
+    assert default == resolve(given | {"model": "chain"}).sized("default", speech)
+    assert (default.model.objective, default.subsampling) == ("lfmmi", 3)
+
+
+def test_a_set_s_own_graph_is_as_good_as_the_common_one():
+    config = sized(datasets=OWN_GRAPHS)
+    assert (config.gmm.last, config.perturb.active) == (None, False)
+
+
+@pytest.mark.parametrize("recipe", ["librispeech", "mini_librispeech", "timit"])
+def test_the_recipes_train_chain(recipe):
+    config = load([ROOT / f"config/recipes/{recipe}.yaml"]).experiments["default"]
+    assert config.model.objective == "lfmmi"
+
+
+def test_every_preset_opens_its_vocabulary_where_dev_needs_it():
+    for preset in PRESETS:
+        encoder = {"encoder": "e"} if preset in ("pretrained", "fine_tuned") else {}
+        assert sized(model=preset, **encoder).subwords == "auto"
+
+
+def test_a_key_that_does_not_fit_the_size_chosen_is_a_fault_of_the_config():
+    with pytest.raises(WerflowError, match="6 rates, but 'encoder' has 8 layers"):
+        sized(4, train={"networks": {"encoder": {"dropout": [0.1] * 6}}})
 
 
 @pytest.mark.parametrize("preset", ["chain", "ctc"])

@@ -9,7 +9,7 @@ from werflow.common import tensors
 from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Halving, Steering
 from werflow.config.load import resolve
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.features.extractors import from_audio
 from werflow.training import inference, loop
 from werflow.training.acoustic import Acoustic, Frames
@@ -66,7 +66,7 @@ def train_epoch(config, acoustic, table, lengths, epoch, optimizers=None, state=
     return optimizers
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", FRAME_PRESETS)
 def test_a_preset_learns(trained, preset):
     config, acoustic, table, lengths = start(trained, preset)
     optimizers = None

@@ -18,7 +18,8 @@ STREAMS = {"mel": {"type": "fbank", "deltas": 2}, "raw": {"type": "waveform", "d
 
 
 def experiment(**train):
-    return resolve({"datasets": {"train": "a", "dev": "b"}, "train": train}).experiments["default"]
+    config = {"datasets": {"train": "a", "dev": "b"}, "model": "mlp", "train": train}
+    return resolve(config).experiments["default"]
 
 
 def hidden(epoch=1, chunk=1, **masks):

@@ -41,7 +41,7 @@ class Experiment(Section):
     """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
     g2p: bool = True
     """With `language` and `lexicon`, give unknown words pronunciations that are learnt from it."""
-    subwords: Annotated[bool | int | Literal["auto"], BeforeValidator(_subwords)] = False
+    subwords: Annotated[bool | int | Literal["auto"], BeforeValidator(_subwords)] = "auto"
     """Search over parts of words: `true`, their number, or `auto` if many dev words are OOV."""
     lm: Annotated[str | GraphLm | None, BeforeValidator(GraphLm.unless_path)] = None
     """An ARPA file, or `{text: [...]}` to estimate one. Default: from the training text alone."""
@@ -64,7 +64,8 @@ class Experiment(Section):
     lfmmi: Lfmmi = Lfmmi()
     """The tree and the denominator of a model with `cost_lfmmi`, such as `chain`."""
     model: ModelConfig
-    """A preset's name (default `mlp`), `preset:` with changes, or a full description."""
+    """A preset, `preset:` with changes, or a description. Default: `chain`; `mlp` with a GMM's
+    `graph`."""
     seed: int = Field(default=1234, ge=0, lt=2**63)
     """Seeds the weights, the order of the data and dropout."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -262,9 +263,10 @@ class Experiment(Section):
         if not (cost := self.model.sequence_cost):
             return given
         name, (labels,) = cost.operation, self.label_streams.values()
+        cure = "Remove it, or choose a model that trains on frames, such as `model: mlp`."
         return given | {
-            f"realign: {name} has no frame labels to renew. Remove it.": self.realign,
-            f"priors: {name} takes none from posteriors or a file. Remove it.": (
+            f"realign: {name} has no frame labels to renew. {cure}": self.realign,
+            f"priors: {name} takes none from posteriors or a file. {cure}": (
                 self.priors != "counts" or labels.counts
             ),
             f"model: {name} predicts pdfs, so give it the label `pdf`.": labels.unit != "pdf",

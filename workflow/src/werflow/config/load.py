@@ -3,7 +3,7 @@
 import os
 import typing
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,10 +12,11 @@ from pydantic import BaseModel, Field, ValidationError
 from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.base import Name
 from werflow.config.experiment import Experiment
-from werflow.config.merge import Tree, merge, with_preset
+from werflow.config.merge import Tree, merge
+from werflow.config.presets import with_preset
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.config.remote import Remote
 from werflow.config.search import Search, expand
-from werflow.config.sized import Speech
 from werflow.config.text import Lines, read_yaml
 
 DEFAULT_FILE = Path("config/config.yaml")
@@ -43,13 +44,18 @@ class Config:
     experiments: dict[str, Experiment]
     given: dict[str, Tree]
     """What the user wrote for each experiment, before any preset."""
+    lines: Lines = field(default_factory=dict, compare=False)
+    """The file and line that set each key."""
 
-    def sized(self, name: str, speech: Speech) -> Experiment:
+    def sized(self, name: str, speech: TrainingSpeech) -> Experiment:
         """An experiment with what its preset chooses for this speech. Paths stay as they are."""
-        usual, wanted = (with_preset(self.given[name], each) for each in (None, speech))
-        if usual == wanted:
+        given, problems = self.given[name], Problems()
+        before, after = with_preset(given, TrainingSpeech()), with_preset(given, speech)
+        if before == after:
             return self.experiments[name]
-        return _changed(self.experiments[name], *map(Experiment.model_validate, (usual, wanted)))
+        sized = _checked(after, self.lines, name, problems)
+        problems.raise_errors()
+        return _changed(self.experiments[name], Experiment.model_validate(before), sized)
 
 
 def _changed(value: Any, before: object, after: object) -> Any:
@@ -74,14 +80,14 @@ def _keys_beside(keys: Sequence[str]) -> list[str]:
     for key in keys[:-1]:
         fields = [s.model_fields[key] for s in sections if key in s.model_fields]
         tagged = [s for s in sections if _tag(s) == key]
-        inner = [section for field in fields for section in sections_in(field.annotation)]
+        inner = [section for info in fields for section in sections_in(info.annotation)]
         sections = inner or tagged or sections
-    return [field.alias or key for s in sections for key, field in s.model_fields.items()]
+    return [info.alias or key for s in sections for key, info in s.model_fields.items()]
 
 
 def _tag(section: type[BaseModel]) -> Any:
-    field = section.model_fields.get("type")
-    return field.default if field else None
+    info = section.model_fields.get("type")
+    return info.default if info else None
 
 
 def _describe(fault: Mapping[str, Any], keys: Sequence[str]) -> str:
@@ -115,6 +121,15 @@ def _report(error: ValidationError, lines: Lines, experiment: str, problems: Pro
         for message in _describe(fault, keys).splitlines():
             place = _place(lines, keys or message.split(":")[0].split("."), experiment)
             problems.error(": ".join(filter(None, [place, ".".join(keys), message])))
+
+
+def _checked(config: Tree, lines: Lines, name: str, problems: Problems) -> Experiment | None:
+    """The experiment that `config` describes, or None once its faults are in `problems`."""
+    try:
+        return Experiment.model_validate(config)
+    except ValidationError as error:
+        _report(error, lines, name, problems)
+        return None
 
 
 def _check_names(key: str, names: Sequence[str], lines: Lines, problems: Problems) -> None:
@@ -156,16 +171,14 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
     experiments, written = {}, {name: merge(common, own or {}) for name, own in overrides.items()}
     for name, own in written.items():
         try:
-            given = with_preset(own)
+            given = with_preset(own, TrainingSpeech())
         except WerflowError as error:
             problems.error(f"{_place(lines, ['model'], name)}: model: {error}")
-            given = with_preset(own | {"model": None})
-        try:
-            experiments[name] = Experiment.model_validate(given)
-        except ValidationError as error:
-            _report(error, lines, name, problems)
+            given = with_preset(own | {"model": "mlp"}, TrainingSpeech())  # it refuses the least
+        if experiment := _checked(given, lines, name, problems):
+            experiments[name] = experiment
     problems.raise_errors()
-    return Config(settings, experiments, written)
+    return Config(settings, experiments, written, lines)
 
 
 def load(files: Sequence[str | Path] = (), overrides: Tree | None = None) -> Config:

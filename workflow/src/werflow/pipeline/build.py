@@ -11,7 +11,7 @@ from werflow.common.errors import Problems, WerflowError
 from werflow.common.screen import screen
 from werflow.config.load import Config, load, resolve
 from werflow.config.merge import Tree
-from werflow.config.sized import Speech
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.corpus.datasets import has_only_features
 from werflow.engine import code
 from werflow.engine.digests import FileCache
@@ -22,6 +22,7 @@ from werflow.kaldi import install
 from werflow.pipeline import provenance, publish
 from werflow.pipeline.baseline import baselines
 from werflow.pipeline.checks import check
+from werflow.pipeline.data.kaldi_experiment import brings_chain_graph
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.data.survey import Survey
@@ -135,12 +136,13 @@ def _corpus(config: Config, name: str, survey: Survey) -> Corpus:
     """Under the settings that the preset chooses for the training speech."""
     experiment = config.experiments[name]
     audio = not has_only_features(experiment.datasets[experiment.use.train[0]].dir)
-    corpus = Corpus(config.sized(name, Speech(audio=audio)), survey)
+    speech = TrainingSpeech(audio=audio, chain_graph=brings_chain_graph(experiment, survey))
+    corpus = Corpus(config.sized(name, speech), survey)
     try:
         hours = corpus.frames(*experiment.use.train) / FRAMES_PER_SECOND / 3600
     except WerflowError:  # the checks report it, among the other faults
         return corpus
-    return Corpus(with_layers(config.sized(name, Speech(hours, audio)), survey), survey)
+    return Corpus(with_layers(config.sized(name, replace(speech, hours=hours)), survey), survey)
 
 
 @contextmanager

@@ -3,15 +3,30 @@
 from pathlib import Path
 
 from werflow.common.errors import WerflowError
+from werflow.config.experiment import Experiment
 from werflow.kaldi.transitions import Transitions
 from werflow.kaldi.vectors import read_symbols
 from werflow.pipeline.data.sets import Corpus
-from werflow.pipeline.data.survey import Alignment
+from werflow.pipeline.data.survey import Alignment, Survey
 
 CHAIN = (
     "a chain model, whose frames are subsampled. Use the alignments of the GMM that it was "
     "trained from, such as tri3: with that GMM's graph, or with `model: chain` and the chain graph."
 )
+
+
+def _graph_folder(config: Experiment, name: str) -> Path:
+    path = Path(config.datasets[name].graph or config.graph or "").expanduser()
+    return path.parent if path.name == "HCLG.fst" else path
+
+
+def brings_chain_graph(config: Experiment, survey: Survey) -> bool:
+    """Whether the given graph lies in the folder of a chain model, as Kaldi's recipes put it."""
+    model = _graph_folder(config, config.use.dev[0]).parent / "final.mdl"
+    try:
+        return config.from_kaldi and model.is_file() and survey.transitions(model).chain
+    except WerflowError:  # the checks report it, if the model is needed
+        return False
 
 
 class KaldiExperiment:
@@ -46,8 +61,7 @@ class KaldiExperiment:
         return self.chain_folder / "final.mdl" if chain else self.model_path(label)
 
     def graph_folder(self, name: str) -> Path:
-        path = Path(self.config.datasets[name].graph or self.config.graph or "").expanduser()
-        return path.parent if path.name == "HCLG.fst" else path
+        return _graph_folder(self.config, name)
 
     def check(self) -> None:
         problems = self.survey.problems

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from werflow.common.errors import WerflowError, suggest
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.tools.bench import comparison
 from werflow.tools.bench.settings import AcousticSettings, checked
 from werflow.tools.bench.spec import ACOUSTIC, Spec
@@ -39,11 +39,11 @@ COMBINATIONS = [
 
 
 def model_kind(model: str | None) -> str:
-    if model is None or model in PRESETS:
+    if model is None or model in FRAME_PRESETS:
         return "preset"
     path = Path(model)
     if not path.exists():
-        hint = "" if "/" in model else suggest(model, PRESETS)
+        hint = "" if "/" in model else suggest(model, FRAME_PRESETS)
         raise WerflowError(f"--model {model}: no such preset, file or folder.{hint}")
     if path.is_dir() or path.suffix == ".json":
         return "export"
@@ -83,7 +83,7 @@ def listing() -> str:
     return "\n\n".join(
         [
             f"--benchmark {ACOUSTIC} (the default)\n{combinations()}",
-            f"Presets: {', '.join(PRESETS)}",
+            f"Presets: {', '.join(FRAME_PRESETS)}",
             "\n".join(["Against pytorch-kaldi and others, with --data CORPUS:", *rows]),
             "--benchmark FILE.py:CLASS or MODULE:CLASS, for one of your own",
         ]

@@ -10,7 +10,7 @@ from typing import Literal
 
 from werflow.common.errors import WerflowError
 from werflow.common.redact import redact
-from werflow.config.presets import PRESETS
+from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.tools.bench.folder import RunFolder
 from werflow.tools.bench.privacy import without_secrets
 from werflow.tools.bench.spec import Spec
@@ -112,7 +112,7 @@ def _volume(text: str) -> tuple[str, str, str]:
 
 def _read_paths(spec: Spec) -> list[Path]:
     """The folders that the run reads, both as named and where any links in the names lead."""
-    named = [None if spec.model in PRESETS else spec.model, spec.data, spec.own_file]
+    named = [None if spec.model in FRAME_PRESETS else spec.model, spec.data, spec.own_file]
     named += [value for value in spec.settings.values() if isinstance(value, str) and "/" in value]
     paths = [Path(os.path.abspath(path)) for path in named if path and os.path.exists(path)]
     both = [each for path in paths for each in (path, path.resolve())]

@@ -11,7 +11,6 @@ import torch
 
 from werflow.common.errors import WerflowError
 from werflow.config.presets import PRESETS
-from werflow.config.sized import SIZED_PRESETS
 from werflow.monitor import Monitor, read_samples
 from werflow.monitor.nvml import gpu_driver
 from werflow.tools.gpucheck.gradients import check_gradients
@@ -22,7 +21,7 @@ from werflow.training.device import computing
 
 THREADS = 1
 HAS_TRANSFORMERS = bool(find_spec("transformers"))
-MODELS = [name for name in (*PRESETS, *SIZED_PRESETS) if HAS_TRANSFORMERS or name != "fine_tuned"]
+MODELS = [name for name in PRESETS if HAS_TRANSFORMERS or name != "fine_tuned"]
 SAMPLE_EVERY = 0.25  # seconds
 PARTS = ("gradients", "resume", "speed")
 READINGS = {"sm_percent": "% busy", "memory_used_bytes": "bytes", "power_watts": "W"}

@@ -12,7 +12,9 @@ from werflow.config.epoch import Epoch
 from werflow.config.experiment import Experiment
 from werflow.config.load import resolve
 from werflow.config.model import Objective
-from werflow.config.sized import SIZED_PRESETS, Speech
+from werflow.config.presets import PRESETS
+from werflow.config.presets.sequence import SEQUENCE_PRESETS
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.hmm.targets import Target
 from werflow.tools.gpucheck import supervision
 from werflow.training import loop
@@ -48,8 +50,8 @@ class Case:
         """Without dropout in the encoder, nothing else is left to chance either."""
         encoder, dropout = dict(self.encoder), self.encoder.get("dropout", 0.1)
         if self.preset not in ON_ENCODERS:
-            own = SIZED_PRESETS[self.preset](Speech()) if self.preset in SIZED_PRESETS else {}
-            kinds = own["model"]["networks"].items() if own and not dropout else ()
+            model = PRESETS[self.preset](TrainingSpeech())["model"]
+            kinds = () if dropout else model["networks"].items()
             jittery = [name for name, network in kinds if network["type"] == "subsample"]
             return {"encoder": encoder, **{name: {"jitter": False} for name in jittery}}
         # With two parts the mix's gradient is one number, whose relative error has no bound.
@@ -69,7 +71,7 @@ class Case:
             given["encoder"] = {"name": "unread"}
         if self.preset == "fine_tuned":
             train["networks"] = {"encoder_top": {"frozen_epochs": 0}}
-        return resolve(given | {"train": train}).sized("default", Speech(self.hours))
+        return resolve(given | {"train": train}).sized("default", TrainingSpeech(self.hours))
 
     @cached_property
     def dims(self) -> dict[str, int]:
@@ -138,4 +140,4 @@ class Trial:
 def small_encoder(preset: str) -> dict[str, JsonValue]:
     """The size is no multiple of a warp's."""
     shallow: dict[str, JsonValue] = {"layers": 2, "bottleneck": 16, "dilation": 1}
-    return {"size": 40, **(shallow if preset in SIZED_PRESETS else {})}
+    return {"size": 40, **(shallow if preset in SEQUENCE_PRESETS else {})}

@@ -1,17 +1,21 @@
-"""Named starting points: fragments of config that the user's own is merged over."""
+"""The presets that train on frame labels. Each has one size, whatever the speech."""
 
 from typing import Any
 
+from werflow.config.merge import Tree
+from werflow.config.presets.speech import Preset
+
 
 def _preset(
-    encoder: dict[str, Any],
+    encoder: Tree,
     *,
     lr: float,
     batch_size: int = 8,
     optimizer: str = "adam",
     context: tuple[int, int] | None = None,
-    features: dict[str, Any] | None = None,
-) -> dict[str, Any]:
+    features: Tree | None = None,
+) -> Preset:
+    """A preset of `encoder`, followed by a softmax over the pdfs."""
     model = {
         "context": {"features": list(context)} if context else {},
         "networks": {
@@ -27,14 +31,14 @@ def _preset(
         "outputs": {"posteriors": {"priors": "pdf"}},
     }
     train = {"optimizer": {"type": optimizer}, "lr": lr, "batch_size": batch_size}
-    return {"model": model, "train": train} | ({"features": features} if features else {})
+    return lambda _: {"model": model, "train": train} | ({"features": features} if features else {})
 
 
-def _recurrent(kind: str, **options: Any) -> dict[str, Any]:
+def _recurrent(kind: str, **options: Any) -> Tree:
     return {"type": kind, "layers": 2, "size": 128, "bidirectional": True, "dropout": 0.1} | options
 
 
-PRESETS: dict[str, dict[str, Any]] = {
+FRAME_PRESETS: dict[str, Preset] = {
     "mlp": _preset(
         {
             "type": "mlp",

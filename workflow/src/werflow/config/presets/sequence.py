@@ -1,25 +1,11 @@
-"""The presets that follow the amount of speech: `chain`, `ctc` and `pretrained`."""
+"""The presets that train on sequences, and that follow the amount of speech."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Tree = dict[str, Any]
+from werflow.config.merge import Tree
+from werflow.config.presets.speech import Preset, TrainingSpeech
 
 SPEEDS = (0.9, 1, 1.1)
-
-
-class Speech(NamedTuple):
-    """What a preset is told of the training sets."""
-
-    hours: float = 1
-    audio: bool = True
-    """Whether the features are made here, so that they can be perturbed."""
-    kaldi: bool = False
-    """Whether the GMM and the graph are given."""
-    filterbank: bool = True
-    """Whether the features are a filterbank that is made here."""
-    sat: bool = True
-    """Whether a speaker-adaptive GMM may be trained here."""
 
 
 class Size(NamedTuple):
@@ -56,7 +42,7 @@ def _epochs(hours: float) -> int:
     return min(max(round(13 / max(hours, 0.01) ** 0.27), 4), 14)
 
 
-def _front(speech: Speech, adapted: bool) -> Tree:
+def _front(speech: TrainingSpeech, adapted: bool) -> Tree:
     """The part of a model that turns features at 10 ms into `heard`, at 30."""
     context, networks = {"features": [2, 2]}, {"subsample": Tree(type="subsample")}
     graph = ["heard = compute(subsample, features)"]
@@ -137,7 +123,7 @@ def _training(size: Size, epochs: int) -> Tree:
     }
 
 
-def _recipe(speech: Speech, model: Tree, size: Size) -> Tree:
+def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
     """Without audio to perturb, there are as many more epochs as there would be speeds."""
     epochs = _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS))
     masks = {"time_spacing": 100, "feature_masks": 1, "warp": 0.1}
@@ -146,11 +132,15 @@ def _recipe(speech: Speech, model: Tree, size: Size) -> Tree:
         "warmup": 0.2,
         "spec_augment": masks,
     }
-    heard = {"features": {"type": "fbank", "deltas": 0}, "perturb": {"speeds": [*SPEEDS]}}
-    return {"model": model, "train": train} | (heard if speech.audio else {})
+    recipe: Tree = {"model": model, "train": train}
+    if speech.filterbank:
+        recipe["features"] = {"type": "fbank", "deltas": 0}
+    if speech.audio:
+        recipe["perturb"] = {"speeds": [*SPEEDS]}
+    return recipe
 
 
-def chain(speech: Speech) -> Tree:
+def chain(speech: TrainingSpeech) -> Tree:
     size, adapted = _size(speech.hours), speech.filterbank and speech.sat
     recipe = _recipe(speech, _model(_front(speech, adapted), size, _LFMMI), size)
     if adapted:
@@ -160,14 +150,14 @@ def chain(speech: Speech) -> Tree:
     return recipe | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
 
 
-def ctc(speech: Speech) -> Tree:
+def ctc(speech: TrainingSpeech) -> Tree:
     """Its batches hold whole utterances, and so fewer."""
     size = _size(speech.hours)
     model = _model(_front(speech, adapted=False), size, _CTC)
     return _recipe(speech, model, size._replace(pieces=size.pieces // 2))
 
 
-def pretrained(speech: Speech) -> Tree:
+def pretrained(speech: TrainingSpeech) -> Tree:
     """LF-MMI on a mix of an encoder's layers, at its own 20 ms."""
     front = {
         "networks": {"mix": {"type": "mix", "dropout": 0.25}},
@@ -183,7 +173,7 @@ def pretrained(speech: Speech) -> Tree:
     return {"model": model, "train": train} | heard
 
 
-def fine_tuned(speech: Speech) -> Tree:
+def fine_tuned(speech: TrainingSpeech) -> Tree:
     """As `pretrained`, but the encoder's top layers learn too, once the rest has settled."""
     frozen = pretrained(speech)
     model, train = frozen["model"], frozen["train"]
@@ -195,7 +185,7 @@ def fine_tuned(speech: Speech) -> Tree:
     return frozen
 
 
-SIZED_PRESETS: dict[str, Callable[[Speech], Tree]] = {
+SEQUENCE_PRESETS: dict[str, Preset] = {
     "chain": chain,
     "ctc": ctc,
     "pretrained": pretrained,
