@@ -169,6 +169,9 @@ def test_divergence_stops_at_once_and_leaves_no_old_number(kaldi_project):
     assert tensors.load(project / good)[1]["format"] == 1
     assert not (project / "results/wer.txt").exists()
     assert (project / "results/work/.superseded/wer.txt").read_text() == old
+    project.command([sys.executable, "-m", "werflow", "clean", "--delete"])
+    assert not (project / "results/work/.superseded/wer.txt").exists()
+    assert tensors.load(project / "results/work/.superseded/default/model.safetensors")[0]
 
 
 def test_a_failed_kaldi_program_is_quoted(project):

@@ -17,9 +17,10 @@ def clean(
 ) -> None:
     """Show what lies in results/work that the config no longer needs, and on request free it.
 
-    That includes the work of experiments that are not in this config. Results always stay.
+    That includes the work of experiments that are not in this config. Results always stay, and
+    so do superseded ones that were edited by hand, and an experiment's last good model and export.
     """
-    from werflow.engine import clean, layout, session
+    from werflow.engine import clean, layout, session, superseded
 
     if not os.path.isdir(layout.WORK):
         print(f"There is no {layout.WORK} here.")
@@ -34,8 +35,10 @@ def clean(
         counts[folder] += 1
     for folder, size in sizes.most_common():
         print(f"{decimal(size):>10}  {counts[folder]:>6} files  {folder}")
+    for path, reason in (spared := superseded.spared()).items():
+        print(f"Kept: {path} ({reason})")
     if not paths:
-        print("The config needs all that is here.")
+        print(f"The config needs all {'else ' if spared else ''}that is here.")
     elif delete:
         clean.remove(paths)
         print(f"Freed {decimal(sizes.total())}.")

@@ -10,14 +10,14 @@ from werflow.engine.inputs import File, manifest_file
 from werflow.engine.plan import Plan
 from werflow.engine.staleness import OUTPUT_DIGESTS, Staleness
 from werflow.engine.step import Result, inputs_in
-from werflow.engine.superseded import result_records
+from werflow.engine.superseded import result_records, spared_files
 
 _KEPT = (layout.DOWNLOADS, layout.LOCK, layout.NODES)
 
 
 def _needed(plan: Plan) -> set[str]:
-    """Other than logs. A file of the user's counts too, such as a checkpoint to start from."""
-    staleness, needed = Staleness(), set(result_records())
+    """The files to keep, other than logs. A user's counts too, such as a starting checkpoint."""
+    staleness, needed = Staleness(), {*result_records(), *spared_files()}
     for step in plan.steps:
         if record := staleness.record(step):
             needed |= {step.record, *(output.path for output in record.outputs.values())}

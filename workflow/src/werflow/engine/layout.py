@@ -14,6 +14,8 @@ SCRATCH = f"{WORK}/.scratch"
 NODES = f"{WORK}/.nodes"
 SNAPSHOT = f"{WORK}/.source"
 SUPERSEDED = f"{WORK}/.superseded"
+MODELS = ("model.safetensors", "export")
+"""The results in an experiment's folder that take a training to make again."""
 CACHE = Path(".snakemake/werflow")
 SOURCE = Path(__file__).parents[2]
 """The folder that holds the `PACKAGES`. In a checkout, the runtime is a link there."""

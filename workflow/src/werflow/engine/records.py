@@ -13,11 +13,16 @@ from werflow.common.files import write_text
 from werflow.engine.digests import digest_file, digest_lines
 
 
+def folder_entries(path: str) -> list[str]:
+    """The sorted names in an output folder, without the dot file that Snakemake puts there."""
+    return sorted(name for name in os.listdir(path) if name != ".snakemake_timestamp")
+
+
 def digest_output(path: str, digest: Callable[[str], str] = digest_file) -> str:
-    """Of a file, or of a folder's files. Snakemake puts a dot file of its own in a folder."""
+    """The digest of a file, or of a folder's files."""
     if not os.path.isdir(path):
         return digest(path)
-    names = sorted(name for name in os.listdir(path) if name != ".snakemake_timestamp")
+    names = folder_entries(path)
     return digest_lines(f"{name} {digest_output(f'{path}/{name}', digest)}" for name in names)
 
 
