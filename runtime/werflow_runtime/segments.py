@@ -34,6 +34,8 @@ class Segment:
     """The id of the utterance that it was cut from."""
     margins: tuple[float, float] = (0, 0)
     """The seconds at its start and end that hold no speech. They are context, and not searched."""
+    tier: int = 0
+    """The position of its tier in the annotation file that it was read from."""
 
     @property
     def start(self) -> float:

@@ -14,7 +14,8 @@ from support import Project, write_table
 from tunes import RATE, whistle
 from werflow.cli import app
 from werflow.common.errors import WerflowError
-from werflow.corpus.folders import read_transcript
+from werflow.corpus.transcripts import read_transcript
+from werflow_runtime.segments import Segment
 
 HEADER = ["File", "Speaker", "Transcript"]
 ROWS = [
@@ -204,26 +205,30 @@ def test_a_folder_of_audio_and_transcripts(here):
     assert found["talk-s1-00000600"] == ("s1", "oh", (0.6, 1))
 
 
+def read_turns(path, tiers=()):
+    return [(turn.text, turn.span) for turn in read_transcript(Segment("a", "a"), path, tiers)]
+
+
 @pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 def test_textgrids_read_alike(here, form, encoding):
     label = 'Zoë said "item [1]:\nxmin = 3" ! ok'
     path = save_grid(here / "a.TextGrid", {"sentence": [(0.25, 1, label)]}, form)
     path.write_text(path.read_text("utf-8"), encoding)
-    assert [turn[:3] for turn in read_transcript(path)] == [(label, (0.25, 1), "")]
+    assert read_turns(path) == [(label.replace("\n", " "), (0.25, 1))]
 
 
 def test_tiers_that_are_not_speakers(here):
     words = [(0, 0.2, "sil"), (0.2, 0.5, "north"), (0.5, 1, "east")]
     aligned = save_grid(here / "a.TextGrid", {"words": words, "phones": [(0.2, 0.3, "N")]})
-    assert [turn[:2] for turn in read_transcript(aligned)] == [("north east", None)]
+    assert read_turns(aligned) == [("north east", None)]
     glossed = save_grid(here / "b.TextGrid", {"Welsh": [(0, 1, "da")], "English": [(0, 1, "good")]})
     with pytest.raises(WerflowError, match=r"mark the same times.*`tiers: \[Welsh\]`"):
-        read_transcript(glossed)
-    assert [turn.text for turn in read_transcript(glossed, ["Welsh"])] == ["da"]
+        read_turns(glossed)
+    assert read_turns(glossed, ["Welsh"]) == [("da", (0, 1))]
     glossed.write_text(glossed.read_text()[:-200])
     with pytest.raises(WerflowError, match="cut short"):
-        read_transcript(glossed)
+        read_turns(glossed)
 
 
 @pytest.mark.parametrize(
@@ -241,7 +246,7 @@ def test_tiers_that_are_not_speakers(here):
 )
 def test_times_in_a_text_file_never_become_words(here, text, turns):
     (here / "a.txt").write_text(text)
-    assert [turn[:2] for turn in read_transcript(here / "a.txt")] == turns
+    assert read_turns(here / "a.txt") == turns
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,15 @@ from werflow.alignment.aligner import Aligner
 from werflow.alignment.gmm import GmmModel
 from werflow.alignment.results import SUMMARIES, Alignment, alignment_files, check_any_aligned
 from werflow.alignment.speller import Speller
-from werflow.common.errors import WerflowError
+from werflow.common.errors import Problems, WerflowError
+from werflow.corpus.inputs import NO_TIERS, read_inputs
 from werflow.corpus.lexicon import read_lexicon
-from werflow.corpus.transcribed import Transcribed
+from werflow.corpus.text import single_spaced
 from werflow.inference.exported import Export
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.g2p import G2p
 from werflow_runtime.files import OutputFolder
-from werflow_runtime.segments import Word
+from werflow_runtime.segments import Segment, Word
 from werflow_runtime.writers import file_name
 
 
@@ -33,6 +34,40 @@ class Aligned:
     oov: tuple[str, ...]
     problems: tuple[str, ...]
     """Why it, or a part of it, could not be aligned."""
+
+
+@dataclass(frozen=True)
+class Transcribed:
+    """What is to be aligned."""
+
+    utterances: list[Segment]
+    faults: dict[str, str]
+    """By id, why an utterance could not be read."""
+
+
+def read_transcribed(
+    given: Sequence[str | Path],
+    speakers: str | None,
+    texts: Sequence[str] | None = None,
+    tiers: Sequence[str] = (),
+) -> Transcribed:
+    """The inputs with their own transcripts, or audio files with one of `texts` each."""
+    problems, fatal = Problems(), Problems()
+    tiers = tiers if texts is None else NO_TIERS
+    sets = read_inputs(given, problems, speakers=speakers, tiers=tiers, transcribed=texts is None)
+    fatal.take(problems, lambda culprit: not culprit)
+    fatal.raise_errors()
+    segments = [segment for inputs in sets for segment in inputs.segments]
+    if texts is not None:
+        if len(texts) != len(segments) or any(segment.text for segment in segments):
+            raise WerflowError(
+                f"give one text for each audio file or array, not {len(texts)} for "
+                f"{len(segments)}. A dataset has its own."
+            )
+        for segment, text in zip(segments, texts, strict=True):
+            segment.text = single_spaced(text)
+    faults = {key: message for message, key in problems.culprits.items()}
+    return Transcribed([replace(u, text=None) if u.id in faults else u for u in segments], faults)
 
 
 def _rounded(word: Word) -> Word:

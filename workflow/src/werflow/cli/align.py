@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from werflow.cli.options import Force
+from werflow.cli.options import Force, Tiers
 from werflow.cli.transcribe import exit_on_sigterm
 from werflow.common.machine import usable_cpus
 
@@ -19,8 +19,9 @@ def align(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help=INPUTS)],
     out: Annotated[Path, Option(metavar="DIR", help="For TextGrids, CTMs and quality.csv.")],
     speakers: Annotated[
-        str, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
-    ] = "folder",
+        str | None, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
+    ] = None,
+    tiers: Tiers = None,
     cores: Annotated[
         int | None, Option("--cores", "--threads", min=1, max=1024, help="Default: all.")
     ] = None,
@@ -28,7 +29,6 @@ def align(
 ) -> None:
     """Find the times of the words and phones in transcribed speech."""
     from werflow.alignment import aligning
-    from werflow.corpus.transcribed import read_transcribed
     from werflow.inference.exported import open_export
     from werflow.inference.searches import temporary_kaldi
 
@@ -36,7 +36,8 @@ def align(
     exit_on_sigterm()
     with temporary_kaldi(cores or len(usable_cpus())) as kaldi:
         aligner = aligning.load_aligner(kaldi, export)
-        found = aligning.align(aligner, read_transcribed(inputs, speakers), out, force)
+        given = aligning.read_transcribed(inputs, speakers, tiers=tiers or ())
+        found = aligning.align(aligner, given, out, force)
     problems = [problem for each in found for problem in each.problems]
     warnings = [f"not aligned: {problem}" for problem in problems[:SHOWN]]
     if problems[SHOWN:]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from werflow.cli.options import Force
+from werflow.cli.options import Force, Tiers
 from werflow.common.errors import WerflowError, suggest
 
 if TYPE_CHECKING:
@@ -66,8 +66,9 @@ def transcribe(
         Path | None, Option(metavar="DIR", help="Write a file for each recording here.")
     ] = None,
     speakers: Annotated[
-        str, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
-    ] = "folder",
+        str | None, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
+    ] = None,
+    tiers: Tiers = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="For the network.")] = "auto",
     threads: Annotated[
         int, Option("--threads", "--cores", min=1, max=1024, help="For the network and the search.")
@@ -98,6 +99,7 @@ def transcribe(
         *audio,
         times=chosen != ["text"],
         speakers=speakers,
+        tiers=tiers or (),
         device=device,
         trust_code=trust_code,
         scp=_by_stream("--scp", scp),

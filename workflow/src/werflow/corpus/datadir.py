@@ -9,7 +9,7 @@ from werflow.common.errors import Problems, WerflowError
 from werflow.common.files import nfc, read_lines, write_text
 from werflow.common.tables import unquoted
 from werflow.corpus.audio import on_channel
-from werflow.corpus.text import single_spaced
+from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
 from werflow_runtime.segments import Segment
 
 Table = dict[str, tuple[int, str]]
@@ -112,7 +112,7 @@ def _from_audio(folder: Path, problems: Problems) -> list[Segment]:
 
 
 def _owners(
-    columns: Columns, utterances: list[Segment], path: Path, problems: Problems
+    columns: Columns, utterances: list[Segment], path: Path, problems: Problems, kind: str
 ) -> Sequence[Segment | None]:
     """The utterance of each line. Every utterance must have one."""
     if [utterance.id for utterance in utterances] == list(columns.numbers):
@@ -122,7 +122,7 @@ def _owners(
         problems.error(
             f"{path}: no line for utterance {key!r}. Add one, or take the utterance out of "
             "the directory's other files.",
-            f"{path} missing",
+            kind,
             key,
         )
     return list(map(by_id.get, columns.numbers))
@@ -130,7 +130,7 @@ def _owners(
 
 def _add_text(utterances: list[Segment], path: Path, problems: Problems, audio: bool) -> None:
     columns = read_columns(path, problems)
-    owners = _owners(columns, utterances, path, problems)
+    owners = _owners(columns, utterances, path, problems, MISSING_TEXT)
     for utterance, (key, number, text) in zip(owners, columns, strict=True):
         if utterance:
             utterance.text = single_spaced(text)
@@ -147,7 +147,7 @@ def _add_text(utterances: list[Segment], path: Path, problems: Problems, audio: 
 
 def _add_speakers(utterances: list[Segment], path: Path, problems: Problems) -> None:
     columns = read_columns(path, problems)
-    owners = _owners(columns, utterances, path, problems)
+    owners = _owners(columns, utterances, path, problems, f"{path} missing")
     speakers = {name: nfc(name) for name in set(columns.values) if len(name.split()) == 1}
     for utterance, (_, number, name) in zip(owners, columns, strict=True):
         if name not in speakers:
@@ -166,7 +166,8 @@ def read_datadir(folder: Path, problems: Problems, audio: bool) -> list[Segment]
     """Read a directory. With `audio`, its recordings are what the features will be made from."""
     utterances = _from_audio(folder, problems) if audio else _without_audio(folder, problems)
     if (folder / "text").exists():
-        _add_text(utterances, folder / "text", problems, audio)
+        with problems.collect(kind=UNREADABLE_TEXT):
+            _add_text(utterances, folder / "text", problems, audio)
     if (folder / "utt2spk").exists():
         _add_speakers(utterances, folder / "utt2spk", problems)
     return utterances

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.audio import from_folder, on_channel
 from werflow.corpus.datadir import read_columns, read_datadir
-from werflow.corpus.folders import read_folder
+from werflow.corpus.folders import find_audio, read_audio_files
 from werflow.corpus.manifest import read_manifest
 from werflow.corpus.text import single_spaced
 from werflow_runtime.segments import Segment
@@ -51,6 +51,19 @@ def is_datadir(path: Path) -> bool:
     return any((path / name).is_file() for name in KALDI_LISTS)
 
 
+def _librispeech_transcripts(folder: Path) -> list[Path]:
+    return sorted(folder.glob("**/[!.]*.trans.txt"))
+
+
+def _manifest_in(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / name for name in MANIFESTS)), None)
+
+
+def is_listed(folder: Path) -> bool:
+    """Whether files in a folder list its utterances. If not, its audio files are its utterances."""
+    return bool(is_datadir(folder) or _manifest_in(folder) or _librispeech_transcripts(folder))
+
+
 def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list[Segment]:
     base = reading.base and os.path.expanduser(reading.base)
     if base and not os.path.isdir(base):
@@ -64,16 +77,11 @@ def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list
         for utterance in utterances if base else ():
             utterance.audio = utterance.audio and from_folder(utterance.audio, str(base))
         return utterances
-    if transcripts := sorted(path.glob("**/[!.]*.trans.txt")):
+    if transcripts := _librispeech_transcripts(path):
         return _read_librispeech(transcripts, problems)
-    if manifest := next(filter(Path.is_file, (path / name for name in MANIFESTS)), None):
+    if manifest := _manifest_in(path):
         return read_manifest(manifest, problems, base)
-    if utterances := read_folder(path, problems, reading.tiers):
-        return utterances
-    raise WerflowError(
-        f"{path}: expected a Kaldi data directory (wav.scp or feats.scp), a manifest, or a folder "
-        "with audio files in it."
-    )
+    return read_audio_files(find_audio(path), problems, reading.tiers, transcribed=None)
 
 
 def read_dataset(

@@ -1,61 +1,58 @@
 """Folders of recordings, each with its transcript in a file of the same name."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.common.files import read_lines
 from werflow.corpus.audio import AUDIO_ENDINGS
 from werflow.corpus.manifest import as_id, ids_for
-from werflow.corpus.text import single_spaced
-from werflow.corpus.textgrids import Turn, read_turns
+from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
+from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, read_transcript
 from werflow_runtime.segments import Segment
 
-TRANSCRIPT_ENDINGS = (".lab", ".txt", ".textgrid")  # the first that is there counts
-_TIMED = re.compile(r"\s*([0-9]+(?:[.,][0-9]+)?)(\s+)([0-9]+(?:[.,][0-9]+)?)\s+(.*)")
+
+class AudioFile(NamedTuple):
+    """A recording that no manifest or data directory lists."""
+
+    path: Path
+    transcript: Path | None
+    id: str
+    speaker: str = ""
+    """Empty if it is its own speaker."""
 
 
-def _read_plain(path: Path) -> list[Turn]:
-    """Audacity's labels are turns. The times in HTK's and TIMIT's files are dropped."""
-    lines = [(n, line) for n, line in read_lines(path) if line.strip() and line[:2] != "\\\t"]
-    timed = [(n, match) for n, line in lines if (match := _TIMED.fullmatch(line))]
-    if timed and len(timed) == len(lines):
-        if all(match[2] == "\t" and not match[1].isdigit() for _, match in timed):
-            seconds = {x: float(x.replace(",", ".")) for _, m in timed for x in (m[1], m[3])}
-            spoken = ((n, m) for n, m in timed if m[4].strip() and seconds[m[1]] < seconds[m[3]])
-            return [Turn(m[4], (seconds[m[1]], seconds[m[3]]), line=n) for n, m in spoken]
-        if timed[-1][1][3].isdigit() and int(timed[-1][1][3]) > 9999 and timed[0][1][1] == "0":
-            lines = [(n, match[4]) for n, match in timed]
-    return [Turn(" ".join(line for _, line in lines))]
+def printable(path: str | Path) -> str:
+    """A path as text, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
 
 
-def read_transcript(path: Path, tiers: Sequence[str] = ()) -> list[Turn]:
-    """What is said in a recording, from a .txt, .lab or TextGrid file."""
-    return read_turns(path, tiers) if path.suffix.lower() == ".textgrid" else _read_plain(path)
-
-
-def pair_files(folder: str, names: list[str]) -> Iterator[tuple[Path, Path | None]]:
-    """Of one recording in two formats, the first in `AUDIO_ENDINGS` counts."""
-    by_stem: dict[str, dict[str, str]] = {}
+def files_by_stem(folder: Path, names: Iterable[str]) -> dict[str, dict[str, Path]]:
+    """A folder's visible files, as `files[stem][ending]`. The stem of a.wav.txt is a."""
+    files: dict[str, dict[str, Path]] = {}
     for name in sorted(name for name in names if not name.startswith(".")):
         stem, ending = os.path.splitext(name)
         if ending.lower() in TRANSCRIPT_ENDINGS and stem.lower().endswith(AUDIO_ENDINGS):
-            stem = os.path.splitext(stem)[0]  # a.wav.txt
-        by_stem.setdefault(single_spaced(stem), {})[ending.lower()] = name
-    for files in by_stem.values():
-        audio, text = (
-            next((Path(folder, files[ending]) for ending in endings if ending in files), None)
-            for endings in (AUDIO_ENDINGS, TRANSCRIPT_ENDINGS)
-        )
-        if audio:
-            yield audio, text
+            stem = os.path.splitext(stem)[0]
+        files.setdefault(single_spaced(stem), {})[ending.lower()] = folder / name
+    return files
 
 
-def find_recordings(root: Path) -> list[tuple[Path, Path | None]]:
-    """Each audio file below a folder, with its transcript's file if it has one."""
-    found: list[tuple[Path, Path | None]] = []
+def first_of(files: dict[str, Path], endings: Sequence[str]) -> Path | None:
+    """Of one stem's files, that with the earliest of `endings`."""
+    return next((files[ending] for ending in endings if ending in files), None)
+
+
+def _is_aside(folder: str, name: str) -> bool:
+    """Whether a subfolder is hidden, or is a working folder of werflow's or its results."""
+    working = folder if name == "results" else os.path.join(folder, name)
+    is_working = os.path.exists(os.path.join(working, "config/config.yaml"))
+    return is_working or name.startswith((".", "__MACOSX"))
+
+
+def _pairs(root: Path) -> Iterator[tuple[Path, Path | None]]:
+    """Each audio file below a folder, and its transcript. Of two formats, only one counts."""
     visited = set()
     for folder, inner, names in os.walk(root, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
@@ -63,47 +60,48 @@ def find_recordings(root: Path) -> list[tuple[Path, Path | None]]:
             continue
         visited.add(real)
         inner[:] = sorted(name for name in inner if not _is_aside(folder, name))
-        found += pair_files(folder, names)
-    return found
+        for files in files_by_stem(Path(folder), names).values():
+            if audio := first_of(files, AUDIO_ENDINGS):
+                yield audio, first_of(files, TRANSCRIPT_ENDINGS)
 
 
-def _is_aside(folder: str, name: str) -> bool:
-    """Hidden, or made by a run whose working folder is the corpus, or is inside it."""
-    working = folder if name == "results" else os.path.join(folder, name)
-    own = os.path.exists(os.path.join(working, "config/config.yaml"))
-    return own or name.startswith((".", "__MACOSX"))
+def find_audio(root: Path) -> list[AudioFile]:
+    """The recordings below a folder. Each folder in `root` is a speaker's."""
+    if not (pairs := list(_pairs(root))):
+        raise WerflowError(
+            f"{root}: expected a Kaldi data directory (wav.scp or feats.scp), a manifest, or a "
+            "folder with audio files in it."
+        )
+    inner = [printable(audio.relative_to(root)) for audio, _ in pairs]
+    return [
+        AudioFile(audio, transcript, key, as_id(path.partition("/")[0]) if "/" in path else "")
+        for (audio, transcript), path, key in zip(pairs, inner, ids_for(inner), strict=True)
+    ]
 
 
-def read_utterances(
-    audio: Path, key: str, speaker: str, transcript: Path, tiers: Sequence[str]
-) -> Iterator[Segment]:
-    for turn in read_transcript(transcript, tiers):
-        name, who = key, as_id(turn.speaker)
-        if turn.span:
-            name = "-".join(filter(None, [key, who, f"{round(turn.span[0] * 1000):08}"]))
-        who = who or speaker or key
-        text, place = single_spaced(turn.text), f"{transcript}:{turn.line}"
-        yield Segment(name, who, text, str(audio), turn.span, place, key if turn.span else None)
+def read_audio_files(
+    files: Sequence[AudioFile], problems: Problems, tiers: Sequence[str], transcribed: bool | None
+) -> list[Segment]:
+    """Each file as one segment, or as its turns. With no transcript, its text is None.
 
-
-def read_folder(root: Path, problems: Problems, tiers: Sequence[str] = ()) -> list[Segment]:
-    """Each folder in `root` is a speaker's. A recording with no transcript has None for text."""
-    recordings = find_recordings(root)
-    inner = [audio.relative_to(root) for audio, _ in recordings]
-    keys = ids_for([os.fsencode(path).decode(errors="replace") for path in inner])
-    transcribed, utterances = any(text for _, text in recordings), list[Segment]()
-    for (audio, transcript), path, key in zip(recordings, inner, keys, strict=True):
-        speaker = as_id(os.fsencode(path.parts[0]).decode(errors="replace")) * (len(path.parts) > 1)
-        bare = Segment(key, speaker or key, audio=str(audio), place=str(audio))
+    `transcribed` says whether each should have a transcript. None: if any has.
+    """
+    expected = any(file.transcript for file in files) if transcribed is None else transcribed
+    segments = []
+    for path, transcript, key, speaker in files:
+        whole = Segment(key, speaker or key, audio=str(path), place=str(path))
         try:
-            utterances += (
-                read_utterances(audio, key, speaker, transcript, tiers) if transcript else [bare]
+            segments += (
+                read_transcript(whole, transcript, tiers, expected) if transcript else [whole]
             )
         except WerflowError as error:
-            problems.error(str(error), f"{root} transcripts", key)
-            bare.text = "?"  # so that a split does not take it for one that has no transcript
-            utterances.append(bare)
-        if transcribed and not transcript:
-            said = f"{audio}: no .txt, .lab or .TextGrid file of this name is beside it. Add one."
-            problems.error(said, f"{root} missing", key)
-    return utterances
+            problems.error(str(error), UNREADABLE_TEXT, key)
+            whole.text = "?"  # so that a split does not take it for one that has no transcript
+            segments.append(whole)
+        if expected and not transcript:
+            problems.error(
+                f"{path}: no .txt, .lab or .TextGrid file of this name is beside it. Add one.",
+                MISSING_TEXT,
+                key,
+            )
+    return segments

@@ -1,25 +1,41 @@
-"""What the user asks to have transcribed, as sets of utterances."""
+"""The inputs of `transcribe`, `align` and `score`, read as the workflow reads its datasets."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.corpus.audio import AUDIO_ENDINGS, is_command
-from werflow.corpus.datasets import read_dataset
-from werflow.corpus.manifest import ids_for
+from werflow.corpus.audio import is_command
+from werflow.corpus.datasets import is_datadir, is_listed, read_dataset
+from werflow.corpus.folders import (
+    AudioFile,
+    files_by_stem,
+    find_audio,
+    first_of,
+    printable,
+    read_audio_files,
+)
+from werflow.corpus.manifest import as_id, ids_for
+from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
+from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS
+from werflow.corpus.workbooks import WORKBOOK_ENDINGS
 from werflow_runtime.segments import Segment
 
-MANIFEST_ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
+MANIFEST_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".json.gz", ".jsonl.gz", *WORKBOOK_ENDINGS)
 SPEAKER_RULES = ("folder", "file", "all")
+NO_TIERS = ("none",)
+"""As `tiers`: read no file beside a recording, so that each is one segment without text."""
 
 
 @dataclass(frozen=True)
-class Speech:
-    """Utterances whose speakers are normalised apart from any other's, as a dataset's are."""
+class InputSet:
+    """Segments whose speakers are normalised apart from any other set's, as a dataset's are."""
 
-    utterances: list[Segment]
+    segments: list[Segment]
     folder: Path | None = None
     """Its Kaldi data directory."""
 
@@ -28,86 +44,150 @@ def is_manifest(path: Path) -> bool:
     return path.is_file() and path.name.lower().endswith(MANIFEST_ENDINGS)
 
 
-def _is_datadir(path: Path) -> bool:
-    return (path / "wav.scp").exists() or (path / "feats.scp").exists()
-
-
-def _datadir(folder: Path, audio: bool, problems: Problems) -> Speech:
-    if audio and not (folder / "wav.scp").exists():
+def _read_listed(path: Path, problems: Problems, audio: bool) -> InputSet:
+    folder = path if is_datadir(path) else None
+    if folder and audio and not (folder / "wav.scp").exists():
         raise WerflowError(f"{folder}: this model reads audio, and there is no wav.scp here.")
-    return Speech(read_dataset(str(folder), problems, audio), folder)
+    return InputSet(read_dataset(str(path), problems, audio), folder)
 
 
-def _audio_files(path: Path) -> list[Path]:
-    if path.is_file():
-        if is_command(path.name):
-            raise WerflowError(f"{path}: a name that ends in | reads as a command. Rename it.")
-        return [path]
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in AUDIO_ENDINGS
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    if not files:
-        raise WerflowError(f"{path}: no wav.scp here, and no {', '.join(AUDIO_ENDINGS)} files.")
+def _named_files(paths: Sequence[Path]) -> list[AudioFile]:
+    """Files that were named one by one, each with the transcript beside it."""
+    listing = cache(lambda folder: files_by_stem(folder, os.listdir(folder)))
+    files = []
+    for path, key in zip(paths, ids_for(list(map(printable, paths))), strict=True):
+        beside = listing(path.parent).get(single_spaced(path.stem), {})
+        files.append(AudioFile(path, first_of(beside, TRANSCRIPT_ENDINGS), key))
     return files
 
 
-def bare_files(files: Sequence[Path], speakers: str) -> Speech:
-    paths = list({file.absolute(): str(file) for file in files}.values())
-    ids = ids_for([os.fsencode(path).decode(errors="replace") for path in paths])
-    folders = [os.path.dirname(os.path.abspath(path)) for path in paths]
+def _distinct(groups: Sequence[list[AudioFile]]) -> list[list[AudioFile]]:
+    """The groups with each file only once, and with its path for an id that several have."""
+    first = {file.path.absolute(): file for group in groups[::-1] for file in group}
+    uses = Counter(file.id for file in first.values())
+    return [
+        [
+            file._replace(id=as_id(printable(file.path).replace("/", " ")))
+            if uses[file.id] > 1
+            else file
+            for file in group
+            if first[file.path.absolute()] is file
+        ]
+        for group in groups
+    ]
+
+
+def _with_speakers(files: Sequence[AudioFile], rule: str) -> list[AudioFile]:
+    """The files with a speaker for each `folder` that they lie in, each `file`, or `all`."""
+    folders = [os.path.dirname(os.path.abspath(file.path)) for file in files]
     distinct = list(dict.fromkeys(folders))
-    readable = [os.fsencode(f"{each}.d").decode(errors="backslashreplace") for each in distinct]
-    names, utterances = dict(zip(distinct, ids_for(readable), strict=True)), []
-    for key, path, folder in zip(ids, paths, map(names.__getitem__, folders), strict=True):
-        speaker = {"folder": folder, "file": key, "all": "all"}[speakers]
-        utterances.append(Segment(key, speaker, audio=path))
-    return Speech(utterances)
+    readable = [os.fsencode(f"{folder}.d").decode(errors="backslashreplace") for folder in distinct]
+    names = dict(zip(distinct, ids_for(readable), strict=True))
+    return [
+        file._replace(speaker={"folder": names[folder], "file": "", "all": "all"}[rule])
+        for file, folder in zip(files, folders, strict=True)
+    ]
 
 
-def check_distinct(sets: Sequence[Speech], problems: Problems) -> None:
-    seen: set[str] = set()
-    for utterance in (each for speech in sets for each in speech.utterances):
-        if not utterance.id or utterance.id in seen:
+def _read_bare(
+    folders: Sequence[list[AudioFile]],
+    named: Sequence[Path],
+    problems: Problems,
+    speakers: str | None,
+    tiers: Sequence[str],
+    transcribed: bool,
+) -> list[InputSet]:
+    """A set for each folder, and one for the named files. `speakers` makes them all one set."""
+    groups, sets = _distinct([*folders, _named_files(named)]), []
+    if speakers:
+        ruled = iter(_with_speakers([file for group in groups for file in group], speakers))
+        groups = [[next(ruled) for _ in group] for group in groups]
+    for number, files in enumerate(groups):
+        if tuple(tiers) == NO_TIERS:
+            files = [file._replace(transcript=None) for file in files]
+        segments = read_audio_files(files, problems, tiers, transcribed)
+        sets.append(sorted(segments, key=attrgetter("id")) if number < len(folders) else segments)
+    every = [segment for segments in sets for segment in segments]
+    if not transcribed and (marked := [segment for segment in every if segment.span]):
+        problems.warn(
+            f"in {len({segment.recording for segment in marked})} recordings, only the turns that "
+            f"are marked beside them are read, as in {marked[0].place.rpartition(':')[0]}. For "
+            "all of their speech, add `--tiers none`."
+        )
+    return [InputSet(segments) for segments in ([every] if speakers else sets) if segments]
+
+
+def _check_ids(segments: Sequence[Segment], problems: Problems) -> None:
+    taken: set[str] = set()
+    for segment in segments:
+        if not segment.id or segment.id in taken:
             problems.error(
-                f"{utterance.place or utterance.audio or 'the inputs'}: the id {utterance.id!r} "
+                f"{segment.place or segment.audio or 'the inputs'}: the id {segment.id!r} "
                 "is empty or taken. Rename it, or give the inputs one at a time.",
                 "ids",
             )
-        seen.add(utterance.id)
+        taken.add(segment.id)
 
 
-def check_request(given: Sequence[str | Path], speakers: str) -> None:
-    if speakers not in SPEAKER_RULES:
-        raise WerflowError(f"speakers is one of {', '.join(SPEAKER_RULES)}, not {speakers!r}.")
-    if not given:
-        raise WerflowError("name at least one audio file, folder, data directory or manifest.")
+def _settle_transcripts(segments: Sequence[Segment], faults: Problems, transcribed: bool) -> None:
+    """Clear the texts that could not be read. Without `transcribed`, that is no error."""
+    unreadable = {faults.culprits.get(error) for error in faults.errors.get(UNREADABLE_TEXT, ())}
+    culprits = set(faults.culprits.values())
+    for segment in segments:
+        if segment.id in unreadable:
+            segment.text = None
+        elif segment.text is None and segment.id not in culprits:
+            where = segment.place or segment.id
+            faults.error(f"{where}: there is no transcript. Add one.", MISSING_TEXT, segment.id)
+    if not transcribed:
+        faults.errors.pop(MISSING_TEXT, None)
+        if errors := faults.errors.pop(UNREADABLE_TEXT, None):
+            faults.warn(f"{len(errors)} transcripts are passed over, such as {errors[0]}")
 
 
 def read_inputs(
-    given: Sequence[str | Path], types: Sequence[str], speakers: str, problems: Problems
-) -> list[Speech]:
-    """Datasets in the order given, then all bare files. `types` are the feature streams'."""
-    check_request(given, speakers)
-    sets, files = [], []
-    for path in (Path(each).expanduser() for each in given):
-        with problems.collect():
+    given: Sequence[str | Path],
+    problems: Problems,
+    *,
+    speakers: str | None = None,
+    tiers: Sequence[str] = (),
+    audio: bool = True,
+    transcribed: bool = False,
+) -> list[InputSet]:
+    """The segments of datasets in the order given, then of bare folders, then of single files.
+
+    - `speakers`: which bare files are one speaker's. By default, those of a folder's subfolder.
+    - `tiers`: patterns for the tiers that hold speech, or `NO_TIERS`.
+    - `audio`: False for a model that reads Kaldi's features.
+    - `transcribed`: whether a missing or unreadable transcript is a fault.
+
+    A fault of one segment goes to `problems` with its id as the culprit, and the segment stays.
+    """
+    if speakers not in (None, *SPEAKER_RULES):
+        raise WerflowError(f"speakers is one of {', '.join(SPEAKER_RULES)}, not {speakers!r}.")
+    if not given:
+        raise WerflowError("name at least one audio file, folder, data directory or manifest.")
+    faults, sets, folders, named = Problems(), [], [], {}
+    for path in (Path(location).expanduser() for location in given):
+        with faults.collect():
             if not (path.is_file() or path.is_dir()):
                 raise WerflowError(f"{path}: no such file or folder.")
-            if _is_datadir(path) or ("kaldi" in types and (path / "utt2spk").exists()):
-                sets.append(_datadir(path, set(types) != {"kaldi"}, problems))
-            elif "kaldi" in types:
+            if not (audio or is_datadir(path)):
                 raise WerflowError(
                     f"{path}: this model was trained on Kaldi's features, and cannot make them "
                     "from audio. Give a data directory with a feats.scp made as in training."
                 )
-            elif is_manifest(path):
-                sets.append(Speech(read_dataset(str(path), problems)))
+            if is_manifest(path) or is_listed(path):
+                sets.append(_read_listed(path, faults, audio))
+            elif path.is_dir():
+                folders.append(find_audio(path))
+            elif is_command(path.name):
+                raise WerflowError(f"{path}: a name that ends in | reads as a command. Rename it.")
             else:
-                files += _audio_files(path)
-    sets += [bare_files(files, speakers)] if files else []
-    check_distinct(sets, problems)
+                named[path.absolute()] = path
+    sets += _read_bare(folders, list(named.values()), faults, speakers, tiers, transcribed)
+    segments = [segment for inputs in sets for segment in inputs.segments]
+    _check_ids(segments, faults)
+    _settle_transcripts(segments, faults, transcribed)
+    problems.take(faults)
     return sets

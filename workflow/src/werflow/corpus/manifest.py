@@ -9,7 +9,7 @@ from werflow.common.errors import Problems
 from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel
 from werflow.corpus.sheets import Row, read_rows
 from werflow.corpus.spans import Span, read_spans
-from werflow.corpus.text import single_spaced
+from werflow.corpus.text import MISSING_TEXT, single_spaced
 from werflow_runtime.segments import Segment
 
 _DATA_ROOT = re.compile(r"^(\$\w+|\$?\{\w+\})/")  # SpeechBrain's placeholder
@@ -95,6 +95,6 @@ def read_manifest(path: Path, problems: Problems, base: str | None = None) -> li
     if any(u.text is not None for u in utterances.values()):
         for u in (u for u in utterances.values() if u.text is None):
             problems.error(
-                f"{u.place}: {u.id!r} has no text, as others do. Add it.", f"{path} text", u.id
+                f"{u.place}: {u.id!r} has no text, as others do. Add it.", MISSING_TEXT, u.id
             )
     return list(utterances.values())

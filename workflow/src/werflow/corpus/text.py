@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from werflow.common.files import nfc
 
+# The kinds of a reader's errors that matter only where transcripts are needed.
+MISSING_TEXT, UNREADABLE_TEXT = "missing transcript", "unreadable transcript"
+
 _BLANKS = re.compile(r"[\s\u200b]+")
 
 

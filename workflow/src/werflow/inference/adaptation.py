@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from werflow.corpus.inputs import Speech
+from werflow.corpus.inputs import InputSet
 from werflow.hmm.fmllr import adapt_unsupervised
 from werflow.hmm.projection import project
 from werflow.inference.exported import Export
@@ -16,7 +16,7 @@ def adapted(
     kaldi: Kaldi,
     export: Export,
     passes: Sequence[Search],
-    speech: Speech,
+    speech: InputSet,
     pieces: Sequence[Piece],
     matrices: Iterable[Matrix],
     compress: bool,
@@ -24,7 +24,7 @@ def adapted(
     """With `compress`, each stage's features are rounded as the workflow stored them."""
     settings, folder = export.settings.fmllr, kaldi.scratch
     assert settings
-    groups = adaptation_groups(speech.utterances, pieces)
+    groups = adaptation_groups(speech.segments, pieces)
     keys = {f"{number:09d}": group for number, group in enumerate(groups)}
     write_ark(plain := folder / "plain.ark", zip(keys, matrices, strict=True), compress)
     projected, made = folder / "lda.ark", folder / "fmllr.ark"

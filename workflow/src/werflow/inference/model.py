@@ -14,7 +14,6 @@ from werflow.alignment import aligning
 from werflow.alignment.aligner import Aligner
 from werflow.common.errors import WerflowError
 from werflow.common.machine import usable_cpus
-from werflow.corpus.transcribed import read_transcribed
 from werflow.inference import network
 from werflow.inference.arrays import as_paths
 from werflow.inference.export import FILES
@@ -83,7 +82,7 @@ class Model:
         *audio: Any,
         rate: float | None = None,
         times: bool = False,
-        speakers: str = "folder",
+        speakers: str | None = None,
         scp: Mapping[str, str | Path] | None = None,
         pipe: Mapping[str, str] | None = None,
     ) -> list[Transcript]:
@@ -102,7 +101,7 @@ class Model:
         text: str | Sequence[str] | None = None,
         *,
         rate: float | None = None,
-        speakers: str = "folder",
+        speakers: str | None = None,
         out: str | Path | None = None,
         force: bool = False,
     ) -> list[aligning.Aligned]:
@@ -113,7 +112,8 @@ class Model:
         """
         with self._turn() as kaldi:
             paths = as_paths([audio], rate, kaldi.folder())
-            given = read_transcribed(paths, speakers, [text] if isinstance(text, str) else text)
+            texts = [text] if isinstance(text, str) else text
+            given = aligning.read_transcribed(paths, speakers, texts)
             return aligning.align(
                 self._aligner, given, Path(out).expanduser() if out else None, force
             )

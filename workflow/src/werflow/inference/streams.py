@@ -6,7 +6,7 @@ from pathlib import Path
 
 from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.data import Features
-from werflow.corpus.inputs import Speech
+from werflow.corpus.inputs import InputSet
 from werflow.engine.digests import FileCache
 from werflow.features.streams import FeatureSource, read_stream
 from werflow.inference.exported import Export
@@ -49,17 +49,17 @@ class Stream:
         source = self.matrices.items[utterance.id].source if self.matrices else str(utterance.audio)
         return FeatureSource(utterance.id, group, source, piece.span, utterance.place or source)
 
-    def _groups(self, speech: Speech, pieces: Sequence[Piece]) -> list[str]:
+    def _groups(self, speech: InputSet, pieces: Sequence[Piece]) -> list[str]:
         if self.cmvn:
             return [each.utterance.speaker for each in pieces]
         if self.settings.cmvn == "speaker":
-            return adaptation_groups(speech.utterances, pieces)
+            return adaptation_groups(speech.segments, pieces)
         return list(map(str, range(len(pieces))))
 
-    def sources(self, speech: Speech, pieces: Sequence[Piece]) -> list[FeatureSource]:
+    def sources(self, speech: InputSet, pieces: Sequence[Piece]) -> list[FeatureSource]:
         return list(map(self._source, pieces, self._groups(speech, pieces)))
 
-    def read(self, speech: Speech, pieces: Sequence[Piece], kaldi: Kaldi) -> Iterator[Matrix]:
+    def read(self, speech: InputSet, pieces: Sequence[Piece], kaldi: Kaldi) -> Iterator[Matrix]:
         sources = self.sources(speech, pieces)
         cmvn = {key: item.source for key, item in self.cmvn.items.items()} if self.cmvn else {}
         for _, matrix in read_stream(kaldi, sources, self.settings, cmvn=cmvn, pipe=self.pipe):
@@ -69,7 +69,7 @@ class Stream:
 def find_stream(
     export: Export,
     name: str,
-    speech: Speech,
+    speech: InputSet,
     archives: Archives,
     facts: FileCache,
     problems: Problems,
@@ -84,13 +84,13 @@ def find_stream(
             f"{folder}: this model was trained on Kaldi's features, and cannot make them from "
             "audio. Add a feats.scp made as in training."
         )
-    matrices = survey_matrices(scp, (u.id for u in speech.utterances), facts, problems)
+    matrices = survey_matrices(scp, (u.id for u in speech.segments), facts, problems)
     plain = all(
         name not in each for each in (archives.scp, archives.pipe, export.settings.archives)
     )
     statistics, cmvn = folder / "cmvn.scp", None
     if plain and settings.cmvn == "speaker" and statistics.exists():
-        cmvn = survey_matrices(statistics, (u.speaker for u in speech.utterances), facts, problems)
+        cmvn = survey_matrices(statistics, (u.speaker for u in speech.segments), facts, problems)
         if matrices.dim and cmvn.dim not in (0, matrices.dim + 1):
             raise WerflowError(
                 f"{statistics} is for {cmvn.dim - 1} columns, but the features have "

@@ -1,5 +1,6 @@
 """From the user's inputs to transcripts, a bounded batch at a time."""
 
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.corpus.inputs import Speech, read_inputs
+from werflow.corpus.inputs import InputSet, read_inputs
 from werflow.decoding.paths import chosen_paths
 from werflow.decoding.scores import rounded
 from werflow.decoding.timing import WordAligner, joined_words, timed_words
@@ -43,7 +44,7 @@ Scores = Iterator[tuple[str, Matrix]]
 class Checked:
     """A set in which nothing is left to fail."""
 
-    speech: Speech
+    speech: InputSet
     extents: dict[str, Extent]
     streams: dict[str, Stream]
 
@@ -52,9 +53,10 @@ def survey(
     export: Export,
     given: Sequence[str | Path],
     times: bool,
-    speakers: str,
+    speakers: str | None,
     archives: Archives,
     scratch: Path,
+    tiers: Sequence[str] = (),
 ) -> list[Checked]:
     if times and not export.settings.word_bounds:
         raise WerflowError(
@@ -66,13 +68,18 @@ def survey(
     types = [settings.type for settings in export.streams.values()]
     archives.check(export, problems)
     problems.raise_errors()
-    for speech in read_inputs(given, types, speakers, problems):
-        extents = check_audio(speech.utterances, "kaldi" not in types, problems)
+    speakers = speakers or "folder"  # the default that exports of format 1 were made under
+    for speech in read_inputs(
+        given, problems, speakers=speakers, tiers=tiers, audio=set(types) != {"kaldi"}
+    ):
+        extents = check_audio(speech.segments, "kaldi" not in types, problems)
         with problems.collect():
             find = partial(find_stream, export, speech=speech, archives=archives, facts=facts)
             streams = {name: find(name, problems=problems) for name in export.streams}
             sets.append(Checked(speech, extents, streams))
     problems.raise_errors()
+    for warning in problems.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
     return sets
 
 
@@ -183,7 +190,7 @@ class Recogniser:
                 yield [_moved(w, offset) for w in words.get(key, []) if w.text not in ignored]
 
     def transcripts(self, kaldi: Kaldi, given: Checked, times: bool) -> Iterator[Transcript]:
-        utterances = given.speech.utterances
+        utterances = given.speech.segments
         pieces = kaldi.map(lambda each: cut_long(each, given.extents.get(each.id)), utterances)
         heard = self._heard(kaldi, given, list(chain.from_iterable(pieces)), times)
         for utterance, own in zip(utterances, pieces, strict=True):
@@ -205,7 +212,8 @@ def transcripts(
     model: str | Path,
     *audio: str | Path,
     times: bool = False,
-    speakers: str = "folder",
+    speakers: str | None = None,
+    tiers: Sequence[str] = (),
     device: str = "auto",
     trust_code: bool = False,
     scp: Mapping[str, str | Path] | None = None,
@@ -219,7 +227,7 @@ def transcripts(
     export = open_export(model)
     threads, archives = torch.get_num_threads(), Archives(scp or {}, pipe or {})
     with temporary_kaldi(threads) as kaldi:
-        sets = survey(export, audio, times, speakers, archives, kaldi.scratch)
+        sets = survey(export, audio, times, speakers, archives, kaldi.scratch, tiers)
         with network.loaded(export, device, threads, trust_code, kaldi.scratch) as acoustic:
             searches = transient_searches(kaldi, export)
             recogniser = Recogniser(export, adapt(acoustic) if adapt else acoustic, searches)
@@ -234,6 +242,7 @@ def transcribe(model: str | Path, *audio: str | Path, **options: Any) -> list[Tr
 
     - `times`: give each transcript its `words`, with times and confidences.
     - `speakers`: which bare files are one speaker's: those of a `folder`, each `file`, or `all`.
+    - `tiers`: patterns for the tiers, in TextGrids beside the audio, whose turns are transcribed.
     - `device`: `auto`, `cpu` or `cuda`.
     - `trust_code`: let the model run network classes of its own.
     - `scp`, `pipe`: by stream, where Kaldi features are and what they pass through.

@@ -54,9 +54,9 @@ class Speech:
         self.spec, self.settings = spec, settings
         self.export = open_export(str(spec.model))
         problems, types = Problems(), [each.type for each in self.export.streams.values()]
-        sets = read_inputs([str(spec.data)], types, "folder", problems)
+        sets = read_inputs([str(spec.data)], problems, audio=set(types) != {"kaldi"})
         problems.raise_errors()
-        self.utterances = [utterance for each in sets for utterance in each.utterances]
+        self.utterances = [utterance for each in sets for utterance in each.segments]
         score, aligning = settings.score, self.export.settings.aligning
         self.tokens = Tokenizer(
             score.ignore if "ignore" in score.model_fields_set else self.export.settings.ignore,
