@@ -1,9 +1,11 @@
 """Models in transformers' form, with few and random weights."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 transformers = pytest.importorskip("transformers", reason="the `pretrained` extra is not installed")
 tokenizers = pytest.importorskip("tokenizers")
@@ -65,6 +67,50 @@ def save_recogniser(folder):
     model.save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     (folder / "vocab.json").write_text(json.dumps({each: n for n, each in enumerate(letters)}))
+
+
+def save_mms(folder, alphabets):
+    """A CTC model with an adapter for each language, by its code. The first is in the weights."""
+    torch.manual_seed(0)
+    options = KINDS["xls-r"][1] | {"adapter_attn_dim": 4, "initializer_range": 0.3}
+    vocabularies, folder = {}, Path(folder)
+    folder.mkdir(exist_ok=True)
+    for code, letters in alphabets.items():
+        tokens = ["<pad>", "<s>", "</s>", "<unk>", "|", *letters]
+        config = transformers.Wav2Vec2Config(**options, vocab_size=len(tokens))
+        model = transformers.Wav2Vec2ForCTC(config)
+        model.lm_head.bias.data[1:4] = -100
+        if not vocabularies:
+            model.save_pretrained(folder)
+        vocabularies[code] = {token: n for n, token in enumerate(tokens)}
+        save_file(model._get_adapters(), folder / f"adapter.{code}.safetensors")
+    (vocabulary := folder / "vocab.json").write_text(json.dumps(vocabularies))
+    default = next(iter(alphabets))
+    transformers.Wav2Vec2CTCTokenizer(vocabulary, target_lang=default).save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+
+
+def save_whisper(folder, languages):
+    """A Whisper whose tokens are bytes, and which knows some languages, by its codes for them."""
+    torch.manual_seed(0)
+    marks = ["endoftext", "startoftranscript", *languages, "transcribe", "notimestamps"]
+    tokens = [*sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), *(f"<|{m}|>" for m in marks)]
+    ids = {token: n for n, token in enumerate(tokens)}
+    transformers.WhisperTokenizer(ids, []).save_pretrained(folder)
+    ends = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 256)
+    ends["decoder_start_token_id"] = 257
+    config = transformers.WhisperConfig(**WHISPER, **ends, vocab_size=len(ids))
+    model = transformers.WhisperForConditionalGeneration(config)
+    model.generation_config = transformers.GenerationConfig(
+        **ends,
+        max_length=6,
+        is_multilingual=True,
+        lang_to_id={f"<|{code}|>": ids[f"<|{code}|>"] for code in languages},
+        task_to_id={"transcribe": ids["<|transcribe|>"]},
+        no_timestamps_token_id=ids["<|notimestamps|>"],
+    )
+    model.save_pretrained(folder)
+    transformers.WhisperFeatureExtractor().save_pretrained(folder)
 
 
 def save_lm(folder, positions=64):

@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pytest
 import soundfile
 import torch
 from safetensors.torch import load_file, save_file
 
+from real_models import real_model
 from support import DEMO
 from tiny_models import DEPTH, KINDS, WIDTH, save_encoder, save_recogniser, transformers
 from werflow.common import tensors
@@ -18,10 +18,12 @@ from werflow.config.networks import EncoderTopOptions
 from werflow.features.streams import FeatureSource
 from werflow.kaldi.ark import read_ark
 from werflow.models.encoder_top import EncoderTop
+from werflow.models.precision import round_products
 from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import family, top_architecture
 from werflow.models.pretrained.catalogue import EXTRACTOR, TOKENIZER
 from werflow.models.pretrained.encoder import OVERHANG, Encoder, write_encoder, write_top
+from werflow.models.pretrained.loading import layer_states
 from werflow.models.pretrained.recogniser import load_recogniser
 from werflow.models.pretrained.states import read_repeated, write_states
 from werflow.models.pretrained.waveforms import (
@@ -73,6 +75,21 @@ def test_the_layers_are_transformers_own_in_fp32_and_nearly_in_fewer_bits(tmp_pa
     kept = tensors.load(tmp_path / "fp32.safetensors")[0]
     assert any(name.startswith(("model.encoder.layers.2", "model.layers.2")) for name in kept)
     assert not any(name.startswith(("model.encoder.layers.3", "model.layers.3")) for name in kept)
+
+
+def test_whispers_layers_may_return_tuples_as_in_transformers_5_3(tmp_path, monkeypatch):
+    model, _ = save_encoder(tmp_path, "whisper")
+    expected, layer = cut(tmp_path)(noise(1)), type(model.encoder.layers[0])
+    forward = layer.forward
+    monkeypatch.setattr(layer, "forward", lambda *given: (layer_states(forward(*given)), None))
+    np.testing.assert_array_equal(cut(tmp_path)(noise(1)), expected)
+
+
+def test_bf16_leaves_the_convolution_of_the_samples_whole(tmp_path):
+    model, _ = save_encoder(tmp_path)
+    round_products(model)
+    first, second, *_ = (layer.conv.weight.dtype for layer in model.feature_extractor.conv_layers)
+    assert (first, second) == (torch.float32, torch.bfloat16)
 
 
 @pytest.mark.parametrize(("seconds", "frames"), [(45, 2250), (3, 150), (0.03, 2), (0.01, 1)])
@@ -185,11 +202,7 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
 
 @pytest.mark.slow
 def test_a_real_model_transcribes_and_encodes(tmp_path):
-    try:
-        huggingface_hub.model_info("openai/whisper-tiny", timeout=hub.PATIENCE)
-    except Exception as error:
-        pytest.skip(f"the hub cannot be reached: {error}")
-    folder = hub.locate(hub.Wanted("openai/whisper-tiny", [EXTRACTOR, TOKENIZER], family))
+    folder = real_model("openai/whisper-tiny", EXTRACTOR, TOKENIZER)
     (said,) = read_waveforms([source(DEMO / "audio/allison-agent-pass.flac")], 16000)
     recognise = load_recogniser(folder, CPU, "en-US")
     assert "enter your password" in recognise(whole_frames(said))

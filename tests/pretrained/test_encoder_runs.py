@@ -1,15 +1,13 @@
 """`model: pretrained` in the workflow: its checks, what runs again, and its export."""
 
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import soundfile
 
 import werflow
 from support import SNAKEMAKE, Project, read_table
-from tiny_models import save_encoder, save_lm, save_recogniser
+from tiny_models import save_encoder, save_lm, save_mms, save_recogniser
 from werflow.common import tensors
 from werflow.common.files import read_json
 from werflow.config.load import load
@@ -118,23 +116,6 @@ def test_the_extra_is_named_where_it_is_lacking(project, monkeypatch):
     assert '".[pretrained]"' in project.problems()
 
 
-class _EmptyHub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(404)
-        self.send_header("X-Error-Code", "RepoNotFound")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-class _HubOfNotes(_EmptyHub):
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b'{"id": "someone/tinny", "siblings": [{"rfilename": "README.md"}]}')
-
-
 @pytest.fixture
 def cache(monkeypatch, tmp_path):
     """An empty cache, and no network."""
@@ -143,20 +124,15 @@ def cache(monkeypatch, tmp_path):
     return tmp_path / "cache"
 
 
-@pytest.mark.parametrize(
-    ("handler", "expected"),
-    [(_EmptyHub, "the hub has no such model"), (_HubOfNotes, "it has no config.json")],
-)
-def test_a_name_that_is_no_model_on_the_hub(project, cache, monkeypatch, handler, expected):
-    project.configure(encoder="someone/tinny")
-    with HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-        said = project.problems()
-        server.shutdown()
-    assert expected in said
+def test_the_adapter_of_the_language_is_in_the_keys_and_no_other(project):
+    save_mms(project / "mms", {"eng": "ab", "deu": "äö", "fra": "éè"})
+    project.configure(encoder="mms", baseline="mms")
+    for language, adapter in [("de", "deu"), ("fr-CA", "fra")]:
+        project.configure(language=language, g2p=False)
+        steps = [s for s in project.plan().steps if s.rule in ("cut_encoder", "recognise_chunk")]
+        assert len({step.rule for step in steps}) == 2
+        for step in steps:
+            assert [f for f in step.files if "adapter" in f] == [f"adapter.{adapter}.safetensors"]
 
 
 def test_only_a_model_in_the_cache_does_without_a_network(project, cache, capsys, monkeypatch):

@@ -11,6 +11,7 @@ import torch
 from toy_training import Toy
 from werflow.common.errors import WerflowError
 from werflow.common.screen import Screen
+from werflow.models import precision
 from werflow.models.activations import POINTWISE
 from werflow.models.packing import Packing
 from werflow.models.recurrent.ligru import LigruCell
@@ -82,6 +83,47 @@ def test_a_resident_process_keeps_to_its_gpu_and_frees_it_between_jobs(visible):
     assert claimed(visible, 3) == visible
     with device.reserved("cuda", 2) as names:
         assert names == ["cuda:1", "cuda:0"]
+
+
+CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
+
+
+@pytest.fixture
+def capabilities(monkeypatch, visible):
+    """Those of the three visible GPUs, under the build of torch that PyPI has."""
+    listed = [(7, 0)] * 3
+    monkeypatch.setattr(device, "screen", Screen())
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: CUDA_13)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", listed.__getitem__)
+    return listed
+
+
+@pytest.mark.parametrize("old", [(6, 0), (6, 1), (7, 0)])
+def test_a_gpu_that_torch_has_no_kernels_for_is_left_alone(capabilities, capfd, old):
+    capabilities[:] = [old] * 3
+    said = "no kernels for compute capability {}.{}".format(*old)
+    with device.reserved("auto") as names:
+        assert names == ["cpu"]
+    assert said in capfd.readouterr().err
+    with pytest.raises(WerflowError, match=said), device.reserved("cuda"):
+        pass
+
+
+@pytest.mark.parametrize("new", [(7, 5), (8, 9), (10, 3), (13, 0)])
+def test_a_gpu_with_kernels_is_taken_from_among_those_without(capabilities, new):
+    capabilities[1] = new
+    with device.reserved("auto") as names:
+        assert names == ["cuda:1"]
+
+
+@pytest.mark.parametrize(("capability", "bf16"), [((7, 5), False), ((8, 0), True)])
+def test_bf16_is_not_emulated_on_a_gpu(monkeypatch, capfd, capability, bf16):
+    monkeypatch.setattr(precision, "screen", Screen())
+    monkeypatch.setattr(precision, "has_fast_bf16", precision.has_fast_bf16.__wrapped__)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    for asked in ("auto", "bf16", "bf16"):
+        assert precision.uses_bf16(asked, torch.device("cuda")) == bf16
+    assert capfd.readouterr().err.count("products are in fp32") == (not bf16)
 
 
 def test_more_devices_than_gpus_is_refused(visible):
@@ -163,10 +205,10 @@ def test_bf16_is_near_fp32_but_not_it(where, preset):
 @needs_gpu
 def test_only_tf32_rounds_products():
     errors = {}
-    for precision in ("tf32", "fp32"):
-        with device.computing("cuda", 1, precision) as gpu:
+    for products in ("tf32", "fp32"):
+        with device.computing("cuda", 1, products) as gpu:
             x = torch.randn(256, 256, device=gpu)
-            errors[precision] = (x @ x - x.double() @ x.double()).abs().max().item()
+            errors[products] = (x @ x - x.double() @ x.double()).abs().max().item()
     assert errors["fp32"] < 1e-3
     assert (errors["tf32"] > 1e-3) == (torch.cuda.get_device_capability() >= (8, 0))
 

@@ -15,7 +15,7 @@ def _listed(value: Any) -> Any:
 
 class Encoder(Section):
     name: str = Field(min_length=1)
-    """A model's name on the Hugging Face hub, or its folder."""
+    """A model's folder, or its name on the Hugging Face hub, where `NAME@REVISION` pins it."""
     layers: Annotated[list[PositiveInt] | None, BeforeValidator(_listed)] = Field(
         default=None, min_length=1
     )

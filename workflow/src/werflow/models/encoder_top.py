@@ -11,7 +11,7 @@ from werflow.config.networks import EncoderTopOptions
 from werflow.models.attention import attention_kernels
 from werflow.models.network import Network
 from werflow.models.packing import Packing
-from werflow.models.pretrained.loading import configuration
+from werflow.models.pretrained.loading import configuration, layer_states
 from werflow.models.pretrained.waveforms import WINDOW_FRAMES
 
 
@@ -41,10 +41,9 @@ class EncoderTop(Network):
     def _encoded(self, frames: Tensor, lengths: Sequence[int]) -> Tensor:
         """As one padded batch: each call of a layer goes through all of its weights."""
         packing = Packing(lengths, frames.device)
-        states, heard = packing.pad(frames), packing.real[:, None, None]
+        states, mask = packing.pad(frames), packing.real[:, None, None]
         for layer in self.layers:
-            output = layer(states, heard)
-            states = output[0] if isinstance(output, tuple) else output
+            states = layer_states(layer(states, mask))
         return packing.unpad(states)
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:

@@ -16,19 +16,23 @@ from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, Repeat
 def _folder(config: Experiment, key: str, survey: Survey) -> Path:
     """Downloaded now, while planning, so that no job needs a network."""
     wanted = catalogue.wanted_models(config)[key]
-    return survey.once((key, repr(getattr(config, key))), partial(hub.locate, wanted))
+    return survey.once(
+        (key, repr(getattr(config, key)), wanted.language), partial(hub.locate, wanted)
+    )
 
 
 def model_files(corpus: Corpus, key: str) -> dict[str, File]:
     """Those of the model that a config key names. They count by their content."""
     folder = _folder(corpus.config, key, corpus.survey)
+    wanted = catalogue.wanted_models(corpus.config)[key]
 
     def files() -> dict[str, File]:
         patterns = [hub.CONFIG, *catalogue.EXTRACTOR] if key == "encoder" else hub.SETTINGS
         settings = sorted(path for pattern in patterns for path in folder.glob(pattern))
-        return {path.name: corpus.survey.file(path) for path in settings + hub.weight_files(folder)}
+        weights = hub.weight_files(folder) + hub.first_present(folder, wanted.adapter(folder))
+        return {str(p.relative_to(folder)): corpus.survey.file(p) for p in settings + weights}
 
-    return corpus.survey.once((key, folder), files)
+    return corpus.survey.once((key, folder, wanted.name, wanted.language), files)
 
 
 def _filled(

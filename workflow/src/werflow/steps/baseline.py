@@ -6,6 +6,7 @@ from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
 from werflow.features.streams import FeatureSource
+from werflow.models.pretrained.adapters import adapter_among
 from werflow.models.pretrained.waveforms import RATE, read_waveforms, whole_frames
 from werflow.scoring import sets
 from werflow.scoring.baseline import as_references
@@ -30,7 +31,8 @@ class RecogniseChunk(ModelStep):
         waveforms = zip((u.id for u in utterances), read_waveforms(utterances, RATE), strict=True)
         name = f"Baseline on {self.at['set']}, chunk {self.at['chunk']}"
         with computing(self.device, job.threads) as device:
-            recognise = load_recogniser(folder_of(self.files), device, self.language)
+            adapter = adapter_among(file.path for file in self.files.values())
+            recognise = load_recogniser(folder_of(self.files), device, self.language, adapter)
             heard = with_progress(name, waveforms, self.size)
             write_json(out.text.path, {key: recognise(whole_frames(each)) for key, each in heard})
 

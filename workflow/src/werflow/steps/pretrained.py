@@ -8,6 +8,7 @@ from werflow.engine.step import Files, Job, Step
 from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource, in_segments
 from werflow.kaldi.ark import write_ark
+from werflow.models.pretrained.adapters import adapter_among
 from werflow.models.pretrained.states import read_repeated
 from werflow.steps.base import optional
 from werflow.steps.training import Device, wants_gpu
@@ -37,7 +38,8 @@ class CutEncoder(Step):
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.models.pretrained.encoder import write_encoder
 
-        write_encoder(folder_of(self.files), self.layers, self.precision, out.encoder.path)
+        folder, adapter = folder_of(self.files), adapter_among(f.path for f in self.files.values())
+        write_encoder(folder, self.layers, self.precision, out.encoder.path, adapter)
 
 
 class EncodeChunk(ModelStep):

@@ -1,6 +1,7 @@
 """Where a job's tensors live, and settings that make it repeatable."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ import torch
 
 from werflow.common.errors import Message, WerflowError
 from werflow.common.screen import screen
+from werflow.models.precision import bound_onednn_caches
 from werflow.monitor.nvml import gpu_driver
 from werflow.training.gpus import claim
 
@@ -15,14 +17,36 @@ _held: list[str] = []
 _last: list[str] = []
 
 
-def _visible_gpus() -> dict[str, str]:
+def _has_kernels(index: int) -> bool:
+    """Whether this build of torch can run on a GPU. `is_available` is true even where it cannot.
+
+    Machine code (sm) suits later GPUs of its own generation, and PTX (compute) all later ones.
+    """
+    if not (targets := re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))):
+        return True  # not NVIDIA's
+    gpu = torch.cuda.get_device_capability(index)
+    return any(
+        (int(major), int(minor)) <= gpu and (kind == "compute" or int(major) == gpu[0])
+        for kind, major, minor in targets
+    )
+
+
+def _usable_gpus() -> dict[str, str]:
     """Torch's names by UUID. First come the last job's, where this process has a context."""
-    indexes = sorted(range(torch.cuda.device_count()), key=lambda n: f"cuda:{n}" not in _last)
+    usable = filter(_has_kernels, range(torch.cuda.device_count()))
+    indexes = sorted(usable, key=lambda n: f"cuda:{n}" not in _last)
     return {str(torch.cuda.get_device_properties(n).uuid): f"cuda:{n}" for n in indexes}
 
 
 def _why_unusable() -> Message | None:
     """Why torch cannot use the GPUs that the driver shows to this job. None if it shows none."""
+    if torch.cuda.is_available():
+        major, minor = torch.cuda.get_device_capability(0)
+        return (
+            f"torch {torch.__version__} has no kernels for compute capability {major}.{minor}, "
+            f"only for {', '.join(torch.cuda.get_arch_list())}. Install a build that has: for a "
+            "V100, a P100 or a GTX 10, the one for CUDA 12.6."
+        )
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (driver := gpu_driver()):
         return None
     if torch.version.cuda is None:
@@ -34,7 +58,7 @@ def _why_unusable() -> Message | None:
 
 
 def _has_gpu(device: str) -> bool:
-    if torch.cuda.is_available():
+    if torch.cuda.is_available() and _usable_gpus():
         return True
     why = _why_unusable()
     if device != "auto":
@@ -55,7 +79,7 @@ def reserved(device: str, count: int = 1) -> Iterator[list[str]]:
     elif len(_held) >= count:  # a process must not wait for itself
         yield _held[:count]
     else:
-        if count > len(gpus := _visible_gpus()):
+        if count > len(gpus := _usable_gpus()):
             raise WerflowError(
                 f"training needs {count} GPUs here, but this job sees {len(gpus)}. Lower "
                 "train.devices or train.nodes, or check CUDA_VISIBLE_DEVICES."
@@ -78,7 +102,8 @@ def _set_up_gpu(name: str, precision: str) -> None:
 
 @contextmanager
 def computing(device: str, threads: int, precision: str = "fp32") -> Iterator[torch.device]:
-    """A GPU is this job's alone until the block ends. It waits for one to be free."""
+    """The device for a job, set up. It waits for a free GPU, and holds it until the block ends."""
+    bound_onednn_caches()
     # Before any thread is started, since each inherits it: denormal numbers are very slow.
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
@@ -96,7 +121,7 @@ def computing(device: str, threads: int, precision: str = "fp32") -> Iterator[to
 
 @contextmanager
 def advising_smaller_batches(batch_size: int, longest: int) -> Iterator[None]:
-    """`longest` is the longest sequence's frames, or 0 for a frame model."""
+    """Name the size to try if the GPU runs out of memory. `longest` is 0 for a frame model."""
     try:
         yield
     except torch.OutOfMemoryError:

@@ -18,10 +18,10 @@ from werflow.corpus.audio import Samples
 from werflow.features.extractors import Perturbation
 from werflow.features.streams import FeatureSource
 from werflow.kaldi.ark import Matrix
-from werflow.models.precision import round_products, uses_bf16
+from werflow.models.precision import bound_onednn_caches, round_products, uses_bf16
 from werflow.models.pretrained.architecture import cut_at
-from werflow.models.pretrained.int8 import quantise
-from werflow.models.pretrained.loading import configuration, load_model
+from werflow.models.pretrained.int8 import quantise, window_rows
+from werflow.models.pretrained.loading import configuration, layer_states, load_model
 from werflow.models.pretrained.states import write_states
 from werflow.models.pretrained.waveforms import HOP, RATE, read_waveforms, whole_frames, windows
 
@@ -29,25 +29,24 @@ OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
 
 
 class _FirstConvolution(nn.Conv1d):
-    """With one channel in, a plain product is many times faster than torch's convolution."""
+    """The convolution of the samples, as a product: many times faster than torch's own."""
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):  # samples need more than bf16's 8 bits
-            out = self.weight[:, 0].float() @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
+            out = self.weight[:, 0] @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
         return (out if self.bias is None else out.add_(self.bias[:, None]))[None]
 
 
 class _StridedConvolution(nn.Conv1d):
-    """With time outermost in memory, each window is a run of it, and so one row of a product."""
+    """A later convolution of the feature extractor, as one product with its windows."""
 
     def forward(self, x: Tensor) -> Tensor:
-        size, step = (self.in_channels * n for n in (*self.kernel_size, *self.stride))
-        windows = x[0].to(self.weight.dtype).T.flatten().unfold(0, size, step)
-        return functional.linear(windows, self.weight.mT.flatten(1), self.bias).T[None]
+        rows = window_rows(x.to(self.weight.dtype).mT, self.kernel_size[0], self.stride[0])
+        return functional.linear(rows, self.weight.mT.flatten(1), self.bias).mT
 
 
 class Wav2Vec2(nn.Module):
-    """And its kin: HuBERT, WavLM, XLS-R, MMS and data2vec."""
+    """The encoder of wav2vec 2.0, HuBERT, WavLM, XLS-R, MMS or data2vec."""
 
     def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
         super().__init__()
@@ -69,7 +68,7 @@ class Wav2Vec2(nn.Module):
 
 
 class Whisper(nn.Module):
-    """Its own `forward` wants silence up to 30 seconds, which would be most of the work."""
+    """Whisper's encoder, without the padding to 30 seconds that its own `forward` wants."""
 
     def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
         super().__init__()
@@ -89,19 +88,22 @@ class Whisper(nn.Module):
         states = functional.gelu(model.conv2(functional.gelu(model.conv1(inputs)))).transpose(1, 2)
         states = states + model.embed_positions.weight[: states.shape[1]]
         for layer in self.layers:
-            states = layer(states, None)
+            states = layer_states(layer(states, None))
 
 
 def _family(config: Mapping[str, Any]) -> type[Wav2Vec2 | Whisper]:
     return Whisper if config["model_type"] == "whisper" else Wav2Vec2
 
 
-def write_encoder(folder: Path, layers: Sequence[int], precision: str, out: Path) -> None:
-    """From a model's folder. `layers` count from 1."""
+def write_encoder(
+    folder: Path, layers: Sequence[int], precision: str, out: Path, adapter: Path | None = None
+) -> None:
+    """Write the encoder of the model in a folder, up to the last of `layers`, counted from 1."""
     config = read_json(folder / "config.json")
     config |= cut_at(config, max(layers))
     extractor, _ = transformers.FeatureExtractionMixin.get_feature_extractor_dict(folder)
-    network = _family(config)(load_model(transformers.AutoModel, folder, config), extractor)
+    model = load_model(transformers.AutoModel, folder, config, adapter)
+    network = _family(config)(model, extractor)
     header = {"config": config, "extractor": extractor, "layers": [*layers], "precision": precision}
     tensors.save(out, {name: each.numpy() for name, each in network.state_dict().items()}, header)
 
@@ -131,14 +133,15 @@ def write_top(encoder: Path, statistics: Path, network: str, stream: str, out: P
 def _keep(
     states: list[Tensor], layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]
 ) -> None:
-    """Not a method, which would tie the encoder into a cycle and keep it in memory."""
-    states.append(output[0] if isinstance(output, tuple) else output)
+    """A hook that keeps a layer's output. As a method it would tie the encoder into a cycle."""
+    states.append(layer_states(output))
 
 
 class Encoder:
-    """It hears one utterance at a time, since padding would shift a group norm's statistics."""
+    """A stored encoder, ready to run. It takes utterances singly: padding shifts a group norm."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
+        bound_onednn_caches()
         self._network, header = read_network(path)
         precision = header["precision"]
         self._device = torch.device("cpu") if precision == "int8" else device

@@ -34,26 +34,35 @@ class Int8Linear(nn.Module):
         return out.unflatten(0, x.shape[:-1])
 
 
+def window_rows(frames: Tensor, size: int, stride: int) -> Tensor:
+    """A convolution's windows over (batch, time, channels), as the rows of a product.
+
+    With time outermost in memory each window is a run of it, so nothing is copied.
+    """
+    channels = frames.shape[2]
+    return frames.flatten(1).unfold(1, size * channels, stride * channels)
+
+
 class Int8Convolution(nn.Module):
-    """With time outermost in memory, each window is a run of it, and so one row of a product."""
+    """A strided convolution without padding, as an `Int8Linear` of its windows."""
 
     def __init__(self, layer: nn.Conv1d) -> None:
         super().__init__()
         self.weight, self.bias = layer.weight.detach().transpose(1, 2).contiguous(), layer.bias
         self.reach = self.weight.abs().amax((0, 1)).clamp_(min=TINY)
-        self.size, self.step = (layer.in_channels * n for n in (*layer.kernel_size, *layer.stride))
+        self.size, self.stride = layer.kernel_size[0], layer.stride[0]
 
     def forward(self, x: Tensor) -> Tensor:
         # A few loud channels would leave the others no steps, so the weights take on half of
         # each channel's range, as in SmoothQuant (Xiao et al., 2023).
         balance = (x.amax((0, 2)).clamp_(min=QUIET) / self.reach).sqrt_()
         frames = x.new_empty(len(x), x.shape[2], x.shape[1])
-        windows = torch.div(x.mT, balance, out=frames).flatten(1).unfold(1, self.size, self.step)
+        windows = window_rows(torch.div(x.mT, balance, out=frames), self.size, self.stride)
         return Int8Linear((self.weight * balance).flatten(1), self.bias)(windows).mT
 
 
 def quantise(model: nn.Module) -> None:
-    """In place. The first convolution, which hears the samples, and the padded ones stay."""
+    """Make a model's products int8, in place, but for the first convolution and padded ones."""
     for parent in list(model.modules()):
         if type(parent).__name__ == "WavLMAttention":  # it reads its layers' weights itself
             continue

@@ -17,7 +17,7 @@ IGNORED = -100
 
 
 def as_prose(text: str, language: str | None) -> str:
-    """Such models have read few capitals, and no sentence without an end.
+    """The text as a sentence. Such models have read few capitals, and none without an end.
 
     >>> as_prose("SO LONG", None), as_prose("so long London", None)
     ('So long.', 'So long London.')
@@ -38,17 +38,18 @@ class CausalLm:
         if not (starts := [each for each in marks if each is not None]):
             raise WerflowError(f"{folder}: its tokenizer has no token for the start of a text.")
         self._start = starts[0]
-        self._longest = min(getattr(self._model.config, "max_position_embeddings", 2048), 2048)
+        text_config = self._model.config.get_text_config()
+        self._longest = min(getattr(text_config, "max_position_embeddings", 2048), 2048)
 
     def _pieces(self, text: str) -> Iterator[list[int]]:
-        """Each after the start token, so that the first word is scored, and within the context."""
+        """The text's tokens in pieces that fit the context, each after the start token."""
         prose = as_prose(text, self._language)
         ids, step = self._tokenizer.encode(prose, add_special_tokens=False), self._longest - 1
         return ([self._start, *ids[n : n + step]] for n in range(0, len(ids), step))
 
     @torch.inference_mode()
     def _costs(self, pieces: Sequence[list[int]]) -> list[float]:
-        """Padding follows the text, where a causal model cannot see it, and is not scored."""
+        """Each piece's cost. Padding follows it, where a causal model cannot see it."""
         rows = [torch.tensor(each) for each in pieces]
         ids = torch.nn.utils.rnn.pad_sequence(rows, True, IGNORED).to(self._device)
         logits = self._model(ids[:, :-1].clamp(min=0), use_cache=False).logits
@@ -58,7 +59,7 @@ class CausalLm:
         return costs.view(len(ids), -1).sum(1).tolist()
 
     def costs(self, texts: Sequence[str]) -> list[float]:
-        """Negated natural logarithms of probabilities."""
+        """Each text's cost: the negated natural logarithm of its probability."""
         totals = dict.fromkeys(texts, 0.0)
         pieces = [(text, piece) for text in totals for piece in self._pieces(text)]
         size = max(BATCH_TOKENS // max((len(piece) for _, piece in pieces), default=1), 1)

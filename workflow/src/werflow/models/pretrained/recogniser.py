@@ -9,18 +9,23 @@ from torch.nn import functional
 
 from werflow.common.files import read_json
 from werflow.corpus.audio import Samples
+from werflow.models.pretrained.adapters import adapter_code
 from werflow.models.pretrained.encoder import OVERHANG
+from werflow.models.pretrained.languages import matching_codes
 from werflow.models.pretrained.loading import configuration, load_model
 from werflow.models.pretrained.waveforms import HOP, RATE, WINDOW_FRAMES, windows
 
 Recogniser = Callable[[Samples], str]
-"""It takes what `whole_frames` gives."""
+"""From an utterance's samples, as `whole_frames` gives them, to its transcript."""
 
 
-def _ctc(folder: Path, device: torch.device) -> Recogniser:
-    model = load_model(transformers.AutoModelForCTC, folder, read_json(folder / "config.json"))
+def _ctc(folder: Path, device: torch.device, adapter: Path | None) -> Recogniser:
+    config = read_json(folder / "config.json")
+    model = load_model(transformers.AutoModelForCTC, folder, config, adapter)
     extract = transformers.Wav2Vec2FeatureExtractor.from_pretrained(folder)
     tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(folder)
+    if adapter:
+        tokenizer.set_target_lang(adapter_code(adapter))
     model.to(device)
 
     def labels(samples: Samples) -> list[int]:
@@ -42,9 +47,9 @@ def _whisper(folder: Path, device: torch.device, language: str | None) -> Recogn
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         folder, config=configuration(config), trust_remote_code=False
     )
-    code = (language or "").partition("-")[0]
-    known = f"<|{code}|>" in (getattr(model.generation_config, "lang_to_id", None) or ())
-    task = {"language": code, "task": "transcribe"} if known else {}
+    tokens = getattr(model.generation_config, "lang_to_id", None) or ()
+    codes = matching_codes(language, [token.strip("<|>") for token in tokens]) if language else []
+    task = {"language": f"<|{codes[0]}|>", "task": "transcribe"} if codes else {}
 
     def recognise(samples: Samples) -> str:
         long = len(samples) > WINDOW_FRAMES * HOP  # then Whisper moves on by its own timestamps
@@ -61,8 +66,10 @@ def _whisper(folder: Path, device: torch.device, language: str | None) -> Recogn
     return recognise
 
 
-def load_recogniser(folder: Path, device: torch.device, language: str | None) -> Recogniser:
-    """Whisper is told the language if it knows that, and otherwise guesses it."""
+def load_recogniser(
+    folder: Path, device: torch.device, language: str | None, adapter: Path | None = None
+) -> Recogniser:
+    """The model in a folder. Whisper is told the language if it knows it, and else guesses."""
     whisper = read_json(folder / "config.json")["model_type"] == "whisper"
-    recognise = _whisper(folder, device, language) if whisper else _ctc(folder, device)
+    recognise = _whisper(folder, device, language) if whisper else _ctc(folder, device, adapter)
     return torch.inference_mode()(recognise)

@@ -33,6 +33,9 @@ def source(size: int, warps: int, activation: str) -> str:
 class LigruKernel:
     def __init__(self, size: int, activation: str, device: torch.device) -> None:
         processors = torch.cuda.get_device_properties(device).multi_processor_count
+        # A block takes a multiprocessor's registers, and all of a group's blocks run at once.
+        if size > (largest := min(processors * WARPS[-1] * UNITS, LARGEST)):
+            raise RuntimeError(f"this GPU holds layers of up to {largest} units, and not {size}")
         wanted = math.ceil(size / UNITS / max(processors // USUAL_GROUPS, 1))
         self._warps = min(max(wanted, WARPS[0]), WARPS[-1])
         self._blocks = math.ceil(size / UNITS / self._warps)
@@ -100,7 +103,6 @@ def _built(size: int, activation: str, device: torch.device) -> LigruKernel | No
 
 def kernel_for(weight: Tensor, activation: str) -> LigruKernel | None:
     """The kernel for a layer with this recurrent weight, if there is one."""
-    fits = weight.dtype == torch.float32 and weight.shape[1] <= LARGEST
-    if weight.is_cuda and fits and activation in ACTIVATIONS:
+    if weight.is_cuda and weight.dtype == torch.float32 and activation in ACTIVATIONS:
         return _built(weight.shape[1], activation, weight.device)
     return None
