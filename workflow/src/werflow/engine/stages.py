@@ -45,10 +45,10 @@ class StageProgress:
         for job in getattr(record, "jobs", ()):
             if job in self._rules:
                 self._stages[self._rules[job]].running.add(job)
-        finished = getattr(record, "job_id", -1)
-        failed = getattr(record, "jobid", -1) if record.levelno >= logging.ERROR else -1
-        for job in self._rules.keys() & {finished, failed}:
-            self._stages[self._rules[job]].running.discard(job)
+        finished, failed = getattr(record, "job_id", -1), getattr(record, "jobid", -1)
         if finished in self._rules:
+            self._stages[self._rules[finished]].running.discard(finished)
             self._finish(self._rules[finished])
+        elif record.levelno >= logging.ERROR and failed in self._rules:
+            self._stages[self._rules[failed]].running.discard(failed)
         return True

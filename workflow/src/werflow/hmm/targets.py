@@ -16,23 +16,13 @@ BLANK = 0
 """CTC's label for no phone."""
 
 Target = NDArray[Any]
+"""An utterance's numerator, or its CTC labels."""
 TYPES: dict[Objective, np.dtype[Any]] = {"lfmmi": ARC, "ctc": np.dtype("<i4")}
 
 
 def part_of(target: Target, first: int, frames: int) -> Target:
     """The target of a run of output frames. CTC's labels have no times, and are never cut."""
     return frames_of(target, first, frames) if target.dtype == ARC else target
-
-
-def ctc_counts(labels: Target, outputs: int, classes: int) -> NDArray[np.int64]:
-    """How often each label is said in so many output frames. All the others are blanks.
-
-    >>> ctc_counts(np.array([2, 1, 2]), outputs=10, classes=4).tolist()
-    [7, 1, 2, 0]
-    """
-    counts = np.bincount(labels, minlength=classes)
-    counts[BLANK] = outputs - len(labels)
-    return counts
 
 
 def split(raw: NDArray[np.uint8], sizes: NDArray[np.int64], objective: Objective) -> list[Target]:
@@ -49,11 +39,26 @@ class Targets:
     subsampling: int
     by_utterance: dict[str, Target]
 
+    def _outputs(self, frames: int) -> int:
+        return math.ceil(frames / self.subsampling)
+
+    def counts(self, target: Target, frames: int) -> NDArray[np.int64] | None:
+        """How many output frames have each CTC label, the rest being blanks. None under LF-MMI.
+
+        >>> Targets("ctc", 4, 3, {}).counts(np.array([2, 1, 2]), frames=29).tolist()
+        [7, 1, 2, 0]
+        """
+        if self.objective != "ctc":
+            return None
+        counts = np.bincount(target, minlength=self.classes)
+        counts[BLANK] = self._outputs(frames) - len(target)
+        return counts
+
     def fitting(self, key: str, frames: int) -> Target | None:
         """An utterance's target, if it can be said in so many feature frames."""
         if (target := self.by_utterance.get(key)) is None:
             return None
-        outputs = math.ceil(frames / self.subsampling)
+        outputs = self._outputs(frames)
         if self.objective == "ctc":  # a blank must part a label from its repeat
             return target if len(target) + (np.diff(target) == 0).sum() <= outputs else None
         return target if len(target) and target["frame"][-1] + 1 == outputs else None

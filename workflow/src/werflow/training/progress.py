@@ -32,15 +32,17 @@ class Progress:
     """The file that `werflow watch` follows."""
 
     def reporter(self, epoch: int, chunk: int) -> Report:
-        started, first = time.monotonic(), list[tuple[float, float]]()
+        started = time.monotonic()
+        first: tuple[float, float] | None = None
         where = f"{self.experiment}: epoch {epoch}/{self.epochs}, chunk {chunk}/{self.chunks}"
         later = (self.epochs - epoch) * self.chunks + self.chunks - chunk
 
         def report(share: float, loss: float) -> None:
+            nonlocal first
             # Loading the chunk ends at the first report, and says nothing of the batches' pace.
             seconds = time.monotonic() - started
-            first[:] = first or [(seconds, share)]
-            loading, early = first[0]
+            first = first or (seconds, share)
+            loading, early = first
             # The pace is multiplied by all later chunks, and a few batches misjudge it twofold.
             settled = share - early >= 0.3 or (share > early and seconds - loading >= 5)
             if settled and screen.due():

@@ -103,9 +103,12 @@ class Index:
                 self.moments[name] = self.moments.get(name, 0) + moments(matrix)
         for name, vector in (labels or {}).items():
             rows[name] = vector
-            seen = np.bincount(vector, minlength=self.sizes[name])
-            self.counts[name] = self.counts.get(name, 0) + seen
+            self.count(name, np.bincount(vector, minlength=self.sizes[name]))
         return rows
+
+    def count(self, label: str, counts: NDArray[np.int64]) -> None:
+        """Add an utterance's frames of each class to a label stream's counts."""
+        self.counts[label] = self.counts.get(label, 0) + counts
 
     def save(self, path: str | Path) -> None:
         values = asdict(self)

@@ -1,6 +1,5 @@
 """Making a stored chunk from Kaldi archives of features and alignments."""
 
-import math
 import shutil
 import zipfile
 from collections import defaultdict
@@ -8,9 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from werflow.hmm.targets import Targets, ctc_counts
+from werflow.hmm.targets import Targets
 from werflow.kaldi.ark import Matrix, read_ark
 from werflow.kaldi.transitions import read_transitions
 from werflow.kaldi.vectors import Vector, format_vector, parse_vectors, read_vectors
@@ -78,20 +75,17 @@ def make_sequence_chunk(
     A row of the features spans `input_step` of the 10 ms frames that the targets were made for.
     """
     given, kept = Targets.load(targets), []
-    counts = np.zeros(given.classes, np.int64)
     index = Index(sizes={label: given.classes}, objective=given.objective, compact=[*compact])
     with open(out.frames, "wb") as table:
         for key, matrices in _side_by_side(features):
             frames = input_step * max(map(len, matrices.values()))
             target = given.fitting(key, frames)
-            if target is not None and given.objective == "ctc":
-                counts += ctc_counts(target, math.ceil(frames / given.subsampling), given.classes)
+            if target is not None and (counts := given.counts(target, frames)) is not None:
+                index.count(label, counts)
             kept.append(b"" if target is None else target.tobytes())
             table.write(index.add(key, matrices, None if target is None else {}).tobytes())
         table.writelines(kept)
     index.target_bytes = list(map(len, kept))
-    if given.objective == "ctc":
-        index.counts[label] = counts
     index.save(out.index)
 
 

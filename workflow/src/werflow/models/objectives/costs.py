@@ -8,19 +8,15 @@ from typing import Any
 import kaldialign
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from werflow.hmm.targets import BLANK, Target
 from werflow.models.objectives import kernels
 from werflow.models.objectives.denominator import Denominators
 from werflow.models.objectives.numerator import Numerators
 from werflow.models.packing import Packing, Padded
 
-BLANK = 0
-
-Target = NDArray[Any]
-"""A sequence's numerator, or its CTC labels."""
 Targets = Sequence[Target] | kernels.Pieces
 """A batch's."""
 
