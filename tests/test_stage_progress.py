@@ -45,3 +45,8 @@ def test_the_clock_stops_when_a_job_fails(capfd):
 def test_quick_stages_and_jobs_that_are_not_followed_say_nothing(capfd):
     run(["score"] * 3, *in_turn(5, 5, 5, 60, 60, 60))
     assert not capfd.readouterr().err
+
+
+def test_only_training_shows_its_own_time_left(tunes):
+    """Every other stage gets its line from `StageProgress`."""
+    assert {s.rule for s in tunes.plan().steps if s.counts_down} == {"train_chunk", "validate"}
