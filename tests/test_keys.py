@@ -93,6 +93,6 @@ def test_every_data_file_of_the_workflow_is_in_a_key(tunes):
     held = (value for step in tunes.plan().steps for value in inputs_in(step))
     keyed = {value.path for value in held if isinstance(value, File)}
     files = (path for package in PACKAGES for path in (SOURCE / package).rglob("*.*"))
-    data = {path for path in files if path.suffix not in (".py", ".pyc", ".typed", ".smk")}
+    data = {path for path in files if path.suffix not in (".py", ".pyc", ".typed")}
     beside_the_workflow = {path for path in data if "track" in path.parts}
     assert data - keyed == beside_the_workflow

@@ -4,13 +4,16 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from storage.loopback import Reply, Repository, files_holding, serving, tar
+from support import TIMEOUT
 from werflow.common.errors import WerflowError
 from werflow.config.load import load, resolve
 from werflow.engine.layout import DOWNLOADS
@@ -77,7 +80,7 @@ def test_one_plain_run_fetches_what_a_dry_run_only_names(project, monkeypatch):
     assert files_holding("hunter2", project.folder) == [project / "config/config.yaml"]
 
     monkeypatch.chdir(project.folder)
-    monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("fetched again"))
+    monkeypatch.setattr("werflow.remote.bring.bring", lambda _: pytest.fail("fetched again"))
     assert not stale(build(localise(load(), dry_run=True)))
 
 
@@ -98,6 +101,28 @@ def test_a_kaldi_experiment_in_a_local_archive_is_unpacked_again_when_that_chang
         localise(resolve(config), dry_run=True)
     assert ended.value.code == 0
     assert archive.as_uri() in capsys.readouterr().out
+
+
+def test_ctrl_c_ends_a_download_that_hangs_and_the_next_run_brings_it(tunes):
+    asked, over = threading.Event(), threading.Event()
+
+    def answer(request):
+        if not asked.is_set():
+            asked.set()
+            over.wait(TIMEOUT)
+        return Reply(body=b"a A\n")
+
+    with serving(answer) as url:
+        tunes.configure(lexicon=f"{url}/words")
+        command = [sys.executable, "-m", "werflow", "check"]
+        with subprocess.Popen(command, cwd=tunes.folder, stderr=subprocess.PIPE, text=True) as run:
+            assert asked.wait(TIMEOUT)
+            run.send_signal(signal.SIGINT)
+            said = run.communicate(timeout=TIMEOUT / 2)[1]
+        over.set()
+        assert run.returncode == 1
+        assert "Interrupted. Run the same command to resume" in said
+        assert Path(local(lexicon=f"{url}/words").lexicon).read_text() == "a A\n"
 
 
 def test_every_failure_is_named_and_what_arrived_is_kept():

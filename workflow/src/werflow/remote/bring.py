@@ -1,20 +1,29 @@
-"""`python -m werflow.remote.bring NAME`: fetch one of the config's URLs or repositories."""
+"""Fetching the config's URLs and repositories.
+
+The plan reads the data while the Snakefile is parsed, so downloads cannot be jobs of its DAG.
+"""
 
 import re
 import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from werflow.common.errors import WerflowError
+from werflow.common import locks
+from werflow.common.errors import Problems, WerflowError
 from werflow.common.files import read_lines, write_json, write_text
 from werflow.common.redact import redact
-from werflow.remote.downloads import FORMAT, Download, ordered
+from werflow.engine.layout import DOWNLOADS
+from werflow.remote.downloads import FORMAT, Download
 from werflow.remote.storage import checkout, fetch, unpack
 
+PARALLEL = 4
 _SCP_LINE = re.compile(r"\s*(\S+)\s+([\"']?)(.+?)((?::\d+)?(?:\[[\d:, ]*\])?)\2\s*")
 
 
 def _say(line: str) -> None:
-    print(line, flush=True)
+    sys.stderr.write(f"{line}\n")  # in one piece, since threads share it
 
 
 def _anchor(scp: Path, root: Path) -> None:
@@ -50,7 +59,8 @@ def _bring_archive(download: Download) -> None:
         archive.unlink()
 
 
-def bring(download: Download) -> None:
+def _bring(download: Download) -> None:
+    download.record.unlink(missing_ok=True)
     _say(f"Fetching {download.shown}")
     commit = None
     if download.ref:
@@ -63,8 +73,28 @@ def bring(download: Download) -> None:
     write_json(download.record, {"format": FORMAT, **facts, "stamp": download.stamp})
 
 
-if __name__ == "__main__":
+def _failure(download: Download) -> str | None:
+    """Bring a download, and return what went wrong, if anything did."""
     try:
-        bring(ordered()[sys.argv[1]])
-    except (WerflowError, OSError) as error:
-        sys.exit(redact(str(error)))
+        _bring(download)
+    except Exception as error:  # a traceback could show a login
+        expected = isinstance(error, WerflowError | OSError)
+        return redact(str(error) if expected else f"{download.shown}: {error!r}")
+    return None
+
+
+def bring(downloads: Sequence[Download]) -> None:
+    """Bring those that are not in place. Raises one error that lists every failure."""
+    Path(DOWNLOADS).mkdir(parents=True, exist_ok=True)
+    lock, problems = Path(DOWNLOADS, "lock"), Problems()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locks.holding(lock, 0))
+        except BlockingIOError:
+            _say("Waiting for another run's downloads in this folder.")
+            stack.enter_context(locks.holding(lock))
+        missing = [download for download in downloads if not download.in_place()]
+        with ThreadPool(PARALLEL) as pool:  # of daemons, so that Ctrl-C waits for no download
+            for failure in filter(None, pool.map(_failure, missing, chunksize=1)):
+                problems.error(failure)
+    problems.raise_errors()

@@ -19,7 +19,7 @@ from werflow.config.remote import Link, Repository, is_url
 from werflow.engine.digests import stamp
 from werflow.models.pretrained.catalogue import wanted_models
 from werflow.models.pretrained.hub import at_hand
-from werflow.remote.downloads import Download, fetch
+from werflow.remote.downloads import Download
 
 RESTORE = "WERFLOW_RESTORE"
 FILES = ("lexicon", "lm", "text", "replaces", "pretrained")
@@ -201,7 +201,9 @@ def localise(config: Config, dry_run: bool) -> Config:
         sys.exit(0)
     try:
         if missing:
-            fetch(missing)
+            from werflow.remote.bring import bring  # its libraries would slow every run's start
+
+            bring(missing)
     except KeyboardInterrupt:
         raise WerflowError("Interrupted. Run the same command to resume the downloads.") from None
     _extend_path(config.settings.repositories, problems)

@@ -12,7 +12,7 @@ from werflow.common.files import replacing
 from werflow.common.redact import redact
 from werflow.remote.storage import web
 from werflow.remote.storage.local import cache_entry, sha256_of
-from werflow.remote.storage.partial import Download
+from werflow.remote.storage.partial import CachedFile
 from werflow.remote.storage.retry import Transient, back_off
 
 
@@ -37,7 +37,7 @@ def fetch(
             _copy(url, target, expected)
         elif url.startswith(("https://", "http://", "gs://")):
             with cache_entry("downloads", expected or url) as folder:
-                download = Download(folder, say)
+                download = CachedFile(folder, say)
                 if (expected and download.intact) or not _update(url, download, expected):
                     say("taken from the cache")
                 _place(download.whole, target)
@@ -65,7 +65,7 @@ def _copy(url: str, target: Path, expected: str | None) -> None:
             raise _wrong_checksum(found, expected)
 
 
-def _update(url: str, download: Download, expected: str | None) -> bool:
+def _update(url: str, download: CachedFile, expected: str | None) -> bool:
     """Attempt until the cache has the file. False if its old copy stands."""
     failures, furthest = 0, download.received
     while True:
@@ -85,7 +85,7 @@ def _update(url: str, download: Download, expected: str | None) -> bool:
                 ) from None
 
 
-def _attempt(url: str, download: Download, expected: str | None) -> bool:
+def _attempt(url: str, download: CachedFile, expected: str | None) -> bool:
     if url.startswith("gs://"):
         from werflow.remote.storage import gcs
 

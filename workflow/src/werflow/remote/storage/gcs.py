@@ -19,7 +19,7 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 
 from werflow.common.errors import WerflowError
 from werflow.remote.storage.objects import Content, Stored, split_url
-from werflow.remote.storage.partial import Download
+from werflow.remote.storage.partial import CachedFile
 from werflow.remote.storage.retry import TIMEOUT, TRANSIENT_STATUSES, Transient
 
 RETRY = DEFAULT_RETRY.with_timeout(120)
@@ -68,7 +68,7 @@ def _translated() -> Iterator[None]:
         raise Transient(f"the connection failed ({type(error).__name__})") from None
 
 
-def receive(url: str, download: Download) -> bool:
+def receive(url: str, download: CachedFile) -> bool:
     """Complete `download.part`. False if the cached file is current, and nothing was needed."""
     bucket, name = split_url(url)
     if not name or name.endswith("/"):

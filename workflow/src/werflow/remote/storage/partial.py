@@ -11,7 +11,7 @@ FORMAT = 1
 REPORT_EVERY = 5.0  # seconds
 
 
-class Download:
+class CachedFile:
     """Bytes gather in `part`, and move to `whole` once they are all there and checked."""
 
     def __init__(self, folder: Path, say: Callable[[str], None]) -> None:

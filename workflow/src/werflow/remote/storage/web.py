@@ -7,11 +7,11 @@ import urllib3
 
 from werflow.common.errors import WerflowError
 from werflow.remote.storage.local import BLOCK
-from werflow.remote.storage.partial import Download
+from werflow.remote.storage.partial import CachedFile
 from werflow.remote.storage.retry import TIMEOUT, TRANSIENT_STATUSES, Transient, retry_after
 
 
-def receive(url: str, download: Download, checksummed: bool) -> bool:
+def receive(url: str, download: CachedFile, checksummed: bool) -> bool:
     """Complete `download.part`. False if the cached file is current, and nothing was needed."""
     headers = {"Accept-Encoding": "identity"}
     # With neither a version nor a checksum, halves of two different files could be joined unseen.
@@ -44,7 +44,7 @@ def receive(url: str, download: Download, checksummed: bool) -> bool:
     return True
 
 
-def _check_status(response: requests.Response, download: Download) -> None:
+def _check_status(response: requests.Response, download: CachedFile) -> None:
     status = response.status_code
     answer = f"the server answered {status} {response.reason}"
     if status == 416 and download.received:
@@ -64,7 +64,7 @@ def _version(response: requests.Response) -> str:
     return response.headers.get("Last-Modified", "") if weak else tag
 
 
-def _position(response: requests.Response, download: Download) -> None:
+def _position(response: requests.Response, download: CachedFile) -> None:
     """Carry on from what has arrived only if the server does."""
     if response.status_code == 200:
         length = response.headers.get("Content-Length", "")
