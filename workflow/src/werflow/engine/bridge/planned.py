@@ -176,11 +176,8 @@ class Planned(Bridge):
 
     def _make_request(self, step: Step, attempt: int) -> Needs:
         offer = self._offers.to(step.rule)
-        if (
-            self._plan.side_by_side > 1
-            and code.loads_torch(type(step))
-            and not self._offers.on_cluster
-        ):
+        shares_cores = self._plan.side_by_side > 1 and not self._offers.on_cluster
+        if shares_cores and code.loads_torch(type(step)):
             offer = Offer([Node(threads=max(self._cores // self._plan.side_by_side, 1))])
         return needs(self._schedule.chains.ending_in(step), self._costs[step.rule], offer, attempt)
 
