@@ -19,6 +19,7 @@ from common import cpu_seconds, judge
 from werflow.common.errors import Problems
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.lexicon import read_lexicon
+from werflow.corpus.normalise import Normaliser
 from werflow.kaldi.vectors import write_symbols
 from werflow.lang import perplexity, text_lm
 
@@ -32,7 +33,7 @@ ngramperplexity lm.fst dev.far
 
 
 def main(text: str, lexicon: str, dev: str) -> bool:
-    lower, listed = text_lm.normaliser("lower"), read_lexicon(lexicon)
+    lower, listed = Normaliser(None), read_lexicon(lexicon)
     known = {word for word in text_lm.count_words(Path(text), lower) if listed.lookup(word)}
     sentences = {
         "text": text_lm.read_sentences(Path(text), lower),

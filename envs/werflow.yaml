@@ -28,6 +28,7 @@ dependencies:
       - python-calamine==0.11.0
       - pyyaml==6.0.5
       - rapidfuzz==4.0.1
+      - regex==2026.12.32
       - requests==2.34.2
       - rich==15.0.0
       - safetensors==0.8.0

@@ -147,3 +147,14 @@ def test_subwords_come_out_as_words_with_times(project):
     words = [word for each in timed for word in each.words if word.text not in units]
     assert len(words) > 10
     assert all(word.end - word.start >= 0.03 * len(word.text) - 0.04 for word in words)
+
+
+def test_the_check_names_dropped_marks_and_words_told_apart_by_case(project):
+    text = read_table(project / "data/dev/text")
+    write_table(project / "data/dev/text", {key: f"{text[key]} goin'" for key in text})
+    with open(project / "lexicon.txt", "a") as lexicon:
+        lexicon.write("ONE OW1 EH1 N IY1\n")
+    project.configure(language="en")
+    warnings = "".join(project.plan().warnings)
+    assert f"' from {len(text)} (such as goin')" in warnings
+    assert "ONE and one. They become one word" in warnings

@@ -18,7 +18,7 @@ ENGLISH = {
     "the 1980s, '60s": "the nineteen eighties sixties",
     "1984's": "nineteen eighty four's",
     "3.05 -4 (−2) 5-6": "three point zero five minus four minus two five six",
-    "1.2.3 1,2": "one two three one two",
+    "1.2.3 1,2 1/2": "1.2.3 1,2 1/2",
     "22nd 1ST": "twenty second first",
     "$1 £2.01 $0.50 $0": "one dollar two pounds one penny fifty cents zero dollars",
     "5 € or 6$": "five euros or six dollars",
@@ -42,7 +42,7 @@ def test_english(written, said):
     ("language", "written", "said"),
     [
         ("de", "1.000 Äpfel, 2,5 %", "eintausend äpfel zwei komma fünf prozent"),
-        ("fr", "L’été : 2\u202f000 €, 2 100", "l'été deux mille euros deux cent"),
+        ("fr", "L’été : 2\u202f000 €, 2 100", "l'été deux mille euros deux mille cent"),
         ("pl", "3,05", "trzy przecinek zero pięć"),
         ("tr", "IŞIK İki, 3", "ışık iki üç"),
         ("hi", "मैं हिंदी बोलता हूँ। २१", "मैं हिंदी बोलता हूँ इक्कीस"),

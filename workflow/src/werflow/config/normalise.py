@@ -27,11 +27,11 @@ Rules = Annotated[dict[str, Annotated[str, BeforeValidator(_as_text)]], AfterVal
 
 class Normalise(Section):
     case: Literal["lower", "upper", "keep"] = "lower"
-    """The letter case of all words."""
+    """The letter case of all words. Unless it is set, a lexicon that needs the case keeps it."""
     numbers: bool = True
     """Spell out numbers, amounts of money and signs such as `%`."""
     keep: str = ""
-    """Punctuation that counts as letters, such as `"-'"`."""
+    """Marks that count as letters, such as `"-'"`, beside those that the lexicon uses so."""
     replace: Rules = Field(default_factory=dict)
     """Whole words or phrases, in any case, and what is said for them: `{Dr.: doctor, um: ""}`."""
     letters: Rules = Field(default_factory=dict)

@@ -1,19 +1,27 @@
 """Letter case, where a language's differs from Unicode's default."""
 
 import unicodedata
+from typing import Literal
 
 from werflow.common.files import nfc
+from werflow.corpus.languages import canonical_language
 
-_TURKIC = frozenset({"tr", "tur", "az", "aze", "azj", "crh", "gag"})  # I and ı, İ and i are pairs
-_GREEK = frozenset({"el", "ell", "gre"})  # words in capitals have no accents
+_TURKIC = frozenset({"tr", "az", "crh", "gag"})  # I and ı, İ and i are pairs
+_GREEK = frozenset({"el"})  # words in capitals have no accents
 
 
 def _is_among(language: str | None, codes: frozenset[str]) -> bool:
-    return language is not None and language.partition("-")[0] in codes
+    return language is not None and canonical_language(language) in codes
+
+
+def case_of(text: str) -> Literal["lower", "upper", "keep"]:
+    """The setting of `normalise.case` that writes other text as this one is written."""
+    return "upper" if text.isupper() else "lower" if text.islower() else "keep"
 
 
 def lower(text: str, language: str | None) -> str:
-    """
+    """Text in small letters.
+
     >>> lower("KIR KİR", "tr"), lower("KIR", "en"), lower("İzmir", "en")
     ('kır kir', 'kir', 'izmir')
     """
@@ -24,7 +32,8 @@ def lower(text: str, language: str | None) -> str:
 
 
 def upper(text: str, language: str | None) -> str:
-    """
+    """Text in capitals.
+
     >>> upper("kır kir", "tr"), upper("οδός", "el")
     ('KIR KİR', 'ΟΔΟΣ')
     """
@@ -36,7 +45,7 @@ def upper(text: str, language: str | None) -> str:
 
 
 def fold(text: str, language: str | None) -> str:
-    """Equal for words that are written alike in capitals.
+    """A form that is equal for words that are written alike in capitals.
 
     >>> fold("Straße", "de") == fold("STRASSE", "de"), fold("οδός", "el") == fold("ΟΔΟΣ", "el")
     (True, True)

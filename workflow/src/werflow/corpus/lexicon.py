@@ -11,6 +11,7 @@ from pathlib import Path
 from werflow.common.errors import Problems, WerflowError
 from werflow.common.tables import read_list
 from werflow.corpus.case import fold, lower
+from werflow.corpus.letters import JOINERS, alike, unifier
 from werflow.corpus.text import split_words
 
 Pronunciations = dict[tuple[str, ...], float]
@@ -33,8 +34,20 @@ def is_marker(word: str) -> bool:
     return len(word) > 2 and (word[0] + word[-1] in ("<>", "[]") or word == "!SIL")
 
 
+def comparable(word: str, language: str | None) -> str:
+    """A word in small letters, and the same however its language lets it be typed.
+
+    >>> comparable("كتاب\u200cها", "fa") == comparable("کتابها", "fa")
+    True
+    """
+    unified = alike(unifier(language, kept=True)(word)) if language else word
+    return lower(unified, language)
+
+
 @dataclass(frozen=True)
 class Lexicon:
+    """Words with their pronunciations."""
+
     entries: dict[str, Pronunciations]
     language: str | None = None
 
@@ -50,23 +63,26 @@ class Lexicon:
 
     @cached_property
     def _folded(self) -> dict[str, Pronunciations]:
-        """The last resort, since it takes Maße for Masse."""
+        """By their capitals. It comes after `_lowered`, since it takes Maße for Masse."""
         return self._respelled(fold)
 
     @cached_property
-    def _normalised(self) -> dict[str, Pronunciations]:
-        """With a language, text has straight apostrophes, and only between letters."""
-        if not self.language:
-            return {}
-        return self._respelled(lambda word, code: lower(word, code).replace("’", "'").strip("'"))
+    def _unified(self) -> dict[str, Pronunciations]:
+        return self._respelled(comparable) if self.language else {}
+
+    @cached_property
+    def _elided(self) -> dict[str, Pronunciations]:
+        """Without the apostrophes at their edges, which normalising drops from the text."""
+        return {word.strip("'"): ways for word, ways in self._unified.items() if "'" in word}
 
     def lookup(self, word: str) -> Pronunciations:
-        """A word's pronunciations, those of the word in another letter case, or none."""
+        """A word's pronunciations, those of the word in another case or spelling, or none."""
         return (
             self.entries.get(word)
             or self._lowered.get(lower(word, self.language))
             or self._folded.get(fold(word, self.language))
-            or self._normalised.get(lower(word, self.language), {})
+            or self._unified.get(key := comparable(word, self.language))
+            or self._elided.get(key, {})
         )
 
     @cached_property
@@ -74,12 +90,14 @@ class Lexicon:
         return sorted(set(chain.from_iterable(chain.from_iterable(self.entries.values()))))
 
 
-def spelled(words: Iterable[str], language: str | None = None) -> Lexicon:
+def spelled(words: Iterable[str], language: str | None = None, sounded: str = "") -> Lexicon:
+    """A lexicon whose phones are the words' letters. Punctuation is silent, unless `sounded`.
+
+    >>> spelled(["It's", "<unk>"]).entries, spelled(["k'a"], sounded="'").phones
+    ({"It's": {('i', 't', 's'): 1.0}}, ["'", 'a', 'k'])
     """
-    >>> spelled(["It's", "<unk>"]).entries
-    {"It's": {('i', 't', 's'): 1.0}}
-    """
-    letters = {w: tuple(c for c in lower(w, language) if c not in _SILENT) for w in words}
+    silent = set(_SILENT + (JOINERS if language else "")).difference(sounded)
+    letters = {w: tuple(c for c in lower(w, language) if c not in silent) for w in words}
     entries = {w: {way: 1.0} for w, way in letters.items() if way and not is_marker(w)}
     return Lexicon(entries, language)
 

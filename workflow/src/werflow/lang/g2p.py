@@ -17,8 +17,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from werflow.common.errors import WerflowError
-from werflow.corpus.case import lower
-from werflow.corpus.lexicon import Lexicon, is_marker
+from werflow.corpus.lexicon import Lexicon, comparable, is_marker
 from werflow.lang import graphones
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
 from werflow.lang.ngram import count_ngrams, kneser_ney
@@ -35,7 +34,7 @@ FIRST_GRAPHONE = 2  # after <s> and </s>
 
 def letters(word: str, language: str | None) -> str:
     """An accent is a letter of its own, and so is each part of a Korean syllable."""
-    return unicodedata.normalize("NFD", lower(word, language)).replace("’", "'")
+    return unicodedata.normalize("NFD", comparable(word, language)).replace("’", "'")
 
 
 def _entries(lexicon: Lexicon) -> list[graphones.Entry]:

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 
 import sentencepiece
 
@@ -44,15 +44,16 @@ def learn(counts: Mapping[str, int], size: int) -> bytes:
 
 
 class Splitter:
-    def __init__(self, model: bytes, language: str | None) -> None:
+    def __init__(self, model: bytes, language: str | None, sounded: str = "") -> None:
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
-        self._language, self.units = language, cache(self._find_units)
+        self._spelled = partial(spelled, language=language, sounded=sounded)
+        self.units = cache(self._find_units)
 
     def __call__(self, words: Iterable[str]) -> list[str]:
         return [unit for word in words for unit in self.units(word)]
 
-    def _is_heard(self, piece: str) -> bool:
-        return bool(spelled([piece], self._language).entries)
+    def _has_phones(self, piece: str) -> bool:
+        return bool(self._spelled([piece]).entries)
 
     def _find_units(self, word: str) -> list[str]:
         """A piece with no sound, such as an apostrophe, goes with its neighbour."""
@@ -60,7 +61,7 @@ class Splitter:
             return [word]
         units = [""]
         for piece in (p.lstrip(WORD_START) for p in self._pieces.encode(word, out_type=str)):
-            if self._is_heard(units[-1]) and self._is_heard(piece):
+            if self._has_phones(units[-1]) and self._has_phones(piece):
                 units.append("")
             units[-1] += piece
         return [units[0], *(JOIN + unit for unit in units[1:])]
@@ -70,5 +71,5 @@ class Splitter:
         words = list(words)
         letters = (mark + letter for letter in set("".join(words)) for mark in ("", JOIN))
         units = {unit: unit.removeprefix(JOIN) for unit in sorted({*self(words), *letters})}
-        sounds = spelled(units.values(), self._language).entries
+        sounds = self._spelled(units.values()).entries
         return Lexicon({unit: sounds[bare] for unit, bare in units.items() if bare in sounds})

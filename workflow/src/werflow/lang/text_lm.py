@@ -5,16 +5,14 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from werflow.common.errors import WerflowError
 from werflow.common.files import gzipping, read_lines
-from werflow.corpus.case import lower, upper
-from werflow.corpus.lexicon import RESERVED_WORDS, is_marker
+from werflow.corpus.lexicon import RESERVED_WORDS
 from werflow.corpus.text import split_words
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
 from werflow.lang.ngram import count_ngrams, kneser_ney
@@ -22,29 +20,8 @@ from werflow.lang.ngram import count_ngrams, kneser_ney
 UNKNOWN, UNKNOWN_ID = "<unk>", 2
 WEIGHTS = np.arange(1, 100) / 100  # neither model is ever left out, whatever a small dev set says
 
-Normalise = Callable[[str], str]
-Case = Literal["upper", "lower", "mixed"]
 
-
-def normaliser(case: Case, language: str | None = None) -> Normalise:
-    """What spells a line of text as the transcripts are spelled.
-
-    >>> normaliser("upper")("A b"), normaliser("upper")("[noise] A b")
-    ('A B', '[noise] A B')
-    """
-    fold: Normalise = str
-    if case != "mixed":
-        fold = partial(upper if case == "upper" else lower, language=language)
-
-    def normalise(line: str) -> str:
-        if "<" in line or "[" in line or "!" in line:
-            return " ".join(word if is_marker(word) else fold(word) for word in line.split(" "))
-        return fold(line)
-
-    return normalise
-
-
-def read_sentences(path: Path, normalise: Normalise) -> Iterator[list[str]]:
+def read_sentences(path: Path, normalise: Callable[[str], str]) -> Iterator[list[str]]:
     """A sentence a line. Blank lines, and marks such as <s> from other toolkits, are dropped."""
     for _, line in read_lines(path):
         if "<" in line or "#" in line:
@@ -53,7 +30,7 @@ def read_sentences(path: Path, normalise: Normalise) -> Iterator[list[str]]:
             yield words
 
 
-def count_words(path: Path, normalise: Normalise) -> Counter[str]:
+def count_words(path: Path, normalise: Callable[[str], str]) -> Counter[str]:
     counts = Counter(word for words in read_sentences(path, normalise) for word in words)
     if not counts:
         raise WerflowError(f"{path}: no words here. An LM's text has a sentence on each line.")

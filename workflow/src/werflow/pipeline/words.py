@@ -45,8 +45,13 @@ def subword_units(corpus: Corpus) -> Units | None:
     def learn() -> Units:
         counts = {word: n for word, n in sorted(words.lm_counts.items()) if word in words.decodable}
         size = wanted if type(wanted) is int else default_size(sum(counts.values()))
-        made = LearnSubwords(counts=Manifest.of(counts, "words"), units=size, language=language).out
-        return Units(model=made.model, lexicon=made.lexicon, language=language)
+        out = LearnSubwords(
+            counts=Manifest.of(counts, "words"),
+            units=size,
+            language=language,
+            sounded=words.sounded,
+        ).out
+        return Units(model=out.model, lexicon=out.lexicon, language=language, sounded=words.sounded)
 
     return corpus.survey.once(("units", corpus), learn) if words.open else None
 

@@ -7,6 +7,7 @@ from werflow.common.errors import WerflowError
 from werflow.common.files import nfc
 from werflow.common.tables import read_list
 from werflow.corpus.case import fold
+from werflow.corpus.letters import alike
 from werflow.corpus.lexicon import is_marker
 from werflow.corpus.normalise import Spelling
 
@@ -50,6 +51,7 @@ class Tokenizer:
         return self._fold(self._normalise(word) if self._normalise else word)
 
     def _fold(self, word: str) -> str:
+        word = alike(word) if self._normalise else word
         return nfc(fold(word, self._language) if self._fold_case else word)
 
 

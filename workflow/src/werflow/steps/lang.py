@@ -31,8 +31,7 @@ class EstimateLm(Step):
 
 class InterpolateLm(Step):
     text: list[File]
-    case: text_lm.Case
-    spelling: Spelling | None
+    spelling: Spelling
     transcripts: Manifest[list[str]]
     dev: Manifest[list[str]] | None
     """It chooses the weight, if that is not given."""
@@ -49,7 +48,7 @@ class InterpolateLm(Step):
         """Empty if nothing is to be pruned."""
 
     def run(self, out: Outputs, job: Job) -> None:
-        normalise = self.spelling.normaliser() if self.spelling else text_lm.normaliser(self.case)
+        normalise = self.spelling.normaliser()
         text = (each for file in self.text for each in text_lm.read_sentences(file.path, normalise))
         mixture = text_lm.interpolate(
             in_units(text, self.units),

@@ -1,17 +1,16 @@
 """Faults that show only when an experiment's sets are seen side by side."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
 from werflow.common.errors import WerflowError
 from werflow.config.lm import TextLm
-from werflow.corpus.numbers import numbers_of
 from werflow.corpus.selection import remedy
 from werflow.engine.digests import digest_lines
 from werflow.pipeline.data import overlap
 from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.spelling import check_spelling
 
 
 def _report_faults(corpus: Corpus, name: str) -> None:
@@ -48,16 +47,11 @@ def _check_text(corpus: Corpus, name: str) -> None:
         )
 
 
-def _check_digits(corpus: Corpus, name: str) -> None:
-    spelling = corpus.spelling
-    if not (spelling and spelling.numbers) or numbers_of(spelling.language):
-        return
-    if found := [u.id for u in corpus.utterances(name) if re.search(r"\d", u.text or "")]:
-        corpus.survey.problems.warn(
-            f"{corpus.location(name)}: {len(found)} transcripts, such as {found[0]!r}, keep their "
-            f"digits, since there are no rules for numbers in {spelling.language!r}. Spell them "
-            "out, in the text or under `normalise.replace`."
-        )
+def _check_spelling(corpus: Corpus) -> None:
+    if corpus.spelling:
+        sets = map(corpus.utterances, corpus.config.used_sets)
+        written = [u.written for utterances in sets for u in utterances if u.written]
+        check_spelling(corpus.config, corpus.survey, corpus.spelling, written)
 
 
 def _check_case(corpus: Corpus) -> None:
@@ -178,12 +172,12 @@ def _checks(corpus: Corpus) -> Iterator[Callable[[], object]]:
     for name in corpus.config.used_sets:
         yield partial(_report_faults, corpus, name)
         yield partial(_check_text, corpus, name)
-        yield partial(_check_digits, corpus, name)
         yield partial(_check_lengths, corpus, name)
         for stream in corpus.streams:
             yield partial(_check_width, corpus, name, stream)
             if corpus.pipe(name, stream):
                 yield partial(corpus.pipe_files, name, stream)
+    yield partial(_check_spelling, corpus)
     if not (corpus.config.language or corpus.config.from_kaldi):
         yield partial(_check_case, corpus)
     for name in corpus.config.decoded_sets:

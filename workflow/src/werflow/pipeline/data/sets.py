@@ -19,6 +19,7 @@ from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.pipeline.data.commands import Commands, survey_commands
 from werflow.pipeline.data.sources import Source, survey_matrices
+from werflow.pipeline.data.spelling import experiment_spelling
 from werflow.pipeline.data.survey import Survey
 from werflow_runtime.segments import Segment
 
@@ -139,8 +140,8 @@ class Corpus:
 
     @cached_property
     def spelling(self) -> Spelling | None:
-        language = self.config.language
-        return Spelling(language=language, **dict(self.config.normalise)) if language else None
+        training = map(self.selection, self.config.use.train)
+        return experiment_spelling(self.config, self.survey, training)
 
     def utterances(self, name: str) -> list[Segment]:
         given = self._usable(name)

@@ -9,17 +9,15 @@ from typing import TypeVar
 
 from werflow.common.errors import WerflowError
 from werflow.config.lm import TextLm
-from werflow.corpus import case as letter_case
-from werflow.corpus import lexicon as lexicons
-from werflow.corpus import normalise as normalising
-from werflow.corpus import numbers
-from werflow.corpus.case import lower
+from werflow.corpus.case import case_of, lower
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
+from werflow.corpus.normalise import Normaliser, Spelling
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.lang import g2p, text_lm
 from werflow.lang.words import RARER_HOMOPHONE, Pronunciation, Transcripts, Vocabulary
 from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.spelling import code_digest
 from werflow_runtime.segments import Segment
 
 Value = TypeVar("Value")
@@ -40,9 +38,14 @@ def _spoken(utterances: Iterable[Segment]) -> Iterator[str]:
 
 
 class Words:
+    """An experiment's words, with their counts and pronunciations, and the checks of them."""
+
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
         self.language = corpus.config.language
+        self._normaliser = (corpus.spelling or Spelling(language=None)).normaliser()
+        self.sounded = self._normaliser.spelling.sounded
+        """The marks that have phones, where words are spelled by their letters."""
         self._guesses = bool(self.config.g2p and self.language and self.config.lexicon)
         # Hundreds of chunks each ask for thousands of the same words.
         self._ways = cache(self._find_ways)
@@ -72,19 +75,22 @@ class Words:
         return self.survey.lexicon(path, self.language) if path else None
 
     def _lexicon(self, words: Iterable[str]) -> Lexicon:
-        return self._given_lexicon or spelled(words, self.language)
+        return self._given_lexicon or spelled(words, self.language, self.sounded)
 
     @cached_property
     def _readers(self) -> str:
         """A digest of the lexicon, and of the code that reads it."""
-        code = [lexicons.__file__, letter_case.__file__, g2p.__file__, __file__]
+        settings = (
+            f"{self._guesses} {self._normaliser.spelling.apostrophe} {self.sounded} {self.language}"
+        )
+        code = [g2p.__file__, __file__]
         digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
-        return digest_lines([*digests, f"{self.language} {self._guesses}"])
+        return digest_lines([*digests, code_digest(self.survey), settings])
 
     @cached_property
     def phones(self) -> list[str]:
         if not (path := self.config.lexicon):
-            return spelled(self._training, self.language).phones
+            return self._lexicon(self._training).phones
         return self.survey.facts.derived(
             f"phones of {path}", self._readers, "phones", lambda: self._lexicon([]).phones
         )
@@ -101,7 +107,7 @@ class Words:
         )
 
     def _unlisted(self, name: str, words: Collection[str]) -> dict[str, bool]:
-        """Those that the lexicon lacks, and whether G2P can pronounce each."""
+        """The words that the lexicon lacks, and whether G2P can pronounce each."""
 
         def learn() -> dict[str, bool]:
             lacking = [word for word in words if not self._ways(word)]
@@ -111,7 +117,7 @@ class Words:
         return self._remembered(name, words, learn)
 
     def _oov(self, name: str, words: Collection[str]) -> set[str]:
-        """Those that have no pronunciation, and will get none."""
+        """The words that have no pronunciation, and will get none."""
         return {word for word, guessed in self._unlisted(name, words).items() if not guessed}
 
     def _guessed(self, name: str, words: Collection[str]) -> list[str]:
@@ -134,6 +140,8 @@ class Words:
             )
 
     def _find_ways(self, word: str) -> list[Pronunciation]:
+        if self.language and not self._given_lexicon:
+            word = self._normaliser.retyped(word)  # an ARPA file's words are not normalised
         ways = self._lexicon([word]).lookup(word).items()
         return [
             Pronunciation(*way) for way in sorted(ways) if self._known_phones.issuperset(way[0])
@@ -167,20 +175,22 @@ class Words:
         return self.corpus.shared(chunk, ("text", self._readers, *self.phones), gather)
 
     @cached_property
-    def case(self) -> text_lm.Case:
-        """That of the training transcripts."""
+    def _in_training_case(self) -> Spelling:
         spoken = "".join(word for word in self._training if not is_marker(word))
-        return "upper" if spoken.isupper() else "lower" if spoken.islower() else "mixed"
+        return Spelling(language=self.language, case=case_of(spoken))
 
     @cached_property
-    def _recase(self) -> text_lm.Normalise:
-        return text_lm.normaliser(self.case, self.language)
+    def lm_spelling(self) -> Spelling:
+        """How an LM's text is normalised. With no language, it only takes the transcripts' case."""
+        return self.corpus.spelling or self._in_training_case
+
+    def _text_reader(self) -> tuple[Normaliser, str]:
+        """What normalises an LM's text, and a digest of its settings and code."""
+        code = [self.survey.facts.digest(text_lm.__file__), code_digest(self.survey)]
+        return self.lm_spelling.normaliser(), digest_lines([repr(self.lm_spelling), *code])
 
     def _text_counts(self, location: str) -> Counter[str]:
-        path, spelling = self.survey.file(location).location, self.corpus.spelling
-        normalise = spelling.normaliser() if spelling else self._recase
-        code = [text_lm.__file__, normalising.__file__, numbers.__file__, letter_case.__file__]
-        item = digest_lines([self.case, repr(spelling), *map(self.survey.facts.digest, code)])
+        path, (normalise, item) = self.survey.file(location).location, self._text_reader()
         learn = partial(text_lm.count_words, Path(path), normalise)
         return Counter(self.survey.facts.get(path, item, learn))
 
@@ -189,7 +199,9 @@ class Words:
         seen, name = sorted({*counts, *self._training}), _named(lm)
         oov = set() if self.config.from_kaldi else self._oov(f"oov in {name}", seen)
         self._check_guesses(name, counts, self._guessed(f"oov in {name}", seen))
-        lost = Counter({word: n for word, n in counts.items() if word in oov})
+        # Numbers and signs that normalising could not say are no sign of another spelling.
+        worded = {word for word in oov if not self.language or any(map(str.isalpha, word))}
+        lost = Counter({word: n for word, n in counts.items() if word in worded})
         if lost.total() > counts.total() / 10:
             said = (
                 f"{name}: {lost.total()} of {counts.total()} words have no pronunciation, such as "
@@ -198,7 +210,8 @@ class Words:
             if lost.total() > counts.total() / 2:
                 raise WerflowError(said)
             self.survey.problems.warn(said)
-        return text_lm.choose_vocabulary(counts - lost, self._training.keys() - oov, lm.vocabulary)
+        usable = {word: n for word, n in counts.items() if word not in oov}
+        return text_lm.choose_vocabulary(usable, self._training.keys() - oov, lm.vocabulary)
 
     def of_lm(self, lm: str | TextLm) -> list[str]:
         """An ARPA file's words, or those that an LM of some text is to have."""
@@ -208,7 +221,8 @@ class Words:
 
     def _respell(self, words: Sequence[str]) -> dict[str, str]:
         """The language model's words in the letter case of the transcripts."""
-        folded = dict(zip(words, map(self._recase, words), strict=True))
+        recased = self._in_training_case.normaliser().recased
+        folded = {word: recased(word) for word in words}
         return (
             folded if len(set(folded.values())) == len(folded) else {word: word for word in words}
         )
@@ -248,8 +262,8 @@ class Words:
         outside = sum(self._outside(name).total() for name in dev)
         return outside > OPEN_ABOVE * sum(self.counts(name).total() for name in dev)
 
-    def _untied(self) -> dict[str, list[Pronunciation]]:
-        """Between homophones that the LM ranks alike, rounding would choose. Training text does."""
+    def _break_homophone_ties(self) -> dict[str, list[Pronunciation]]:
+        """The lexicon, in which the homophone that training says most often wins a tie."""
         lexicon, most = self.pronunciations(self.decodable), Counter[tuple[str, ...]]()
         for word, ways in lexicon.items():
             for way in ways:
@@ -270,7 +284,7 @@ class Words:
 
         def produce() -> Vocabulary:
             spellings = {word: to for word, to in self.spellings.items() if to in self.decodable}
-            return Vocabulary(spellings=spellings, lexicon=self._untied())
+            return Vocabulary(spellings=spellings, lexicon=self._break_homophone_ties())
 
         lines = (f"{word} {to} {self._training[to]}" for word, to in self.spellings.items())
         name = f"vocabulary of {_named(self.config.lm)}"
