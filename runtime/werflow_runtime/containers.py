@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, pairwise
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import av
 import numpy as np
+from av.stream import Disposition
 from numpy.typing import NDArray
 
 from werflow_runtime.errors import WerflowError
@@ -18,15 +20,31 @@ Samples = NDArray[np.float32]
 _OPTIONS = {
     "protocol_whitelist": "none",  # a playlist must not send FFmpeg to other files or hosts
     "max_probe_packets": "1",  # or it searches every WAV file for a hidden S/PDIF stream
-    "max_size": "8192",  # bytes in a WAV packet, and so in that search
 }
+_WAV_OPTIONS = {"max_size": "8192"}  # bytes in a packet, and so in that search
 # PyAV 18, the last for Python 3.11, fails on a tag that is not UTF-8 unless told not to.
 _TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _SEEKABLE = ("pcm_", "flac", "mp3", "aac", "vorbis", "opus")  # others are decoded from the start
+# The formats whose packets carry times of their own. In others, a time is a count of samples.
+_STAMPED = ("mov", "matroska", "ogg", "mpeg", "flv", "asf", "avi", "mxf", "nut", "rm")
+_BROADCAST = ("mpeg", "mpegts")  # whose clock may start again anywhere, so it is no address
+# Seconds by which a frame may miss its time and still follow the last one. The first is less than
+# a frame, for where times are used to seek. The second is FFmpeg's, and allows for a wall clock.
+_EXACT, _LOOSE = 0.015, 0.1
+_OVERLAP, _GAP = 0.5, 3600  # seconds, at most, that are dropped or filled; more is a new clock
 _PREROLL = 2  # seconds before a span, from which a lossy decoder reaches the right state
 _OPUS_DELAY = 0.15  # seconds, at most, that count in its length but are not played
+_OGG_PAGE = 2**16  # bytes, at most
 _ENDLESS = 2**40  # bytes
 _STREAMED = 0x7FFF0000  # writers to a pipe put a size at least this large in a WAV header
+
+
+class _Block(NamedTuple):
+    """A decoded frame, or silence that fills a gap."""
+
+    rows: Samples
+    time: float | None = None
+    """Its time stamp in seconds, if it starts exactly there."""
 
 
 def _channels(frame: av.AudioFrame) -> Samples:
@@ -42,13 +60,15 @@ def _channels(frame: av.AudioFrame) -> Samples:
 class _Window:
     """Some bytes of a file, as a file of their own that claims to have `size` of them."""
 
-    def __init__(self, descriptor: int, start: int, end: int, size: int) -> None:
-        self._descriptor, self._start, self._size, self._at = descriptor, start, size, 0
+    def __init__(self, file: IO[bytes], start: int, end: int, size: int) -> None:
+        self._file, self._start, self._size, self._at = file, start, size, 0
         self._readable = min(size, end - start)
 
     def read(self, count: int) -> bytes:
-        count = min(count, self._readable - self._at)
-        data = os.pread(self._descriptor, count, self._start + self._at) if count > 0 else b""
+        if (count := min(count, self._readable - self._at)) <= 0:
+            return b""
+        self._file.seek(self._start + self._at)  # other windows share the file
+        data = self._file.read(count)
         self._at += len(data)
         return data
 
@@ -60,8 +80,20 @@ class _Window:
         return self._at
 
 
+def _default_track(container: av.container.InputContainer) -> av.AudioStream:
+    """The audio stream that a player would choose: the first marked as default, or the first."""
+    tracks = [s for s in container.streams.audio if s.codec_context and s.codec_context.sample_rate]
+    if not tracks:
+        raise WerflowError("there is no audio in it that FFmpeg can decode.")
+    return max(tracks, key=lambda track: Disposition.default in track.disposition)
+
+
 class Recording:
-    """The first audio stream in the bytes from `start` to `end` of a file."""
+    """The default audio track in the bytes from `start` to `end` of a file.
+
+    Samples are counted as a player's clock runs: where the track starts after the picture, or has
+    a gap, there is silence.
+    """
 
     def __init__(self, file: IO[bytes], start: int, end: int, channel: int | None) -> None:
         self._file, self._start, self._end, self._channel = file, start, end, channel
@@ -72,21 +104,21 @@ class Recording:
         self._origin: float | None = None  # the time stamp of the first sample
         self._begin()
         self.rate: int = self._stream.codec_context.sample_rate
-        self.format = self._container.format.name
 
     def _open(self, end: int) -> av.container.InputContainer:
-        window = _Window(self._file.fileno(), self._start, self._end, end - self._start)
-        return av.open(window, "r", container_options=_OPTIONS, **_TAGS)
+        window = _Window(self._file, self._start, self._end, end - self._start)
+        options = _OPTIONS | _WAV_OPTIONS if window.read(12).endswith(b"WAVE") else _OPTIONS
+        window.seek(0)
+        return av.open(window, "r", container_options=options, **_TAGS)
 
     def _begin(self) -> None:
         self._container = self._open(self._end)
-        streams = self._container.streams.audio
-        if not streams or not streams[0].codec_context or not streams[0].codec_context.sample_rate:
-            raise WerflowError("there is no audio in it that FFmpeg can decode.")
-        self._stream = streams[0]
+        self._stream, self.format = _default_track(self._container), self._container.format.name
+        self._track = self._container.streams.audio.index(self._stream)
         if self._stream.codec_context.name == "flac":
             self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
-        self._frames = self._decode()
+        start, alone = self._container.start_time, len(self._container.streams) == 1
+        self._blocks = self._placed(None if alone or start is None else start / av.time_base)
         self._held, self._position = np.empty(0, np.float32), 0
         self._reached = 0.0
 
@@ -121,9 +153,49 @@ class Recording:
                 self._reached = (frame.time or 0) + frame.samples / self.rate
                 yield frame
 
+    def _is_chained(self) -> bool:
+        """Whether this is several Ogg streams in a row, by its first and last page's serial."""
+        if self.format != "ogg":
+            return False
+        window = _Window(self._file, self._start, self._end, self._end - self._start)
+        first = window.read(_OGG_PAGE)
+        window.seek(-_OGG_PAGE, os.SEEK_END)
+        last = window.read(_OGG_PAGE)
+        return first[14:18] != last[last.rfind(b"OggS") :][14:18]
+
+    @cached_property
+    def _seekable(self) -> bool:
+        """Whether a time stamp tells exactly which sample a frame starts at."""
+        time_base, codec = self._stream.time_base, self._stream.codec_context.name
+        exact = bool(time_base and time_base * self.rate <= 1)
+        one_clock = self.format not in _BROADCAST and not self._is_chained()
+        return exact and one_clock and codec.startswith(_SEEKABLE)
+
+    def _placed(self, due: float | None) -> Iterator[_Block]:
+        """The frames at their times, from the time `due`, or else from the first one's."""
+        stamped = self.format.startswith(_STAMPED)
+        exact = self._seekable and self._stream.codec_context.name != "vorbis"
+        tolerance = _EXACT if exact else _LOOSE
+        slack = _EXACT  # the first frame has no jitter to allow for
+        for frame in self._decode():
+            rows, time = _channels(frame), frame.time
+            if stamped and time is not None:
+                if due is None or not -_OVERLAP <= time - due <= _GAP:
+                    due = time
+                late = round((time - due) * self.rate) if abs(time - due) > slack else 0
+                for done in range(0, late, self.rate):
+                    yield _Block(np.zeros((len(rows), min(late - done, self.rate)), np.float32))
+                if late < 0:
+                    rows, time = rows[:, -late:], None
+                due += max(late, 0) / self.rate
+            if due is not None:
+                due += rows.shape[1] / self.rate
+            slack = tolerance
+            yield _Block(rows, time)
+
     def blocks(self) -> Iterator[Samples]:
         """What is left, with a row for each channel, or for the chosen one."""
-        for rows in map(_channels, self._frames):
+        for rows, _ in self._blocks:
             if self._channel is None:
                 yield rows
             elif self._channel < len(rows):
@@ -133,27 +205,26 @@ class Recording:
                     f"there is no channel {self._channel}: it has {len(rows)}, counted from 0."
                 )
 
-    def _timed_frame(self) -> tuple[av.AudioFrame, float, int]:
-        """The next frame with an exact time (Vorbis has others), that time, and samples skipped."""
+    def _timed_block(self) -> tuple[_Block, float, int]:
+        """The next block with an exact time (Vorbis has others), that time, and samples skipped."""
         skipped = 0
-        for before, frame in pairwise(self._frames):
-            skipped += before.samples
-            time = frame.time
-            if time and round((time - (before.time or 0)) * self.rate) == before.samples:
-                return frame, time, skipped
+        for before, block in pairwise(self._blocks):
+            skipped += (length := before.rows.shape[1])
+            if block.time and round((block.time - (before.time or 0)) * self.rate) == length:
+                return block, block.time, skipped
         raise EOFError
 
     def _seek(self, sample: int, time_base: Fraction) -> bool:
         """Go to a known place, and say whether that is before `sample`."""
         if self._origin is None:
             self._rewind()
-            _, time, skipped = self._timed_frame()
+            _, time, skipped = self._timed_block()
             self._origin = time - skipped / self.rate
         target = self._origin + sample / self.rate - _PREROLL
         self._container.seek(int(target / time_base), stream=self._stream)
-        self._frames = self._decode()
-        frame, time, _ = self._timed_frame()
-        self._frames, self._held = chain([frame], self._frames), self._held[:0]
+        self._blocks = self._placed(None)
+        block, time, _ = self._timed_block()
+        self._blocks, self._held = chain([block], self._blocks), self._held[:0]
         self._position = round((time - self._origin) * self.rate)
         return self._position <= sample
 
@@ -161,8 +232,7 @@ class Recording:
         near, time_base = 2 * _PREROLL * self.rate, self._stream.time_base
         if self._position <= sample <= self._position + len(self._held) + near:
             return
-        seekable = self._stream.codec_context.name.startswith(_SEEKABLE)
-        if seekable and sample > near and time_base and time_base * self.rate <= 1:
+        if self._seekable and sample > near and time_base:
             with suppress(av.FFmpegError, EOFError):
                 if self._seek(sample, time_base):
                     return
@@ -185,7 +255,7 @@ class Recording:
     def _seconds_if(self, end: int) -> float | None:
         """The length that FFmpeg finds if it is told that the file ends at `end`."""
         with self._open(end) as container:
-            stream = container.streams.audio[0]
+            stream = container.streams.audio[self._track]
             if stream.duration and stream.time_base:
                 return float(stream.duration * stream.time_base)
             alone = len(container.streams) == 1
@@ -220,4 +290,5 @@ class Recording:
 
 
 def mixed(rows: Samples) -> Samples:
+    """The mean of a block's channels."""
     return rows[0] if len(rows) == 1 else rows.mean(axis=0)

@@ -158,6 +158,14 @@ def test_a_vbr_mp3_without_its_xing_frame(loud_start):
     assert len(read("sound")) / RATE == pytest.approx(found.seconds, abs=0.001)
 
 
+@pytest.mark.parametrize("form", ["vorbis", "opus"])
+def test_a_span_in_the_second_of_two_joined_ogg_files(form):
+    with audio.opened(saved(FORMATS[form](SPEECH) + FORMATS[form](SPEECH))) as sound:
+        whole = sound.read(0, 10**9)
+    with audio.opened("sound") as sound:
+        np.testing.assert_array_equal(sound.read(len(whole) - 9000, 9000), whole[-9000:])
+
+
 def test_mp3_files_joined_with_their_tags():
     data = by_ffmpeg("mp3", "libmp3lame", 44100)(SPEECH)
     assert audio.probe(saved(data * 2)).seconds == pytest.approx(2 * SECONDS, abs=0.15)

@@ -10,6 +10,7 @@ from praatio import textgrid
 from werflow.common.errors import Problems
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.inputs import NO_TIERS, read_inputs
+from werflow_runtime.files import OutputFolder
 
 
 @pytest.fixture(autouse=True)
@@ -93,10 +94,17 @@ def test_earlier_output_does_not_decide_what_is_transcribed_until_it_is_correcte
     record("talk.wav")
     words = [(1, 2, "red"), (2, 3, "green")]
     save_grid("talk.TextGrid", {"text": [(1, 3, "red green")], "words": words})
+    OutputFolder(Path(), "transcribe", force=True).write(
+        {"talk.TextGrid": Path("talk.TextGrid").read_text()}
+    )
     assert [s.span for s in read("talk.wav")[0]] == [None]
+    read_dataset(".", problems := Problems())
+    assert "Until they are corrected" in problems.warnings[0]
     assert [s.span for s in read("talk.wav", transcribed=True)[0]] == [(1, 3)]
     save_grid("talk.TextGrid", {"text": [(1, 3, "red queen")], "words": words})
     (inputs,) = read_inputs(["talk.wav"], problems := Problems())
     assert [s.span for s in inputs.segments] == [(1, 3)]
     assert "--tiers none" in problems.warnings[0]
+    OutputFolder(Path(), "transcribe").write({"talk.txt": "red green"})
+    assert [s.text for s in read(".", transcribed=True)[0]] == ["red queen"]
     assert [s.span for s in read("talk.wav", tiers=NO_TIERS)[0]] == [None]

@@ -26,6 +26,7 @@ Flaw = Literal["", "short", "surplus", "cancels"]
 AUDIO_ENDINGS = (
     *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf"),
     *(".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
+    *(".aifc", ".oga", ".mka", ".m4b", ".mkv", ".mov", ".m4v", ".avi", ".mpg", ".wmv", ".3gp"),
 )
 MIN_SECONDS = 0.03  # one 25 ms window, with room for resampling
 MAX_SECONDS = 3600.0

@@ -2,14 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import av
+
 from werflow.common.errors import Problems, WerflowError
-from werflow.corpus.audio import AUDIO_ENDINGS
+from werflow.corpus.audio import AUDIO_ENDINGS, is_command, opened
 from werflow.corpus.manifest import as_id, ids_for
 from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, read_transcript
+from werflow_runtime.files import written_by
 from werflow_runtime.segments import Segment
 
 
@@ -31,17 +36,52 @@ def printable(path: str | Path) -> str:
 def files_by_stem(folder: Path, names: Iterable[str]) -> dict[str, dict[str, Path]]:
     """A folder's visible files, as `files[stem][ending]`. The stem of a.wav.txt is a."""
     files: dict[str, dict[str, Path]] = {}
-    for name in sorted(name for name in names if not name.startswith(".")):
+    listed = {name for name in names if not name.startswith(".")}
+    for name in sorted(listed):
         stem, ending = os.path.splitext(name)
-        if ending.lower() in TRANSCRIPT_ENDINGS and stem.lower().endswith(AUDIO_ENDINGS):
+        if ending.lower() in TRANSCRIPT_ENDINGS and (
+            stem in listed or stem.lower().endswith(AUDIO_ENDINGS)
+        ):
             stem = os.path.splitext(stem)[0]
         files.setdefault(single_spaced(stem), {})[ending.lower()] = folder / name
     return files
 
 
-def first_of(files: dict[str, Path], endings: Sequence[str]) -> Path | None:
-    """Of one stem's files, that with the earliest of `endings`."""
-    return next((files[ending] for ending in endings if ending in files), None)
+def _is_draft(transcript: Path) -> bool:
+    """Whether `werflow transcribe` wrote this file, and nobody has corrected it."""
+    return written_by(transcript) == "transcribe"
+
+
+def transcript_among(files: dict[str, Path]) -> Path | None:
+    """The transcript among one stem's files. A person's counts before a draft."""
+    transcripts = [files[ending] for ending in TRANSCRIPT_ENDINGS if ending in files]
+    return min(transcripts, key=_is_draft) if transcripts[1:] else next(iter(transcripts), None)
+
+
+@cache
+def _media_endings() -> set[str]:
+    """The endings of all formats that FFmpeg knows, those of pictures and subtitles too."""
+    formats = (av.ContainerFormat(name) for name in av.formats_available)
+    return {f".{ending}" for form in formats for ending in form.extensions}
+
+
+def _has_audio(path: Path) -> bool:
+    with suppress(WerflowError), opened(str(path)):
+        return True
+    return False
+
+
+def _audio_among(files: dict[str, Path]) -> Path | None:
+    """The recording among one stem's files. One with an unusual ending must open as audio."""
+    if usual := [files[ending] for ending in AUDIO_ENDINGS if ending in files]:
+        return usual[0]
+    transcribed = not files.keys().isdisjoint(TRANSCRIPT_ENDINGS)
+    candidates = (
+        path
+        for ending, path in files.items()
+        if ending not in TRANSCRIPT_ENDINGS and (transcribed or ending in _media_endings())
+    )
+    return next(filter(_has_audio, (p for p in candidates if not is_command(p.name))), None)
 
 
 def _is_aside(folder: str, name: str) -> bool:
@@ -61,8 +101,8 @@ def _pairs(root: Path) -> Iterator[tuple[Path, Path | None]]:
         visited.add(real)
         inner[:] = sorted(name for name in inner if not _is_aside(folder, name))
         for files in files_by_stem(Path(folder), names).values():
-            if audio := first_of(files, AUDIO_ENDINGS):
-                yield audio, first_of(files, TRANSCRIPT_ENDINGS)
+            if audio := _audio_among(files):
+                yield audio, transcript_among(files)
 
 
 def find_audio(root: Path) -> list[AudioFile]:
@@ -84,16 +124,23 @@ def read_audio_files(
 ) -> list[Segment]:
     """Each file as one segment, or as its turns. With no transcript, its text is None.
 
-    `transcribed` says whether each should have a transcript. None: if any has.
+    `transcribed` says whether each should have a transcript. None: if any has. If not, drafts are
+    passed over, so that one model's output does not decide what the next one hears.
     """
+    drafts = [path for file in files if (path := file.transcript) and _is_draft(path)]
+    if drafts and transcribed is None:
+        problems.warn(
+            f"{len(drafts)} transcripts, such as {drafts[0]}, are as `werflow transcribe` wrote "
+            "them. Until they are corrected, its errors are taken for the truth."
+        )
+    ignored = set(drafts) if transcribed is False else set()
     expected = any(file.transcript for file in files) if transcribed is None else transcribed
     segments = []
     for path, transcript, key, speaker in files:
         whole = Segment(key, speaker or key, audio=str(path), place=str(path))
         try:
-            segments += (
-                read_transcript(whole, transcript, tiers, expected) if transcript else [whole]
-            )
+            usable = transcript if transcript not in ignored else None
+            segments += read_transcript(whole, usable, tiers) if usable else [whole]
         except WerflowError as error:
             problems.error(str(error), UNREADABLE_TEXT, key)
             whole.text = "?"  # so that a split does not take it for one that has no transcript

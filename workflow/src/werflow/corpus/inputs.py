@@ -15,13 +15,12 @@ from werflow.corpus.folders import (
     AudioFile,
     files_by_stem,
     find_audio,
-    first_of,
     printable,
     read_audio_files,
+    transcript_among,
 )
 from werflow.corpus.manifest import as_id, ids_for
 from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
-from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS
 from werflow.corpus.workbooks import WORKBOOK_ENDINGS
 from werflow_runtime.segments import Segment
 
@@ -57,7 +56,7 @@ def _named_files(paths: Sequence[Path]) -> list[AudioFile]:
     files = []
     for path, key in zip(paths, ids_for(list(map(printable, paths))), strict=True):
         beside = listing(path.parent).get(single_spaced(path.stem), {})
-        files.append(AudioFile(path, first_of(beside, TRANSCRIPT_ENDINGS), key))
+        files.append(AudioFile(path, transcript_among(beside), key))
     return files
 
 

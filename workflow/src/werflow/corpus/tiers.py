@@ -53,12 +53,6 @@ def _chosen(tiers: Sequence[Tier], patterns: Sequence[str], path: Path) -> list[
     return chosen
 
 
-def is_draft(tiers: Sequence[Tier]) -> bool:
-    """Whether these are the tiers that `werflow transcribe` writes, and nobody corrected them."""
-    letters = {t.name: "".join(str(x.text) for x in t.intervals).replace(" ", "") for t in tiers}
-    return letters.keys() == {"text", "words"} and letters["text"] == letters["words"]
-
-
 def _turn(recording: Segment, marked: Segment, speaker: str, tier: int) -> Segment:
     parts = [recording.id, speaker, f"{round(marked.start * 1000):08}"]
     return replace(

@@ -8,7 +8,7 @@ from pathlib import Path
 from werflow.common.files import read_lines
 from werflow.corpus.text import single_spaced
 from werflow.corpus.textgrids import read_textgrid
-from werflow.corpus.tiers import Tier, interval, is_draft, turns
+from werflow.corpus.tiers import Tier, interval, turns
 from werflow_runtime.segments import Segment
 
 TRANSCRIPT_ENDINGS = (".lab", ".txt", ".textgrid")  # the first that is there counts
@@ -34,17 +34,8 @@ def _read_plain(recording: Segment, path: Path) -> list[Segment]:
     return [replace(recording, text=text, place=f"{path}:1")]
 
 
-def read_transcript(
-    recording: Segment, path: Path, patterns: Sequence[str] = (), drafts: bool = True
-) -> list[Segment]:
-    """The recording with its text, or its turns in the tiers that match `patterns`.
-
-    Without `drafts`, an uncorrected TextGrid from `werflow transcribe` is passed over, so that
-    one model's output does not decide what the next one hears.
-    """
-    if path.suffix.lower() != ".textgrid":
-        return _read_plain(recording, path)
-    tiers = read_textgrid(path)
-    if not drafts and is_draft(tiers):
-        return [recording]
-    return turns(recording, tiers, patterns, path)
+def read_transcript(recording: Segment, path: Path, patterns: Sequence[str] = ()) -> list[Segment]:
+    """The recording with its text, or its turns in the tiers that match `patterns`."""
+    if path.suffix.lower() == ".textgrid":
+        return turns(recording, read_textgrid(path), patterns, path)
+    return _read_plain(recording, path)
