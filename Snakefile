@@ -6,4 +6,5 @@ rule all:
     input:
         rules.wer.output,
         rules.report.output,
+        rules.clips.output,
         lambda wildcards: files_of(Export)(wildcards)[:1],  # the first experiment's

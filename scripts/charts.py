@@ -30,7 +30,11 @@ def find_run(folder: Path, monitor: Path, only: list[str] | None) -> Run:
         [path for owner, path in scores if owner in wanted],
         {owner: path for owner, path in epochs if owner in wanted},
         {owner: path for owner, path in published("model.safetensors") if owner in wanted},
-        {str(path): None for path in records if path.parent.name not in ("charts", "report")},
+        {
+            str(path): None
+            for path in records
+            if path.parent.name not in ("charts", "clips", "report")
+        },
         str(monitor),
     )
 

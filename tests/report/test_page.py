@@ -1,5 +1,4 @@
-import base64
-import io
+import re
 import socket
 
 import numpy as np
@@ -9,10 +8,11 @@ import soundfile
 from report.browser import PROGRAM, Browser
 from support import write_table
 from werflow.alignment.results import COLUMNS
+from werflow.common.files import write_json
 from werflow.common.spreadsheet import csv_text
 from werflow.pipeline.report import TEMPLATE
 from werflow.report import charts, clips, mistakes, page
-from werflow.report.clips import Clips, Dataset
+from werflow.report.clips import ClipFolder, Dataset, write_clips
 from werflow.report.run import Run
 
 MARKUP = ["<script>document.title='ran'</script>", '"><img/src=x>', "{{7*7}}", "&amp;", "=1+1"]
@@ -22,9 +22,14 @@ def render(folder, provenance=None, quality=()):
     picture = folder.path / "chart.png"
     charts.save("wer", Run(), picture)
     dataset = Dataset(str(folder.path / "data"), commands=True)
-    evidence = [page.Evidence(path, dataset) for path in folder.alignments]
+    index = folder.path / "report.clips/index.json"
+    index.parent.mkdir(exist_ok=True)
+    tables = ([(path, dataset) for path in paths] for paths in (folder.alignments, quality))
+    write_json(index, write_clips(*tables, index.parent))
     pictures = dict.fromkeys(charts.CHARTS, str(picture))
-    return page.render(str(TEMPLATE), folder.run, evidence, pictures, provenance or {}, quality)
+    return page.render(
+        str(TEMPLATE), folder.run, folder.alignments, quality, index, pictures, provenance or {}
+    )
 
 
 def record(folder, *pitches, seconds=1.0):
@@ -50,37 +55,37 @@ def test_the_worst_have_the_most_errors():
 def test_a_clip_is_its_segment_of_the_recording(folder):
     source = dataset(folder, tape=f"cat '{record(folder, 300, 900, 1500)}' |")
     write_table(folder.path / "data/segments", {"middle": "tape 1 2"})
-    samples, rate = soundfile.read(io.BytesIO(Clips().take(source, "middle").mp3))
+    samples, rate = soundfile.read(folder.path / ClipFolder(folder.path).add(source, "middle").file)
     assert len(samples) / rate == pytest.approx(1, abs=0.1)
     assert np.abs(np.fft.rfft(samples, rate)).argmax() == 900
 
 
 def test_a_suspect_that_was_cut_from_a_recording_is_played_and_stays_text(folder):
-    source, table = dataset(folder, tape=record(folder, 300, 900, 1500)), folder.path / "q.csv"
+    dataset(folder, tape=record(folder, 300, 900, 1500))
+    table = folder.path / "q.csv"
     row = ["tape#00002", "ann", "tape", 1, 2, 9.5, 1.25, 4, "", "", " ".join(MARKUP[::-1])]
     table.write_text(csv_text([COLUMNS.split(), row]))
-    text = render(folder, quality=[page.Evidence(str(table), source)])
+    text = render(folder, quality=[str(table)])
     assert '<p dir="auto">=1+1 &amp;amp; {{7*7}}' in text
-    samples, rate = soundfile.read(
-        io.BytesIO(base64.b64decode(text.split("mpeg;base64,")[1].split('"')[0]))
-    )
+    samples, rate = soundfile.read(folder.path / re.search(r'<audio .* src="(.*)"', text)[1])
     assert np.abs(np.fft.rfft(samples, rate)).argmax() == 900
     assert len(samples) / rate == pytest.approx(1, abs=0.1)
 
 
 def test_a_command_that_the_run_does_not_use_is_not_run(folder):
     source = dataset(folder, commands=False, u=f"touch '{folder.path}/ran' |")
-    assert "command" in Clips().take(source, "u").note
+    assert "command" in ClipFolder(folder.path).add(source, "u").note
     assert not (folder.path / "ran").exists()
 
 
-def test_audio_is_cut_and_then_left_out_to_keep_the_page_small(folder, monkeypatch):
+def test_audio_is_cut_and_then_left_out_once_the_budget_is_spent(folder, monkeypatch):
     monkeypatch.setattr(clips, "LONGEST", 1.0)
-    source, taker = dataset(folder, u=record(folder, 440, seconds=3)), Clips(budget=1)
-    first, second = taker.take(source, "u"), taker.take(source, "u")
-    assert soundfile.info(io.BytesIO(first.mp3)).duration == pytest.approx(1, abs=0.1)
+    tone, written = record(folder, 440, seconds=3), ClipFolder(folder.path, budget=1)
+    source = dataset(folder, u=tone, v=tone)
+    first, second = written.add(source, "u"), written.add(source, "v")
+    assert soundfile.info(folder.path / first.file).duration == pytest.approx(1, abs=0.1)
     assert first.note == "The first 1 s."
-    assert not second.mp3
+    assert not second.file
     assert "left out" in second.note
 
 
@@ -162,7 +167,8 @@ def test_in_a_browser(folder, tmp_path):
             browser.resize(width)
             assert browser.ask("document.documentElement.scrollWidth") <= width
         urls = {event["request"]["url"] for event in browser.heard("Network.requestWillBeSent")}
-        assert {url for url in urls if not url.startswith("data:")} == {path.as_uri()}
+        files = {file.as_uri() for file in [path, *tmp_path.glob("report.clips/*.mp3")]}
+        assert {url for url in urls if not url.startswith("data:")} == files
         assert browser.heard("Log.entryAdded") == []
     finally:
         browser.close()

@@ -1,7 +1,6 @@
 """The charts and the report as the workflow makes them, from real speech."""
 
 import base64
-import io
 import re
 import shutil
 import sys
@@ -38,14 +37,24 @@ def test_the_default_target_reports_the_scores_with_each_utterances_own_audio(re
         _, rate, *_, name = line.split()
         assert re.search(rf">{name}</a></td>\s*<td[^>]*>{rate}<", text)
     assert_holds_the_charts(text, reported)
-    clips = re.findall(r'aria-label="([^"]+)" src="data:audio/mpeg;base64,([^"]+)"', text)
+    clips = re.findall(r'aria-label="([^"]+)" src="(report.clips/[^"]+)"', text)
     assert len(clips) == text.count('class="utterance"') > 0
-    for key, data in clips:
-        seconds = soundfile.info(io.BytesIO(base64.b64decode(data))).duration
+    assert set(re.findall(r"data:([\w/]+);", text)) == {"image/png"}
+    for key, file in clips:
+        seconds = soundfile.info(reported / "results" / file).duration
         assert seconds == pytest.approx(
             soundfile.info(reported / f"audio/{key}.flac").duration, abs=0.1
         )
     assert "<td>train_chunk</td><td>6</td>" in text
+
+
+def test_clips_are_uploaded_only_on_request(reported, tmp_path):
+    project = reported.copy(tmp_path / "my project")
+    for asked in (False, True):
+        project.configure(upload="gs://bucket/prefix", upload_clips=asked)
+        makers = {file.maker.rule for file in project.steps("upload")[0].files}
+        assert "report" in makers
+        assert ("clips" in makers) == asked
 
 
 def test_it_plays_the_worst_transcripts_and_leaves_an_export(reported):

@@ -343,3 +343,4 @@ def test_the_workflows_target_fails_without_a_manifest_and_then_sends_the_rest(
     assert cloud.received[-1] == "upload.json"
     for name in cloud.received:
         assert download(root, name) == (root / name).read_bytes()
+    assert not [name for name in names if name.startswith("report.clips")]

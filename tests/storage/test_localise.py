@@ -94,7 +94,12 @@ def test_a_kaldi_experiment_in_a_local_archive_is_unpacked_again_when_that_chang
     for section in (config, *config["datasets"].values()):
         for key in section.keys() & {"dir", "alignments", "graph"}:
             section[key] = f"{archive.as_uri()}#path=v1/{section[key]}"
-    assert stale(build(localise(resolve(config), dry_run=False))) <= {"wer", "charts", "report"}
+    assert stale(build(localise(resolve(config), dry_run=False))) <= {
+        "wer",
+        "charts",
+        "clips",
+        "report",
+    }
 
     archive.write_bytes(tar({"other": b""}))
     with pytest.raises(SystemExit) as ended:

@@ -183,7 +183,7 @@ rule upload:
     input:
         made_by(
             Upload,
-            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|score|score_baseline|wer|charts|report",
+            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|score|score_baseline|wer|charts|clips|report",
         ),
     output:
         manifest="results/upload.json",

@@ -1,4 +1,4 @@
-from werflow.steps.report import Charts, Report
+from werflow.steps.report import Charts, Clips, Report
 
 chart = lambda path: report(path, category="Charts", labels={"chart": Path(path).stem})
 
@@ -30,6 +30,22 @@ rule charts:
         STEP
 
 
+rule clips:
+    """The utterances that the page plays. They stay in this folder when the page is shared."""
+    input:
+        made_by(Clips, alignments="score|score_baseline", qualities="alignments"),
+    output:
+        folder=directory("results/report.clips"),
+        index="results/report.clips/index.json",
+    log:
+        "results/work/logs/clips.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
 rule report:
     """Scores, charts, errors and provenance on one page."""
     input:
@@ -40,8 +56,9 @@ rule report:
             epochs="publish_model",
             models="publish_model",
             charts="charts",
-            evidence="score|score_baseline",
-            suspects="alignments",
+            alignments="score|score_baseline",
+            qualities="alignments",
+            clip_index="clips",
         ),
     output:
         page="results/report.html",

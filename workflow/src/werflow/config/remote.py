@@ -75,5 +75,7 @@ class Repository(Section):
 class Remote(Section):
     upload: Annotated[str, AfterValidator(_bucket)] | None = None
     """`gs://bucket/prefix`, to which the target `results/upload.json` sends the results."""
+    upload_clips: bool = False
+    """Also send the clips of people's speech that the report plays."""
     repositories: dict[Name, Repository] = Field(default_factory=dict)
     """Git repositories by name, from which a model's `library` may be imported."""

@@ -7,13 +7,13 @@ from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.features import shared_sources
 from werflow.pipeline.pretrained import model_files
-from werflow.pipeline.scoring import scoring
+from werflow.pipeline.scoring import errors_fields
 from werflow.steps.baseline import RecogniseChunk, ScoreBaseline
 
 
-def _scores(name: str, corpus: Corpus) -> list[ScoreBaseline]:
+def _scores(experiment: str, corpus: Corpus) -> list[ScoreBaseline]:
     config, files = corpus.config, model_files(corpus, "baseline")
-    stream = next(key for key, each in corpus.streams.items() if each.type != "kaldi")
+    stream = next(name for name, features in corpus.streams.items() if features.type != "kaldi")
 
     def text(chunk: Chunk) -> File:
         return RecogniseChunk(
@@ -28,18 +28,16 @@ def _scores(name: str, corpus: Corpus) -> list[ScoreBaseline]:
 
     return [
         ScoreBaseline(
-            at={"system": name, "set": each},
-            chunks=list(map(text, corpus.chunks(each))),
-            references=corpus.references(each),
-            role="dev" if each in config.use.dev else "test",
-            **dict(scoring(corpus)),
+            chunks=list(map(text, corpus.chunks(name))),
+            references=corpus.references(name),
+            **errors_fields(corpus, experiment, name),
         )
-        for each in config.decoded_sets
+        for name in config.decoded_sets
     ]
 
 
 def baselines(corpora: Mapping[str, Corpus]) -> dict[str, list[ScoreBaseline]]:
-    """Each distinct one, under the first experiment that asks for it."""
+    """The scores of each distinct baseline, under the first experiment that asks for it."""
     distinct: dict[str, tuple[str, list[ScoreBaseline]]] = {}
     for name, corpus in corpora.items():
         if corpus.config.baseline:

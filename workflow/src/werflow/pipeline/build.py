@@ -103,10 +103,13 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
         *tables,
         summary,
     ]
-    results += report(summary, experiments, judged)
+    charts, clips, page = report(summary, experiments, judged)
+    results += [charts, page]
     if url := config.settings.upload:
         sent = [file for step in results for file in step.every_output]
+        sent += [clips.out.folder] if config.settings.upload_clips else []
         results.append(Upload(files=sent, upload=url))
+    results.append(clips)
     results += [step for each in experiments.values() for step in each.on_request]
     results += [step for each in gmms.values() for step in publish.lattices(each.system)]
     return Pipeline(

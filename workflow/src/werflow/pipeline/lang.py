@@ -30,10 +30,10 @@ class Lang:
 
 
 def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
-    """Those that are not empty."""
+    """The sets' transcripts. An empty one counts: it tells the LM that nothing may be said."""
 
     def lines() -> list[str]:
-        return [u.text for name in names for u in corpus.utterances(name) if u.text]
+        return [u.text for name in names for u in corpus.utterances(name) if u.text is not None]
 
     key = ("lines", *(id(corpus.utterances(name)) for name in names))
     return corpus.survey.once(key, lambda: Manifest(digest_lines(lines()), lines))
@@ -70,9 +70,8 @@ def _lm(corpus: Corpus) -> File:
     config = corpus.config
     if config.lm:
         return _arpa(corpus, config.lm)
-    text = [u.text or "" for name in config.use.train for u in corpus.utterances(name)]
-    lines = Manifest(digest_lines(text), text.copy)
-    return EstimateLm(text=lines, lm_order=_order(corpus), units=subword_units(corpus)).out.lm
+    text = transcripts(corpus, *config.use.train)
+    return EstimateLm(text=text, lm_order=_order(corpus), units=subword_units(corpus)).out.lm
 
 
 def rescoring_lm(corpus: Corpus) -> File | None:

@@ -1,4 +1,4 @@
-"""The charts and the page."""
+"""The charts, the clips and the page."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from werflow.engine.step import in_order
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.experiment import Results
 from werflow.steps.publish import Alignments
-from werflow.steps.report import Charts, Evidence, Report
+from werflow.steps.report import Charts, Clips, ClipSource, Report
 from werflow.steps.scoring import Errors, Wer
 
 TEMPLATE = PACKAGE / "report/page.html.j2"
@@ -20,21 +20,21 @@ MOST_RANKED = 50 * 360_000  # frames, since one job holds all of a set's alignme
 
 
 def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool, Reading]]:
-    """Audio that features are made from is in the score's key already. Other audio is not."""
-    location, heard = corpus.selection(name).location, corpus.uses_audio
-    lists = [] if heard else [Path(location, each).expanduser() for each in AUDIO_LISTS]
+    """Where a set's audio is. If features are made from it, the score's key has it already."""
+    location, uses_audio = corpus.selection(name).location, corpus.uses_audio
+    lists = [] if uses_audio else [Path(location, file).expanduser() for file in AUDIO_LISTS]
     digests = (corpus.survey.facts.digest(str(path)) for path in lists if path.is_file())
-    dataset = (location, heard, corpus.selection(name).reading)
+    dataset = (location, uses_audio, corpus.selection(name).reading)
     return Manifest(digest_lines([repr(dataset), *digests]), lambda: dataset)
 
 
-def _suspects(experiments: Mapping[str, Results]) -> list[Evidence]:
-    """Of the first experiment that aligns. Training and dev sets are aligned already."""
-    for each in experiments.values():
-        if steps := [step for step in each.on_request if isinstance(step, Alignments)]:
-            corpus, tables = each.corpus, {step.at["set"]: step.out.quality for step in steps}
+def _qualities(experiments: Mapping[str, Results]) -> list[ClipSource]:
+    """The `quality.csv` of each training and dev set, from the first experiment that aligns."""
+    for experiment in experiments.values():
+        if steps := [step for step in experiment.on_request if isinstance(step, Alignments)]:
+            corpus, tables = experiment.corpus, {step.at["set"]: step.out.quality for step in steps}
             return [
-                Evidence(alignment=tables[name], dataset=_dataset(corpus, name))
+                ClipSource(table=tables[name], dataset=_dataset(corpus, name))
                 for name in dict.fromkeys([*corpus.config.use.train, *corpus.config.use.dev])
                 if name in tables and corpus.frames(name) <= MOST_RANKED
             ]
@@ -45,7 +45,8 @@ def report(
     summary: Wer,
     experiments: Mapping[str, Results],
     scores: Sequence[tuple[Corpus, Errors]],
-) -> tuple[Charts, Report]:
+) -> tuple[Charts, Clips, Report]:
+    """Plan the report's three steps."""
     charts = Charts(
         summary=summary.out.json,
         scores=summary.scores,
@@ -53,13 +54,19 @@ def report(
         models=summary.models,
         records=Manifest(summary.key, lambda: {s.record: s.key for s in in_order([summary])}),
     )
-    return charts, Report(
-        **{name: getattr(charts, name) for name in charts.model_fields_set},
-        charts=charts.out.by_name(),
-        evidence=[
-            Evidence(alignment=step.out.alignment, dataset=_dataset(corpus, str(step.at["set"])))
+    clips = Clips(
+        alignments=[
+            ClipSource(table=step.out.alignment, dataset=_dataset(corpus, str(step.at["set"])))
             for corpus, step in scores
         ],
-        suspects=_suspects(experiments),
+        qualities=_qualities(experiments),
+    )
+    page = Report(
+        **{name: getattr(charts, name) for name in charts.model_fields_set},
+        charts=charts.out.by_name(),
+        alignments=[source.table for source in clips.alignments],
+        qualities=[source.table for source in clips.qualities],
+        clip_index=clips.out.index,
         template=next(iter(experiments.values())).corpus.survey.file(TEMPLATE),
     )
+    return charts, clips, page

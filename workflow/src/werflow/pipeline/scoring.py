@@ -1,6 +1,7 @@
 """A system's errors, at the weights that do best on dev."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import Corpus
@@ -18,7 +19,7 @@ class Scored:
 
 
 def scoring(corpus: Corpus) -> Scoring:
-    """The grid counts whatever its order, and the map by its content."""
+    """The scoring settings as keys hold them: the grid in order, and the map by its content."""
     given = corpus.config.score
     axes = ("lm_weights", "penalties")
     grid = {axis: sorted(set(map(float, getattr(given, axis)))) for axis in axes}
@@ -29,7 +30,14 @@ def scoring(corpus: Corpus) -> Scoring:
     )
 
 
+def errors_fields(corpus: Corpus, system: str, name: str) -> dict[str, Any]:
+    """The fields of an `Errors` step, which scores a system on the set `name`."""
+    role = "dev" if name in corpus.config.use.dev else "test"
+    return {"at": {"system": system, "set": name}, "role": role, **dict(scoring(corpus))}
+
+
 def score(system: System) -> Scored:
+    """Plan the tuning of a system's weights on dev, and its scores at those weights."""
     corpus, config = system.corpus, system.corpus.config
     decoded = {
         name: Decoded(
@@ -37,22 +45,19 @@ def score(system: System) -> Scored:
         )
         for name, each in system.lattices.items()
     }
-    settings = dict(scoring(corpus))
     weights = TuneWeights(
         at={"output": system.output},
         size=corpus.frames(*config.use.dev),
         threads=TUNING_THREADS,
         dev=[decoded[name] for name in config.use.dev],
-        **settings,
+        **dict(scoring(corpus)),
     ).out.weights
     sets = {
         name: Score(
-            at={"system": system.name, "set": name},
             size=corpus.frames(name),
             decoded=each,
             weights=weights,
-            role="dev" if name in config.use.dev else "test",
-            **settings,
+            **errors_fields(corpus, system.name, name),
         )
         for name, each in decoded.items()
     }

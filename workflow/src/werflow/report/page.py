@@ -1,8 +1,8 @@
-"""The report: one HTML file that needs no network and runs no script."""
+"""The report: one HTML file that needs no network, runs no script and holds no speech."""
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,58 +11,42 @@ import jinja2
 import yaml
 from markupsafe import Markup
 
+from werflow.common.files import read_json
 from werflow.common.redact import environment_secrets, redact
 from werflow.report import mistakes
-from werflow.report.clips import Clip, Clips, Dataset
 from werflow.report.privacy import shareable
 from werflow.report.run import MEASURES, Run, Score
 from werflow.report.stages import stages
-from werflow.report.suspects import Suspects, read_suspects
+from werflow.report.suspects import read_suspects
 from werflow.scoring.errors import Pair
 from werflow.scoring.summary import read_alignments
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Where the words and the sound behind a score are."""
+class _SetErrors:
+    """What the page shows of one system on one set."""
 
-    alignment: str
-    dataset: Dataset
-
-
-@dataclass
-class _Result:
     score: Score
-    dataset: Dataset
+    table: str
+    """The path of its `alignment.txt`."""
     confusions: dict[str, list[tuple[Pair, int]]]
     worst: list[mistakes.Misheard]
-    clips: dict[str, Clip] = field(default_factory=dict)
 
     @property
     def speakers(self) -> list[Score]:
+        """Those with the highest error rates."""
         return sorted(self.score["speakers"], key=lambda row: -row["wer"])[: mistakes.SHOWN]
 
 
-def _results(run: Run, evidence: Sequence[Evidence]) -> list[_Result]:
+def _results(run: Run, alignments: Sequence[str]) -> list[_SetErrors]:
     results = []
-    for score, source in zip(run.decoded, evidence, strict=True):
+    for score, table in zip(run.decoded, alignments, strict=True):
         if "wer" in score:
-            aligned = read_alignments(source.alignment)
-            found = mistakes.confusions(aligned), mistakes.worst(aligned)
-            results.append(_Result(score, source.dataset, *found))
+            pairs = read_alignments(table)
+            results.append(
+                _SetErrors(score, table, mistakes.confusions(pairs), mistakes.worst(pairs))
+            )
     return sorted(results, key=lambda result: run.systems.index(result.score["experiment"]))
-
-
-def _add_clips(results: list[_Result], suspects: list[Suspects]) -> None:
-    """Rank by rank, so that a budget that runs out has served every result's worst."""
-    clips = Clips()
-    for rank in range(mistakes.SHOWN):
-        for result in (each for each in results if rank < len(each.worst)):
-            key = result.worst[rank].id
-            result.clips[key] = clips.take(result.dataset, key)
-        for table in (each for each in suspects if rank < len(each.rows)):
-            key, start, end = (table.rows[rank][name] for name in ("utterance", "start", "end"))
-            table.clips[key] = clips.take(table.dataset, key, (float(start), float(end)))
 
 
 def duration(seconds: float) -> str:
@@ -104,19 +88,23 @@ def _environment() -> jinja2.Environment:
 def render(
     template: str,
     run: Run,
-    evidence: Sequence[Evidence],
+    alignments: Sequence[str],
+    qualities: Sequence[str],
+    clip_index: Path,
     charts: Mapping[str, str],
     provenance: Mapping[str, Any],
-    quality: Sequence[Evidence] = (),
 ) -> str:
-    """`evidence` goes with `run.score_files`, one for one. `quality` has sets' `quality.csv`."""
-    results = _results(run, evidence)
-    suspects = [read_suspects(each.alignment, each.dataset) for each in quality]
-    _add_clips(results, suspects)
+    """The page's HTML.
+
+    `alignments` has an `alignment.txt` for each of `run.score_files`, and `qualities` has sets'
+    `quality.csv`. `clip_index` is in the folder of clips, which is to lie beside the page.
+    """
     values = {
         "run": run,
-        "results": results,
-        "suspects": suspects,
+        "results": _results(run, alignments),
+        "suspects": {table: read_suspects(table) for table in qualities},
+        "clips": read_json(clip_index),
+        "clip_folder": clip_index.parent.name,
         "measures": MEASURES,
         "charts": {name: Path(path).read_bytes() for name, path in charts.items()},
         "stages": stages(run.jobs, run.samples),

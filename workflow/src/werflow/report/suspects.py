@@ -1,21 +1,12 @@
-"""The transcripts that fit their audio worst, from a set's `quality.csv`."""
+"""The transcripts that fit their audio worst."""
 
-from dataclasses import dataclass, field
 from itertools import islice
 
 from werflow.common.spreadsheet import read_csv
-from werflow.report.clips import Clip, Dataset
 from werflow.report.mistakes import SHOWN
 
 
-@dataclass
-class Suspects:
-    table: str
-    dataset: Dataset
-    rows: list[dict[str, str]]
-    clips: dict[str, Clip] = field(default_factory=dict)
-
-
-def read_suspects(table: str, dataset: Dataset) -> Suspects:
+def read_suspects(table: str) -> list[dict[str, str]]:
+    """The first rows of a set's `quality.csv`, which has the worst first."""
     with open(table, encoding="utf-8", newline="") as stream:
-        return Suspects(table, dataset, list(islice(read_csv(stream), SHOWN)))
+        return list(islice(read_csv(stream), SHOWN))

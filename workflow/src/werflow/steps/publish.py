@@ -215,6 +215,11 @@ class Upload(Result):
 
         # The manifest's name here is its name in the bucket, which an output's scratch name is not.
         manifest = job.scratch / Path(job.destinations["manifest"]).name
-        sent = upload(Path(RESULTS), paths(self.files), self.upload, manifest)
+        files = [
+            file
+            for path in paths(self.files)
+            for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])
+        ]
+        sent = upload(Path(RESULTS), files, self.upload, manifest)
         shutil.copyfile(manifest, out.manifest.path)
-        screen.say(f"{self.upload}: {len(sent)} sent, {len(self.files) - len(sent)} already there.")
+        screen.say(f"{self.upload}: {len(sent)} sent, {len(files) - len(sent)} already there.")

@@ -1,8 +1,8 @@
-"""The run's pictures, and its page. They load pandas and matplotlib only when they run."""
+"""The run's pictures, clips and page. They load pandas and matplotlib only when they run."""
 
 from typing import TYPE_CHECKING
 
-from werflow.common.files import read_json
+from werflow.common.files import read_json, write_json
 from werflow.common.screen import screen
 from werflow.corpus.datasets import Reading
 from werflow.engine.inputs import File, Manifest
@@ -51,18 +51,39 @@ class Charts(OfTheRun):
             charts.save(name, finished, file.path)
 
 
-class Evidence(Value):
-    """What lets the page show and play a set's errors: a system's, or its transcripts'."""
+class ClipSource(Value):
+    """A table that ranks a set's utterances, and the dataset that has their audio."""
 
-    alignment: File
+    table: File
     dataset: Manifest[tuple[str, bool, Reading]]
     """Its place, whether its commands may be run, and how it is read."""
 
 
+class Clips(Result):
+    """The utterances that the page plays."""
+
+    alignments: list[ClipSource]
+    qualities: list[ClipSource]
+
+    class Outputs(Files):
+        folder: File
+        index: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        from werflow.report.clips import Dataset, write_clips
+
+        alignments, qualities = (
+            [(source.table.location, Dataset(*source.dataset.read())) for source in sources]
+            for sources in (self.alignments, self.qualities)
+        )
+        write_json(out.index.path, write_clips(alignments, qualities, out.folder.path))
+
+
 class Report(OfTheRun):
     charts: dict[str, File]
-    evidence: list[Evidence]
-    suspects: list[Evidence]
+    alignments: list[File]
+    qualities: list[File]
+    clip_index: File
     template: File
 
     class Outputs(Files):
@@ -70,14 +91,15 @@ class Report(OfTheRun):
 
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.report import page
-        from werflow.report.clips import Dataset
 
-        evidence, suspects = (
-            [page.Evidence(each.alignment.location, Dataset(*each.dataset.read())) for each in own]
-            for own in (self.evidence, self.suspects)
+        text = page.render(
+            self.template.location,
+            self._run(),
+            [file.location for file in self.alignments],
+            [file.location for file in self.qualities],
+            self.clip_index.path,
+            _names(self.charts),
+            read_json(self.summary.path)["provenance"],
         )
-        provenance, charts = read_json(self.summary.path)["provenance"], _names(self.charts)
-        template = self.template.location
-        text = page.render(template, self._run(), evidence, charts, provenance, suspects)
         out.page.path.write_text(text, encoding="utf-8")
         screen.say(f"The report is {job.destinations['page']}")
