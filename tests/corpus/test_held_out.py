@@ -7,7 +7,8 @@ import soundfile
 
 from support import read_table, write_table
 from tunes import RATE, whistle
-from werflow.pipeline.data.overlap import sentences_in
+from werflow.corpus.arpa import read_ngrams
+from werflow.lang.held_out import HeldOut, without
 
 
 def set_audio(project, name, **entries):
@@ -62,22 +63,86 @@ def test_speakers_who_are_trained_on(tunes):
     assert warning.startswith("data/test: 1 of 2 speakers, such as 'b', are also trained on")
 
 
-def test_test_sentences_in_an_lms_text(tunes):
-    text = read_table(path := tunes / "data/test/text")
-    write_table(path, text | {"test1": "south south east north north east"})
-    (tunes / "novel.txt").write_text("north north\neast south south east\n")
+def set_text(project, name, **entries):
+    write_table(path := project / f"data/{name}/text", read_table(path) | entries)
+
+
+def overlap(project, name):
+    return next(step.overlap for step in project.steps("score") if step.at["set"] == name)
+
+
+def lm_keys(project):
+    return {step.key for step in project.steps("interpolate_lm") + project.steps("grammar")}
+
+
+@pytest.fixture
+def leaking(tunes):
+    """A test sentence is in the LM's text: wrapped, with capitals, punctuation and a digit."""
+    with open(tunes / "lexicon.txt", "a") as lexicon:
+        lexicon.write("west do la\ntwo re mi\n")
+    set_text(tunes, "test", test1="south west [noise] two north east")
+    (tunes / "novel.txt").write_text(
+        "north north\nEast: “South-west, 2\n\nnorth east!”\neast south\n"
+    )
+    tunes.configure(language="en", g2p=False, lm={"text": ["novel.txt"], "prune": 0})
+    return tunes
+
+
+def test_lines_with_a_test_sentence_reach_neither_the_lm_nor_its_vocabulary(leaking):
+    assert re.search("novel.txt holds 1 of the 4 .* 2 lines, 6 words", str(leaking.plan().warnings))
+    assert [overlap(leaking, name).left_out_of_lm for name in ("dev", "test")] == [0, 1]
+    models = []
+    for _ in range(2):
+        leaking.run(target="results/default/lm.arpa.gz")
+        models.append(list(read_ngrams(leaking / "results/default/lm.arpa.gz")))
+        (leaking / "novel.txt").write_text("north north\neast south\n")
+    assert models[0] == models[1]
+    assert not [words for words, _, _ in models[0] if "west" in words]
+
+
+def test_the_lm_is_keyed_on_the_lines_left_out(leaking):
+    before = lm_keys(leaking)
+    set_text(leaking, "test", test0="east east east east east", test1="east south west two north")
+    assert lm_keys(leaking) == before
+    set_text(leaking, "test", test1="south west two north")
+    assert not lm_keys(leaking) & before
+
+
+def test_the_rescoring_lm_leaves_them_out_too(leaking):
+    leaking.configure(lm=None, rescore={"lm": {"text": ["novel.txt"]}})
+    assert leaking.steps("interpolate_lm")[0].left_out[0].read() == [1, 2]
+
+
+def test_short_sentences_stay_with_a_warning(tunes):
+    (tunes / "novel.txt").write_text("north east south\n")
     tunes.configure(lm={"text": ["novel.txt"]})
-    assert not tunes.plan().warnings
-    (tunes / "novel.txt").write_text("north SOUTH south east\nnorth north east east\n")
-    (warning,) = tunes.plan().warnings
-    assert warning.startswith("novel.txt holds 1 of the 4 sentences of data/test")
+    assert "novel.txt has 1 of the 4 sentences of data/test" in tunes.plan().warnings[-1]
+    assert tunes.steps("interpolate_lm")[0].left_out[0].read() == []
 
 
-def test_a_sentence_is_found_across_lines_and_blocks_and_a_short_one_only_as_a_line(tmp_path):
-    lines = ["filler"] * 1999 + ["He said: “It was the best", "of times,” and left.", "Oh, no!"]
-    (tmp_path / "text").write_text("\n".join(lines))
+def test_a_score_carries_the_sets_overlap_with_training(tunes):
+    long = "east east north south south"
+    set_text(tunes, "train", train0=f"north {long}", train1="south south south")
+    set_text(tunes, "test", test0=long, test1="north", test2="north south south south south")
+    for name, speakers in (("train", "ab"), ("test", "be")):
+        keys = enumerate(read_table(tunes / f"data/{name}/text"))
+        write_table(tunes / f"data/{name}/utt2spk", {key: speakers[n % 2] for n, key in keys})
+    assert dict(overlap(tunes, "test")) == {"sentences": 2, "speakers": 1, "left_out_of_lm": 0}
+    assert dict(overlap(tunes, "dev")) == {"sentences": 4, "speakers": None, "left_out_of_lm": 0}
+
+
+def test_a_sentence_is_found_across_lines_and_blocks_and_a_short_one_only_as_a_line():
+    text = ["filler"] * 1999 + ["He said: “It was the best", "of times,” and left.", "Oh, no!"]
     sentences = ["IT WAS THE BEST OF TIMES", "IT WAS THE BEST OF TIME", "OH NO", "HE SAID"]
-    assert sentences_in(tmp_path / "text", sentences, None) == ["IT WAS THE BEST OF TIMES", "OH NO"]
+    matches = HeldOut({s: [s] for s in sentences}, None).search(map(str.split, text))
+    assert (matches.lines, matches.long, matches.short) == ([1999, 2000], sentences[:1], ["OH NO"])
+
+
+def test_a_long_transcript_is_found_despite_a_slip_and_costs_a_huge_line_only_a_part():
+    book = [f"w{number}" for number in range(2000)]
+    read_aloud = " ".join([*book[700:712], "slip", *book[713:720]])
+    matches = HeldOut({"u": [read_aloud]}, None).search([book])
+    assert list(without([book], matches.lines)) == [book[:500], book[1000:1500], book[1500:]]
 
 
 @pytest.fixture

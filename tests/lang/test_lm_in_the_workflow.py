@@ -18,12 +18,19 @@ def said(project, name):
     return list(read_table(project / f"data/{name}/text").values())
 
 
+def hints(project, name):
+    """A set's n-grams. A sentence that would be left out comes as two parts that overlap."""
+    sentences = map(str.split, said(project, name))
+    parts = ([words] if len(words) < 5 else [words[:-1], words[1:]] for words in sentences)
+    return [" ".join(words) for some in parts for words in some]
+
+
 @pytest.fixture(scope="module")
 def with_text(trained, tmp_path_factory):
-    """The text has the answers, in capitals, and the graph keeps none but its unigrams."""
+    """The text has the answers' n-grams, in capitals, and the graph keeps none but its unigrams."""
     project = trained.copy(tmp_path_factory.mktemp("text") / "my project")
-    (project / "dev.txt").write_text("\n".join([*said(project, "dev"), "zebra xqzzy"]).upper())
-    (project / "test.gz").write_bytes(gzip.compress("\n".join(said(project, "test")).encode()))
+    (project / "dev.txt").write_text("\n".join([*hints(project, "dev"), "zebra xqzzy"]).upper())
+    (project / "test.gz").write_bytes(gzip.compress("\n".join(hints(project, "test")).encode()))
     with open(project / "lexicon.txt", "a") as lexicon:
         lexicon.write("zebra Z IY B R AH\n")
     project.configure(lm={"text": ["dev.txt", "test.gz"], "prune": 1}, gmm={"decode": False})
@@ -89,7 +96,7 @@ def test_the_vocabulary_keeps_the_transcripts_words(copy):
 
 def test_text_rescores_a_given_graph(trained, kaldi_project):
     before = kaldi_project.result()["errors"]
-    lines = said(trained, "dev") + said(trained, "test")
+    lines = hints(trained, "dev") + hints(trained, "test")
     (kaldi_project / "text").write_text("\n".join(lines))
     old = str(trained / "results/work/default/graph/G.fst")
     kaldi_project.configure(rescore={"lm": {"text": "text"}, "replaces": old})

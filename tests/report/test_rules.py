@@ -46,6 +46,8 @@ def test_the_default_target_reports_the_scores_with_each_utterances_own_audio(re
             soundfile.info(reported / f"audio/{key}.flac").duration, abs=0.1
         )
     assert "<td>train_chunk</td><td>6</td>" in text
+    assert reported.result()["overlap"]["speakers"] == 0
+    assert re.search(r"<td>test <span.*\s*<td>\d+ of 16</td>\s*<td>0 of 4</td>", text)
 
 
 def test_clips_are_uploaded_only_on_request(reported, tmp_path):

@@ -48,6 +48,7 @@ def _from_text(corpus: Corpus, lm: TextLm) -> InterpolateLm.Outputs:
     config, words = corpus.config, Words.of(corpus)
     return InterpolateLm(
         text=[corpus.survey.file(path) for path in lm.text],
+        left_out=[Manifest.of(words.held_out_in(path).lines, "lines left out") for path in lm.text],
         spelling=words.lm_spelling,
         transcripts=transcripts(corpus, *config.use.train),
         dev=transcripts(corpus, *config.use.dev) if lm.weight is None else None,

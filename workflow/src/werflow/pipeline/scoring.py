@@ -1,11 +1,16 @@
 """A system's errors, at the weights that do best on dev."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from werflow.engine.inputs import File
+from werflow.pipeline.data import overlap
 from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.vocabulary import Words
 from werflow.pipeline.decoding import System
+from werflow.scoring.results import Overlap
 from werflow.steps.scoring import Decoded, Score, Scoring, TuneWeights
 
 TUNING_THREADS = 8
@@ -27,6 +32,16 @@ def scoring(corpus: Corpus) -> Scoring:
         score=given.model_copy(update=grid | {"map": None}),
         map=corpus.survey.file(given.map) if given.map else None,
         spelling=corpus.spelling,
+    )
+
+
+def _overlap(corpus: Corpus, name: str) -> Overlap:
+    speakers, named = overlap.shared_speakers(corpus, name)
+    in_lm = (Words.of(corpus).held_out_in(path).long for path in overlap.lm_texts(corpus))
+    return Overlap(
+        sentences=len(overlap.trained_sentences(corpus, name)),
+        speakers=len(speakers) if named else None,
+        left_out_of_lm=len(overlap.ids_in(name, chain.from_iterable(in_lm))),
     )
 
 
@@ -57,6 +72,7 @@ def score(system: System) -> Scored:
             size=corpus.frames(name),
             decoded=each,
             weights=weights,
+            overlap=corpus.survey.once((corpus, name, Overlap), partial(_overlap, corpus, name)),
             **errors_fields(corpus, system.name, name),
         )
         for name, each in decoded.items()

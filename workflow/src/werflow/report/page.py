@@ -49,6 +49,15 @@ def _results(run: Run, alignments: Sequence[str]) -> list[_SetErrors]:
     return sorted(results, key=lambda result: run.systems.index(result.score["experiment"]))
 
 
+def _overlaps(results: Sequence[_SetErrors]) -> list[list[Score]]:
+    """The scores, grouped by their set and its overlap with training, which most systems share."""
+    groups: dict[tuple[object, ...], list[Score]] = {}
+    for score in (result.score for result in results if result.score.get("overlap")):
+        identity = (score["set"], score["utterances"], *score["overlap"].values())
+        groups.setdefault(identity, []).append(score)
+    return list(groups.values())
+
+
 def duration(seconds: float) -> str:
     """
     >>> [duration(seconds) for seconds in (0.04, 59.97, 3599.6, 90000)]
@@ -99,9 +108,11 @@ def render(
     `alignments` has an `alignment.txt` for each of `run.score_files`, and `qualities` has sets'
     `quality.csv`. `clip_index` is in the folder of clips, which is to lie beside the page.
     """
+    results = _results(run, alignments)
     values = {
         "run": run,
-        "results": _results(run, alignments),
+        "results": results,
+        "overlaps": _overlaps(results),
         "suspects": {table: read_suspects(table) for table in qualities},
         "clips": read_json(clip_index),
         "clip_folder": clip_index.parent.name,

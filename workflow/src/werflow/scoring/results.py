@@ -24,6 +24,17 @@ class ExperimentProvenance(Section):
     """A digest of each other file, by its config key."""
 
 
+class Overlap(Section):
+    """What a dev or test set shares with what was learnt from."""
+
+    sentences: int
+    """Its utterances whose text is also in the training transcripts."""
+    speakers: int | None
+    """Its speakers who are also trained on. None if it names no speakers."""
+    left_out_of_lm: int
+    """Its utterances whose text was in the LM's text, and was left out of the LM."""
+
+
 class Provenance(Section):
     """What results were made from. `git` and `hardware` are found when they are written."""
 

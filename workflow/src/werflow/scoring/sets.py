@@ -9,6 +9,7 @@ from werflow.config.recognition import Score
 from werflow.corpus.text import Reference
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, Sentences, hypotheses_at, reference_tokens
+from werflow.scoring.results import Overlap
 from werflow.scoring.summary import alignment_text, summarise
 from werflow.scoring.tokens import Tokenizer
 
@@ -20,6 +21,7 @@ class ScoreLabel(NamedTuple):
     experiment: str
     set: str
     role: Literal["dev", "test"]
+    overlap: Overlap | None
 
 
 class ScoreFiles(NamedTuple):
@@ -61,6 +63,7 @@ def write_score(
     result = {
         "format": FORMAT,
         **label._asdict(),
+        "overlap": label.overlap and label.overlap.model_dump(),
         "unit": options.unit,
         **{key: tuned[key] for key in ("lm_weight", "penalty")},
         **(summarise(references, hypotheses, speakers) if references else {}),

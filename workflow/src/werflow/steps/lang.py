@@ -1,12 +1,14 @@
 """The language model, the lexicon and the decoding graph."""
 
+from itertools import chain
+
 from werflow.common.screen import screen
 from werflow.corpus.normalise import Spelling
 from werflow.decoding import rescoring
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Value
 from werflow.hmm.graph import compose_graph
-from werflow.lang import text_lm
+from werflow.lang import held_out, text_lm
 from werflow.lang.grammar import GrammarFiles, build_grammar
 from werflow.lang.ngram import write_arpa
 from werflow.lang.phones import Phones
@@ -31,6 +33,8 @@ class EstimateLm(Step):
 
 class InterpolateLm(Step):
     text: list[File]
+    left_out: list[Manifest[list[int]]]
+    """For each text, the lines that hold dev or test sentences."""
     spelling: Spelling
     transcripts: Manifest[list[str]]
     dev: Manifest[list[str]] | None
@@ -49,7 +53,10 @@ class InterpolateLm(Step):
 
     def run(self, out: Outputs, job: Job) -> None:
         normalise = self.spelling.normaliser()
-        text = (each for file in self.text for each in text_lm.read_sentences(file.path, normalise))
+        text = chain.from_iterable(
+            held_out.without(text_lm.read_sentences(file.path, normalise), lines.read())
+            for file, lines in zip(self.text, self.left_out, strict=True)
+        )
         mixture = text_lm.interpolate(
             in_units(text, self.units),
             in_units(map(str.split, self.transcripts.read()), self.units),

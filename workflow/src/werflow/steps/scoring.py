@@ -10,7 +10,7 @@ from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Value
 from werflow.scoring import circumstances, sets
 from werflow.scoring.decoded import DecodedSet, tokenizer
-from werflow.scoring.results import Provenance, ResultFiles, write_results
+from werflow.scoring.results import Overlap, Provenance, ResultFiles, write_results
 from werflow.scoring.tokens import Tokenizer
 from werflow.scoring.tuning import tune_weights
 from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
@@ -55,6 +55,8 @@ class Errors(Result, Scoring):
     """Of one system on one set."""
 
     role: Literal["dev", "test"]
+    overlap: Overlap | None = None
+    """None for a published recogniser, whose training data is unknown."""
 
     class Outputs(Files):
         hypotheses: File
@@ -65,7 +67,8 @@ class Errors(Result, Scoring):
             return sets.ScoreFiles(self.hypotheses.path, self.alignment.path, self.score.path)
 
     def label(self, suffix: str = "") -> sets.ScoreLabel:
-        return sets.ScoreLabel(f"{self.at['system']}{suffix}", str(self.at["set"]), self.role)
+        system = f"{self.at['system']}{suffix}"
+        return sets.ScoreLabel(system, str(self.at["set"]), self.role, self.overlap)
 
 
 class Score(Errors, KaldiStep):

@@ -5,12 +5,11 @@ from functools import partial
 from itertools import pairwise
 
 from werflow.common.errors import WerflowError
-from werflow.config.lm import TextLm
 from werflow.corpus.selection import remedy
-from werflow.engine.digests import digest_lines
 from werflow.pipeline.data import overlap
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.spelling import check_spelling
+from werflow.pipeline.data.vocabulary import Words
 
 
 def _report_faults(corpus: Corpus, name: str) -> None:
@@ -129,30 +128,29 @@ def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
 
 
 def _check_speakers(corpus: Corpus, name: str) -> None:
-    ours = {u.speaker for u in corpus.utterances(name) if u.speaker != u.id}
-    training = (u.speaker for each in corpus.config.use.train for u in corpus.utterances(each))
-    if ours and (shared := sorted(ours.intersection(training))):
+    shared, named = overlap.shared_speakers(corpus, name)
+    if shared:
         corpus.survey.problems.warn(
-            f"{corpus.location(name)}: {len(shared)} of {len(ours)} speakers, such as "
+            f"{corpus.location(name)}: {len(shared)} of {named} speakers, such as "
             f"{shared[0]!r}, are also trained on. Expect more errors on a new voice."
         )
 
 
 def _check_lm_text(corpus: Corpus, name: str, location: str) -> None:
-    survey, language = corpus.survey, corpus.config.language
-    file, utterances = survey.file(location), corpus.utterances(name)
-    said = {form: u.text for u in utterances if u.text for form in (u.written or u.text, u.text)}
-    source = digest_lines([file.digest, survey.file(overlap.__file__).digest, str(language), *said])
-    search = partial(overlap.sentences_in, file.path, said, language)
-    found = survey.facts.derived(f"{corpus.location(name)} in {location}", source, "found", search)
-    found, count = sorted({said[form] for form in found}), len(set(said.values()))
-    longest = max(found, key=len, default="")
-    telling = len(overlap.plain_words(longest, language)) >= overlap.TELLING
-    if telling or len(found) > count / 5:
-        survey.problems.warn(
-            f"{location} holds {len(found)} of the {count} sentences of "
-            f"{corpus.location(name)}, such as {longest[:80]!r}. The WER will be too low unless "
-            "you take them out of the LM's text."
+    matches, problems = Words.of(corpus).held_out_in(location), corpus.survey.problems
+    texts = {u.id: u.text for u in corpus.utterances(name) if u.text}
+    of_set = f"of the {len(texts)} sentences of {corpus.location(name)}"
+    if long := overlap.ids_in(name, matches.long):
+        problems.warn(
+            f"{location} holds {len(long)} {of_set}, such as {texts[min(long)][:80]!r}. The lines "
+            f"that hold dev or test sentences are left out of the LM: {len(matches.lines)} lines, "
+            f"{sum(matches.words.values())} words."
+        )
+    if len(short := overlap.ids_in(name, matches.short)) > len(texts) / 5:
+        problems.warn(
+            f"{location} has {len(short)} {of_set} as lines, such as {texts[min(short)]!r}. They "
+            "have under five words, so they stay in the LM. If they were copied from the set, "
+            "take them out: the WER would be too low."
         )
 
 
@@ -163,8 +161,7 @@ def _comparisons(corpus: Corpus, name: str) -> Iterator[Callable[[], None]]:
             yield partial(_check_overlap, corpus, name, other)
     if name not in config.use.train:
         yield partial(_check_speakers, corpus, name)
-    lms = (config.lm, config.rescore and config.rescore.lm)
-    for location in dict.fromkeys(x for lm in lms if isinstance(lm, TextLm) for x in lm.text):
+    for location in overlap.lm_texts(corpus):
         yield partial(_check_lm_text, corpus, name, location)
 
 

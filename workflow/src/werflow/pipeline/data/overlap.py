@@ -1,66 +1,104 @@
 """What a held-out set shares with what is learnt from: speech, speakers and sentences."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 
-from werflow.common.files import nfc, read_lines
-from werflow.corpus.case import fold
+from werflow.config.lm import TextLm
+from werflow.engine.digests import digest_lines
+from werflow.lang import held_out
+from werflow.lang.held_out import HeldOut, Line, Matches, split_sentences
+from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import Item
 
 COVERED = 0.9  # of a held-out utterance, by one of another set that is cut from the same recording
-TELLING = 6  # words; shorter sentences are in any large text by chance
-_LINES = 2000  # that are searched together
-_WORD = re.compile(r"[^\W_]+")
 
 
 def _covers(other: Item, item: Item) -> bool:
-    ends = (each.start + each.frames for each in (other, item))
-    return min(ends) - max(other.start, item.start) >= COVERED * item.frames
+    end = min(other.start + other.frames, item.start + item.frames)
+    return end - max(other.start, item.start) >= COVERED * item.frames
 
 
-def same_speech(held_out: Mapping[str, Item], others: Mapping[str, Item]) -> dict[str, str]:
-    """The held-out ids whose samples or features are among the others, each with its id there."""
+def same_speech(items: Mapping[str, Item], others: Mapping[str, Item]) -> dict[str, str]:
+    """The ids of `items` whose samples or features are among the others, each with its id there."""
     by_recording: dict[str, list[str]] = {}
-    for key, item in held_out.items():
+    for key, item in items.items():
         by_recording.setdefault(item.content, []).append(key)
     # A command that dithers gives other samples each time, and is still the same command.
-    by_digest, twins = {item.digest: key for key, item in held_out.items()}, dict[str, str]()
+    by_digest, twins = {item.digest: key for key, item in items.items()}, dict[str, str]()
     for name, other in others.items():
         if other.content in by_recording:
-            twins |= {k: name for k in by_recording[other.content] if _covers(other, held_out[k])}
+            twins |= {k: name for k in by_recording[other.content] if _covers(other, items[k])}
         elif other.digest in by_digest:
             twins[by_digest[other.digest]] = name
     return dict(sorted(twins.items()))
 
 
-def plain_words(text: str, language: str | None) -> list[str]:
+def shared_speakers(corpus: Corpus, name: str) -> tuple[list[str], int]:
+    """A set's speakers who are also trained on, and how many speakers it names."""
+    named = {u.speaker for u in corpus.utterances(name) if u.speaker != u.id}
+    training = (u.speaker for train in corpus.config.use.train for u in corpus.utterances(train))
+    return sorted(named.intersection(training)) if named else [], len(named)
+
+
+def lm_texts(corpus: Corpus) -> list[str]:
+    """The files of `lm.text` and `rescore.lm.text`."""
+    lms = (corpus.config.lm, corpus.config.rescore and corpus.config.rescore.lm)
+    return list(dict.fromkeys(path for lm in lms if isinstance(lm, TextLm) for path in lm.text))
+
+
+def _held_out(corpus: Corpus) -> HeldOut:
+    """The dev and test transcripts, each whole and as its sentences, under the name `SET ID`."""
+    normalise = corpus.spelling.normaliser() if corpus.spelling else str
+    sentences = {
+        f"{name} {u.id}": [u.text, *map(normalise, split_sentences(u.written or u.text))]
+        for name in corpus.config.decoded_sets
+        for u in corpus.utterances(name)
+        if u.text
+    }
+    return HeldOut(sentences, corpus.config.language)
+
+
+def ids_in(name: str, sentences: Iterable[str]) -> set[str]:
+    """The ids of those of a search's `sentences` that are from the set `name`."""
+    pairs = (sentence.rpartition(" ") for sentence in sentences)
+    return {key for source, _, key in pairs if source == name}
+
+
+def search(
+    corpus: Corpus,
+    label: str,
+    digest: str,
+    read: Callable[[], Iterable[Line]],
+    wrapped: bool = True,
+) -> Matches:
+    """What a text holds of dev and test. `digest` must change whenever what `read` gives does.
+
+    A large text takes seconds, so the answer is kept between runs.
     """
-    >>> plain_words("“Don’t,” she said.", None)
-    ['don', 't', 'she', 'said']
-    """
-    return _WORD.findall(fold(nfc(text), language))
+    survey, sets = corpus.survey, corpus.config.decoded_sets
+
+    def remembered() -> Matches:
+        code = (survey.file(path).digest for path in (__file__, held_out.__file__))
+        utterances = (u for name in sets for u in corpus.utterances(name))
+        sources = digest_lines(
+            [digest, *code, *(f"{u.id} {u.text} {u.written}" for u in utterances)]
+        )
+        return Matches(*survey.facts.derived(subject, sources, "matches", find))
+
+    def find() -> Matches:
+        return _held_out(corpus).search(read(), wrapped)
+
+    subject = f"{[(name, corpus.identity(name)) for name in sets]} in {label}, {corpus.spelling!r}"
+    return survey.once((subject, digest), remembered)
 
 
-def _blocks(path: Path, language: str | None) -> Iterator[list[list[str]]]:
-    lines = (plain_words(line, language) for _, line in read_lines(path))
-    while block := list(islice(lines, _LINES)):
-        yield block
+def trained_sentences(corpus: Corpus, name: str) -> set[str]:
+    """The ids of a set whose text is a training transcript, or is long and stands inside one."""
+    train = corpus.config.use.train
+    label = str([corpus.identity(source) for source in train])
 
+    def transcripts() -> list[str]:
+        return [u.text for source in train for u in corpus.utterances(source) if u.text]
 
-def sentences_in(path: Path, sentences: Iterable[str], language: str | None) -> list[str]:
-    """Those that are a line of a text, or are long and anywhere in it, however it is wrapped."""
-    wanted = {tuple(words): each for each in sentences if (words := plain_words(each, language))}
-    by_start: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
-    for each in (each for each in wanted if len(each) >= TELLING):
-        by_start.setdefault(each[:TELLING], []).append(each)
-    found, longest = set[tuple[str, ...]](), max(map(len, wanted), default=1)
-    run: list[str] = []
-    for block in _blocks(path, language):
-        found |= wanted.keys() & map(tuple, block)
-        run = run[-longest:] + [word for line in block for word in line]
-        if starts := by_start.keys() & zip(*(run[n:] for n in range(TELLING)), strict=False):
-            text = f" {' '.join(run)} "
-            found |= {x for start in starts for x in by_start[start] if f" {' '.join(x)} " in text}
-    return sorted(wanted[each] for each in found)
+    digest = corpus.survey.once((label, repr(corpus.spelling)), lambda: digest_lines(transcripts()))
+    matches = search(corpus, label, digest, lambda: map(str.split, transcripts()), wrapped=False)
+    return ids_in(name, [*matches.long, *matches.short])

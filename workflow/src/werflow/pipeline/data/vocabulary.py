@@ -15,7 +15,9 @@ from werflow.corpus.normalise import Normaliser, Spelling
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.lang import g2p, text_lm
+from werflow.lang.held_out import Matches
 from werflow.lang.words import RARER_HOMOPHONE, Pronunciation, Transcripts, Vocabulary
+from werflow.pipeline.data import overlap
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.data.spelling import code_digest
 from werflow_runtime.segments import Segment
@@ -189,10 +191,17 @@ class Words:
         code = [self.survey.facts.digest(text_lm.__file__), code_digest(self.survey)]
         return self.lm_spelling.normaliser(), digest_lines([repr(self.lm_spelling), *code])
 
+    def held_out_in(self, location: str) -> Matches:
+        """The dev and test sentences in an LM's text, whose lines the LM leaves out."""
+        file, (normalise, reader) = self.survey.file(location), self._text_reader()
+        read = partial(text_lm.read_sentences, file.path, normalise)
+        return overlap.search(self.corpus, location, file.digest + reader, read)
+
     def _text_counts(self, location: str) -> Counter[str]:
-        path, (normalise, item) = self.survey.file(location).location, self._text_reader()
+        path, (normalise, reader) = self.survey.file(location).location, self._text_reader()
         learn = partial(text_lm.count_words, Path(path), normalise)
-        return Counter(self.survey.facts.get(path, item, learn))
+        counts = Counter(self.survey.facts.get(path, reader, learn))
+        return counts - Counter(self.held_out_in(location).words)
 
     def _choose_words(self, lm: TextLm) -> list[str]:
         counts = sum(map(self._text_counts, lm.text), Counter[str]())

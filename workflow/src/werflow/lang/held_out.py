@@ -1,0 +1,117 @@
+"""Finding dev and test sentences in a text that is learnt from, and leaving their lines out."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, partial
+from itertools import accumulate, chain, compress, count, islice
+from typing import NamedTuple
+
+from werflow.common.files import nfc
+from werflow.corpus.case import fold
+from werflow.corpus.lexicon import is_marker
+
+SHORTEST = 5  # words; shorter sentences are in any large text by chance
+LONG_RUN = 10  # words in a row, which give a sentence away even if the rest of it differs
+LONGEST_LINE = 500  # words; a book on one line is not to be lost for one sentence
+_BLOCK = 2000  # lines that are searched together
+_SENTENCE_END = re.compile(r"(?<=[.!?؟।։።])\W*\s+|(?<=[。！？])")
+
+Line = list[str]
+Run = tuple[str, ...]
+"""Plain words in a row."""
+
+
+class Matches(NamedTuple):
+    """What a text holds of some held-out sentences."""
+
+    lines: list[int]
+    """The lines that hold one of five words or more, or a part of it, counted from 0."""
+    words: dict[str, int]
+    """How often each word stands in those lines."""
+    long: list[str]
+    """The names of those sentences."""
+    short: list[str]
+    """The names of shorter sentences that are a whole line."""
+
+
+def split_sentences(written: str) -> list[str]:
+    """The sentences of a text that has punctuation.
+
+    >>> split_sentences("Who is it? It is I.")
+    ['Who is it?', 'It is I.']
+    """
+    return _SENTENCE_END.split(written)
+
+
+def plain_words(word: str, language: str | None) -> Run:
+    """A written word without its case and punctuation, which may leave several words or none.
+
+    >>> [plain_words(word, None) for word in ("“Don’t,”", "well-known", "[noise]")]
+    [('dont',), ('well', 'known'), ()]
+    """
+    letters = "" if is_marker(word) else re.sub("['’ʼ]", "", fold(nfc(word), language))
+    return tuple(
+        "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
+    )
+
+
+def _cut(lines: Iterable[Line]) -> Iterator[Line]:
+    """The lines, of which a very long one counts as several."""
+    for words in lines:
+        for start in range(0, len(words), LONGEST_LINE):
+            yield words[start : start + LONGEST_LINE]
+
+
+def without(lines: Iterable[Line], left_out: Collection[int]) -> Iterator[Line]:
+    """A text without the lines that `HeldOut.search` found in it."""
+    numbers = set(left_out)
+    return (words for number, words in enumerate(_cut(lines)) if number not in numbers)
+
+
+class HeldOut:
+    """Named sentences, indexed to be sought in a text whatever its case and punctuation."""
+
+    def __init__(self, sentences: Mapping[str, Iterable[str]], language: str | None) -> None:
+        self._plain = cache(partial(plain_words, language=language))
+        self._names: dict[Run, set[str]] = {}
+        for name, forms in sentences.items():
+            for words in filter(None, (self._plain_line(form.split()) for form in forms)):
+                for start in range(max(len(words) - LONG_RUN, 0) + 1):
+                    self._names.setdefault(words[start : start + LONG_RUN], set()).add(name)
+        self._starts = {run[:SHORTEST] for run in self._names if len(run) >= SHORTEST}
+
+    def _plain_line(self, line: Line) -> Run:
+        return tuple(chain.from_iterable(map(self._plain, line)))
+
+    def _runs(self, lines: list[Run]) -> Iterator[tuple[Run, slice]]:
+        """Each long sentence or run that stands in these lines, with the lines that it touches."""
+        words, ends = list(chain.from_iterable(lines)), list(accumulate(map(len, lines)))
+        grams = zip(*(words[offset:] for offset in range(SHORTEST)), strict=False)
+        for start in compress(count(), map(self._starts.__contains__, grams)):
+            for end in range(start + SHORTEST, min(start + LONG_RUN, len(words)) + 1):
+                if (run := tuple(words[start:end])) in self._names:
+                    yield run, slice(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)
+
+    def search(self, text: Iterable[Line], wrapped: bool = True) -> Matches:
+        """Find the sentences anywhere in a line and, if the text may be `wrapped`, across lines."""
+        barrier = () if wrapped else ("",)
+        lines = (
+            (number, line, plain)
+            for number, line in enumerate(_cut(text))
+            if (plain := self._plain_line(line))
+        )
+        matched: dict[int, Line] = {}
+        long, short = set[str](), set[str]()
+        window: list[tuple[int, Line, Run]] = []
+        while block := list(islice(lines, _BLOCK)):
+            window = window[-LONG_RUN:] + block
+            for run, touched in self._runs([plain + barrier for _, _, plain in window]):
+                long |= self._names[run]
+                matched |= {number: line for number, line, _ in window[touched]}
+            for plain in (plain for _, _, plain in block if len(plain) < SHORTEST):
+                short.update(self._names.get(plain, ()))
+        words = Counter(chain.from_iterable(matched.values()))
+        return Matches(sorted(matched), dict(words), sorted(long), sorted(short - long))
