@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from werflow.kaldi import install
+
 ROOT = Path(__file__).parents[1]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]
 DEMO: dict[str, Any] = {
@@ -62,10 +64,25 @@ class Used(NamedTuple):
         return f"{self.seconds:.0f} s, {self.cpu:.0f} s of CPU, {self.megabytes:.0f} MB"
 
 
-def werflow(*arguments: object) -> Used:
-    """Run the command, and count Kaldi's programs too."""
-    command, started = [sys.executable, "-m", "werflow", *map(str, arguments)], time.monotonic()
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
+def _measured(command: list[str], name: str, **options: Any) -> Used:
+    """What a command and all that it starts have used. Its failure ends the benchmark."""
+    started, process = time.monotonic(), subprocess.Popen(command, **options)
+    _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"werflow {arguments[0]} failed")
+        sys.exit(f"{name} failed.")
     return Used(time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def werflow(*arguments: object) -> Used:
+    command = [sys.executable, "-m", "werflow", *map(str, arguments)]
+    return _measured(command, f"werflow {arguments[0]}")
+
+
+def bash(folder: Path, script: str, threads: int = 1, **variables: str) -> Used:
+    """Run a script in `folder`, with Kaldi and this Python on its path. It logs to output.log."""
+    path = [*install.locate(), os.path.dirname(sys.executable), os.environ["PATH"]]
+    variables |= {"PATH": os.pathsep.join(path), "LC_ALL": "C", "OMP_NUM_THREADS": str(threads)}
+    command, environment = ["bash", "-eo", "pipefail", "-c", script], os.environ | variables
+    with open(folder / "output.log", "a") as log:
+        name = f"The script behind {log.name}"
+        return _measured(command, name, cwd=folder, env=environment, stdout=log, stderr=log)

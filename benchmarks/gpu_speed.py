@@ -11,28 +11,41 @@ import statistics
 import sys
 from pathlib import Path
 
+import torch
 from torch import nn
+from torch.nn.functional import cross_entropy
+from versus import layers
 
-from werflow.tools.gpucheck.speed import CLASSES, RACES, Race, our_speed, plain_speed
+from werflow.tools.gpucheck.speed import CLASSES, RACES, UTTERANCE, Race, our_speed, seconds
+from werflow.tools.gpucheck.trial import WIDTH
 from werflow.training.device import computing
 
-
-def options(prefix: str, depth: int, size: int, dropout: float, activation: str) -> dict[str, str]:
-    each = {"lay": size, "drop": dropout, "act": activation, "use_laynorm": False}
-    each["use_batchnorm"] = activation == "relu"
-    found = {key: ",".join([str(value)] * depth) for key, value in each.items()}
-    found |= dict.fromkeys(["use_laynorm_inp", "use_batchnorm_inp"], "False")
-    found |= dict.fromkeys(["bidir", "orthinit"], "True")
-    return {f"{prefix}_{key}": value for key, value in found.items()}
+PLAIN_STEPS = {"ligru": 4, "mlp": 300}
+SPLICED = 11  # frames that the `mlp` preset reads at once
 
 
-def their_network(race: Race, device: str) -> nn.Module:
-    theirs = importlib.import_module("neural_networks")
-    kind, prefix = (theirs.liGRU, "ligru") if race.recurrent else (theirs.MLP, "dnn")
-    layers = options(prefix, race.layers, race.size, race.dropout, "relu")
-    encoder = kind(layers | {"to_do": "train", "use_cuda": str(device == "cuda")}, race.width)
-    output = theirs.MLP(options("dnn", 1, CLASSES, 0, "linear"), encoder.out_dim)
-    return nn.Sequential(encoder, nn.Flatten(0, -2), output)
+def their_speed(race: Race, device: torch.device) -> float:
+    """Frames per second of a bare loop, over one batch that is on the device already."""
+    theirs, kind = importlib.import_module("neural_networks"), "liGRU" if race.recurrent else "MLP"
+    shape = (UTTERANCE, 8, WIDTH) if race.recurrent else (128, WIDTH * SPLICED)
+    options = layers(kind, race.layers, race.size, race.dropout, "relu")
+    options |= {"to_do": "train", "use_cuda": str(device.type == "cuda")}
+    encoder = getattr(theirs, kind)(options, shape[-1])
+    output = theirs.MLP(layers("MLP", 1, CLASSES, 0, "linear"), encoder.out_dim)
+    model = nn.Sequential(encoder, nn.Flatten(0, -2), output).to(device)
+    method = torch.optim.RMSprop if race.recurrent else torch.optim.SGD
+    optimizer, steps = method(model.parameters(), 0.0004), PLAIN_STEPS[race.preset]
+    inputs = torch.randn(shape, device=device)
+    labels = torch.randint(CLASSES, shape[:-1], device=device).flatten()
+
+    def train(steps: int) -> None:
+        for _ in range(steps):
+            optimizer.zero_grad()
+            cross_entropy(model(inputs), labels).backward()
+            optimizer.step()
+
+    train(1)
+    return steps * len(labels) / seconds(lambda: train(steps), device)
 
 
 def main() -> None:
@@ -46,8 +59,7 @@ def main() -> None:
     for race in RACES[args.device]:
         name, repeats = f"{race.preset} {race.layers}x{race.size}", range(args.repeats)
         with computing(args.device, 1) as device:
-            network = their_network(race, args.device)
-            theirs = statistics.median(plain_speed(race, network, device) for _ in repeats)
+            theirs = statistics.median(their_speed(race, device) for _ in repeats)
         print(f"{name}  pytorch-kaldi {theirs:,.0f} frames/s")
         for precision in ("fp32", "tf32", "bf16") if args.device == "cuda" else ("fp32",):
             ours = statistics.median(our_speed(race, args.device, 1, precision) for _ in repeats)

@@ -7,14 +7,13 @@ the recipe, the monophones train on the shortest quarter of the utterances. Its 
 probabilities are left out, as they are by default here.
 """
 
-import os
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from common import bash
 
 from werflow.common.errors import Problems
 from werflow.common.files import write_text
@@ -26,9 +25,12 @@ from werflow.corpus.lexicon import read_lexicon
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.grammar import compile_lm
-from werflow.tools.bench.versus.setup import KALDI_SCRIPTS, Cost
 
 RATE = 16000
+PREPARE = """
+for s in data/train data/dev; do utils/utt2spk_to_spk2utt.pl $s/utt2spk > $s/spk2utt; done
+utils/prepare_lang.sh data/dict '<UNK>' data/local data/lang
+"""
 TRAIN = """
 steps/make_mfcc.sh --nj $JOBS data/train; steps/compute_cmvn_stats.sh data/train
 utils/subset_data_dir.sh --shortest data/train $(($(wc -l < data/train/text) / 4)) data/short
@@ -93,25 +95,14 @@ def main(checkout: str, train: str, dev: str, lexicon: str, arpa: str, out: str,
     known = {gram[0] for gram, _, _ in read_ngrams(arpa) if len(gram) == 1}
     words = write_dictionary(lexicon, spoken | known, work / "data/dict")
     for name in ("steps", "utils"):
-        (work / name).symlink_to(Path(checkout, KALDI_SCRIPTS, name).absolute())
+        (work / name).symlink_to(Path(checkout, "egs/wsj/s5", name).absolute())
     write_text(work / "conf/mfcc.conf", "--use-energy=false\n")
-    write_text(work / "path.sh", f'export PATH="$PWD/utils:{":".join(programs)}:$PATH" LC_ALL=C\n')
-
-    def run(script: str) -> Cost:
-        environment = os.environ | {"JOBS": jobs, "OMP_NUM_THREADS": "1"}
-        start, command = Cost.so_far(), ["bash", "-ec", f". ./path.sh\n{script}"]
-        with open(work / "output.log", "a") as log:
-            subprocess.run(command, cwd=work, env=environment, stdout=log, stderr=log, check=True)
-        return Cost.so_far() - start
-
-    run(
-        "for s in data/train data/dev; do utils/utt2spk_to_spk2utt.pl $s/utt2spk > $s/spk2utt; done"
-    )
-    run("utils/prepare_lang.sh data/dict '<UNK>' data/local data/lang")
-    print("From audio to SAT alignments:", run(TRAIN), flush=True)
+    write_text(work / "path.sh", 'export PATH="$PWD/utils:$PATH"\n')
+    bash(work, PREPARE)
+    print("From audio to SAT alignments:", bash(work, TRAIN, JOBS=jobs), flush=True)
     lang, same = work / "data/lang", {word: word for word in words}
     compile_lm(Kaldi(programs, work), Path(arpa), same, lang / "words.txt", lang / "G.fst")
-    run(DECODE)
+    bash(work, DECODE, JOBS=jobs)
     print((work / "exp/sat/dev/scoring_kaldi/best_wer").read_text())
 
 

@@ -15,8 +15,6 @@ SLOW = (
     "tests/release/test_later_run.py",
     "tests/track/test_real_workflow.py",
     "tests/training/test_ddp.py::test_in_the_workflow",
-    "tests/versus/test_versus.py::test_without_a_checkout",
-    "tests/versus/test_versus.py::test_the_bare_loop",
 )
 
 

@@ -6,16 +6,6 @@ import torch
 from toy_training import Toy
 
 CLASSES = {"sgd": "SGD", "rmsprop": "RMSprop", "adam": "Adam", "adamw": "AdamW"}
-TWICE = {
-    "networks": {"net": {"type": "mlp", "size": 3}, "out": {"type": "mlp", "size": "N_out_pdf"}},
-    "graph": """
-        once = compute(net, features)
-        twice = compute(net, once)
-        posteriors = compute(out, twice)
-        loss_final = cost_nll(posteriors, pdf)
-        err_final = cost_err(posteriors, pdf)
-    """,
-}
 
 
 def train_plainly(toy):
@@ -37,7 +27,6 @@ def train_plainly(toy):
         {},
         {"encoder": {"dropout": 0.3}},
         {"clip": 0.1},
-        {"model": TWICE},
         {"optimizer": {"type": "sgd", "weight_decay": 0.1}},
         {"optimizer": {"type": "sgd", "momentum": 0.9, "nesterov": True}},
         {"optimizer": {"type": "sgd", "momentum": 0.9, "dampening": 0.5}},

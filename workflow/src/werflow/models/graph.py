@@ -13,8 +13,6 @@ from werflow.common.errors import WerflowError
 from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node, did_you_mean
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models import own_modules
-from werflow.models.layers import Linear
-from werflow.models.mlp import Mlp
 from werflow.models.network import Deferred, Network
 from werflow.models.objectives.costs import Ctc, SequenceCosts, Targets, lfmmi
 from werflow.models.objectives.denominator import Denominators
@@ -181,13 +179,6 @@ class Model(nn.Module):
         """False where that is not sure: a user's class may leave some of its weights out."""
         reached = {name for node in self._plan(("loss_final",)) for name in node.reads("network")}
         return reached == set(self.networks) and not self.config.user_libraries
-
-    def layers_used_once(self, network: str) -> list[Linear]:
-        """Linear layers of a network that a forward pass is sure to call no more than once."""
-        uses = sum(network in node.reads("network") for node in self._nodes)
-        if uses > 1 or not isinstance(found := self.networks[network], Mlp):
-            return []
-        return [module for module in found.modules() if isinstance(module, Linear)]
 
     def _lengths(self, plan: Sequence[Node], lengths: Sequence[int]) -> dict[str, Sequence[int]]:
         """Of each stream, and each of the plan's nodes that has frames."""

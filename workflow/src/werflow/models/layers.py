@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from werflow.config.networks import NormedOptions
@@ -17,27 +15,6 @@ BATCH_NORM_MOMENTUM = 0.05
 BATCH_NORM_EPS = 1e-5
 
 _BITS = np.random.SFC64()  # reseeded from torch's generator for every use
-
-
-class _Descending(torch.autograd.Function):
-    """A linear map whose backward pass adds the SGD step to the weights in the product itself.
-
-    The gradient, as large as the weights, is then neither written nor read again.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, rate: float) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        ctx.rate = rate
-        return functional.linear(x, weight, bias)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
-        d_x = d_out @ weight if ctx.needs_input_grad[0] else None
-        weight.addmm_(d_out.T, x, alpha=-ctx.rate)
-        return d_x, None, d_out.sum(0) if ctx.needs_input_grad[2] else None, None
 
 
 class Linear(Deferred, nn.Linear):
@@ -52,13 +29,6 @@ class Linear(Deferred, nn.Linear):
     ) -> None:
         super().__init__(in_dim, out_dim, bias)
         self.start = start
-        self.descent: float | None = None
-        """A rate at which the backward pass updates the weights, in place of giving a gradient."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if self.descent is None:
-            return functional.linear(input, self.weight, self.bias)
-        return _Descending.apply(input, self.weight, self.bias, self.descent)
 
     def initialise(self) -> None:
         if self.start is None:

@@ -116,12 +116,10 @@ def train(
     step, replays = backward_step(model, frames, epoch, world), _replays(model, epoch, device)
     replayed, placed = Replayed(step, optimizers.parameters), place(parts, device, pad=replays)
     alone = device.type == "cpu" and not world
-    descend = alone and not epoch.clip and not uses_bf16(epoch.precision, device)
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
     for number, (batch, part, own) in enumerate(zip(batches, placed, counts, strict=True), 1):
         done = epoch.elapsed(chunk, (number - 0.5) / len(batches))
         factor = rate_factor(done, epoch.warmup, epoch.cosine)
-        optimizers.descend_in_backward(rates if descend else None, factor)
         if world:
             world.counted = bool(own)
         with advising_smaller_batches(epoch.batch_size, max(part.lengths or [0])):
@@ -136,7 +134,6 @@ def train(
             if not math.isfinite(loss):
                 raise _diverged(epoch, chunk, number)
             report(number / len(batches), loss / seen)
-    optimizers.descend_in_backward(None)
     if not all(tensor.sum().isfinite() for tensor in model.state_dict().values()):
         raise _diverged(epoch, chunk, len(batches))
     return loss, error

@@ -18,7 +18,6 @@ from werflow.common.tensors import Arrays, under
 from werflow.config.epoch import NetworkEpoch
 from werflow.config.train import Optimizer
 from werflow.models.graph import Model
-from werflow.models.layers import Linear
 from werflow.training.acoustic import as_arrays, as_tensors
 from werflow.training.muon import muon
 
@@ -68,10 +67,6 @@ class _Optimizer:
             device = weights[int(number)].device
             # A copy is aligned as torch's own tensors are, whatever its offset in the file was.
             self.states[int(number)][item] = tensor.to(device, copy=True)
-
-    @property
-    def is_plain_descent(self) -> bool:
-        return self.kind == "sgd" and not (self.options["momentum"] or self.options["weight_decay"])
 
     def step(self) -> None:
         each = zip(self.weights, self.states, strict=True)
@@ -136,7 +131,6 @@ class _Optimizer:
 class Optimizers:
     def __init__(self, model: Model, networks: Mapping[str, NetworkEpoch], saved: Arrays) -> None:
         self._each: dict[str, _Optimizer] = {}
-        self._descending: dict[str, list[Linear]] = {}
         self.parameters: list[nn.Parameter] = []
         for name, settings in networks.items():
             network = model.networks[name]
@@ -145,9 +139,6 @@ class Optimizers:
             elif weights := [p for p in network.parameters() if p.requires_grad]:
                 own = _Optimizer(weights, settings.optimizer, under(f"{PREFIX}.{name}", saved))
                 self._each[name] = own
-                self._descending[name] = (
-                    model.layers_used_once(name) if own.is_plain_descent else []
-                )
                 self.parameters += weights
 
     def state(self) -> Arrays:
@@ -159,17 +150,6 @@ class Optimizers:
                 for item, value in items.items()
             }
         )
-
-    def descend_in_backward(self, rates: Mapping[str, float] | None, factor: float = 1) -> None:
-        """Let plain SGD update layers during the backward pass, or with None, no longer.
-
-        Those layers get no `grad`, so this is not for steps whose gradients anything else reads.
-        """
-        for name, layers in self._descending.items():
-            for layer in layers:
-                if rates and layer.weight.is_contiguous():  # the products are faster by columns
-                    layer.weight.data = layer.weight.data.T.contiguous().T
-                layer.descent = None if rates is None else rates[name] * factor
 
     @torch.no_grad()
     def step(self, rates: Mapping[str, float], factor: float, replayed: bool = False) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from werflow.common.errors import WerflowError, suggest
 from werflow.config.presets.frames import FRAME_PRESETS
-from werflow.tools.bench import comparison
 from werflow.tools.bench.settings import AcousticSettings, checked
 from werflow.tools.bench.spec import ACOUSTIC, Spec
 from werflow.training.store import StoredChunk
@@ -76,15 +75,10 @@ def combinations() -> str:
 
 
 def listing() -> str:
-    rows = (
-        f"--benchmark {name:18}{(row.__doc__ or '').splitlines()[0]}"
-        for name, row in comparison.NAMES.items()
-    )
     return "\n\n".join(
         [
             f"--benchmark {ACOUSTIC} (the default)\n{combinations()}",
             f"Presets: {', '.join(FRAME_PRESETS)}",
-            "\n".join(["Against pytorch-kaldi and others, with --data CORPUS:", *rows]),
             "--benchmark FILE.py:CLASS or MODULE:CLASS, for one of your own",
         ]
     )
@@ -98,10 +92,8 @@ def _matching(spec: Spec) -> list[Combination]:
 def check(spec: Spec) -> None:
     if spec.benchmark == ACOUSTIC:
         _check_acoustic(spec)
-    elif spec.benchmark in comparison.NAMES:
-        comparison.Comparison(spec)
     elif ":" not in spec.benchmark:
-        hint = suggest(spec.benchmark, [ACOUSTIC, *comparison.NAMES])
+        hint = suggest(spec.benchmark, [ACOUSTIC])
         raise WerflowError(
             f"no benchmark is named {spec.benchmark!r}.{hint} Name your own as FILE.py:CLASS."
         )
@@ -141,7 +133,7 @@ def acoustic_settings(spec: Spec) -> AcousticSettings:
         "decode score": data == "speech" and accuracy,
     }
     names = [name for names, fits in usable.items() if fits for name in names.split()]
-    settings = checked(AcousticSettings, spec, names)
+    settings = checked(spec, names)
     for key in (key for key in settings.train if key not in STEP_KEYS):
         raise WerflowError(f"train.{key} is not a setting of a step.{suggest(key, STEP_KEYS)}")
     return settings

@@ -17,7 +17,6 @@ from werflow.tools.bench.spec import Spec
 
 Engine = Literal["docker", "podman", "apptainer"]
 
-ENGINES: tuple[Engine, ...] = ("docker", "podman", "apptainer")
 PROXIES = [
     spell(f"{kind}_proxy")
     for kind in ("http", "https", "ftp", "all", "no")

@@ -15,7 +15,6 @@ from werflow.tools.bench.spec import ACOUSTIC, Spec
 BUILT_IN = {
     "inference": "werflow.tools.bench.acoustic.inference:Inference",
     "training": "werflow.tools.bench.acoustic.training:Training",
-    "versus": "werflow.tools.bench.comparison:Comparison",
 }
 
 
@@ -36,9 +35,7 @@ def _from_name(name: str) -> ModuleType:
 
 
 def benchmark_class(spec: Spec) -> Callable[[Spec], Any]:
-    name = spec.benchmark
-    if ":" not in name:
-        name = BUILT_IN[spec.mode if name == ACOUSTIC else "versus"]
+    name = BUILT_IN[spec.mode] if spec.benchmark == ACOUSTIC else spec.benchmark
     library, _, wanted = name.rpartition(":")
     module = _from_file(spec.own_file) if spec.own_file else _from_name(library)
     classes = {key: each for key, each in vars(module).items() if isinstance(each, type)}

@@ -1,18 +1,15 @@
-"""The `name=value` settings of the built-in benchmarks, checked before anything starts."""
+"""The `name=value` settings of the built-in benchmark, checked before anything starts."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from werflow.common.errors import WerflowError, suggest
 from werflow.config.base import Section
 from werflow.config.load import sections_in
+from werflow.config.merge import Tree
 from werflow.config.recognition import Decode, Score
 from werflow.tools.bench.spec import Spec, nested
-
-Known = TypeVar("Known", bound=BaseModel)
-Tree = dict[str, Any]
 
 
 class AcousticSettings(Section):
@@ -30,30 +27,25 @@ class AcousticSettings(Section):
     pipe: dict[str, str] = Field(default_factory=dict)
 
 
-class VersusSettings(Section):
-    pytorch_kaldi: str | None = None
-    kaldi: str | None = None
-    work: str | None = None
-    epochs: int | None = Field(default=None, ge=1)
-
-
-def _beside(kind: type[BaseModel], keys: Sequence[str]) -> list[str]:
+def _beside(keys: Sequence[str]) -> list[str]:
+    """The settings that are allowed where the last of `keys` stands."""
+    kind: type[BaseModel] = AcousticSettings
     for key in keys[:-1]:
         kind = next(sections_in(kind.model_fields[key].annotation))
     return list(kind.model_fields)
 
 
-def checked(kind: type[Known], spec: Spec, usable: Sequence[str]) -> Known:
+def checked(spec: Spec, usable: Sequence[str]) -> AcousticSettings:
     given = nested(spec.settings)
     for name in given:
         if name not in usable:
             hint = f" It takes: {', '.join(usable)}."
             raise WerflowError(f"this benchmark has no use for the setting {name!r}.{hint}")
     try:
-        return kind.model_validate(given)
+        return AcousticSettings.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
         keys = list(map(str, fault["loc"]))
         unknown = fault["type"] == "extra_forbidden"
-        cause = f"unknown.{suggest(keys[-1], _beside(kind, keys))}" if unknown else fault["msg"]
+        cause = f"unknown.{suggest(keys[-1], _beside(keys))}" if unknown else fault["msg"]
         raise WerflowError(f"the setting {'.'.join(keys)}: {cause}") from None
