@@ -1,8 +1,6 @@
 import pytest
 
-from release.folder import HERE, unpack
-
-RELEASES = sorted(archive.parent for archive in HERE.glob("*/folder.tar.xz"))
+from release.folder import RELEASES, unpack
 
 
 @pytest.fixture(scope="session", params=RELEASES, ids=lambda release: release.name)

@@ -12,6 +12,7 @@ from unittest import mock
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
+RELEASES = sorted(archive.parent for archive in HERE.glob("*/folder.tar.xz"))
 PLACEHOLDER = b"@FOLDER@"  # stands for the folder's own path in the stored files
 
 

@@ -12,6 +12,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import torch
+
 import werflow as package
 from release import probes, surface
 from release.folder import (
@@ -25,12 +27,15 @@ from release.folder import (
     werflow,
     workflow,
 )
+from tiny_models import save_encoder, save_lm
 
 DEMO = ROOT / "resources/demo"
 SIZES = {"train": 90, "dev": 6, "test": 6}
 # Of these folders, only what a later release may meet is stored: the rest is too large.
 PRUNED = ("results/work/", "results/charts/", "results/monitor/", ".snakemake/", "runs/")
+PRUNED += ("pretrained/",)  # an export must do without
 KEPT = ("results/work/*/jobs/**/*.json", "results/work/plain/checkpoints/*", "runs/*/summary.json")
+KEPT += ("results/work/chain/checkpoints/epoch8.*",)
 
 
 def write_lines(path, lines):
@@ -56,6 +61,24 @@ def write_corpus(folder):
     unigrams = [f"{math.log10(n / counts.total()):.4f} {word}" for word, n in counts.items()]
     header = ["\\data\\", f"ngram 1={len(counts) + 1}", "", "\\1-grams:", "-99 <s>"]
     write_lines(folder / "unigram.arpa", [*header, *unigrams, "", "\\end\\"])
+
+
+def write_pretrained(folder):
+    """A random encoder, and an LM that has learnt all of the demo's prompts, so that it counts."""
+    lines = [line for name in SIZES for line in (DEMO / name / "text").read_text().splitlines()]
+    prompts = [line.split(None, 1)[1] for line in lines]
+    write_lines(folder / "prompts.txt", prompts[:200])
+    save_encoder(folder / "pretrained/encoder")
+    model, tokenizer = save_lm(folder / "pretrained/lm")
+    text = "".join(f"{tokenizer.bos_token}{prompt.capitalize()}." for prompt in prompts)
+    tokens = torch.tensor(tokenizer.encode(text))
+    optimizer = torch.optim.Adam(model.parameters(), 0.02)
+    for _ in range(300):
+        batch = tokens[torch.randint(len(tokens) - 64, (8, 1)) + torch.arange(64)]
+        model(batch, labels=batch).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained(folder / "pretrained/lm")
 
 
 def write_history(folder):
@@ -120,6 +143,7 @@ def main():
         folder = shutil.copytree(HERE / "project", Path(scratch, "made"))
         link_demo(folder)
         write_corpus(folder)
+        write_pretrained(folder)
         workflow(folder, "results/wer.txt", "exports")
         write_history(folder)
         werflow(folder, *probes.BENCH, "--output", "runs")
@@ -127,7 +151,8 @@ def main():
         stored = unpack(release, Path(scratch, "stored"))
         write_json(release / "answers.json", {n: ask(stored) for n, ask in probes.ALL.items()})
     checkout = Path(package.__file__).parents[3]
-    write_json(release / "surface.json", {n: read(checkout) for n, read in surface.ALL.items()})
+    names = {kind: read(checkout) for kind, read in surface.NAMES.items()}
+    write_json(HERE / "surface.json", names | {"configs": surface.configs(checkout)})
 
 
 if __name__ == "__main__":

@@ -3,9 +3,14 @@
 The release that made the folder answered them once. Today's code must give the same answers.
 """
 
+import contextlib
 import json
 import re
+import shutil
 from functools import partial
+
+import numpy as np
+import soundfile
 
 import werflow as package
 from release.folder import werflow
@@ -15,9 +20,70 @@ BENCH = ("bench", "--model", "results/plain/export", "--data", "data/test", "--m
 BENCH += ("--steps", "1", "--warmup", "0", "--threads", "1")
 
 
+def column(folder, table, *sets):
+    """The values of a Kaldi table, such as `text`, set after set."""
+    texts = [(folder / "data" / name / table).read_text() for name in sets]
+    return [line.split(None, 1)[1] for text in texts for line in text.splitlines()]
+
+
+def kaldi_directory(folder):
+    return ["data/test"]
+
+
+def loose_files(folder):
+    return column(folder, "wav.scp", "dev")[:3]
+
+
+def flat_folder(folder):
+    (folder / "flat").mkdir(exist_ok=True)
+    for file in column(folder, "wav.scp", "dev", "test"):
+        shutil.copy(folder / file, folder / "flat")
+    return ["flat"]
+
+
+def long_recording(folder):
+    """Over a minute of prompts, with a second of faint noise after each, and its transcript."""
+    sets, count, parts = ("dev", "test", "train"), 22, []
+    for number, file in enumerate(column(folder, "wav.scp", *sets)[:count]):
+        samples, rate = soundfile.read(folder / file, dtype="int16")
+        parts += [samples, np.random.RandomState(number).randint(-2, 3, rate).astype("int16")]
+    assert sum(map(len, parts)) > 60 * rate
+    soundfile.write(folder / "long.wav", np.concatenate(parts), rate)
+    (folder / "long.txt").write_text(" ".join(column(folder, "text", *sets)[:count]))
+    return ["long.wav"]
+
+
+def unknown_words(folder):
+    """A prompt as people write it, with words that only G2P can pronounce."""
+    shutil.copy(folder / "resources/demo/audio/allison-tt-weasels.flac", folder / "weasels.flac")
+    (folder / "weasels.txt").write_text("Weasels have eaten our phone system!")
+    return ["weasels.flac"]
+
+
+def timed(words):
+    return [f"{word.text} {word.start:.2f} {word.end:.2f}" for word in words]
+
+
+def recognised(experiment, inputs, folder):
+    """Each transcript's text, and its words with their times, under the default options."""
+    with contextlib.chdir(folder), package.load(f"results/{experiment}/export", cores=1) as model:
+        return {
+            transcript.id: {"text": transcript.text, "words": timed(transcript.words)}
+            for transcript in model.transcribe(*inputs(folder), times=True)
+        }
+
+
+def aligned(experiment, inputs, folder):
+    with contextlib.chdir(folder), package.load(f"results/{experiment}/export", cores=1) as model:
+        return {
+            utterance.id: {"words": timed(utterance.words), "phones": timed(utterance.phones)}
+            for utterance in model.align(*inputs(folder))
+        }
+
+
 def transcripts(experiment, folder):
     export = folder / "results" / experiment / "export"
-    audio = (folder / "data/test/wav.scp").read_text().split()[1::2]
+    audio = column(folder, "wav.scp", "test")
     options = {"speakers": "all", "device": "cpu", "scp": {}, "pipe": {}}
     options |= {"times": True, "trust_code": experiment == "every"}
     return [
@@ -35,7 +101,7 @@ def printed_transcripts(folder):
 def printed_ctm(folder):
     printed = werflow(folder, "transcribe", "results/plain/export", "data/dev", "--ctm")
     rows = [line.rsplit(None, 1) for line in printed.splitlines() if not line.startswith(";;")]
-    return [[timed, float(confidence)] for timed, confidence in rows]
+    return [[fields, float(confidence)] for fields, confidence in rows]
 
 
 def comparisons(folder):
@@ -109,4 +175,16 @@ ALL = {f"transcripts of {n}": partial(transcripts, n) for n in ("plain", "adapte
         benchmark_table,
         own_benchmark,
     )
+}
+ALL |= {
+    f"{inputs.__name__} {ask.__name__} by {name}".replace("_", " "): partial(ask, name, inputs)
+    for ask, name, *kinds in [
+        (recognised, "adapted", flat_folder, long_recording),
+        (recognised, "chain", kaldi_directory, loose_files, flat_folder, long_recording),
+        (recognised, "ctc", kaldi_directory, loose_files, flat_folder, long_recording),
+        (recognised, "tuned", kaldi_directory, loose_files, flat_folder, long_recording),
+        (aligned, "chain", kaldi_directory, unknown_words, long_recording),
+        (aligned, "ctc", kaldi_directory),
+    ]
+    for inputs in kinds
 }

@@ -1,12 +1,14 @@
-"""The public names of a werflow, and what they mean, as lists of facts that may only grow."""
+"""What a release's manual shows: the names, as lists of facts that may only grow, and configs."""
 
-import json
 import os
 import re
 import sys
 from unittest import mock
 
-from release.folder import command, werflow
+import yaml
+
+from release.folder import command
+from werflow import WerflowError
 from werflow.config.load import resolve
 
 # Typer chooses plain help when it is imported, so this takes a process of its own.
@@ -40,8 +42,6 @@ def _flag_facts(page):
         value = usage.rpartition(flags[-1])[2].strip()
         required = " (required)" * ("[required]" in text)
         yield from (f"{flag}{' VALUE' * bool(value)}{required}" for flag in flags)
-        if default := re.search(r"\[default: ([^;\]]*)", text):
-            yield f"{flags[0]} is {default[1]} by default"
         if "|" in value:
             yield from (f"{flags[0]} {choice}" for choice in value.strip("<>[]").split("|"))
     required = [text for _, text in _entries(page, "Arguments") if "[required]" in text]
@@ -69,35 +69,24 @@ def config_keys(checkout):
     return facts
 
 
-def _listed(checkout):
-    return werflow(checkout, "bench", "--list")
+def accepts(config):
+    """Whether a config, or the part of one that a page shows, is valid."""
+    sets = {name: {"dir": name} for name in ("train", "dev", "test")}
+    try:
+        resolve(config | {"datasets": sets | config.get("datasets", {})})
+    except WerflowError:
+        return False
+    return True
 
 
-def benchmarks(checkout):
-    return re.findall(r"^--benchmark ([a-z][\w.]*)", _listed(checkout), re.M)
+def configs(checkout):
+    """The manual's YAML examples that stand on their own, and a config for each preset."""
+    pages = [checkout / "README.md", checkout / "config/README.md", *checkout.glob("docs/*.md")]
+    manual = "".join(page.read_text() for page in sorted(pages))
+    examples = list(map(yaml.safe_load, re.findall(r"^```yaml\n(.*?)^```", manual, re.M | re.S)))
+    for word in sorted(set(re.findall(r"`(\w+)`", manual))):
+        examples += [{"model": word}, {"model": word, "encoder": "name"}]
+    return list(filter(accepts, examples))
 
 
-def settings(tree, prefix=""):
-    """A `dotted.key = value` for each leaf."""
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from settings(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key} = {json.dumps(value)}"
-
-
-def filled_in(config):
-    """By experiment, as wer.json has it. Short of training, no command prints this."""
-    experiments = resolve(config).experiments.items()
-    return {name: each.model_dump(mode="json", by_alias=True) for name, each in experiments}
-
-
-def presets(checkout):
-    facts = []
-    for name in re.search(r"^Presets: (.*)", _listed(checkout), re.M)[1].split(", "):
-        whole = filled_in({"datasets": {"train": "a", "dev": "b"}, "model": name})["default"]
-        facts += settings({key: whole[key] for key in ("model", "train", "features")}, f"{name}: ")
-    return facts
-
-
-ALL = {read.__name__: read for read in (commands, config_keys, benchmarks, presets)}
+NAMES = {read.__name__: read for read in (commands, config_keys)}

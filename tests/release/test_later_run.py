@@ -11,7 +11,6 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from release.folder import files_under, unpack, workflow
-from release.surface import settings
 
 pytestmark = pytest.mark.xdist_group("later run")
 
@@ -91,7 +90,10 @@ def test_training_starts_from_the_stored_weights(before, after, network, source)
 
 
 def json_keys(value):
-    return {fact.partition(" = ")[0] for fact in settings(value)}
+    """The dotted key of each leaf."""
+    for key, inner in value.items():
+        leaves = json_keys(inner) if isinstance(inner, dict) else [""]
+        yield from (f"{key}.{leaf}" for leaf in leaves)
 
 
 def model_keys(path):
@@ -119,8 +121,6 @@ FIELDS = {
     "{}/metrics.jsonl": lambda path: json_keys(json.loads(path.read_text().splitlines()[0])),
     "{}/decode/test/score.json": lambda path: json_keys(json.loads(path.read_text())),
     "{}/decode/test/alignment.txt": lambda path: re.findall(r"^\S+ \S+", path.read_text(), re.M),
-    "{}/export": lambda path: [file.name for file in path.iterdir()],
-    "{}/export/settings.json": lambda path: json_keys(json.loads(path.read_text())),
 }
 
 

@@ -1,38 +1,42 @@
-"""A release's names keep their meaning. New ones may join them."""
+"""What the last release's manual shows still works. Defaults may change, and names be added."""
 
 import inspect
 import json
-import re
 
 import pytest
-import yaml
 
 import werflow
 from release import surface
-from release.folder import ROOT, workflow
+from release.folder import HERE, ROOT, unpack, workflow
 
 RULES = {"make_chunk", "train_chunk", "validate", "forward_chunk", "decode_chunk", "score"}
+PINNED = json.loads((HERE / "surface.json").read_text())
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """The folder whose config names no pretrained model, and so can be planned."""
+    return unpack(HERE / "58a55bb", tmp_path / "stored")
 
 
 def lost(then, now):
     return sorted(set(then) - set(now))
 
 
-@pytest.mark.parametrize("kind", surface.ALL)
-def test_nothing_is_removed_or_changed(release, kind):
-    pinned = json.loads((release / "surface.json").read_text())[kind]
-    if kind == "config_keys":  # a default may change
-        pinned = [re.sub(r"^(\S+) is .*", r"\1 is optional", fact) for fact in pinned]
-    assert pinned
-    assert lost(pinned, surface.ALL[kind](ROOT)) == []
+@pytest.mark.parametrize("kind", surface.NAMES)
+def test_no_name_is_removed(kind):
+    assert PINNED[kind]
+    assert lost(PINNED[kind], surface.NAMES[kind](ROOT)) == []
 
 
-def test_the_stored_config_means_what_its_provenance_says(stored):
-    then = json.loads((stored / "results/wer.json").read_text())["provenance"]["experiments"]
-    now = surface.filled_in(yaml.safe_load((stored / "config/config.yaml").read_text()))
-    assert now.keys() == then.keys()
-    for name, experiment in then.items():
-        assert lost(surface.settings(experiment["config"]), surface.settings(now[name])) == []
+def upgraded(config):
+    """After the changelog's step for a config that counted on `mlp` as the default."""
+    return {"model": "mlp"} | config
+
+
+def test_the_manuals_configs_are_valid_after_the_upgrade_step():
+    assert PINNED["configs"]
+    assert [config for config in PINNED["configs"] if not surface.accepts(upgraded(config))] == []
 
 
 def test_the_public_rules_keep_their_names(stored):

@@ -25,6 +25,40 @@ experiments:
     priors: posteriors
     rescore: {lm: unigram.arpa}
     score: {mbr: true}
+  chain:  # fMLLR from a GMM of its own, and G2P for aligning
+    language: en
+    model: &small_chain
+      preset: chain
+      networks:
+        front: {size: [4, 6]}
+        encoder: {layers: 2, size: 48, bottleneck: 16}
+        prefinal: {size: 32}
+    gmm:
+      lda: {iterations: 3, leaves: 130, gaussians: 150, dim: 16}
+      sat: {iterations: 3, leaves: 130, gaussians: 150}
+    lfmmi: {leaves: 100}
+    perturb: &one_speed {speeds: [1]}
+    train: &quick
+      epochs: 8
+      batch_size: 4
+      optimizer: muon
+      spec_augment: {time_spacing: null, feature_masks: 0, warp: 0}
+  ctc:  # subword units, and lattices rescored with the unpruned n-gram
+    model: {<<: *small_chain, preset: ctc}
+    lexicon: null
+    subwords: 120
+    lm: {text: [prompts.txt], order: 3, prune: 0.001}
+    perturb: *one_speed
+    train: {<<: *quick, epochs: 16}
+  tuned:  # a pretrained encoder and a neural LM
+    model:
+      preset: fine_tuned
+      networks: {top: {size: 48, bottleneck: 16}, prefinal: {size: 32}, mix: {dropout: 0}}
+    encoder: {name: pretrained/encoder, precision: fp32}
+    neural_lm: {name: pretrained/lm, nbest: 8}
+    lm_order: 1
+    decode: {lattice_beam: 6}
+    train: {<<: *quick, precision: fp32}
   every:
     streams: {samples: {type: waveform, deltas: 0}}
     train: {epochs: 4, batch_size: 4}
