@@ -1,29 +1,18 @@
 """`werflow score`."""
 
 import sys
-from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from werflow.cli.options import Tiers
 from werflow.common.errors import Problems, WerflowError
 
 if TYPE_CHECKING:
     from werflow.corpus.normalise import Spelling
 
-FORMS = "Kaldi's text, a sheet, a .trn or .ctm file, or a folder."
-
-
-def _read(paths: list[Path]) -> list[dict[str, str]]:
-    from werflow.scoring.texts import read_texts
-
-    problems, texts = Problems(), []
-    for path in paths:
-        with problems.collect():
-            texts.append(read_texts(path.expanduser(), problems))
-    problems.raise_errors()
-    return texts
+FORMS = "a dataset, a sheet, a folder, lines of text, subtitles, JSON, trn, STM or CTM."
 
 
 def _spelling(language: str | None, rules: Path | None) -> "Spelling | None":
@@ -44,23 +33,6 @@ def _spelling(language: str | None, rules: Path | None) -> "Spelling | None":
         raise WerflowError(f"{rules}: normalise: expected keys and values.") from None
 
 
-def _check_ids(path: Path, theirs: Collection[str], wanted: Collection[str]) -> None:
-    missing = [key for key in wanted if key not in theirs]
-    extra = [key for key in theirs if key not in wanted]
-    if extra and len(missing) == len(wanted):
-        raise WerflowError(
-            f"{path}: none of its ids, such as {extra[0]!r}, is among the reference's, such as "
-            f"{missing[0]!r}. Start each line with its utterance's id."
-        )
-    for keys, what in (
-        (missing, f"of {len(wanted)} utterances are missing, and count as deleted"),
-        (extra, "utterances are not in the reference, and are not scored"),
-    ):
-        if keys:
-            named = ", ".join(keys[:5]) + (", ..." if keys[5:] else ".")
-            print(f"Warning: {path}: {len(keys)} {what}: {named}", file=sys.stderr)
-
-
 def score(
     reference: Annotated[Path, Argument(metavar="REF", help=f"What was said: {FORMS}")],
     hypotheses: Annotated[list[Path], Argument(metavar="HYP...", help="Each system's output.")],
@@ -78,30 +50,35 @@ def score(
     mapping: Annotated[
         Path | None, Option("--map", metavar="FILE", help="Lines of FROM TO, as in score.map.")
     ] = None,
+    ids: Annotated[
+        bool | None,
+        Option("--ids/--no-ids", help="Whether plain lines start with ids. Default: as they show."),
+    ] = None,
+    tiers: Tiers = None,
 ) -> None:
     """Print any systems' error rates with their intervals, and test each against the first."""
     from werflow.config.recognition import Score
     from werflow.scoring.bootstrap import interval, paired
     from werflow.scoring.decoded import tokenizer
-    from werflow.scoring.errors import Counts, count
+    from werflow.scoring.errors import Counts
+    from werflow.scoring.systems import comparable, score_system
+    from werflow.scoring.texts import read_texts
 
     options = Score(unit="character" if cer else "word", fold_case=fold_case)
     if ignore is not None:
         options = options.model_copy(update={"ignore": ignore.split()})
     tokens = tokenizer(options, mapping, _spelling(language, rules))
-    said, *heard = (
-        {key: tokens(text.split()) for key, text in texts.items()}
-        for texts in _read([reference, *hypotheses])
-    )
-    if not any(said.values()):
-        raise WerflowError(f"{reference}: no words here. Give an id and a transcript on each line.")
-    for path, own in zip(hypotheses, heard, strict=True):
-        _check_ids(path, own, said)
-    counts = [[count(words, own.get(key, [])) for key, words in said.items()] for own in heard]
-    for path, own_counts in zip(hypotheses, counts, strict=True):
-        print(sum(own_counts, Counts()).kaldi_line(options.unit), path)
-        if len(said) > 1:
-            print("  95% interval [{:.2f}, {:.2f}]".format(*interval(own_counts)))
-    if len(said) > 1:  # resampling one utterance would make any difference look certain
-        for path, own_counts in zip(hypotheses[1:], counts[1:], strict=True):
-            print(f"\n{paired(counts[0], own_counts).describe(str(hypotheses[0]), str(path))}")
+    problems = Problems()
+    truth, *outputs = read_texts([reference, *hypotheses], ids, tiers or (), problems)
+    systems = [score_system(truth, output, tokens, problems) for output in outputs]
+    for warning in problems.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    for path, system in zip(hypotheses, systems, strict=True):
+        print(sum(system.counts, Counts()).kaldi_line(options.unit), path)
+        if len(system.counts) > 1:
+            print("  95% interval [{:.2f}, {:.2f}]".format(*interval(system.counts)))
+    for path, system in zip(hypotheses[1:], systems[1:], strict=True):
+        first, other = comparable(systems[0], system)
+        if len(first) > 1:  # resampling one utterance would make any difference look certain
+            difference = paired(first, other, alternatives=truth.sclite)
+            print(f"\n{difference.describe(str(hypotheses[0]), str(path))}")

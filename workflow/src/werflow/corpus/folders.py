@@ -47,7 +47,7 @@ def files_by_stem(folder: Path, names: Iterable[str]) -> dict[str, dict[str, Pat
     return files
 
 
-def _is_draft(transcript: Path) -> bool:
+def is_draft(transcript: Path) -> bool:
     """Whether `werflow transcribe` wrote this file, and nobody has corrected it."""
     return written_by(transcript) == "transcribe"
 
@@ -55,7 +55,7 @@ def _is_draft(transcript: Path) -> bool:
 def transcript_among(files: dict[str, Path]) -> Path | None:
     """The transcript among one stem's files. A person's counts before a draft."""
     transcripts = [files[ending] for ending in TRANSCRIPT_ENDINGS if ending in files]
-    return min(transcripts, key=_is_draft) if transcripts[1:] else next(iter(transcripts), None)
+    return min(transcripts, key=is_draft) if transcripts[1:] else next(iter(transcripts), None)
 
 
 @cache
@@ -127,7 +127,7 @@ def read_audio_files(
     `transcribed` says whether each should have a transcript. None: if any has. If not, drafts are
     passed over, so that one model's output does not decide what the next one hears.
     """
-    drafts = [path for file in files if (path := file.transcript) and _is_draft(path)]
+    drafts = [path for file in files if (path := file.transcript) and is_draft(path)]
     if drafts and transcribed is None:
         problems.warn(
             f"{len(drafts)} transcripts, such as {drafts[0]}, are as `werflow transcribe` wrote "

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from werflow.common.errors import Problems
@@ -45,11 +46,11 @@ def ids_for(paths: list[str]) -> list[str]:
 
 
 def _located(
-    path: Path, problems: Problems, base: str | None
+    path: Path, problems: Problems, base: str | None, given: Sequence[tuple[str, Row]]
 ) -> tuple[list[tuple[str, Row]], list[str]]:
     """The rows that name a file, with paths that can be opened, and an id for each row's file."""
     rows = []
-    for place, row in read_rows(path, problems):
+    for place, row in given:
         if row["path"].lower() in ("total", "totals", "sum") and not row.get("text"):
             continue  # a spreadsheet's last row
         if row["path"] and not is_command(row["path"]):
@@ -81,8 +82,11 @@ def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: 
     return Segment(key, speaker, text, audio, span, place, recording if span else None)
 
 
-def read_manifest(path: Path, problems: Problems, base: str | None = None) -> list[Segment]:
-    rows, recordings = _located(path, problems, base)
+def read_manifest(
+    path: Path, problems: Problems, base: str | None = None, rows: Sequence[tuple[str, Row]] = ()
+) -> list[Segment]:
+    """A segment for each row. `rows` are the file's, if the caller has read them already."""
+    rows, recordings = _located(path, problems, base, rows or read_rows(path, problems))
     uses, spans = Counter(recordings), read_spans(rows, problems)
     utterances: dict[str, Segment] = {}
     for (place, row), recording, span in zip(rows, recordings, spans, strict=True):

@@ -22,6 +22,11 @@ COLUMNS = {
     "text": (
         *("text", "transcript", "sentence", "transcription"),
         *("wrd", "words", "normalized_text"),
+        *("reference", "ref", "ref_text", "reference_text", "ground_truth", "target_text"),
+    ),
+    "prediction": (  # a recogniser's text, which only `werflow score` reads
+        *("pred_text", "pred", "prediction", "predictions", "predicted", "predicted_text"),
+        *("pred_str", "hyp", "hyp_text", "hypothesis", "asr", "asr_text", "asr_output"),
     ),
     "speaker": (
         *("speaker", "client_id", "speaker_id", "spk_id", "speaker_name", "spk"),

@@ -43,25 +43,33 @@ class Difference:
 
 def interval(per_utterance: Sequence[Counts]) -> tuple[float, float]:
     """The 95% percentile interval of the error rate, whatever the order of the utterances."""
-    return _central(_resampled_rates([(one.errors, one.words) for one in per_utterance]))
+    return _central(_resampled_rates([(one.errors, one.words) for one in per_utterance])[0])
 
 
-def paired(a: Sequence[Counts], b: Sequence[Counts]) -> Difference:
-    """Compare two systems, given their counts on the same utterances in the same order."""
-    if [one.words for one in a] != [one.words for one in b]:
+def paired(a: Sequence[Counts], b: Sequence[Counts], *, alternatives: bool = False) -> Difference:
+    """Compare two systems, given their counts on the same utterances in the same order.
+
+    Only a reference with `alternatives` can have another length for each system.
+    """
+    pairs = list(zip(a, b, strict=False))
+    if [one.words for one in a] == [one.words for one in b]:
+        deltas = _resampled_rates([(y.errors - x.errors, x.words) for x, y in pairs])[0]
+    elif alternatives:
+        rates = _resampled_rates([(x.errors, x.words, y.errors, y.words) for x, y in pairs])
+        deltas = rates[1] - rates[0]
+    else:
         raise WerflowError(
             "the two systems were scored against different references. "
             "Compare them on the same set, with the same scoring settings."
         )
-    deltas = _resampled_rates([(y.errors - x.errors, x.words) for x, y in zip(a, b, strict=True)])
     delta = sum(b, Counts()).rate - sum(a, Counts()).rate
     return Difference(delta, *_central(deltas), float(np.mean(deltas < 0)))
 
 
-def _resampled_rates(rows: list[tuple[int, int]]) -> NDArray[np.float64]:
-    """The rate in each resample of (errors, words) rows."""
+def _resampled_rates(rows: Sequence[tuple[int, ...]]) -> NDArray[np.float64]:
+    """`rates[system][resample]`, from rows that have each system's errors and words."""
     if not rows:
-        return np.zeros(1)
+        return np.zeros((1, 1))
     # Drawing how often each distinct row comes up costs little however large the set is.
     distinct, uses = np.unique(rows, axis=0, return_counts=True)
     generator = np.random.default_rng(SEED)
@@ -71,8 +79,8 @@ def _resampled_rates(rows: list[tuple[int, int]]) -> NDArray[np.float64]:
         @ distinct
         for done in range(0, REPLICATIONS, batch)
     ]
-    errors, words = np.concatenate(totals).T
-    return 100 * errors / np.maximum(words, 1)
+    columns = np.concatenate(totals).T
+    return 100 * columns[::2] / np.maximum(columns[1::2], 1)
 
 
 def _central(values: NDArray[np.float64]) -> tuple[float, float]:

@@ -31,7 +31,7 @@ class Tokenizer:
         spelling: Spelling | None = None,
     ) -> None:
         self._normalise = spelling.normaliser() if spelling else None
-        self._characters = characters
+        self.characters, self.normalises = characters, spelling is not None
         self._fold_case, self._language = fold_case, spelling.language if spelling else None
         ignored = {self._spell(word) for word in ignore}
         self._targets: dict[str, str | None] = {}
@@ -45,7 +45,7 @@ class Tokenizer:
             words = [w for w in self._normalise(" ".join(words)).split() if not is_marker(w)]
         mapped = (self._targets.get(word, word) for word in map(self._fold, words))
         kept = [word for word in mapped if word]
-        return list("".join(kept)) if self._characters else kept
+        return list("".join(kept)) if self.characters else kept
 
     def _spell(self, word: str) -> str:
         return self._fold(self._normalise(word) if self._normalise else word)

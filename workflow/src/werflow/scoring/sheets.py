@@ -1,0 +1,46 @@
+"""Reading a sheet or a manifest, which may hold a system's text beside the reference's."""
+
+import re
+from pathlib import Path
+
+from werflow.common.errors import Problems, WerflowError
+from werflow.corpus.manifest import as_id, read_manifest
+from werflow.corpus.sheets import read_rows
+from werflow.scoring.entries import Entry, Texts
+
+_JSON = re.compile(r'\s*\[?\s*\{\s*"')
+_HEADER = re.compile(r"\b(id|path|file|audio)\b.*[,;|\t].*\b(text|transcript|sentence)\b", re.I)
+
+
+def is_sheet(text: str) -> bool:
+    """Whether a file's text opens as JSON or as a sheet does, whatever the file is named."""
+    first = text.lstrip().partition("\n")[0]
+    return bool(_JSON.match(text) or (len(first.split(" ")) == 1 and _HEADER.search(first)))
+
+
+def read_sheet(path: Path, name: str, is_output: bool, problems: Problems) -> Texts:
+    """A sheet's utterances, under the ids that the workflow gives them.
+
+    A system's text is that of a column such as NeMo's `pred_text`, if there is one. Rows with
+    neither ids nor paths are lines of the recording `name`.
+    """
+    try:
+        rows = read_rows(path, problems, needed="text")
+    except WerflowError as error:
+        try:
+            rows = read_rows(path, problems, needed="prediction")
+        except WerflowError:
+            raise error from None
+    if is_output and any("prediction" in row for _, row in rows):
+        rows = [(place, row | {"text": row.get("prediction", "")}) for place, row in rows]
+    if rows and not any("text" in row for _, row in rows):
+        raise WerflowError(f"{rows[0][0]}: expected a column named text.")
+    if any(row.get("path") for _, row in rows):
+        return Texts(path, list(map(Entry.of, read_manifest(path, problems, rows=rows))))
+    if not any(row.get("id") for _, row in rows):
+        lines = [Entry(place, row.get("text", ""), name) for place, row in rows]
+        return Texts(path, lines, unnamed=True)
+    for place in (place for place, row in rows if not row.get("id") or "text" not in row):
+        raise WerflowError(f"{place}: expected an id or a path, and a text.")
+    keyed = ((place, row["text"], as_id(row["id"])) for place, row in rows)
+    return Texts(path, [Entry(place, text, key, key) for place, text, key in keyed])
