@@ -45,6 +45,15 @@ def test_a_title_adds_no_phones(saved):
     entries = "".join(f"w{number} a b\n" for number in range(60))
     assert read_lexicon(saved(f"Field lexicon\t\n\t\n{entries}")).phones == ["a", "b"]
     assert read_lexicon(saved(f"<unk> spn\n\n{entries}")).phones == ["a", "b", "spn"]
+    headed = f"Field lexicon\nSecond draft\n\nword\tphones\n{entries}"
+    assert read_lexicon(saved(headed)).phones == ["a", "b"]
+    assert read_lexicon(saved("Field lexicon\n\nx 1.0 a\ny 0.5 b\n")).phones == ["a", "b"]
+    assert read_lexicon(saved("z c\n\nx a\ny b\n")).phones == ["a", "b", "c"]
+
+
+def test_pronunciations_without_spaces_are_refused(saved):
+    with pytest.raises(WerflowError, match="space between the phones"):
+        read_lexicon(saved("".join(f"w{number}\t/ab{number}/\n" for number in range(300))))
 
 
 @pytest.mark.parametrize("probability", ["", "0.5 "])

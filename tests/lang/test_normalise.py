@@ -99,8 +99,8 @@ def test_tokens_keep_the_written_words():
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
-    st.sampled_from(["en", "de", "ru", "tr", "ja", "zu"]),
-    st.text("aİßя 0129.,:'’-$%[]<>½\u0301\u00a0th", max_size=24),
+    st.sampled_from(["en", "de", "ru", "tr", "ja", "zu", "fa", "fr", "quc", "uz", "he"]),
+    st.text("aİßя 0129.,:'’-$%[]<>½\u0301\u00a0thʼيא°+\u200c", max_size=24),
 )
 def test_normal_text_stays_as_it_is(language, text):
     said = Normaliser(language)(text)

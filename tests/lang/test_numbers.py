@@ -38,7 +38,7 @@ SCRIPTS = {
     [
         ("en", "up .5, -$5, 5%-6%", "up point five minus five dollars five percent six percent"),
         ("en", "10 000 at 5°C, 2 100", "ten thousand at five degrees celsius two one hundred"),
-        ("en", "¥5 §2", "¥ five § two"),
+        ("en", "¥5 §2 #1", "¥ five § two number one"),
         ("ger", "1984 1.984", "neunzehnhundertvierundachtzig eintausendneunhundertvierundachtzig"),
         ("deu", "am 3. Mai, 2.5 um 14:30", "am 3. mai 2.5 um 14:30"),
         ("de-CH", "1’000.5", "eintausend komma fünf"),

@@ -108,6 +108,14 @@ def test_a_language_normalises_both_sides_with_the_configs_rules(tmp_path):
         score("ref", "hyp", "--language=Englisch!")
 
 
+def test_text_is_spelled_as_the_configs_lexicon_spells_it(tmp_path):
+    write_table("ref", {"a": "今日は天気です。"})
+    write_table("hyp", {"a": "今日は 電気 です"})
+    (tmp_path / "lexicon").write_text("今日は a\n天気 b\n電気 c\nです d\n", encoding="utf-8")
+    (tmp_path / "config").write_text("language: ja\nlexicon: lexicon")
+    assert score("ref", "hyp", "--rules=config").stdout.startswith("%WER 33.33 [ 1 / 3, ")
+
+
 @pytest.mark.parametrize(
     ("ref", "hyp", "message"),
     [

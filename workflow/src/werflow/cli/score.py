@@ -15,22 +15,40 @@ if TYPE_CHECKING:
 FORMS = "a dataset, a sheet, a folder, lines of text, subtitles, JSON, trn, STM or CTM."
 
 
-def _spelling(language: str | None, rules: Path | None) -> "Spelling | None":
+def _spelling(language: str | None, rules: Path | None, references: list[str]) -> "Spelling | None":
+    """How an experiment with this language or config would normalise the references."""
     from pydantic import ValidationError
 
+    from werflow.config.data import language_code
+    from werflow.config.normalise import Normalise
     from werflow.config.text import read_yaml
-    from werflow.corpus.normalise import Spelling
+    from werflow.corpus.conventions import LexiconSpelling, corpus_spelling, lexicon_spelling
+    from werflow.corpus.lexicon import read_lexicon
 
+    if not (language or rules):
+        return None
     try:
         config = read_yaml(rules)[0] if rules else {}
-        given = {**(config.get("normalise") or {}), "language": language or config.get("language")}
-        return Spelling.model_validate(given) if language or rules else None
+        given = Normalise.model_validate(config.get("normalise") or {})
+        code = language_code(language or config.get("language", ""))
     except ValidationError as error:
         fault = error.errors()[0]
-        place = f"{rules}: {fault['loc'][0]}" if rules else "--language"
-        raise WerflowError(f"{place}: {fault['msg'].removeprefix('Value error, ')}") from None
-    except TypeError:
-        raise WerflowError(f"{rules}: normalise: expected keys and values.") from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        if not fault["loc"]:
+            raise WerflowError(f"{rules}: normalise: expected keys and values.") from None
+        raise WerflowError(f"{rules}: {fault['loc'][0]}: {reason}") from None
+    except ValueError as error:
+        raise WerflowError(
+            f"{'--language' if language else f'{rules}: language'}: {error}"
+        ) from None
+    lexicon, shown = Path(str(config.get("lexicon"))).expanduser(), LexiconSpelling()
+    if lexicon.is_file():
+        shown = lexicon_spelling(read_lexicon(lexicon, code), code)
+    elif config.get("lexicon"):
+        print(f"Warning: {lexicon} is not here, so its spelling is not followed.", file=sys.stderr)
+    spelling = corpus_spelling(code, given, references, shown)
+    # Where a word ends in an unspaced script is a convention, which only an experiment sets.
+    return spelling if rules else spelling.model_copy(update={"unspaced": False})
 
 
 def score(
@@ -67,9 +85,10 @@ def score(
     options = Score(unit="character" if cer else "word", fold_case=fold_case)
     if ignore is not None:
         options = options.model_copy(update={"ignore": ignore.split()})
-    tokens = tokenizer(options, mapping, _spelling(language, rules))
     problems = Problems()
     truth, *outputs = read_texts([reference, *hypotheses], ids, tiers or (), problems)
+    spelling = _spelling(language, rules, [entry.text for entry in truth.entries])
+    tokens = tokenizer(options, mapping, spelling)
     systems = [score_system(truth, output, tokens, problems) for output in outputs]
     for warning in problems.warnings:
         print(f"Warning: {warning}", file=sys.stderr)

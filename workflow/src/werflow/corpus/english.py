@@ -21,12 +21,15 @@ def _plural(word: str) -> str:
 
 
 class EnglishNumbers(Numbers):
+    """Spells out numbers by CLDR's rules for English, after these of its own."""
+
     def __init__(self, code: str) -> None:
         super().__init__(code)
         self.spans.append(rf"{_CURRENCY}[\d.,]+\s(?:{_SCALES})\b")
 
     def rules(self) -> list[Rule]:
         return [
+            (r"#(?=\d)", lambda: "number"),
             (rf"(?i)((?<!\S)-)?({_CURRENCY})({NUMBER})(?:\s({_SCALES})\b)?", self.money),
             (r"(?<!\d[.,:]?)([01]?\d|2[0-4]):([0-5]\d)(?![.,:]?\d)", self.time),
             (r"(?<![\d.,])(\d\d|\d{4})(?<=0)'?[sS]\b", lambda digits: _plural(self.year(digits))),
@@ -36,6 +39,9 @@ class EnglishNumbers(Numbers):
             (f"({_CURRENCY})", lambda sign: _plural(_MONEY[sign][0])),
             (rf"([+=@]|(?={SIGN})°)", _SIGNS.__getitem__),
         ]
+
+    def __call__(self, word: str) -> str:
+        return super().__call__(word).replace(" 's", "'s")
 
     def inflected(self) -> str:
         return "(?!)"

@@ -18,6 +18,7 @@ Pronunciations = dict[tuple[str, ...], float]
 """Phone sequences, each with its probability."""
 
 RESERVED_WORDS = frozenset({"<eps>", "<s>", "</s>", "#0"})
+MANY = 50  # entries, among which any real phone recurs
 _SILENT = ".,;:!?'’\"“”()-_#"
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _RESERVED_PHONE = re.compile("<eps>|#[0-9]+")
@@ -116,24 +117,29 @@ def _is_phrase(line: str) -> bool:
     return bool(phones) and len(parts := words.split()) > 1 and not _NUMBER.fullmatch(parts[1])
 
 
-def _has_title(rows: list[_Line]) -> bool:
-    """Whether the first line stands apart, and its phones are no other word's."""
-    if len(rows) < 50 or not rows[0][0] + 1 < rows[1][0] == rows[2][0] - 1:
-        return False
-    own = set(rows[0][2])
-    return not is_marker(rows[0][1]) and all(own.isdisjoint(rest) for _, _, rest in rows[1:])
+def _title_lines(rows: list[_Line]) -> int:
+    """How many lines are a title: a few above an empty one, whose "phones" are no word's."""
+    count = next((n for n in (1, 2, 3) if rows[n + 1 :] and rows[n][0] > rows[n - 1][0] + 1), 0)
+    title, body = rows[:count], rows[count:]
+    if not title or body[1][0] > body[0][0] + 1 or any(is_marker(word) for _, word, _ in title):
+        return 0
+    fields = set(chain.from_iterable(rest for _, _, rest in title))
+    weighted = all(rest and _NUMBER.fullmatch(rest[0]) for _, _, rest in body[1:])
+    telling = len(body) >= MANY or (weighted and not any(map(_NUMBER.fullmatch, fields)))
+    return count if telling and all(fields.isdisjoint(rest) for _, _, rest in body) else 0
 
 
 def _entry_lines(path: str | Path) -> list[_Line]:
-    """Equal fields are one object, to spare memory."""
+    """The lines that are entries. Equal fields are one object, to spare memory."""
     rows = [
         (number, fields[0], tuple(map(sys.intern, fields[1:])))
         for number, line in read_list(path)
         if (fields := split_words(_without_comment(line)))
         and not ("\t" in line and _is_phrase(line))
     ]
+    rows = rows[_title_lines(rows) :]
     headed = rows and _HEADER.fullmatch(" ".join([rows[0][1], *rows[0][2]]))
-    return rows[1:] if headed or _has_title(rows) else rows
+    return rows[1:] if headed else rows
 
 
 def _numbers(rows: list[_Line], fields: set[str]) -> dict[str, float]:
@@ -154,7 +160,18 @@ def _weighted(fields: tuple[str, ...], numbers: dict[str, float]) -> tuple[float
     return numbers[fields[0]], fields[4 if has_silence else 1 :]
 
 
+def _check_spacing(path: str | Path, entries: dict[str, Pronunciations]) -> None:
+    """Refuse a lexicon such as `red /ɹɛd/`, in which each word would be one phone of its own."""
+    whole = {way for ways in entries.values() for way in ways if len(way) == 1}
+    if len(whole) > max(len(entries) / 2, 4 * MANY):
+        raise WerflowError(
+            f"{path}: most words have one phone that no other has, such as {min(whole)[0]!r}. "
+            "Put a space between the phones of each pronunciation."
+        )
+
+
 def read_lexicon(path: str | Path, language: str | None = None) -> Lexicon:
+    """A lexicon file's entries, sorted. All its faulty lines are reported together."""
     rows, problems = _entry_lines(path), Problems()
     fields = set(chain.from_iterable(rest for _, _, rest in rows))
     numbers, reserved = _numbers(rows, fields), set(filter(_RESERVED_PHONE.fullmatch, fields))
@@ -178,5 +195,6 @@ def read_lexicon(path: str | Path, language: str | None = None) -> Lexicon:
     problems.raise_errors()
     if not entries:
         raise WerflowError(f"{path}: the lexicon has no entries.")
+    _check_spacing(path, entries)
     entries |= {word: dict(sorted(ways.items())) for word, ways in entries.items() if len(ways) > 1}
     return Lexicon({word: entries[word] for word in sorted(entries)}, language)

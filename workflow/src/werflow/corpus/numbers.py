@@ -19,7 +19,7 @@ from werflow.corpus.letters import unifier
 LONGEST = 15  # digits. A longer run is a code, and is read a digit at a time.
 SEPARATORS = ".,:/٫٬'"
 SIGN = (
-    r"[\p{Sc}%‰‱٪؉&§№℃℉⁊]|#(?=\d)|(?<![\p{L}\p{M}])°(?!\p{L}\p{L})"
+    r"[\p{Sc}%‰‱٪؉&§№℃℉⁊]|(?<![\p{L}\p{M}])°(?!\p{L}\p{L})"
     # Beside a letter, these are a transcriber's marks, as in the clitic of "ni=ka", or "n°".
     r"|(?<![\p{L}\p{M}])[+=@×÷±](?![\p{L}\p{M}])"
 )
@@ -103,7 +103,7 @@ def _said_or_written(say: Callable[..., str], match: regex.Match[str]) -> str:
     except UnsayableError:
         return match[0]
     # After a space, the next number would seem to start with a decimal sign or a minus.
-    return f" {words}" if match.string.startswith(tuple(".,-'"), match.end()) else f" {words} "
+    return f" {words}" if match.string.startswith(tuple(".,-"), match.end()) else f" {words} "
 
 
 class Numbers:
@@ -124,7 +124,7 @@ class Numbers:
         self._points = dict.fromkeys([point, _separators(cldr_locale(self.language))[0]])
         # Elsewhere a plain space may part two numbers, but 000 is no number by itself.
         telling = "" if group.isspace() else r"(?=[\d\s]*?(?:\s000|[\xa0\u2009\u202f]))"
-        self.spans = [_SPACED.format(telling), rf"(?<=\d)\s(?:{_UNIT})", r"[%٪€]\s(?=\d)"]
+        self.spans = [_SPACED.format(telling), rf"(?<=\d)\s(?:{_UNIT})", r"[%٪€]\s(?=[.,]?\d)"]
         """Patterns for what has spaces in it, and must be read as a whole."""
         date = icu.DateFormat.createDateInstance(icu.DateFormat.kLong, self._locale).toPattern()
         self._dots_ordinals = "d." in date
@@ -133,15 +133,15 @@ class Numbers:
         self._rules = [(regex.compile(x), partial(_said_or_written, f)) for x, f in self.rules()]
 
     def rules(self) -> list[Rule]:
-        """In the order in which they apply. A later one sees only the digits that are left."""
+        """The rules, in the order in which they apply. A later one sees only what is left."""
         signed = rf"((?:{MINUS})?{NUMBER})"
         inflected = self.inflected()
         return [
             (rf"({NUMBER})([-:.']?[\p{{L}}\p{{M}}]+)", self.ordinal),
-            (rf"(?<!\d\s?)([%٪‰€])\s?{signed}", lambda sign, number: self.amount(number, sign)),
+            (rf"(?<!\d\s?)([%٪‰€])\s?{signed}(?!{inflected})", lambda x, n: self.amount(n, x)),
             (rf"{signed}\s?({_UNIT})", self.amount),
             (rf"{signed}(?!{inflected})(?=(.?))", self.year_or_number),
-            (r"(?<!\d\s?)([%٪‰€])(?!\s?\d)", lambda sign: self._unit(sign, 5).format("")),
+            (r"(?<!\d\s?)([%٪‰€])(?!\s?[.,]?\d)", lambda sign: self._unit(sign, 5).format("")),
             ("&", self.ampersand),
         ]
 
@@ -169,9 +169,11 @@ class Numbers:
         raise UnsayableError
 
     def digits(self, digits: str) -> str:
+        """Digits, said one by one."""
         return " ".join(self.spelled(int(digit)) for digit in digits)
 
     def whole(self, digits: str) -> str:
+        """A whole number. One with a leading zero, or a very long one, is said as a code."""
         if len(digits) > LONGEST or (len(digits) > 1 and int(digits[0]) == 0):
             return self.digits(digits)
         return self.spelled(int(digits))
@@ -197,6 +199,7 @@ class Numbers:
         return f"{whole and self.whole(whole)} {point} {self.digits(fraction)}"
 
     def number(self, number: str) -> str:
+        """Any number, with its minus, its separators and its decimals."""
         whole, fraction = self.parse(number.removeprefix("-"))
         words = self._decimal(whole, fraction) if fraction else self.whole(whole)
         if not number.startswith("-"):
@@ -244,6 +247,7 @@ class Numbers:
         return self._checked(words.replace(*_USUAL_NAMES.get(self.language, ("", ""))))
 
     def amount(self, number: str, sign: str) -> str:
+        """A number with its unit, or with the sign itself where CLDR has no word for it."""
         whole, fraction = self.parse(number.removeprefix("-"))
         count = float(f"{whole[-LONGEST:] or 0}.{fraction[:3]}")
         try:

@@ -1,7 +1,6 @@
 """Finding dev and test sentences in a text that is learnt from, and leaving their lines out."""
 
 import re
-import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,9 +8,12 @@ from functools import cache, partial
 from itertools import accumulate, chain, compress, count, islice
 from typing import NamedTuple
 
-from werflow.common.files import nfc
+from werflow.config.normalise import Normalise
 from werflow.corpus.case import fold
+from werflow.corpus.languages import UNDETERMINED
+from werflow.corpus.letters import alike
 from werflow.corpus.lexicon import is_marker
+from werflow.corpus.normalise import Normaliser
 
 SHORTEST = 5  # words; shorter sentences are in any large text by chance
 LONG_RUN = 10  # words in a row, which give a sentence away even if the rest of it differs
@@ -46,16 +48,20 @@ def split_sentences(written: str) -> list[str]:
     return _SENTENCE_END.split(written)
 
 
+@cache
+def _plain_normaliser(language: str | None) -> Normaliser:
+    rules = Normalise(numbers=False, letters=dict.fromkeys("'ʼ", ""))
+    return Normaliser(language or UNDETERMINED, rules)
+
+
 def plain_words(word: str, language: str | None) -> Run:
     """A written word without its case and punctuation, which may leave several words or none.
 
     >>> [plain_words(word, None) for word in ("“Don’t,”", "well-known", "[noise]")]
     [('dont',), ('well', 'known'), ()]
     """
-    letters = "" if is_marker(word) else re.sub("['’ʼ]", "", fold(nfc(word), language))
-    return tuple(
-        "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
-    )
+    words = () if is_marker(word) else _plain_normaliser(language).words(word)
+    return tuple(alike(fold(plain, language)) for plain in words if any(map(str.isalnum, plain)))
 
 
 def _cut(lines: Iterable[Line]) -> Iterator[Line]:

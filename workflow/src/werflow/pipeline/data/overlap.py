@@ -8,6 +8,7 @@ from werflow.lang import held_out
 from werflow.lang.held_out import HeldOut, Line, Matches, split_sentences
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import Item
+from werflow.pipeline.data.spelling import code_digest
 
 COVERED = 0.9  # of a held-out utterance, by one of another set that is cut from the same recording
 
@@ -77,7 +78,10 @@ def search(
     survey, sets = corpus.survey, corpus.config.decoded_sets
 
     def remembered() -> Matches:
-        code = (survey.file(path).digest for path in (__file__, held_out.__file__))
+        code = [
+            code_digest(survey),
+            *(survey.file(x).digest for x in (__file__, held_out.__file__)),
+        ]
         utterances = (u for name in sets for u in corpus.utterances(name))
         sources = digest_lines(
             [digest, *code, *(f"{u.id} {u.text} {u.written}" for u in utterances)]
