@@ -53,7 +53,7 @@ def measure(kaldi: Kaldi, given: argparse.Namespace, search: Decode) -> None:
             old, new = given.rescore
             rescore(kaldi, lattices, old, new, lattices := kaldi.scratch / "rescored")
     with timed("sweep"):
-        dev = DecodedSet([[lattices]], given.words, list(said.values()))
+        dev = DecodedSet([[lattices]], given.words, list(said.values()), {})
         tune_weights(kaldi, [dev], options, tokenizer(options, None), weights)
     print(f"WER {min(row['wer'] for row in read_json(weights)['grid']):.2f}%", flush=True)
 

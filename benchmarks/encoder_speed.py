@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from werflow.features.streams import FeatureSource
+from werflow.corpus import features
 from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import chosen_layers, family
 from werflow.models.pretrained.catalogue import EXTRACTOR
 from werflow.models.pretrained.encoder import Encoder, write_encoder
-from werflow.models.pretrained.waveforms import RATE, read_waveforms
+from werflow.models.pretrained.waveforms import RATE, framed
+from werflow_runtime.segments import Segment
 
 PRECISIONS = ("fp32", "bf16", "int8")
 
@@ -31,8 +32,8 @@ def main() -> None:
         for precision in PRECISIONS:
             write_encoder(folder, layers, precision, path := Path(scratch, precision))
             encoders.append(Encoder(path, torch.device("cpu")))
-    sources = [FeatureSource(each, each, each, None, each) for each in given.audio]
-    waveforms, seconds = list(read_waveforms(sources, RATE)), np.zeros(len(encoders))
+    samples = features.waveforms([Segment(path, "", audio=path) for path in given.audio], RATE)
+    waveforms, seconds = [framed(each, RATE) for each in samples], np.zeros(len(encoders))
     for encoder in encoders:
         encoder(waveforms[0][:100])
     for waveform in waveforms:  # in turn, so that both meet the same load

@@ -25,6 +25,7 @@ from werflow.corpus.lexicon import read_lexicon
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.grammar import compile_lm
+from werflow_runtime.audio import read_samples
 
 RATE = 16000
 PREPARE = """
@@ -59,7 +60,7 @@ def write_data(location: str, folder: Path) -> set[str]:
     (folder / "wav").mkdir(parents=True)
     for key, each in named.items():
         with audio.opened(each.audio or "") as sound:
-            samples = audio.read_samples(sound, each.span, RATE).round().clip(-32768, 32767)
+            samples = read_samples(sound, each.span, RATE).round().clip(-32768, 32767)
         soundfile.write(folder / f"wav/{key}.wav", samples.astype(np.int16), RATE)
     write_table(folder / "wav.scp", {key: f"{folder}/wav/{key}.wav" for key in named})
     write_table(folder / "text", {key: u.text or "" for key, u in named.items()})

@@ -16,10 +16,13 @@ import yaml
 from werflow.common.errors import WerflowError
 from werflow.config.load import load
 from werflow.config.merge import merge
+from werflow.corpus.features import waveforms
 from werflow.engine.digests import digest_file
 from werflow.engine.layout import RECORDS
 from werflow.engine.staleness import Staleness
 from werflow.pipeline.build import build
+from werflow_runtime.extractors import EXTRACTORS
+from werflow_runtime.segments import Segment
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "resources/demo"
@@ -53,6 +56,14 @@ def read_table(path):
 def write_table(path, table):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text("".join(f"{key} {value}\n" for key, value in table.items()))
+
+
+def raw_features(audio, settings, span=None):
+    """A recording's frames, before any CMVN or deltas."""
+    (samples,) = waveforms(
+        [Segment("a", "a", audio=str(audio), span=span, place="here")], settings.rate
+    )
+    return EXTRACTORS[settings.type](settings)(samples)
 
 
 class Project:

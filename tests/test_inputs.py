@@ -12,12 +12,11 @@ import pytest
 import soundfile
 import soxr
 
-from support import read_table, write_table
+from support import raw_features, read_table, write_table
 from werflow.common.errors import Problems
 from werflow.config.data import Features
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
-from werflow.features.extractors import from_audio
 from werflow.kaldi.ark import Entry, read_matrix
 
 FORMS = {
@@ -136,8 +135,7 @@ def test_a_librispeech_folder(tmp_path):
 
 
 def mfcc(source, span=None):
-    (matrix,) = from_audio([(str(source), span, "here")], MFCC)
-    return matrix
+    return raw_features(source, MFCC, span)
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def members(project):
     return {
         utterance.id: (step.at["set"], step.at["chunk"])
         for step in project.steps("features")
-        for utterance in step.utterances.read()
+        for utterance in step.segments.read()
     }
 
 

@@ -1,6 +1,7 @@
 """A segment of speech, and a word with its times. Every reader, stage and writer uses these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 Span = tuple[float, float]
 """A start and an end, in seconds. An end of -1 is the recording's."""
@@ -40,6 +41,26 @@ class Segment:
     @property
     def start(self) -> float:
         return self.span[0] if self.span else 0.0
+
+    @property
+    def end(self) -> float:
+        """Where it ends in its recording, whose length must be known."""
+        end = self.span[1] if self.span else -1
+        return self.recording_seconds if end < 0 else min(end, self.recording_seconds)
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    @property
+    def silent(self) -> bool:
+        """Whether the segmenter found no speech in it, so that it has no words."""
+        return 0 < self.seconds <= sum(self.margins)
+
+    def part(self, number: int, span: Span, **changes: Any) -> "Segment":
+        """One of the segments that it is cut into. Their ids sort by `number`."""
+        name = f"{self.id}#{number:05}"
+        return replace(self, id=name, span=span, part_of=self.id, **changes)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """What was said, and when."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
-from werflow_runtime.segments import Word
+from werflow_runtime.segments import Segment, Word
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,18 @@ class Transcript:
     """Empty unless a dataset names one."""
     recording_seconds: float = field(default=0.0, compare=False)
     """0 where features stand in for the audio."""
+
+    @classmethod
+    def of(cls, utterance: Segment, words: Sequence[Word], times: bool) -> Self:
+        named = utterance.recording and utterance.speaker != utterance.id
+        return cls(
+            utterance.id,
+            utterance.recording or utterance.id,
+            " ".join(word.text for word in words),
+            tuple(words) if times else None,
+            utterance.speaker if named else "",
+            utterance.recording_seconds,
+        )
 
     def line(self) -> str:
         """In the form of Kaldi's `text`, and of `hyp.txt`."""

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from support import DEMO
 from werflow.common.errors import WerflowError
 from werflow.corpus import audio
+from werflow_runtime.audio import read_samples
 
 SPEECH, RATE = soundfile.read(DEMO / "audio/allison-agent-alreadyon.flac", dtype="int16")
 SECONDS = len(SPEECH) / RATE
@@ -97,7 +98,7 @@ def saved(data, name="sound"):
 
 def read(source, span=None):
     with audio.opened(source) as sound:
-        return audio.read_samples(sound, span, RATE)
+        return read_samples(sound, span, RATE)
 
 
 def with_sizes(riff, data):

@@ -17,7 +17,7 @@ def set_audio(project, name, **entries):
 
 def ids(project, name):
     steps = (step for step in project.steps("features") if step.at["set"] == name)
-    return {utterance.id for step in steps for utterance in step.utterances.read()}
+    return {utterance.id for step in steps for utterance in step.segments.read()}
 
 
 @pytest.mark.parametrize("entry", ["copy.flac", "cat copy.flac |"])

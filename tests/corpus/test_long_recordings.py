@@ -1,13 +1,12 @@
 """Recordings of minutes, each with one transcript, are cut into segments and trained on."""
 
-import json
-
 import numpy as np
 import pytest
 import soundfile
 
 from support import Project, read_table, write_table
 from tunes import RATE, whistle
+from werflow.corpus.segment_files import read_segments
 from werflow.hmm.flat_start import divide
 
 UNSAID = "Please press the pound key to record your name, or enter a new conference number. " * 2
@@ -50,7 +49,7 @@ def test_a_flat_start_finds_the_words_though_the_pace_changes():
 
 
 @pytest.mark.parametrize("model", ["mlp", "chain", "ctc"])
-def test_labels_come_from_segments_and_dev_is_decoded_whole(tunes, model):
+def test_labels_come_from_segments_and_dev_is_decoded_by_the_segmenters(tunes, model):
     for name in ("train", "dev"):
         soundfile.write(tunes / f"audio/{name}0.wav", whistle(name, [0, 1, 2] * 52), RATE)
     tunes.write_config(tunes.config | {"model": model})
@@ -62,7 +61,7 @@ def test_labels_come_from_segments_and_dev_is_decoded_whole(tunes, model):
     tables = {
         str(step.at["set"]).partition("@speed")[0] for step in steps if step.rule == "make_chunk"
     }
-    assert {"train@cut", "dev@cut", "dev@decoded", "test"} <= tables
+    assert {"train@cut", "dev@cut", "dev@segmented", "test"} <= tables
     for step in (step for step in steps if step.rule == "forward_chunk"):
         assert "@cut" not in step.table.frames.maker.at["set"]
 
@@ -83,11 +82,13 @@ def test_from_long_recordings_alone_to_a_wer_and_textgrids(tmp_path):
     assert "long recordings cut into" in said
 
     files = (project / "results/work/cutting/train").glob("*.json")
-    cuts = {key: own for file in files for key, own in json.loads(file.read_text()).items()}
+    cuts = {}
+    for segment in (segment for file in files for segment in read_segments(file)):
+        cuts.setdefault(segment.part_of, []).append((*segment.span, segment.text))
     assert cuts.keys() == times.keys()
     kept = right = 0
     for key, own in cuts.items():
-        for _, start, end, words, _ in own:
+        for start, end, words in own:
             heard = [word for word, first, last in times[key] if first < end and start < last]
             kept += len(words.split())
             right += len(words.split()) * (words in " ".join(heard))

@@ -5,18 +5,18 @@ import pytest
 import soundfile
 import torch
 
-from support import DEMO
+from support import DEMO, raw_features
 from werflow.config.data import Features
 from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.config.presets.speech import TrainingSpeech
 from werflow.corpus import chunks
-from werflow.features.extractors import from_audio
-from werflow.features.transforms import finish, moments
 from werflow.kaldi.ark import read_ark
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.batching import chunk_members, frame_batches, sequence_batches
 from werflow.training.store import row_type
+from werflow_runtime.features import finish, moments
 from werflow_runtime.segments import Segment
+from werflow_runtime.speakers import speaker_groups
 
 
 @pytest.mark.parametrize(("kind", "bins"), [("mfcc", 23), ("fbank", 40)])
@@ -42,13 +42,11 @@ def test_features_are_kaldis(kaldi, kind, bins):
         ["add-deltas", "--delta-order=3", "ark:-", f"ark:{wav}.done"],
     )
     settings = Features(type=kind, sample_rate=rate, dither=0)
-    (raw,) = from_audio([(str(wav), None, "here")], settings)
+    raw = raw_features(wav, settings)
     np.testing.assert_allclose(raw, dict(read_ark(f"{wav}.ark"))["a"], atol=2e-3)
     done = finish(raw, moments(raw), Features(norm_vars=True, deltas=3))
     np.testing.assert_allclose(done, dict(read_ark(f"{wav}.done"))["a"], atol=2e-3)
-    (waveform,) = from_audio(
-        [(str(wav), None, "here")], Features(type="waveform", sample_rate=rate)
-    )
+    waveform = raw_features(wav, Features(type="waveform", sample_rate=rate))
     assert waveform.shape == (len(raw), 80)
 
 
@@ -97,7 +95,7 @@ def test_context_stays_within_the_utterance():
 
 def test_one_voice_with_many_utterances_still_fills_many_chunks():
     utterances = [Segment(f"LJ-{n:05}", "reader") for n in range(30_000)]
-    groups = chunks.speaker_groups(utterances)
+    groups = speaker_groups(utterances)
     assert len(set(groups.values())) == 16
     assert len(chunks.cut(utterances, 4, groups)) == 4
     assert all(7000 < len(members) < 8000 for members in chunks.cut(utterances, 4, None).values())

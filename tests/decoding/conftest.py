@@ -6,8 +6,8 @@ import soundfile
 from support import DEMO, ROOT, read_table
 from werflow.config.data import Features
 from werflow.config.recognition import GmmStage
+from werflow.corpus.features import read_features, write_features
 from werflow.corpus.lexicon import read_lexicon
-from werflow.features.streams import FeatureSource, write_features
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles, TrainingChunk, train_mono
 from werflow.kaldi import install
@@ -16,6 +16,7 @@ from werflow.lang.grammar import GrammarFiles, build_grammar
 from werflow.lang.ngram import estimate_lm
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts, Vocabulary
+from werflow_runtime.segments import Segment
 
 
 @pytest.fixture(scope="session")
@@ -25,8 +26,9 @@ def mono(tmp_path_factory):
     text = {k: t for k, t in read_table(DEMO / "train/text").items() if 3 <= len(t.split()) <= 9}
     text = dict(list(text.items())[:80])
     audio = {key: str(ROOT / path) for key, path in read_table(DEMO / "train/wav.scp").items()}
-    sources = [FeatureSource(key, "one", audio[key], None, key) for key in text]
-    write_features(kaldi, sources, Features(type="mfcc", sample_rate=8000), folder / "features")
+    segments = [Segment(key, "one", audio=audio[key]) for key in text]
+    features = read_features(kaldi, segments, Features(type="mfcc", sample_rate=8000))
+    write_features(folder / "features", segments, features)
     lexicon = read_lexicon(DEMO / "lexicon.txt")
     words = {word for line in text.values() for word in line.split()}
     ways = {word: list(lexicon.lookup(word).items()) for word in sorted(words)}

@@ -16,7 +16,9 @@ def test_utterances_outside_the_sample_get_their_speakers_transform(kaldi, mono,
     monkeypatch.setattr(fmllr, "ENOUGH_FRAMES", 2000)
     sat, made = fmllr.SatModel(mono.model, mono.tree, mono.model), kaldi.scratch / "adapted"
     speakers = dict.fromkeys(mono.transcripts.text, "one")
-    fmllr.adapt_supervised(kaldi, mono.phones, sat, mono.features, speakers, mono.transcripts, made)
+    fmllr.adapt_supervised(
+        kaldi, mono.phones, sat, mono.features, speakers, mono.transcripts, made, False
+    )
     before, after = dict(read_ark(mono.features)), dict(read_ark(made))
     assert list(after) == list(before)
     plain, adapted = (np.vstack(list(each.values())) for each in (before, after))

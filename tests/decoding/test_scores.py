@@ -11,12 +11,17 @@ from werflow.common import screen
 from werflow.common.errors import WerflowError
 from werflow.config.recognition import Decode
 from werflow.decoding.paths import best_paths
-from werflow.decoding.scores import count_frames, read_scores, rounded, write_scores
+from werflow.decoding.scores import count_frames, read_scores, write_scores
 from werflow.decoding.search import decode_scores
 from werflow.kaldi.ark import read_ark, streamed, write_ark
 from werflow.kaldi.vectors import read_symbols
+from werflow_runtime.rounding import RoundedFeatures, RoundedScores
 
 REFERENCE = SHARED / "kaldi-reference"
+
+
+def rounded(matrices, kind=RoundedScores):
+    return [(key, kind.of(matrix)) for key, matrix in matrices]
 
 
 def matrices(spread):
@@ -27,7 +32,7 @@ def matrices(spread):
 
 @pytest.mark.parametrize("spread", [0, 0.1, 5, 1000])
 def test_a_score_is_off_by_a_small_share_of_its_distance_from_the_best(tmp_path, spread):
-    write_scores(tmp_path / "scores", (given := matrices(spread)).items())
+    write_scores(tmp_path / "scores", rounded((given := matrices(spread)).items()))
     found = dict(read_scores(tmp_path / "scores"))
     assert list(found) == list(given)
     assert count_frames(tmp_path / "scores") == 46
@@ -35,12 +40,12 @@ def test_a_score_is_off_by_a_small_share_of_its_distance_from_the_best(tmp_path,
         behind = scores.max(axis=1, keepdims=True) - scores
         assert (abs(found[key] - scores) <= 0.064 + 0.016 * behind).all()
         np.testing.assert_array_equal(found[key].max(axis=1), scores.max(axis=1))
-        np.testing.assert_array_equal(found[key], rounded(scores))
+        np.testing.assert_array_equal(found[key], RoundedScores.of(scores))
 
 
 @pytest.mark.parametrize("size", [5, 30, -1])
 def test_scores_that_are_cut_short_are_refused(tmp_path, size):
-    write_scores(path := tmp_path / "scores", matrices(5).items())
+    write_scores(path := tmp_path / "scores", rounded(matrices(5).items()))
     path.write_bytes(path.read_bytes()[:size])
     with pytest.raises(WerflowError, match="is damaged"):
         list(read_scores(path))
@@ -50,7 +55,7 @@ def test_scores_that_are_cut_short_are_refused(tmp_path, size):
 def test_packed_scores_give_kaldis_words_in_under_a_byte_each(kaldi):
     expected, gmm = REFERENCE / "expected", REFERENCE / "exp/tri1"
     packed, lattices = kaldi.scratch / "scores", kaldi.scratch / "lattices"
-    write_scores(packed, read_ark(expected / "loglikes.ark"))
+    write_scores(packed, rounded(read_ark(expected / "loglikes.ark")))
     assert packed.stat().st_size < (expected / "loglikes.ark").stat().st_size / 4
     files = gmm / "final.mdl", gmm / "graph/HCLG.fst"
     decode_scores(kaldi, Decode(), *files, read_scores(packed), lattices)
@@ -66,10 +71,11 @@ def test_packed_scores_give_kaldis_words_in_under_a_byte_each(kaldi):
 def test_kaldi_reads_compressed_features(kaldi, spread):
     given = {f"u{n}": matrix for n, matrix in enumerate(matrices(spread).values())}
     small, plain = kaldi.scratch / "small", kaldi.scratch / "plain"
-    write_ark(small, given.items(), compress=True)
+    write_ark(small, rounded(given.items(), RoundedFeatures))
     kaldi.run(["copy-feats", f"ark:{small}", f"ark:{plain}"])
     assert small.stat().st_size < 0.51 * plain.stat().st_size
     for key, matrix in read_ark(plain):
+        np.testing.assert_array_equal(dict(read_ark(small))[key], RoundedFeatures.of(given[key]))
         np.testing.assert_allclose(matrix, given.pop(key), atol=spread / 10_000)
     assert not given
 

@@ -7,9 +7,16 @@ import pytest
 from werflow.config.recognition import Decode, TreeStage
 from werflow.decoding.search import decode_features
 from werflow.hmm.alignment import align_features
-from werflow.hmm.fmllr import SatModel, adapt_supervised, adapt_unsupervised
+from werflow.hmm.fmllr import (
+    RecognitionPass,
+    SatModel,
+    adapt_supervised,
+    adapt_unsupervised,
+    pass_command,
+)
 from werflow.hmm.stages import GmmFiles, TrainingChunk, train_sat
 from werflow.kaldi.ark import concatenate, read_ark, write_ark
+from werflow.kaldi.resident import transient
 
 pytestmark = pytest.mark.xdist_group("mono")
 
@@ -50,11 +57,11 @@ def test_adaptation(kaldi, mono, mono_graph, transcribed):
         speech = some, speakers(mono)
         if transcribed:
             sat = SatModel(mono.model, mono.tree, mono.model)
-            adapt_supervised(kaldi, mono.phones, sat, *speech, mono.transcripts, made)
+            adapt_supervised(kaldi, mono.phones, sat, *speech, mono.transcripts, made, False)
         else:
-            adapt_unsupervised(
-                kaldi, mono.phones, mono.model, mono.model, mono_graph, *speech, made
-            )
+            decoder = transient(kaldi, [pass_command(kaldi, mono.model, mono_graph)])
+            passes = [RecognitionPass(mono.model, decoder)] * 2
+            adapt_unsupervised(kaldi, mono.phones.silence_list, passes, *speech, made, False)
 
     one, three = by_threads(kaldi, adapt)
     assert one == three != some.read_bytes()

@@ -14,9 +14,9 @@ from support import read_table, write_table
 from werflow.alignment import aligner
 from werflow.cli import app
 from werflow.common.errors import WerflowError
-from werflow.inference import pieces
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.gaussians import read_gaussians
+from werflow_runtime.settings import Segmentation
 
 
 def align(model, given, out):
@@ -89,7 +89,7 @@ def test_one_long_transcript_is_timed_as_its_pieces_are(
         text += [said[file], *(["xylophones yodel " * 9] if number == 20 else [])]
     soundfile.write(tmp_path / "talk.wav", np.concatenate(parts), rate)
     (tmp_path / "talk.lab").write_text("\n".join(text))
-    assert sum(map(len, parts)) / rate > pieces.LONGEST
+    assert Segmentation().cuts(sum(map(len, parts)) / rate)
     monkeypatch.setattr(aligner, "BATCH", 50)
     done = align(export, tmp_path / "talk.wav", out := tmp_path / "out")
     found = tier(out / "talk.TextGrid")
@@ -126,6 +126,7 @@ def test_an_older_export_says_what_it_lacks(export, folder, tmp_path):
     old = shutil.copytree(export, tmp_path / "old", ignore=shutil.ignore_patterns("gmm.*", "lex*"))
     settings = json.loads((old / "settings.json").read_text())
     del settings["aligning"]
+    settings["files"] = {name: None for name in settings["files"] if (old / name).exists()}
     (old / "settings.json").write_text(json.dumps(settings))
     with pytest.raises(WerflowError, match=r"lacks .* GMM .* lexicon\. .* export again"):
         align(old, folder, tmp_path / "out")

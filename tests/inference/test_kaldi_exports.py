@@ -9,7 +9,7 @@ import pytest
 import werflow
 from support import read_table, write_table
 from werflow.common.errors import WerflowError
-from werflow.inference.exported import open_export
+from werflow.export.opening import open_export
 
 PIPE = "apply-cmvn --utt2spk=ark:data/{0}/utt2spk scp:data/{0}/cmvn.scp ark:- ark:-"
 LIBRARY = {
@@ -91,8 +91,8 @@ def test_no_times_are_given_without_word_boundaries():
 
 def test_a_graphs_word_boundaries_are_exported():
     export = open_export("results/own")
-    assert export.settings.word_bounds == "phones"
-    assert export["word_bounds"].read_text() == "1 nonword\n"
+    assert export.manifest.word_bounds == "phones"
+    assert export["word_bounds.int"].read_text() == "1 nonword\n"
 
 
 def test_the_users_class_travels_with_the_model(monkeypatch):

@@ -10,15 +10,15 @@ import soundfile
 from support import DEMO
 from werflow.alignment import anchors
 from werflow.corpus import audio
-from werflow.inference import vad, voices
-from werflow_runtime import subtitles
+from werflow_runtime import speakers, subtitles, vad
 from werflow_runtime.segments import Word
+from werflow_runtime.settings import Segmentation
 
 
 def speech_in(tmp_path, samples):
     soundfile.write(tmp_path / "long.wav", samples, 8000)
     with audio.opened(str(tmp_path / "long.wav")) as sound:
-        return [each.span for each in vad.find_speech(sound, 0, len(samples) / 8000)]
+        return list(vad.find_speech(sound, (0, len(samples) / 8000), Segmentation()))
 
 
 @pytest.fixture(scope="module")
@@ -43,14 +43,18 @@ def test_the_noise_around_speech_is_context_but_is_not_searched(tmp_path, prompt
     noise = np.random.default_rng(0).normal(0, 1e-3, 16000)
     soundfile.write(tmp_path / "long.wav", samples := np.concatenate([noise, prompt, noise]), 8000)
     with audio.opened(str(tmp_path / "long.wav")) as sound:
-        (((start, end), (before, after)),) = vad.find_speech(sound, 0, len(samples) / 8000)
+        (((start, end), (before, after)),) = vad.find_speech(
+            sound, (0, len(samples) / 8000), Segmentation()
+        ).items()
     assert start + 0.15 < start + before < 2.01
     assert 1.99 + len(prompt) / 8000 < end - after < end - 0.15
 
 
 def test_speech_with_no_pause_is_cut_under_the_limit_and_none_is_lost(tmp_path, prompt):
     found = speech_in(tmp_path, samples := np.tile(prompt, 13))
-    assert max(end - start for start, end in found) <= vad.LONGEST < len(samples) / 8000 / 2
+    assert (
+        max(end - start for start, end in found) <= Segmentation().longest < len(samples) / 8000 / 2
+    )
     assert all(a[1] == b[0] for a, b in pairwise(found))
     assert (found[0][0], found[-1][1]) == pytest.approx((0, len(samples) / 8000), abs=0.07)
 
@@ -59,10 +63,10 @@ def test_voices_are_told_apart_and_a_scrap_joins_the_nearest(monkeypatch):
     draw, owners = np.random.default_rng(0), [0, 1, 0, 2, 1, 1, 2, 0, 2, 0, 1, 2]
     means, shapes = draw.normal(0, 6, (3, 13)), draw.normal(0, 3, (3, 13, 13))
     stretches = [means[n] + draw.normal(size=(500, 13)) @ shapes[n] for n in owners]
-    assert voices.group_voices([*stretches, stretches[3][:8] + 1]) == [*owners, 2]
-    assert voices.group_voices([]) == []
-    monkeypatch.setattr(voices, "TOGETHER", 12)
-    assert voices.group_voices(stretches * 2) == [*owners, *(n + 12 for n in owners)]
+    assert speakers.cluster_speakers([*stretches, stretches[3][:8] + 1]) == [*owners, 2]
+    assert speakers.cluster_speakers([]) == []
+    monkeypatch.setattr(speakers, "TOGETHER", 12)
+    assert speakers.cluster_speakers(stretches * 2) == [*owners, *(n + 12 for n in owners)]
 
 
 def spoken(words, pauses=()):

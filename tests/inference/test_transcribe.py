@@ -1,9 +1,11 @@
+import hashlib
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import av
@@ -16,10 +18,10 @@ from praatio import textgrid
 from typer.testing import CliRunner
 
 import werflow
-from support import read_table, write_table
+from support import overwrite, read_table, write_table
 from werflow.cli import app
 from werflow.common.errors import WerflowError
-from werflow.inference import pieces, transcriber
+from werflow.decoding import lattice_search
 from werflow.scoring.errors import count
 
 
@@ -57,11 +59,13 @@ def test_the_command_reproduces_the_workflows_hypotheses(trained, export, tmp_pa
 
 
 def test_a_speakers_bare_files_give_the_workflows_hypotheses(export, speaker):
-    assert texts(werflow.transcribe(export, *speaker)) == {f.stem: speaker[f] for f in speaker}
+    assert texts(werflow.transcribe(export, *speaker, speakers="folder")) == {
+        f.stem: speaker[f] for f in speaker
+    }
 
 
 def test_files_folders_and_manifests_agree(model, speaker, tmp_path, monkeypatch):
-    expected = texts(werflow.transcribe(model, *speaker))
+    expected = texts(werflow.transcribe(model, *speaker, speakers="all"))
     (folder := tmp_path / "calls/monday").mkdir(parents=True)
     for file in speaker:
         shutil.copy(file, folder)
@@ -69,7 +73,7 @@ def test_files_folders_and_manifests_agree(model, speaker, tmp_path, monkeypatch
     (folder / "._fork.flac").write_text("not audio")
     (tmp_path / "list.csv").write_text("path,speaker\n" + "".join(f"{f},a\n" for f in speaker))
     assert texts(werflow.transcribe(model, tmp_path / "list.csv")) == expected
-    monkeypatch.setattr(transcriber, "BATCH_FRAMES", 300)
+    monkeypatch.setattr(lattice_search, "BATCH_FRAMES", 300)
     assert texts(werflow.transcribe(model, tmp_path / "calls")) == expected
 
 
@@ -80,9 +84,10 @@ def test_the_speaker_option_decides_whose_mean_is_subtracted(model, speaker, tmp
     def heard(*files, **options):
         return werflow.transcribe(model, *files, times=True, **options)[0].words
 
-    alone, together = heard(first), heard(first, second)
+    alone, together = heard(first), heard(first, second, speakers="folder")
     assert alone != together
-    assert heard(first, second, speakers="file") == heard(first, elsewhere) == alone
+    assert heard(first, second, speakers="file") == heard(first, second) == alone
+    assert heard(first, elsewhere, speakers="folder") == alone
     assert heard(first, elsewhere, speakers="all") == together
 
 
@@ -117,18 +122,17 @@ def test_a_segments_ctm_counts_from_the_start_of_its_recording(model, joined, tm
         assert spans[-1][0] - 0.01 <= float(start) < float(start) + float(length) <= spans[-1][1]
 
 
-def test_a_long_recording_is_timed_as_well_after_a_long_pause(model, joined, monkeypatch):
+def test_a_long_recording_is_timed_as_well_after_a_long_pause(model, joined):
     recording, spans = joined
     (whole,) = werflow.transcribe(model, recording, times=True)
     samples, rate = soundfile.read(recording)
-    soundfile.write(recording, np.concatenate([samples, np.zeros(30 * rate), samples]), rate)
-    soundfile.write(silent := recording.with_stem("silent"), np.zeros(6 * rate), rate)
-    monkeypatch.setattr(pieces, "LONGEST", 5.0)
+    soundfile.write(recording, np.concatenate([samples, np.zeros(60 * rate), samples]), rate)
+    soundfile.write(silent := recording.with_stem("silent"), np.zeros(61 * rate), rate)
     nothing, cut = werflow.transcribe(model, silent, recording, times=True)
     assert (nothing.id, nothing.words) == ("silent", ())
     assert count(whole.text.split() * 2, cut.text.split()).rate < 35
     assert max(word.end - word.start for word in cut.words) < 1.5
-    assert cut.words[-1].end == pytest.approx(spans[-1][1] + 30 + whole.words[-1].end, abs=0.1)
+    assert cut.words[-1].end == pytest.approx(spans[-1][1] + 60 + whole.words[-1].end, abs=0.1)
 
 
 def test_each_recording_gets_a_file_in_each_format(model, joined, tmp_path):
@@ -205,6 +209,9 @@ def test_words_that_cannot_be_aligned_are_marked(model, speaker, tmp_path):
     number = read_table(broken / "words.txt")[good.words[-1].text]
     lexicon = broken / "word_bounds.int"
     lexicon.write_text(re.sub(rf"(?m)^({number} .*)$", r"\1 3 3", lexicon.read_text()))
+    manifest = json.loads((broken / "settings.json").read_text())
+    manifest["files"][lexicon.name] = hashlib.sha256(lexicon.read_bytes()).hexdigest()
+    (broken / "settings.json").write_text(json.dumps(manifest))
     (bad,) = werflow.transcribe(broken, file, times=True)
     assert bad.text == good.text
     assert not bad.words[-1].aligned
@@ -218,9 +225,8 @@ def test_every_bad_input_is_named_before_any_decoding(model, speaker, tmp_path, 
     (tmp_path / "touch ran |").touch()
     write_table(tmp_path / "stored/feats.scp", {"a": "feats.ark:2"})
     names = ["words.wav", "blip.wav", "empty", "absent.wav", "touch ran |", "stored"]
-    made = transcriber.transcripts(model, *speaker, *(tmp_path / name for name in names))
     with pytest.raises(WerflowError, match="6 problems") as error:
-        next(made)
+        werflow.transcribe(model, *speaker, *(tmp_path / name for name in names))
     assert all(f"{tmp_path / name}: " in str(error.value) for name in names)
     assert not list(scratch.iterdir())
 
@@ -230,11 +236,12 @@ def test_every_bad_input_is_named_before_any_decoding(model, speaker, tmp_path, 
     [
         ("settings.json", None, "not an exported model"),
         ("settings.json", "{", "damaged"),
-        ("settings.json", {"format": 2}, "later release"),
+        ("settings.json", {"format": 3}, "later release"),
         ("settings.json", {"lm_weight": 0}, "lm_weight: Input should be greater"),
+        ("settings.json", {"files": {"../a": None}}, "files.../a"),
         ("HCLG.fst", None, "HCLG.fst: no such file"),
-        ("model.safetensors", "cut", "cut short"),
-        ("words.txt", "<eps> 0\n", "lacks word"),
+        ("model.safetensors", "cut", "model.safetensors: damaged"),
+        ("words.txt", "<eps> 0\n", "words.txt: damaged"),
     ],
 )
 def test_a_damaged_export_is_refused(model, speaker, tmp_path, scratch, file, content, message):
@@ -245,6 +252,38 @@ def test_a_damaged_export_is_refused(model, speaker, tmp_path, scratch, file, co
     with pytest.raises(WerflowError, match=re.escape(message)):
         werflow.transcribe(path.parent, next(iter(speaker)))
     assert not list(scratch.iterdir())
+
+
+def test_an_export_is_its_manifest_and_the_files_that_this_names_with_none_empty(export):
+    digests = json.loads((export / "settings.json").read_text())["files"]
+    files = {file.name: file.read_bytes() for file in export.glob("[!.]*")}
+    assert files.keys() == {"settings.json", *digests}
+    assert all(files.values())
+    assert digests == {name: hashlib.sha256(files[name]).hexdigest() for name in digests}
+
+
+def test_a_loaded_model_is_the_same_after_its_export_is_overwritten(model, speaker, tmp_path):
+    others = set(psutil.Process().children())
+    with werflow.load(copy := shutil.copytree(model, tmp_path / "copy"), cores=1) as loaded:
+        expected = loaded.transcribe(*speaker, times=True)
+        for file in copy.glob("[!.]*"):
+            overwrite(file)
+        (search,) = set(psutil.Process().children()) - others
+        search.kill()
+        os.waitid(os.P_PID, search.pid, os.WEXITED | os.WNOWAIT)
+        assert loaded.transcribe(*speaker, times=True) == expected
+
+
+def test_a_call_goes_on_while_another_waits_for_its_audio(model, speaker, tmp_path):
+    file = next(iter(speaker))
+    os.mkfifo(fifo := tmp_path / "fifo")
+    write_table(tmp_path / "slow/wav.scp", {file.stem: f"read line < {fifo}; cat {file} |"})
+    with werflow.load(model, cores=2) as loaded, ThreadPoolExecutor(2) as pool:
+        slow = pool.submit(loaded.transcribe, tmp_path / "slow")
+        with open(fifo, "w"):  # which returns once that call is reading
+            quick = pool.submit(loaded.transcribe, file).result(timeout=120)
+            fifo.unlink()
+        assert slow.result() == quick
 
 
 def test_a_call_leaves_the_callers_arithmetic_alone(model, speaker):

@@ -28,7 +28,7 @@ def written(trained, tmp_path_factory):
     project.configure(language="en", gmm={"decode": False})
     assert not project.stale().keys() & {*TRAINING, "graph"}
     project.configure(lm={"text": "text.txt", "weight": 0.99, "prune": 0})
-    made = [f"results/default/{name}" for name in ("lang", "alignments/dev", "export/words.txt")]
+    made = [f"results/default/{name}" for name in ("lang", "alignments/dev", "export")]
     project.command([*SNAKEMAKE, "results/wer.txt", *made, "--cores=1"])
     return project
 

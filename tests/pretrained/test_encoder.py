@@ -15,7 +15,7 @@ from tiny_models import DEPTH, KINDS, WIDTH, save_encoder, save_recogniser, tran
 from werflow.common import tensors
 from werflow.common.errors import WerflowError
 from werflow.config.networks import EncoderTopOptions
-from werflow.features.streams import FeatureSource
+from werflow.corpus.features import waveforms
 from werflow.kaldi.ark import read_ark
 from werflow.models.encoder_top import EncoderTop
 from werflow.models.precision import round_products
@@ -29,11 +29,12 @@ from werflow.models.pretrained.states import read_repeated, write_states
 from werflow.models.pretrained.waveforms import (
     HOP,
     WINDOW_FRAMES,
-    read_waveforms,
+    framed,
     whole_frames,
     windows,
 )
 from werflow.training.acoustic import as_tensors
+from werflow_runtime.segments import Segment
 
 CPU = torch.device("cpu")
 
@@ -47,8 +48,8 @@ def cut(folder, layers=(1, 3), precision="fp32"):
     return Encoder(path, CPU)
 
 
-def source(path, key="a"):
-    return FeatureSource(key, key, str(path), None, str(path))
+def samples_of(path, rate=16000):
+    return next(waveforms([Segment("a", "a", audio=str(path))], rate))
 
 
 @pytest.fixture(scope="module", params=["wav2vec2", "whisper"])
@@ -110,17 +111,17 @@ def test_windows_keep_each_frame_once(frames):
 def test_a_clip_is_the_same_alone_and_beside_a_long_one(encoder, tmp_path):
     for name, seconds in [("short", 1), ("long", 20)]:
         soundfile.write(tmp_path / f"{name}.wav", noise(seconds).ravel(), 16000)
-    short, long = (source(tmp_path / f"{name}.wav", name) for name in ("short", "long"))
-    encoder.write(tmp_path / "alone.ark", "", [short], 16000)
-    encoder.write(tmp_path / "both.ark", "", [long, short], 16000)
+    short, long = (samples_of(tmp_path / f"{name}.wav") for name in ("short", "long"))
+    encoder.write(tmp_path / "alone.ark", ["short"], [short], 16000)
+    encoder.write(tmp_path / "both.ark", ["long", "short"], [long, short], 16000)
     assert (tmp_path / "both.ark").read_bytes().endswith((tmp_path / "alone.ark").read_bytes())
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000])
 def test_stored_in_a_byte_and_repeated_to_the_frames_of_other_features(encoder, tmp_path, rate):
-    said = [source(DEMO / "audio/allison-agent-alreadyon.flac")]
-    (waveform,) = read_waveforms(said, rate)
-    frames = encoder.write(path := tmp_path / "states.ark", "", said, rate)
+    said = samples_of(DEMO / "audio/allison-agent-alreadyon.flac", rate)
+    waveform = framed(said, rate)
+    frames = encoder.write(path := tmp_path / "states.ark", ["a"], [said], rate)
     ((_, stored),), ((_, repeated),) = read_ark(path), read_repeated(path, frames)
     assert path.stat().st_size < 1.1 * stored.size
     assert (stored - encoder(waveform)).std() < 0.03 * stored.std()
@@ -203,7 +204,7 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
 @pytest.mark.slow
 def test_a_real_model_transcribes_and_encodes(tmp_path):
     folder = real_model("openai/whisper-tiny", EXTRACTOR, TOKENIZER)
-    (said,) = read_waveforms([source(DEMO / "audio/allison-agent-pass.flac")], 16000)
+    said = framed(samples_of(DEMO / "audio/allison-agent-pass.flac"), 16000)
     recognise = load_recogniser(folder, CPU, "en-US")
     assert "enter your password" in recognise(whole_frames(said))
     late = np.concatenate([said, np.zeros((2800, 160), "f"), said])

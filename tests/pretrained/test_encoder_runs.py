@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 import werflow
+from forms import FORMS, add_forms, assert_the_export_gives_the_line
 from support import SNAKEMAKE, Project, read_table
 from tiny_models import save_encoder, save_lm, save_mms, save_recogniser
 from werflow.common import tensors
@@ -172,6 +173,7 @@ def finished(planned, tmp_path_factory):
         gmm={"mono": {"iterations": 2}, "tri": {"iterations": 2}},
         max_unaligned=1,
     )
+    add_forms(project)
     project.command([*SNAKEMAKE, "results/report.html", "exports", "--cores", "1"])
     return project
 
@@ -189,7 +191,11 @@ class TestFinished:
         ends = [t.words[-1].end / soundfile.info(f"audio/{t.id}.flac").duration for t in heard]
         # An untrained model's words end anywhere, but at 10 ms a frame never after the middle.
         assert 0.52 < max(ends) <= 1.02
-        assert read_json("results/default/export/settings.json")["frame_shift"] == 0.02
+        assert read_json("results/default/export/settings.json")["network"]["frame_shift"] == 0.02
+
+    @pytest.mark.parametrize("form", FORMS)
+    def test_the_export_gives_the_line_in_wer_txt(self, finished, form, tmp_path):
+        assert_the_export_gives_the_line(finished, "default", form, tmp_path)
 
     def test_the_baseline_has_its_rows_in_the_transcripts_case(self, finished):
         assert finished.result("default.baseline/test")["words"] == finished.result()["words"]

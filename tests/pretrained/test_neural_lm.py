@@ -9,7 +9,8 @@ from werflow.decoding import nbest
 from werflow.decoding.nbest import Hypothesis
 from werflow.decoding.paths import best_paths
 from werflow.models.pretrained.lm import CausalLm
-from werflow.scoring.share import choose_share
+from werflow.scoring.decoded import tokenizer
+from werflow.scoring.share import ListedUtterance, choose_share
 
 LATTICES = """one-1\x20
 0 1 5 1,10,7_7
@@ -74,8 +75,13 @@ def test_the_neural_lm_has_its_share(kaldi, lattices, share, chosen):
     assert (best.acoustic, best.graph) == pytest.approx((20, 2.5) if share else (10, 2))
 
 
-def test_the_share_is_the_least_that_does_best():
-    helped = [(Hypothesis([1], 0, 0, 3), 1), (Hypothesis([2], 0, 1, 0), 0)]
-    harmed = [(Hypothesis([1], 0, 0, 3), 0), (Hypothesis([2], 0, 1, 0), 1)]
-    assert choose_share([helped], Score())[0] == 0.3
-    assert choose_share([helped, harmed, harmed], Score())[0] == 0
+def test_the_share_is_the_least_that_does_best_over_an_utterances_segments():
+    rivals = [(Hypothesis([1], 0, 0, 3), ["ngram"]), (Hypothesis([2], 0, 1, 0), ["neural"])]
+    helped, harmed = (ListedUtterance([word], [rivals]) for word in ("neural", "ngram"))
+    segmented = ListedUtterance(["neural"] * 3, [rivals] * 3)
+
+    def share(*utterances):
+        return choose_share(utterances, Score(), tokenizer(Score(), None))[0]
+
+    assert (share(helped), share(helped, harmed, harmed)) == (0.3, 0)
+    assert share(segmented, harmed, harmed) == 0.3

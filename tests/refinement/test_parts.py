@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from werflow.config.data import Features
+from werflow.corpus.features import Perturbation
 from werflow.decoding import rescoring
 from werflow.decoding.paths import best_paths, chosen_paths, mbr_paths
-from werflow.features.extractors import Fbank, Perturbation
 from werflow.kaldi.vectors import write_symbols
 from werflow.lang import grammar
 from werflow.lang.pronunciations import match, with_probabilities
 from werflow.lang.words import Pronunciation as Way
+from werflow_runtime.extractors import Fbank
 
 A, B, C, D = 1, 2, 3, 4
 PLAIN = [(1, 0)]

@@ -10,6 +10,7 @@ import soundfile
 import torch
 
 import werflow
+from forms import FORMS, add_forms, assert_the_export_gives_the_line
 from support import read_table, write_table
 from werflow.common import tensors
 from werflow.engine.step import in_order
@@ -43,11 +44,14 @@ def run(trained, tmp_path_factory):
     text[project.crowded] = " ".join([text[project.crowded]] * 12)
     write_table(project / "data/train/text", text)
     project.configure(
-        experiments=EXPERIMENTS, train=QUICK, perturb={"speeds": [1]}, combine={"both": [*BUDGET]}
+        experiments=EXPERIMENTS | {"mlp": {"train": {"epochs": 1, "batch_size": 128, "lr": 0.08}}},
+        train=QUICK,
+        perturb={"speeds": [1]},
+        combine={"both": [*BUDGET]},
     )
-    others = [f"results/{name}/export/settings.json" for name in EXPERIMENTS]
+    add_forms(project)
     project.said = project.werflow(
-        "run", "-c1", "results/wer.txt", *others, "results/chain/lang"
+        "run", "-c1", "results/wer.txt", "exports", "results/chain/lang"
     ).stdout
     return project
 
@@ -87,11 +91,10 @@ def test_an_utterance_too_short_for_its_text_is_named_and_left_out(run):
     assert len(warned) == len(EXPERIMENTS)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_an_export_hears_what_the_workflow_heard(run, name, monkeypatch):
-    monkeypatch.chdir(run.folder)
-    heard = {each.id: each.text for each in werflow.transcribe(f"results/{name}", "data/test")}
-    assert heard == read_table(run / f"results/{name}/decode/test/hyp.txt")
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", [*EXPERIMENTS, "mlp"])
+def test_the_export_gives_the_line_in_wer_txt(run, name, form, tmp_path):
+    assert_the_export_gives_the_line(run, name, form, tmp_path)
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
@@ -152,7 +155,9 @@ def test_kaldi_s_chain_tree_and_graph_are_taken_as_given(given):
     assert wer(given, "default") < BUDGET["chain"]
     given.run(target="results/default/export/settings.json")
     assert (
-        json.loads((given / "results/default/export/settings.json").read_text())["frame_shift"]
+        json.loads((given / "results/default/export/settings.json").read_text())["network"][
+            "frame_shift"
+        ]
         == 0.03
     )
 

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from support import read_table
+from support import raw_features, read_table
 from werflow.common import tensors
 from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Halving, Steering
 from werflow.config.load import resolve
 from werflow.config.presets.frames import FRAME_PRESETS
-from werflow.features.extractors import from_audio
 from werflow.training import inference, loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.history import History, Measures, Position
@@ -31,8 +30,8 @@ def speech(trained, name, raw):
     rows = rows[:UTTERANCES]
     matrices = [part["features"] for _, part in rows]
     if raw:
-        sources = [(str(trained / audio[key]), None, key) for key, _ in rows]
-        matrices = list(from_audio(sources, Features(type="waveform", sample_rate=8000)))
+        settings = Features(type="waveform", sample_rate=8000)
+        matrices = [raw_features(trained / audio[key], settings) for key, _ in rows]
     table = np.empty(sum(map(len, matrices)), row_type({"features": matrices[0].shape[1]}, ["pdf"]))
     table["features"], table["pdf"] = np.vstack(matrices), np.hstack([p["pdf"] for _, p in rows])
     return table, [len(matrix) for matrix in matrices], index.sizes

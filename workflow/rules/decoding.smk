@@ -1,4 +1,22 @@
 from werflow.steps.decoding import DecodeChunk, GmmDecodeChunk, RescoreChunk
+from werflow.steps.segments import SegmentChunk
+
+
+rule segment_chunk:
+    """The stretches of speech in a chunk's long utterances, found as `transcribe` finds them."""
+    input:
+        made_by(SegmentChunk),
+    output:
+        segments="results/work/segments/{set}/{chunk}-{key}.json",
+    log:
+        "results/work/logs/segment_chunk/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=2000, per_second=2000),
+    shell:
+        STEP
 
 
 rule decode_chunk:
@@ -7,8 +25,9 @@ rule decode_chunk:
         made_by(
             DecodeChunk,
             scores="forward_chunk",
-            model="train_tri|train_lda|train_sat|update_gmm|chain_tree|ctc_hmm",
+            model=f"{GMM}|chain_tree|ctc_hmm",
             graph="graph|sequence_graph",
+            segments="segment_chunk",
         ),
     output:
         lattices="results/work/lattices/{output}/{set}/{chunk}-{key}.lat.gz",
@@ -29,8 +48,9 @@ rule gmm_decode_chunk:
         made_by(
             GmmDecodeChunk,
             features="features|project|adapt",
-            model="train_tri|train_lda|train_sat|update_gmm",
+            model=GMM,
             graph="graph",
+            segments="segment_chunk",
         ),
     output:
         lattices="results/work/gmm/lattices/{set}/{chunk}-{key}.lat.gz",

@@ -4,7 +4,7 @@ from werflow.steps.features import Features, ImportAlignments, MakeChunk, Statis
 rule features:
     """MFCC, filterbank or raw frames of a chunk, normalised, with deltas."""
     input:
-        made_by(Features, segments="cut_recordings"),
+        made_by(Features, segments=SEGMENTS),
     output:
         features="results/work/features/{stream}/{set}/{chunk}-{key}.ark",
     log:
@@ -39,7 +39,7 @@ rule make_chunk:
         made_by(
             MakeChunk,
             features="features|adapt|encode_chunk|repeat_frames",
-            labels="align|import_alignments|train_tri|train_lda|train_sat|update_gmm",
+            labels=f"align|import_alignments|{GMM}",
             targets="numerators|ctc_labels",
         ),
     output:

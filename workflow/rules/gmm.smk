@@ -14,7 +14,7 @@ from werflow.steps.gmm import (
 rule train_mono:
     """The monophone GMM, from a flat start."""
     input:
-        made_by(TrainMono, chunks="features|pronounce|cut_recordings"),
+        made_by(TrainMono, chunks=f"features|{TEXT}"),
     output:
         model="results/work/gmm/mono-{key}/final.mdl",
         tree="results/work/gmm/mono-{key}/tree",
@@ -32,7 +32,7 @@ rule train_mono:
 rule train_tri:
     """The tied-triphone GMM."""
     input:
-        made_by(TrainTri, chunks="features|pronounce|cut_recordings", previous="train_mono"),
+        made_by(TrainTri, chunks=f"features|{TEXT}", previous="train_mono"),
     output:
         model="results/work/gmm/tri-{key}/final.mdl",
         tree="results/work/gmm/tri-{key}/tree",
@@ -50,7 +50,7 @@ rule train_tri:
 rule train_lda:
     """A triphone GMM of spliced frames under LDA and MLLT, and that transform."""
     input:
-        made_by(TrainLda, chunks="features|pronounce|cut_recordings", previous="train_tri"),
+        made_by(TrainLda, chunks=f"features|{TEXT}", previous="train_tri"),
     output:
         model="results/work/lda/{key}/final.mdl",
         tree="results/work/lda/{key}/tree",
@@ -85,7 +85,7 @@ rule project:
 rule train_sat:
     """The speaker-adaptive GMM, and its twin for features that are not adapted yet."""
     input:
-        made_by(TrainSat, chunks="project|pronounce|cut_recordings", previous="train_lda"),
+        made_by(TrainSat, chunks=f"project|{TEXT}", previous="train_lda"),
     output:
         model="results/work/sat/{key}/final.mdl",
         tree="results/work/sat/{key}/tree",
@@ -106,7 +106,7 @@ rule accumulate_gmm:
     input:
         made_by(
             AccumulateGmm,
-            model="train_tri|train_lda|train_sat|update_gmm",
+            model=GMM,
             chunks="align|features|project|adapt",
         ),
     output:
@@ -127,7 +127,7 @@ rule update_gmm:
     input:
         made_by(
             UpdateGmm,
-            model="train_tri|train_lda|train_sat|update_gmm",
+            model=GMM,
             statistics="accumulate_gmm",
         ),
     output:
@@ -148,10 +148,11 @@ rule adapt:
         made_by(
             Adapt,
             features="project",
+            segments=SEGMENTS,
             gmm="train_sat|update_gmm",
             unadapted="train_sat|update_gmm",
             graph="graph",
-            transcripts="pronounce|cut_recordings",
+            transcripts=TEXT,
         ),
     output:
         features="results/work/sat/{stage}/{set}/{chunk}-{key}.ark",
@@ -172,8 +173,8 @@ rule align:
         made_by(
             Align,
             speech="features|project|adapt|forward_labelled",
-            transcripts="pronounce|cut_recordings",
-            gmm="train_tri|train_lda|train_sat|update_gmm",
+            transcripts=TEXT,
+            gmm=GMM,
         ),
     output:
         alignments="results/work/alignments/{set}/{chunk}-{key}.ark",

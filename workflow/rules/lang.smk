@@ -48,8 +48,8 @@ rule count_pronunciations:
     input:
         made_by(
             CountPronunciations,
-            chunks="align|pronounce|cut_recordings",
-            model="train_tri|train_lda|train_sat|update_gmm",
+            chunks=f"align|{TEXT}",
+            model=GMM,
         ),
     output:
         counts="results/work/graph/{key}/counts.json",
@@ -91,7 +91,7 @@ rule grammar:
 rule graph:
     """HCLG, the decoding graph."""
     input:
-        made_by(Graph, grammar="grammar", gmm="train_tri|train_lda|train_sat|update_gmm"),
+        made_by(Graph, grammar="grammar", gmm=GMM),
     output:
         graph="results/work/graph/{key}/HCLG.fst",
     log:

@@ -26,7 +26,7 @@ rule nbest_chunk:
 rule tune_share:
     """The neural LM's share of the LM's cost, chosen on dev."""
     input:
-        made_by(TuneShare, dev="nbest_chunk|grammar"),
+        made_by(TuneShare, dev="nbest_chunk|segment_chunk|grammar"),
     output:
         share="results/work/nbest/{output}-{key}.json",
     log:

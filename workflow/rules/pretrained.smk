@@ -21,7 +21,7 @@ rule cut_encoder:
 rule encode_chunk:
     """The encoder's layers for a chunk, every 20 ms."""
     input:
-        made_by(EncodeChunk, encoder="cut_encoder", segments="cut_recordings"),
+        made_by(EncodeChunk, encoder="cut_encoder", segments=SEGMENTS),
     output:
         states="results/work/encoder/{set}/{chunk}-{key}.ark",
         frames="results/work/encoder/{set}/{chunk}-{key}.json",

@@ -68,7 +68,7 @@ rule lang:
             Lang,
             words="grammar",
             vocabulary="pronounce|learn_subwords",
-            gmm="train_tri|train_lda|train_sat|update_gmm|chain_tree|ctc_hmm",
+            gmm=f"{GMM}|chain_tree|ctc_hmm",
         ),
     output:
         folder=directory("results/{system}/lang"),
@@ -122,8 +122,8 @@ rule alignments:
     input:
         made_by(
             Alignments,
-            chunks="align|features|project|adapt|pronounce|cut_recordings",
-            model="train_tri|train_lda|train_sat|update_gmm",
+            chunks=f"align|features|project|adapt|{TEXT}",
+            model=GMM,
         ),
     output:
         folder=directory("results/{system}/alignments/{set}"),
@@ -146,29 +146,13 @@ rule export:
     input:
         made_by(
             Export,
-            sources="select_model|estimate_priors|train_tri|train_lda|train_sat|update_gmm|grammar|graph|rescoring_lm"
+            files=f"select_model|estimate_priors|{GMM}|grammar|graph|rescoring_lm"
             "|chain_tree|ctc_hmm|sequence_graph|cut_encoder|pack_lm|train_g2p",
             weights="tune_weights",
         ),
     output:
-        settings="results/{system}/export/settings.json",
-        model="results/{system}/export/model.safetensors",
-        transitions="results/{system}/export/final.mdl",
-        graph="results/{system}/export/HCLG.fst",
-        words="results/{system}/export/words.txt",
-        word_bounds="results/{system}/export/word_bounds.int",
-        code="results/{system}/export/code.zip",
-        transform="results/{system}/export/final.mat",
-        unadapted="results/{system}/export/final.alimdl",
-        old_lm="results/{system}/export/G.fst",
-        new_lm="results/{system}/export/G.carpa",
-        neural_lm="results/{system}/export/neural_lm.zip",
-        encoder="results/{system}/export/encoder.safetensors",
-        gmm="results/{system}/export/gmm.mdl",
-        gmm_graph="results/{system}/export/gmm.fst",
-        gmm_tree="results/{system}/export/gmm.tree",
-        lexicon="results/{system}/export/lexicon.txt",
-        g2p="results/{system}/export/g2p.npz",
+        folder=directory("results/{system}/export"),
+        manifest="results/{system}/export/settings.json",
     log:
         "results/work/logs/export/{system}.log",
     localrule: True

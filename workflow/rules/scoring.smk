@@ -1,12 +1,14 @@
 from werflow.steps.scoring import Score, TuneWeights, Wer
 
+DECODED = "decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|segment_chunk|grammar"
+
 
 rule tune_weights:
     """The LM weight and insertion penalty, chosen on dev."""
     input:
         made_by(
             TuneWeights,
-            dev="decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|grammar",
+            dev=DECODED,
         ),
     output:
         weights="results/work/weights/{output}-{key}.json",
@@ -26,7 +28,7 @@ rule score:
     input:
         made_by(
             Score,
-            decoded="decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|grammar",
+            decoded=DECODED,
             weights="tune_weights",
         ),
     output:

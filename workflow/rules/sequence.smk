@@ -15,9 +15,9 @@ rule align_lattices:
     input:
         made_by(
             AlignLattices,
-            transcripts="pronounce|cut_recordings",
+            transcripts=TEXT,
             features="features|project|adapt",
-            gmm="train_tri|train_lda|train_sat|update_gmm",
+            gmm=GMM,
         ),
     output:
         lattices="results/work/sequence/lattices/{set}/{chunk}-{key}.lat",
@@ -54,7 +54,7 @@ rule chain_tree:
         made_by(
             ChainTree,
             chunks="features|project|adapt|align_lattices",
-            gmm="train_tri|train_lda|train_sat|update_gmm",
+            gmm=GMM,
         ),
     output:
         model="results/work/sequence/chain-{key}/final.mdl",
@@ -76,7 +76,7 @@ rule denominator:
         made_by(
             Denominator,
             lattices="align_lattices|linear_lattices",
-            gmm="train_tri|train_lda|train_sat|update_gmm",
+            gmm=GMM,
             hmm="chain_tree",
         ),
     output:
@@ -98,7 +98,7 @@ rule numerators:
         made_by(
             Numerators,
             lattices="align_lattices|linear_lattices",
-            gmm="train_tri|train_lda|train_sat|update_gmm",
+            gmm=GMM,
             hmm="chain_tree",
             phone_lm="denominator",
         ),
@@ -133,7 +133,7 @@ rule ctc_hmm:
 rule ctc_labels:
     """The phones or letters of each utterance of a chunk."""
     input:
-        made_by(CtcLabels, transcripts="pronounce|cut_recordings"),
+        made_by(CtcLabels, transcripts=TEXT),
     output:
         targets="results/work/sequence/labels/{set}/{chunk}-{key}.safetensors",
     log:

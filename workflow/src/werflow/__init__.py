@@ -6,9 +6,9 @@ from typing import Any
 __version__ = "0.1.0"
 
 _LAZY = {
-    "load": "werflow.inference.model",
+    "load": "werflow.export.model",
     "SNAKEFILE": "werflow.cli.bundle",
-    "transcribe": "werflow.inference.transcriber",
+    "transcribe": "werflow.export.model",
     "WerflowError": "werflow.common.errors",
 }
 

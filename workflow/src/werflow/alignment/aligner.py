@@ -11,19 +11,20 @@ from werflow.alignment.results import Alignment, Placement, as_written, read_ali
 from werflow.alignment.speller import Speller
 from werflow.common.errors import WerflowError
 from werflow.common.screen import Countdown
-from werflow.corpus.audio import MIN_SECONDS
-from werflow.corpus.chunks import speaker_groups
+from werflow.corpus.audio import measure_recordings
 from werflow.corpus.normalise import Token
-from werflow.features.extractors import FRAME_SHIFT
-from werflow.features.streams import FeatureSource
 from werflow.hmm.alignment import UNKNOWN
-from werflow.inference import pieces
-from werflow.inference.pieces import Extent, Piece
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.pronunciations import SpokenWord
 from werflow.lang.words import Pronunciation, Transcripts
+from werflow_runtime.audio import MIN_SECONDS
+from werflow_runtime.extractors import FRAME_SHIFT
+from werflow_runtime.segmenter import segment as find_segments
 from werflow_runtime.segments import Segment, Word
+from werflow_runtime.settings import Segmentation
+from werflow_runtime.speakers import speaker_groups
 
+SEGMENTER = Segmentation()
 BATCH = 600.0  # seconds of audio that one thread works on at a time
 SLACK = 2000  # words by which a long transcript may run ahead of its speech, or behind it
 LONGEST_FORCED = 120.0  # seconds without an anchor
@@ -47,16 +48,12 @@ class _Passage(NamedTuple):
     problem: str = ""
 
     @property
-    def extent(self) -> Extent:
-        return Extent(*self.segment[3:])
-
-    @property
     def seconds(self) -> float:
         return self.segment.end - self.segment.start
 
-    def source(self, key: str) -> FeatureSource:
-        audio, span = str(self.utterance.audio), (self.segment.start, self.segment.end)
-        return FeatureSource(key, self.group, audio, span, self.utterance.place or audio)
+    def source(self, key: str) -> Segment:
+        span = self.segment.start, self.segment.end
+        return replace(self.utterance, id=key, speaker=self.group, span=span)
 
 
 def _spoken(tokens: Sequence[Token]) -> list[str]:
@@ -75,8 +72,8 @@ def _timed(word: SpokenWord, offset: float) -> Word:
     return Word(word.text, offset + first * FRAME_SHIFT, offset + last * FRAME_SHIFT)
 
 
-def _length(piece: Piece) -> float:
-    return piece.span[1] - piece.span[0] if piece.span else 0.0
+def _length(part: Segment) -> float:
+    return part.seconds
 
 
 @dataclass(frozen=True)
@@ -102,7 +99,7 @@ class Aligner:
         return self.kaldi.map(run, batches)
 
     def _heard(
-        self, speech: Sequence[Piece], words: Sequence[str], known: dict[str, list[Pronunciation]]
+        self, speech: Sequence[Segment], words: Sequence[str], known: dict[str, list[Pronunciation]]
     ) -> list[Word]:
         """Each batch expects only the text around its share, so that its graph stays small."""
         batches = _batches(speech, _length)
@@ -111,13 +108,10 @@ class Aligner:
         def listen(kaldi: Kaldi, number: int) -> list[Word]:
             first, last = (round(len(words) * end / ends[-1]) for end in ends[number : number + 2])
             own = {f"{n:09d}": piece for n, piece in enumerate(batches[number])}
-            sources = [
-                FeatureSource(key, str(p.voice), str(p.utterance.audio), p.span, p.utterance.place)
-                for key, p in own.items()
-            ]
+            sources = [replace(part, id=key) for key, part in own.items()]
             expected = words[max(first - SLACK, 0) : last + SLACK]
             return [
-                _timed(word, own[key].offset)
+                _timed(word, own[key].start)
                 for key, said in self.gmm.listen(kaldi, sources, expected, known).items()
                 for word in said
             ]
@@ -129,7 +123,8 @@ class Aligner:
         utterance, segment, tokens = whole[:3]
         span, known = (segment.start, segment.end), self.speller.pronounce(_spoken(tokens))
         words = [word if word in known else UNKNOWN for word in _spoken(tokens)]
-        speech = pieces.cut_long(utterance, whole.extent)
+        parts = find_segments(utterance, SEGMENTER, self.gmm.open_audio)
+        speech = [part for part in parts if not part.silent]
         # A token that is not spoken, such as a dash, goes with the words before it.
         starts = accumulate((len(token.words) for token in tokens), initial=0)
         token_at = {word: number for number, word in enumerate(starts)} | {0: 0}
@@ -143,22 +138,20 @@ class Aligner:
             else:
                 middle = (start + end) / 2
                 nearest = min(
-                    speech, key=lambda p: abs(p.offset + _length(p) / 2 - middle) - _length(p) / 2
+                    speech, key=lambda p: abs(p.start + _length(p) / 2 - middle) - _length(p) / 2
                 )
-                problem, group = "", f"{utterance.id} {nearest.voice}"
+                problem, group = "", nearest.speaker
             said = tokens[token_at[own.start] : token_at[own.stop]]
             yield _Passage(utterance, place, said, group, problem)
 
     def _passages(self, utterances: Sequence[Segment]) -> Iterator[_Passage]:
-        length, groups = pieces.recording_lengths(), speaker_groups(utterances)
+        faults = {utterance.id: str(error) for utterance, error in measure_recordings(utterances)}
+        groups = speaker_groups(utterances)
 
         def survey(utterance: Segment) -> _Passage:
             tokens = self.speller.tokens(utterance.text or "")
-            extent, problem = Extent(0, 0, 0), "" if _spoken(tokens) else NO_TEXT
-            try:
-                extent = pieces.locate(utterance, length(str(utterance.audio)))
-            except WerflowError as error:
-                problem = str(error)
+            problem = faults.get(utterance.id, "" if _spoken(tokens) else NO_TEXT)
+            extent = utterance.start, utterance.end, utterance.recording_seconds
             recording = utterance.recording or utterance.id
             segment = Placement(utterance.id, utterance.speaker, recording, *extent)
             return _Passage(utterance, segment, tokens, groups[utterance.id], problem)
@@ -170,7 +163,7 @@ class Aligner:
                 return [whole._replace(problem=str(error))]
 
         wholes = list(map(survey, utterances))
-        long = [whole for whole in wholes if whole.extent.long and not whole.problem]
+        long = [whole for whole in wholes if SEGMENTER.cuts(whole.seconds) and not whole.problem]
         parts = {own[0].utterance.id: own for own in self._each("Long recordings", cut, long)}
         for whole in wholes:
             yield from parts.get(whole.utterance.id, [whole])

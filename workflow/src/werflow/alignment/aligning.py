@@ -7,14 +7,15 @@ from pathlib import Path
 from werflow.alignment.aligner import Aligner
 from werflow.alignment.gmm import GmmModel
 from werflow.alignment.results import SUMMARIES, Alignment, alignment_files, check_any_aligned
+from werflow.alignment.settings import AlignerSettings
 from werflow.alignment.speller import Speller
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.inputs import NO_TIERS, read_inputs
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.text import single_spaced
-from werflow.inference.exported import Export
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.g2p import G2p
+from werflow_runtime.export import MANIFEST, Export, validated
 from werflow_runtime.files import OutputFolder
 from werflow_runtime.segments import Segment, Word
 from werflow_runtime.writers import file_name
@@ -46,7 +47,7 @@ class Transcribed:
 
 
 def read_transcribed(
-    given: Sequence[str | Path],
+    given: Sequence[str | Path | Segment],
     speakers: str | None,
     texts: Sequence[str] | None = None,
     tiers: Sequence[str] = (),
@@ -87,27 +88,28 @@ def _joined(key: str, parts: Sequence[Alignment]) -> Aligned:
 
 
 def load_aligner(kaldi: Kaldi, export: Export) -> Aligner:
-    if not (settings := export.settings.aligning):
+    if not export.manifest.aligning:
         raise WerflowError(
             f"{export.folder}: this export lacks what aligning needs: the GMM with its tree, and "
             "the lexicon. If an earlier release made it, export again. An experiment on Kaldi's "
             "own alignments and graph has neither: remove those keys, to train a GMM here."
         )
+    settings = validated(AlignerSettings, export.manifest.aligning, export.folder / MANIFEST)
     if settings.features.type == "kaldi":
         raise WerflowError(
             f"{export.folder}: this model's GMM was trained on Kaldi's features, and cannot make "
             "them from audio. Train on the audio to align with it."
         )
     gmm = GmmModel(
-        export["gmm"],
-        export["gmm_tree"],
+        export["gmm.mdl"],
+        export["gmm.tree"],
         settings.phones,
         settings.features,
-        export.filled("transform"),
+        export.get("final.mat"),
         settings.context,
-        export.filled("unadapted"),
+        export.get("final.alimdl"),
     )
-    spelling, lexicon, g2p = settings.spelling, export.filled("lexicon"), export.filled("g2p")
+    spelling, lexicon, g2p = settings.spelling, export.get("lexicon.txt"), export.get("g2p.npz")
     speller = Speller(
         settings.phones,
         read_lexicon(lexicon, spelling.language if spelling else None) if lexicon else None,

@@ -10,7 +10,6 @@ from werflow.alignment.speller import Speller
 from werflow.config.recognition import GmmStage
 from werflow.corpus.lexicon import Lexicon
 from werflow.corpus.normalise import Normaliser
-from werflow.corpus.segments import Cut, Cuts
 from werflow.hmm import flat_start
 from werflow.hmm.stages import GmmFiles, GmmSize, Progress, TrainingChunk, train_mono
 from werflow.kaldi.ark import Matrix, read_ark, write_ark
@@ -63,24 +62,18 @@ def cut_recordings(
     utterances: Sequence[Segment],
     transcripts: Transcripts,
     normaliser: Normaliser | None,
-) -> tuple[Cuts, list[Alignment]]:
+) -> tuple[list[Segment], list[Alignment]]:
     """Takes text as it was written. Returns the segments, and the passages that are left out."""
     ways = {w: {way.phones: way.probability for way in x} for w, x in transcripts.lexicon.items()}
     aligned = Aligner(kaldi, gmm, Speller(gmm.phones, Lexicon(ways), normaliser)).align(utterances)
     passages = [each for own in aligned.values() for each in own]
     kept, spell = _fitting(passages), normaliser or str
-    cuts = {
-        key: [
-            Cut(
-                f"{key}#{number:05}",
-                each.segment.start,
-                each.segment.end,
-                spell(each.text),
-                each.text,
-            )
-            for number, each in enumerate(own, 1)
-            if each.segment.id in kept
-        ]
-        for key, own in aligned.items()
-    }
-    return cuts, [each for each in passages if each.segment.id not in kept]
+    parts = [
+        whole.part(
+            n, (p.segment.start, p.segment.end), speaker="", text=spell(p.text), written=p.text
+        )
+        for whole in utterances
+        for n, p in enumerate(aligned[whole.id], 1)
+        if p.segment.id in kept
+    ]
+    return parts, [each for each in passages if each.segment.id not in kept]

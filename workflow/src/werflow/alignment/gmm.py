@@ -6,7 +6,8 @@ from pathlib import Path
 
 from werflow.alignment.results import AlignedChunk
 from werflow.config.data import Features
-from werflow.features.streams import FeatureSource, write_features
+from werflow.corpus.audio import opened
+from werflow.corpus.features import write_features
 from werflow.hmm.alignment import ACOUSTIC_SCALE, align, compiled_parts
 from werflow.hmm.fmllr import Speakers
 from werflow.hmm.graph import compose_graph
@@ -19,6 +20,9 @@ from werflow.lang.ngram import estimate_lm
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import SpokenWord, spoken_words
 from werflow.lang.words import Lexicon, Pronunciation, Transcripts, Vocabulary
+from werflow_runtime.audio import Opener
+from werflow_runtime.features import AudioFrontEnd
+from werflow_runtime.segments import Segment
 
 BEAM, RETRY = 20, 10  # new speech may be far from the training speech, so a retry is much wider
 LISTENING = (f"--acoustic-scale={ACOUSTIC_SCALE}", "--beam=13", "--max-active=1000")
@@ -38,16 +42,18 @@ class GmmModel:
     context: int = 0
     unadapted: Path | None = None
     """A SAT model's twin for the first pass."""
+    open_audio: Opener = opened
 
-    def _features(self, kaldi: Kaldi, sources: Sequence[FeatureSource]) -> Path:
-        write_features(kaldi, sources, self.features, plain := kaldi.scratch / "plain.ark")
+    def _features(self, kaldi: Kaldi, sources: Sequence[Segment]) -> Path:
+        features = AudioFrontEnd(self.features)(sources, self.open_audio)
+        write_features(plain := kaldi.scratch / "plain.ark", sources, features)
         if not self.transform:
             return plain
         project(kaldi, plain, self.transform, self.context, made := plain.with_stem("lda"), True)
         return made
 
     def force(
-        self, kaldi: Kaldi, sources: Sequence[FeatureSource], transcripts: Transcripts
+        self, kaldi: Kaldi, sources: Sequence[Segment], transcripts: Transcripts
     ) -> AlignedChunk:
         """The ids of `sources` are sorted. A SAT model adapts to each of their groups."""
         features, (model, tree) = (
@@ -56,12 +62,12 @@ class GmmModel:
         )
         parts = compiled_parts(kaldi, self.phones, transcripts, tree, model, features)
         if self.unadapted:
-            first, groups = kaldi.plain(self.unadapted), {s.id: s.group for s in sources}
+            first, groups = kaldi.plain(self.unadapted), {s.id: s.speaker for s in sources}
             speakers = Speakers(kaldi, parts, groups, self.phones.silence_list)
             kaldi.map(lambda part: align(kaldi, part, first, BEAM, retry=RETRY), parts)
             speakers.follow(first, model)
             plain, features = features, kaldi.scratch / "adapted.ark"
-            speakers.transform(f"ark:{plain}", f"ark:{features}")
+            speakers.write(plain, features)
         kaldi.map(lambda part: align(kaldi, part, model, BEAM, retry=RETRY), parts)
         made = concatenate([part.folder / "alignments" for part in parts], kaldi.scratch / "ali")
         return AlignedChunk(made, transcripts, features)
@@ -85,7 +91,7 @@ class GmmModel:
         return read_symbols(made.words)
 
     def listen(
-        self, kaldi: Kaldi, sources: Sequence[FeatureSource], words: Sequence[str], known: Lexicon
+        self, kaldi: Kaldi, sources: Sequence[Segment], words: Sequence[str], known: Lexicon
     ) -> dict[str, list[SpokenWord]]:
         """What is heard when `words` are expected. One that is not `known` is spoken noise."""
         noise = [Pronunciation((self.phones.unknown,))]

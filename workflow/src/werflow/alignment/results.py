@@ -10,11 +10,11 @@ from werflow.alignment.quality import Misfit, gmm_misfits
 from werflow.common.errors import SHOWN_PER_KIND, WerflowError
 from werflow.common.spreadsheet import csv_text
 from werflow.corpus.normalise import Token
-from werflow.features.extractors import FRAME_SHIFT
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.pronunciations import spoken_words
 from werflow.lang.words import Transcripts
+from werflow_runtime.extractors import FRAME_SHIFT
 from werflow_runtime.segments import Word
 from werflow_runtime.textgrid import Tiers, in_time_order, speaker_tiers, textgrid
 from werflow_runtime.writers import file_name

@@ -29,14 +29,15 @@ def align(
 ) -> None:
     """Find the times of the words and phones in transcribed speech."""
     from werflow.alignment import aligning
-    from werflow.inference.exported import open_export
-    from werflow.inference.searches import temporary_kaldi
+    from werflow.export.opening import open_export, private_copy
 
     export, out = open_export(model), out.expanduser()
     exit_on_sigterm()
-    with temporary_kaldi(cores or len(usable_cpus())) as kaldi:
+    with private_copy(export, cores or len(usable_cpus())) as (export, kaldi):
         aligner = aligning.load_aligner(kaldi, export)
-        given = aligning.read_transcribed(inputs, speakers, tiers=tiers or ())
+        given = aligning.read_transcribed(
+            inputs, speakers or export.manifest.speakers, tiers=tiers or ()
+        )
         found = aligning.align(aligner, given, out, force)
     problems = [problem for each in found for problem in each.problems]
     warnings = [f"not aligned: {problem}" for problem in problems[:SHOWN]]

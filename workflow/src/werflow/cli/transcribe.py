@@ -3,7 +3,6 @@
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -87,27 +86,24 @@ def transcribe(
     """Print what is said in new speech, using an exported model."""
     chosen = _chosen([*(formats or []), *(["ctm"] if ctm else [])], audio, out)
 
-    import torch
-
-    from werflow.inference.transcriber import transcripts
+    from werflow.export.model import Model
+    from werflow.export.opening import open_export
     from werflow_runtime import writers
 
-    torch.set_num_threads(threads)
     exit_on_sigterm()
-    made = transcripts(
-        model,
-        *audio,
-        times=chosen != ["text"],
-        speakers=speakers,
-        tiers=tiers or (),
-        device=device,
-        trust_code=trust_code,
-        scp=_by_stream("--scp", scp),
-        pipe=_by_stream("--pipe", pipe),
-    )
-    with closing(made):
+    with (
+        Model(open_export(model), device, threads, trust_code, resident=False) as loaded,
+        loaded.transcription(
+            *audio,
+            times=chosen != ["text"],
+            speakers=speakers,
+            tiers=tiers or (),
+            scp=_by_stream("--scp", scp),
+            pipe=_by_stream("--pipe", pipe),
+        ) as (recordings, transcripts),
+    ):
         if out:
-            writers.write_files(_warned(made), chosen, out, force=force)
+            writers.write_files(_warned(transcripts), chosen, out, recordings, force)
             return
-        for each in _warned(made):
-            print(writers.printed(each, chosen[0]), end="", flush=True)
+        for transcript in _warned(transcripts):
+            print(writers.printed(transcript, chosen[0]), end="", flush=True)

@@ -3,7 +3,9 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BeforeValidator
+
+from werflow_runtime.settings import Section as Section
 
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.=+-]{0,99}"
 
@@ -20,9 +22,3 @@ def _plain(name: str) -> str:
 Name = Annotated[
     str, BeforeValidator(lambda v: str(v) if type(v) is int else v), AfterValidator(_plain)
 ]
-
-
-class Section(BaseModel):
-    """Immutable, and strict about unknown keys. A field's docstring is its entry in the manual."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)

@@ -1,11 +1,12 @@
 """Datasets, their roles, and the streams of features and labels made from them."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from werflow.config.base import Name, Section
+from werflow_runtime.settings import Features as Features
 
 MAIN_STREAM = "features"
 
@@ -25,66 +26,6 @@ def language_code(given: Any) -> str:
 
 
 Language = Annotated[str, BeforeValidator(language_code)]
-
-
-class Features(Section):
-    type: Literal["auto", "mfcc", "fbank", "waveform", "kaldi", "fmllr", "encoder"] = "auto"
-    """`kaldi` reads `feats.scp`. `auto` does so with given alignments or no audio, else `mfcc`.
-    `fmllr` is what the speaker-adaptive GMM reads, and takes no other key.
-    `encoder` is the pretrained encoder's output, and takes only `sample_rate`."""
-    sample_rate: int | None = Field(default=None, ge=4000, le=192000)
-    """Audio is resampled to this. Default: the training set's commonest rate, at most 16000."""
-    mel_bins: int | None = Field(default=None, ge=3, le=128)
-    """Default: 23 for `mfcc`, 40 for `fbank`."""
-    cepstra: int = Field(default=13, ge=1, le=128)
-    """Coefficients kept for `mfcc`."""
-    dither: float = Field(default=1.0, ge=0)
-    """Noise added to 16-bit samples. It is seeded by the audio, so features are reproducible."""
-    cmvn: Literal["speaker", "utterance", "none"] = "speaker"
-    """Whose mean is subtracted. For `kaldi` features, `speaker` uses `cmvn.scp` if there is one."""
-    norm_vars: bool = False
-    """Divide by the standard deviation too."""
-    deltas: int = Field(default=2, ge=0, le=4)
-    """Order of the differences that are appended."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _left_raw(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("type") in ("waveform", "encoder"):
-            return {"cmvn": "none", "deltas": 0, **given}
-        return given
-
-    @model_validator(mode="after")
-    def _enough_bins(self) -> Self:
-        if self.type in ("auto", "mfcc") and self.cepstra > self.bins:
-            raise ValueError(f"{self.cepstra} cepstra need at least as many mel_bins.")
-        return self
-
-    @model_validator(mode="after")
-    def _fmllr_alone(self) -> Self:
-        if self.type == "fmllr" and (
-            keys := self.model_dump(exclude_defaults=True).keys() - {"type"}
-        ):
-            raise ValueError(
-                f"fmllr features are made from the GMM's: set {', '.join(sorted(keys))} under "
-                "gmm.features."
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _encoder_alone(self) -> Self:
-        if self.type == "encoder" and (self.cmvn != "none" or self.deltas or self.norm_vars):
-            raise ValueError("an encoder's output takes no cmvn, norm_vars or deltas.")
-        return self
-
-    @property
-    def compact(self) -> bool:
-        """Whether it is stored in 16 bits a value. Samples, or a user's features, may need more."""
-        return self.type in ("mfcc", "fbank", "encoder")
-
-    @property
-    def bins(self) -> int:
-        return self.mel_bins or (40 if self.type == "fbank" else 23)
 
 
 class Labels(Section):

@@ -1,11 +1,12 @@
 """The GMM stages, decoding and scoring."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from werflow.config.base import Section
 from werflow.config.data import Features
+from werflow_runtime.settings import Decode as Decode
 
 
 class GmmStage(Section):
@@ -59,27 +60,6 @@ class Lfmmi(Section):
     """Histories of two or three phones in the denominator's LM, beside all those of one."""
     dir: str | None = None
     """With a given `graph`: the chain `tree` and `final.mdl`. Default: the folder above it."""
-
-
-class Decode(Section):
-    beam: float = Field(default=13, gt=0)
-    """The search beam."""
-    lattice_beam: float = Field(default=8, gt=0)
-    """The lattice beam."""
-    acoustic_scale: float = Field(default=0.1, gt=0)
-    """The scale of the acoustic scores during the search."""
-    min_active: int = Field(default=200, ge=0)
-    """The fewest active states."""
-    max_active: int = Field(default=7000, ge=2, lt=2**31)
-    """The most active states."""
-    max_mem: int = Field(default=50_000_000, ge=1, lt=2**31)
-    """Bytes for lattice determinisation."""
-
-    @model_validator(mode="after")
-    def _active_range(self) -> Self:
-        if self.min_active > self.max_active:
-            raise ValueError("min_active is above max_active.")
-        return self
 
 
 class Score(Section):

@@ -1,26 +1,26 @@
 """Audio files, archives and `wav.scp` commands, as samples on a 16-bit scale."""
 
 import hashlib
+import math
 import os
 import re
 import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from typing import IO, Literal, NamedTuple
 
 import av
 import numpy as np
-import soxr
 
 from werflow.common.errors import WerflowError
-from werflow_runtime.containers import Recording as Recording
-from werflow_runtime.containers import Samples as Samples
-from werflow_runtime.containers import mixed
+from werflow_runtime.audio import MAX_SECONDS, duration, finite
+from werflow_runtime.containers import Recording, mixed
+from werflow_runtime.segments import Segment
 
-Span = Sequence[float] | None
 Flaw = Literal["", "short", "surplus", "cancels"]
 
 AUDIO_ENDINGS = (
@@ -28,14 +28,10 @@ AUDIO_ENDINGS = (
     *(".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
     *(".aifc", ".oga", ".mka", ".m4b", ".mkv", ".mov", ".m4v", ".avi", ".mpg", ".wmv", ".3gp"),
 )
-MIN_SECONDS = 0.03  # one 25 ms window, with room for resampling
-MAX_SECONDS = 3600.0
 MAX_PRINTED = 2**32  # bytes that a command may write, which is all that a WAV file holds
-OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
 LOST_BUFFER = 0.15  # seconds by which a file may be shorter than its header says
 _ROUNDING = 0.01  # seconds
 _TAGS = 2**14  # bytes that may follow a WAV file's samples
-_TOO_LONG = f"the audio is over {MAX_SECONDS:.0f} s. Cut it with `segments`."
 _ADDRESS = re.compile(r"(?:channel=([0-9]+):)?(.*?)(?::([0-9]{1,18}))?", re.S)
 
 
@@ -168,12 +164,6 @@ class Probe(NamedTuple):
     the channels cancel in their mean."""
 
 
-def _finite(samples: Samples) -> Samples:
-    if not np.isfinite(samples).all():
-        raise WerflowError("the audio holds NaN or infinite samples. Remove the utterance.")
-    return samples
-
-
 def _length_flaw(sound: Recording, seconds: float) -> Flaw:
     missing = sound.missing(seconds)
     if missing is None:
@@ -190,11 +180,11 @@ def probe(audio: str, whole_utterance: bool = False) -> Probe:
     with opened(audio) as sound:
         digest, count, kept, whole = hashlib.sha256(b"%d" % sound.rate), 0, 0.0, 0.0
         for rows in sound.blocks():
-            samples = _finite(mixed(rows))
+            samples = finite(mixed(rows))
             digest.update(np.ascontiguousarray(samples).data)
             count += len(samples)
             if whole_utterance and count > MAX_SECONDS * sound.rate:
-                raise WerflowError(_TOO_LONG)
+                duration(count / sound.rate, None)
             if len(rows) > 1:  # unrelated channels keep `whole`; only opposed ones keep less
                 kept += float(np.square(samples).sum())
                 whole += float(np.square(rows).sum()) / len(rows) ** 2
@@ -205,28 +195,15 @@ def probe(audio: str, whole_utterance: bool = False) -> Probe:
         return Probe(sound.rate, seconds, digest.hexdigest()[:32], flaw)
 
 
-def duration(recording_seconds: float, span: Span) -> float:
-    """An utterance's seconds, which must be within the limits."""
-    seconds = recording_seconds
-    if span:
-        if span[1] > recording_seconds + OVERSHOOT:
-            raise WerflowError(
-                f"the segment ends at {span[1]:g} s, but its recording has {seconds:.2f} s."
-            )
-        seconds = (seconds if span[1] < 0 else min(span[1], seconds)) - span[0]
-    if seconds < MIN_SECONDS:
-        raise WerflowError(f"the audio is empty ({max(seconds, 0):.3f} s). Remove the utterance.")
-    if seconds > MAX_SECONDS:
-        raise WerflowError(_TOO_LONG)
-    return seconds
+def measure_recordings(segments: Iterable[Segment]) -> Iterator[tuple[Segment, WerflowError]]:
+    """Set each segment's `recording_seconds`, and yield those whose audio cannot be used.
 
-
-def read_samples(sound: Recording, span: Span, rate: int) -> Samples:
-    """An utterance's channels, averaged and resampled."""
-    start, end = span or (0, -1)
-    seconds = min(end - start if end >= 0 else np.inf, MAX_SECONDS + 1)
-    samples = _finite(sound.read(round(start * sound.rate), round(seconds * sound.rate)))
-    duration(start + len(samples) / sound.rate, span)
-    if sound.rate != rate:
-        samples = soxr.resample(samples, sound.rate, rate)
-    return np.asarray(samples * 32768, np.float32)
+    All of each recording is decoded, once, so that nothing in it can fail later.
+    """
+    seconds = cache(lambda source: probe(source).seconds)
+    for segment in (segment for segment in segments if segment.audio):
+        try:
+            segment.recording_seconds = segment.recording_seconds or seconds(segment.audio)
+            duration(segment.recording_seconds, segment.span, longest=math.inf)
+        except WerflowError as error:
+            yield segment, error

@@ -50,14 +50,19 @@ def _read_listed(path: Path, problems: Problems, audio: bool) -> InputSet:
     return InputSet(read_dataset(str(path), problems, audio), folder)
 
 
-def _named_files(paths: Sequence[Path]) -> list[AudioFile]:
-    """Files that were named one by one, each with the transcript beside it."""
+def _named_files(named: Sequence[Path | Segment]) -> list[AudioFile]:
+    """Files that were named one by one, each with the transcript beside it, and arrays."""
     listing = cache(lambda folder: files_by_stem(folder, os.listdir(folder)))
-    files = []
-    for path, key in zip(paths, ids_for(list(map(printable, paths))), strict=True):
-        beside = listing(path.parent).get(single_spaced(path.stem), {})
-        files.append(AudioFile(path, transcript_among(beside), key))
-    return files
+    paths = [path for path in named if isinstance(path, Path)]
+    ids = dict(zip(paths, ids_for(list(map(printable, paths))), strict=True))
+
+    def audio_file(given: Path | Segment) -> AudioFile:
+        if isinstance(given, Segment):
+            return AudioFile(Path(str(given.audio)), None, given.id)
+        beside = listing(given.parent).get(single_spaced(given.stem), {})
+        return AudioFile(given, transcript_among(beside), ids[given])
+
+    return list(map(audio_file, named))
 
 
 def _distinct(groups: Sequence[list[AudioFile]]) -> list[list[AudioFile]]:
@@ -90,7 +95,7 @@ def _with_speakers(files: Sequence[AudioFile], rule: str) -> list[AudioFile]:
 
 def _read_bare(
     folders: Sequence[list[AudioFile]],
-    named: Sequence[Path],
+    named: Sequence[Path | Segment],
     problems: Problems,
     speakers: str | None,
     tiers: Sequence[str],
@@ -145,7 +150,7 @@ def _settle_transcripts(segments: Sequence[Segment], faults: Problems, transcrib
 
 
 def read_inputs(
-    given: Sequence[str | Path],
+    given: Sequence[str | Path | Segment],
     problems: Problems,
     *,
     speakers: str | None = None,
@@ -155,6 +160,7 @@ def read_inputs(
 ) -> list[InputSet]:
     """The segments of datasets in the order given, then of bare folders, then of single files.
 
+    - `given`: paths, and a segment for each array, which counts as a single file.
     - `speakers`: which bare files are one speaker's. By default, those of a folder's subfolder.
     - `tiers`: patterns for the tiers that hold speech, or `NO_TIERS`.
     - `audio`: False for a model that reads Kaldi's features.
@@ -166,8 +172,12 @@ def read_inputs(
         raise WerflowError(f"speakers is one of {', '.join(SPEAKER_RULES)}, not {speakers!r}.")
     if not given:
         raise WerflowError("name at least one audio file, folder, data directory or manifest.")
-    faults, sets, folders, named = Problems(), [], [], {}
-    for path in (Path(location).expanduser() for location in given):
+    faults, sets, folders, named = Problems(), [], [], dict[object, Path | Segment]()
+    for location in given:
+        if isinstance(location, Segment):
+            named[location.id] = location
+            continue
+        path = Path(location).expanduser()
         with faults.collect():
             if not (path.is_file() or path.is_dir()):
                 raise WerflowError(f"{path}: no such file or folder.")
@@ -186,6 +196,11 @@ def read_inputs(
                 named[path.absolute()] = path
     sets += _read_bare(folders, list(named.values()), faults, speakers, tiers, transcribed)
     segments = [segment for inputs in sets for segment in inputs.segments]
+    lengths = {
+        array.audio: array.recording_seconds for array in given if isinstance(array, Segment)
+    }
+    for segment in segments:
+        segment.recording_seconds = lengths.get(segment.audio, 0)
     _check_ids(segments, faults)
     _settle_transcripts(segments, faults, transcribed)
     problems.take(faults)

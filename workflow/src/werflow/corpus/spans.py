@@ -10,6 +10,7 @@ from typing import NamedTuple
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus import audio
 from werflow.corpus.sheets import Row
+from werflow_runtime.audio import OVERSHOOT
 
 FEWEST_SAMPLES = 240  # the shortest utterance at 8 kHz; as seconds, longer than nearly any
 _TIMES = ("start", "end", "stop", "duration")
@@ -94,7 +95,7 @@ def _already_cut(paths: Sequence[str], spans: Sequence[Span | None]) -> bool:
         return False
     with suppress(WerflowError):
         seconds = audio.probe(path).seconds
-        return end > seconds + audio.OVERSHOOT and abs(end - start - seconds) < audio.OVERSHOOT
+        return end > seconds + OVERSHOOT and abs(end - start - seconds) < OVERSHOOT
     return False
 
 

@@ -11,7 +11,7 @@ from werflow.engine.wording import Wording, drop_docstrings
 ON_IMPORT = "(on import)"  # stands for a module's statements that define no name
 # Modules whose functions show their text arguments to the user, and do nothing else with them.
 MESSENGERS = ("werflow.common.errors.", "werflow.common.screen.", "werflow_runtime.errors.")
-SETTINGS = ("werflow.config.",)
+SETTINGS = ("werflow.config.", "werflow_runtime.settings", "werflow_runtime.manifest")
 
 Definition = tuple[str, list[str]]
 """A digest, and the dotted names that the definition uses. An imported name has no digest."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from werflow.common.screen import with_progress
 from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
 from werflow.hmm.parts import spread
-from werflow.kaldi.ark import concatenate, count_frames, headers, read_ark, write_ark
+from werflow.kaldi.ark import concatenate, copy_ark, count_frames, headers, read_ark, write_ark
 from werflow.kaldi.gaussians import scored
 from werflow.kaldi.programs import Command, Kaldi
-from werflow.kaldi.resident import OUTPUT, Search, transient
+from werflow.kaldi.resident import OUTPUT, Decoder
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
 
@@ -88,6 +88,11 @@ class Speakers:
         utt2spk, transforms = (f"ark:{self.folder / name}" for name in ("utt2spk", "transforms"))
         self.kaldi.run(["transform-feats", f"--utt2spk={utt2spk}", transforms, source, target])
 
+    def write(self, features: Path, target: Path, rounded: bool = False) -> None:
+        """Adapt an archive of the speakers' utterances."""
+        self.transform(f"ark:{self.kaldi.plain(features)}", f"ark:{self.folder}/adapted")
+        copy_ark(self.folder / "adapted", target, rounded)
+
     def _apply(self, part: Part) -> None:
         part.features = part.ark("adapted")
         self.transform(part.original, part.features)
@@ -135,6 +140,7 @@ def adapt_supervised(
     speakers: Mapping[str, str],
     transcripts: Transcripts,
     target: Path,
+    rounded: bool,
 ) -> None:
     """Write a chunk's fMLLR features, from alignments to its transcripts."""
     some = _sample_archive(kaldi, features, speakers)
@@ -142,7 +148,7 @@ def adapt_supervised(
     adapted = Speakers(kaldi, parts, speakers, phones.silence_list)
     kaldi.map(lambda part: align(kaldi, part, sat.unadapted), parts)
     adapted.follow(sat.unadapted, sat.model)
-    adapted.transform(f"ark:{kaldi.plain(features)}", f"ark:{target}")
+    adapted.write(features, target, rounded)
 
 
 def pass_command(kaldi: Kaldi, model: Path, graph: Path) -> Command:
@@ -151,29 +157,28 @@ def pass_command(kaldi: Kaldi, model: Path, graph: Path) -> Command:
     return ["latgen-faster-mapped-parallel", *options, *files]
 
 
+class RecognitionPass(NamedTuple):
+    gmm: Path
+    decoder: Decoder
+    """Runs that GMM's `pass_command`."""
+
+
 def adapt_unsupervised(
     kaldi: Kaldi,
-    phones: Phones,
-    model: Path,
-    unadapted: Path,
-    graph: Path | Sequence[Search],
+    silence: str,
+    passes: Sequence[RecognitionPass],
     features: Path,
     speakers: Mapping[str, str],
     target: Path,
+    rounded: bool,
 ) -> None:
-    """Write a chunk's fMLLR features, from two passes of recognition.
-
-    In place of the `graph` may stand each pass's `pass_command`, running already.
-    """
+    """Write fMLLR features from two passes: the alignment model's, and then the SAT model's."""
     some = _sample_archive(kaldi, features, speakers)
     (whole,) = split(kaldi, some, 1)
-    adapted = Speakers(kaldi, [whole], speakers, phones.silence_list)
-    models, frames = (unadapted, model), count_frames(some)
-    if isinstance(graph, Path):
-        graph = [transient(kaldi, [pass_command(kaldi, each, graph)]) for each in models]
-    passes = zip(graph, models, (some, whole.folder / "adapted"), strict=True)
-    for number, (search, fitting, source) in enumerate(passes, 1):
+    adapted, frames = Speakers(kaldi, [whole], speakers, silence), count_frames(some)
+    sources = (some, whole.folder / "adapted")
+    for number, ((gmm, decoder), source) in enumerate(zip(passes, sources, strict=True), 1):
         speech = with_progress(f"Adapting, pass {number}/2", read_ark(source), frames)
-        search(scored(fitting, speech), whole.folder / "lattices")
-        adapted.guess(kaldi.plain(fitting), kaldi.plain(model))
-    adapted.transform(f"ark:{kaldi.plain(features)}", f"ark:{target}")
+        decoder(scored(gmm, speech), whole.folder / "lattices")
+        adapted.guess(kaldi.plain(gmm), kaldi.plain(passes[-1].gmm))
+    adapted.write(features, target, rounded)

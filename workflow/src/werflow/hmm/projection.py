@@ -4,7 +4,7 @@ from pathlib import Path
 
 from werflow.hmm.alignment import Part, in_order
 from werflow.hmm.gmm import Trainer
-from werflow.kaldi.ark import Entry, read_ark, read_matrix, write_ark
+from werflow.kaldi.ark import Entry, copy_ark, read_matrix
 from werflow.kaldi.programs import Command, Kaldi
 
 SAMPLING = "--rand-prune=4.0"  # about one frame in four, by a generator that always starts alike
@@ -34,11 +34,11 @@ def _project(kaldi: Kaldi, features: str, transform: Path, context: int, target:
 
 
 def project(
-    kaldi: Kaldi, features: Path, transform: Path, context: int, target: Path, compress: bool
+    kaldi: Kaldi, features: Path, transform: Path, context: int, target: Path, rounded: bool
 ) -> None:
     """Write an archive's features, spliced and projected by LDA and MLLT."""
     _project(kaldi, f"ark:{features}", transform, context, made := kaldi.folder() / "projected")
-    write_ark(target, read_ark(made), compress)
+    copy_ark(made, target, rounded)
 
 
 class Projection:

@@ -14,14 +14,12 @@ from typing import IO, NamedTuple
 
 import kaldi_native_io
 import numpy as np
-from numpy.typing import NDArray
 
 from werflow.common.errors import WerflowError
 from werflow.common.files import reading
+from werflow_runtime.rounding import Frames, RoundedFeatures
+from werflow_runtime.rounding import Matrix as Matrix
 
-Matrix = NDArray[np.float32]
-
-STEPS = 2**16 - 1
 MAX_CELLS = 2**30
 _ENTRY = re.compile(r"(?P<path>.+?)(?::(?P<offset>[0-9]+))?(?:\[(?P<range>[0-9:, ]*)\])?", re.S)
 _RANGE = re.compile(r"(?:([0-9]+):([0-9]+)|:?)(?:,(?:([0-9]+):([0-9]+)|:?))?")
@@ -133,6 +131,16 @@ def read_matrix(entry: Entry) -> Matrix:
             raise WerflowError(f"{entry.path}:{entry.offset}: {error}") from None
 
 
+def read_checked(entry: Entry) -> Matrix:
+    """A matrix of the user's, which must have cells, all of them finite."""
+    matrix = read_matrix(entry)
+    if not np.isfinite(matrix).all():
+        raise WerflowError("the matrix holds NaN or infinity. Make it again, or remove it.")
+    if not matrix.size:
+        raise WerflowError("the matrix is empty. Remove the utterance.")
+    return matrix
+
+
 def _keys(stream: IO[bytes], path: str | Path) -> Iterator[tuple[str, int]]:
     """Each key and the offset of its matrix, past which the caller must move the stream."""
     while True:
@@ -182,39 +190,33 @@ def _floats(matrix: Matrix) -> bytes:
     return head + np.ascontiguousarray(matrix, "<f4").tobytes()
 
 
-def _steps(matrix: Matrix) -> tuple[np.float32, np.float32, NDArray[np.uint16]]:
-    """16-bit steps from the least cell to the greatest: Kaldi's compression method 3."""
-    least, span = matrix.min(), np.ptp(matrix) or np.float32(1)
-    return least, span, np.rint((matrix - least) / span * STEPS).astype("<u2")
+def _encoded(frames: Frames) -> bytes:
+    if not isinstance(frames, RoundedFeatures):
+        return _floats(np.asarray(frames))
+    head = struct.pack("<ffii", frames.least, frames.span, *frames.steps.shape)
+    return b"\0BCM2 " + head + frames.steps.tobytes()
 
 
-def _compressed(matrix: Matrix) -> bytes:
-    least, span, steps = _steps(matrix)
-    return b"\0BCM2 " + struct.pack("<ffii", least, span, *matrix.shape) + steps.tobytes()
-
-
-def as_compressed(matrix: Matrix) -> Matrix:
-    """As it would be read back."""
-    least, span, steps = _steps(matrix)
-    return np.asarray(least + steps * (span / STEPS), np.float32)
-
-
-def write_ark(
-    path: Path, matrices: Iterable[tuple[str, Matrix]], compress: bool = False
-) -> dict[str, int]:
-    """Returns each matrix's offset. To `compress` them to half, none may be empty."""
+def write_ark(path: Path, matrices: Iterable[tuple[str, Frames]]) -> dict[str, int]:
+    """Returns each matrix's offset. Rounded features are written compressed, without more loss."""
     offsets = {}
     with open(path, "wb") as stream:
         for key, matrix in matrices:
             stream.write(f"{key} ".encode())
             offsets[key] = stream.tell()
-            stream.write(_compressed(matrix) if compress else _floats(matrix))
+            stream.write(_encoded(matrix))
     return offsets
 
 
-def streamed(matrices: Iterable[tuple[str, Matrix]]) -> Iterator[bytes]:
+def copy_ark(source: Path, target: Path, rounded: bool) -> None:
+    """Store what a Kaldi program wrote: as it is, or `rounded` to half the size."""
+    matrices = read_ark(source)
+    write_ark(target, ((k, RoundedFeatures.of(m)) for k, m in matrices) if rounded else matrices)
+
+
+def streamed(matrices: Iterable[tuple[str, Frames]]) -> Iterator[bytes]:
     """An archive in pieces, for a program's standard input."""
-    return (f"{key} ".encode() + _floats(matrix) for key, matrix in matrices)
+    return (f"{key} ".encode() + _floats(np.asarray(matrix)) for key, matrix in matrices)
 
 
 def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from queue import LifoQueue
 from subprocess import PIPE
 from typing import IO
 
@@ -23,11 +24,11 @@ OUTPUT = "ark,f:-"
 _KEY = "end-of-this-batch"
 _LOST = f"Empty lattice for utterance {_KEY}".encode()
 
-Search = Callable[[Iterable[tuple[str, Matrix]], Path], object]
+Decoder = Callable[[Iterable[tuple[str, Matrix]], Path], object]
 """Writes the matrices' lattices to a file."""
 
 
-def transient(kaldi: Kaldi, commands: Sequence[Command]) -> Search:
+def transient(kaldi: Kaldi, commands: Sequence[Command]) -> Decoder:
     return lambda matrices, target: kaldi.run(*commands, stdin=streamed(matrices), stdout=target)
 
 
@@ -124,3 +125,27 @@ class Resident:
                 raise
         for log in self._logs:
             log.truncate(0)
+
+
+class ResidentPool:
+    """A resident pipeline for each caller at a time, up to Kaldi's threads. One starts at once."""
+
+    def __init__(self, kaldi: Kaldi, commands: Sequence[Command], columns: int) -> None:
+        self._all = [Resident(kaldi, commands, columns) for _ in range(kaldi.threads)]
+        self._idle: LifoQueue[Resident] = LifoQueue()
+        for resident in self._all:
+            self._idle.put(resident)
+
+    def start(self) -> None:
+        self._all[-1].start()
+
+    def close(self) -> None:
+        for resident in self._all:
+            resident.close()
+
+    def __call__(self, matrices: Iterable[tuple[str, Matrix]], lattices: Path) -> None:
+        resident = self._idle.get()
+        try:
+            resident(matrices, lattices)
+        finally:
+            self._idle.put(resident)

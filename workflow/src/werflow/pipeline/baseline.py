@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from werflow.engine.digests import digest_value
 from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import Chunk, Corpus
-from werflow.pipeline.features import shared_sources
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.scoring import errors_fields
+from werflow.pipeline.segments import chunk_segments
 from werflow.steps.baseline import RecogniseChunk, ScoreBaseline
 
 
@@ -21,7 +21,7 @@ def _scores(experiment: str, corpus: Corpus) -> list[ScoreBaseline]:
             size=chunk.frames,
             threads=chunk.threads,
             files=files,
-            utterances=shared_sources(corpus, chunk, stream),
+            utterances=chunk_segments(corpus, chunk, stream).utterances,
             language=config.language,
             device=config.device,
         ).out.text

@@ -5,13 +5,13 @@ from copy import copy
 from dataclasses import replace
 from itertools import accumulate
 
-from werflow.corpus.segments import LONG
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
 from werflow.pipeline.data.sources import Item
 from werflow.pipeline.features import features
 from werflow.pipeline.lang import Lang
+from werflow.pipeline.segments import long_utterances
 from werflow.steps.cutting import CutRecordings, TrainRough
 from werflow.steps.gmm import Gmm, Speech
 from werflow_runtime.segments import Segment
@@ -24,11 +24,9 @@ def _items(corpus: Corpus, name: str) -> dict[str, Item]:
 
 
 def _long(corpus: Corpus, name: str) -> set[str]:
-    items = _items(corpus, name)
-    found = corpus.survey.once(
-        ("long", id(items)), lambda: {key for key, item in items.items() if item.frames >= LONG}
-    )
-    return {u.id for u in corpus.utterances(name) if u.text and u.id in found} if found else found
+    """The long utterances that have a transcript."""
+    long = long_utterances(corpus, name)
+    return {u.id for u in corpus.utterances(name) if u.text and u.id in long} if long else long
 
 
 def _first_speech(corpus: Corpus) -> list[Chunk]:
@@ -78,8 +76,6 @@ def _recordings(corpus: Corpus, chunk: Chunk, long: set[str]) -> Manifest[list[S
 
 def cut_long_recordings(corpus: Corpus, lang: Lang) -> Corpus:
     """The corpus, whose `labelled_chunks` now have segments in place of long recordings."""
-    if any(stream.type == "kaldi" for stream in corpus.streams.values()):
-        return corpus
     long = {name: _long(corpus, name) for name in corpus.config.used_sets}
     if not any(long.values()):
         return corpus

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from werflow.common.errors import WerflowError
 from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.hmm import DecodingGraph, Hmm
 from werflow.pipeline.lang import rescoring_lm
+from werflow.pipeline.segments import decoded_chunks
 from werflow.pipeline.training import Model
 from werflow.steps.decoding import DecodeChunk, GmmDecodeChunk, RescoreChunk
 from werflow.steps.lang import RescoringLm
@@ -22,10 +24,14 @@ class System:
     corpus: Corpus
     graphs: dict[str, DecodingGraph]
     lattices: dict[str, list[list[File]]]
-    """Each set's, by chunk, from each recogniser that has a say."""
+    """`lattices[set][system][chunk]`. Only a combination has several systems."""
     rescoring: RescoringLm.Outputs | None = None
     neural_lm: File | None = None
     """As an export holds it."""
+
+    def segments(self, name: str) -> list[File]:
+        """The segmenter's files for a set."""
+        return [chunk.segments for chunk in decoded_chunks(self.corpus, name) if chunk.segments]
 
 
 def _lattices(
@@ -39,6 +45,8 @@ def _lattices(
         model=graph.model,
         graph=graph.hclg,
         decode=corpus.config.decode,
+        segments=chunk.segments,
+        frame_shift=model.targets.hmm.subsampling / FRAMES_PER_SECOND,
     ).out.lattices
 
 
@@ -49,7 +57,9 @@ def decode(name: str, corpus: Corpus, hmm: Hmm, model: Model) -> Iterator[System
         label = config.model.outputs[output].priors
         graphs = {each: hmm.graph(each, label) for each in config.decoded_sets}
         lattices = {
-            each: [[_lattices(corpus, model, output, c, graph) for c in corpus.chunks(each)]]
+            each: [
+                [_lattices(corpus, model, output, c, graph) for c in decoded_chunks(corpus, each)]
+            ]
             for each, graph in graphs.items()
         }
         yield System(f"{name}.{output}" if index else name, output, corpus, graphs, lattices)
@@ -70,9 +80,11 @@ def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
             model=graphs[chunk.set].model,
             graph=graphs[chunk.set].hclg,
             decode=config.decode,
+            segments=chunk.segments,
+            frame_shift=1 / FRAMES_PER_SECOND,
         ).out.lattices
 
-    made = {each: [list(map(lattices, corpus.chunks(each)))] for each in graphs}
+    made = {each: [list(map(lattices, decoded_chunks(corpus, each)))] for each in graphs}
     return System("gmm", "gmm.model", corpus, graphs, made)
 
 
@@ -90,16 +102,25 @@ def rescore(system: System) -> System:
         step = RescoreChunk(at=at, size=chunk.frames, lattices=lattices, old=lms.old, new=lms.new)
         return step.out.lattices
 
-    made = {n: [list(map(again, corpus.chunks(n), own))] for n, (own,) in system.lattices.items()}
+    made = {
+        n: [list(map(again, decoded_chunks(corpus, n), own))]
+        for n, (own,) in system.lattices.items()
+    }
     return replace(system, lattices=made, rescoring=lms)
 
 
 def combine(name: str, members: Sequence[System]) -> System:
     """Their lattices together, to be scored with the first one's `score` settings."""
 
-    def task(system: System) -> dict[str, tuple[str, str]]:
-        references = system.corpus.references
-        return {n: (references(n).digest, g.vocabulary) for n, g in system.graphs.items()}
+    def task(system: System) -> dict[str, tuple[str, str, bool]]:
+        return {
+            name: (
+                system.corpus.references(name).digest,
+                graph.vocabulary,
+                bool(system.segments(name)),
+            )
+            for name, graph in system.graphs.items()
+        }
 
     first = members[0]
     for member in members:

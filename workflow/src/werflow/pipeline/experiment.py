@@ -7,6 +7,7 @@ from werflow.pipeline import publish
 from werflow.pipeline.cutting import cut_long_recordings
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
+from werflow.pipeline.export import export
 from werflow.pipeline.gmm import train_gmms
 from werflow.pipeline.hmm import Hmm, import_kaldi, trained_hmm
 from werflow.pipeline.lang import Lang, prepare_lang
@@ -61,7 +62,7 @@ def experiment(name: str, corpus: Corpus) -> Results:
         saved=publish.saved_outputs(name, corpus, model),
         tables=[*publish.perplexity(name, corpus), *reviews(name, corpus)],
         on_request=[
-            *publish.export(hmm, aligner, model, systems),
+            *(export(hmm, aligner, model, first) for first in systems[:1]),
             *publish.alignments(name, corpus, aligner),
             *publish.lang(name, lang, hmm),
             *publish.arpa(name, corpus),

@@ -8,8 +8,9 @@ from werflow.engine.inputs import File
 from werflow.hmm.sizes import default_sizes, subset_frames
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
 from werflow.pipeline.data.sources import FRAMES_PER_SECOND
-from werflow.pipeline.features import features, speakers
+from werflow.pipeline.features import features
 from werflow.pipeline.lang import Lang
+from werflow.pipeline.segments import chunk_segments
 from werflow.steps import gmm as steps
 from werflow.steps.gmm import Gmm, Speech
 
@@ -32,14 +33,14 @@ class Gmms:
     def features(self, chunk: Chunk, graph: File | None = None) -> File:
         """Adaptation uses the transcripts, unless given a graph."""
         made = features(self.corpus, chunk, GMM_STREAM)
-        compress = self.corpus.compact(GMM_STREAM)
+        rounded = self.corpus.compact(GMM_STREAM)
         if self.transform:
             made = steps.Project(
                 at=chunk.wildcards,
                 size=chunk.frames,
                 features=made,
                 transform=self.transform,
-                compress=compress,
+                rounded=rounded,
                 context=self.corpus.config.gmm.lda.context,
             ).out.features
         if self.unadapted:
@@ -47,9 +48,9 @@ class Gmms:
                 at={"stage": "two_pass" if graph else "transcribed"} | chunk.wildcards,
                 size=chunk.frames,
                 threads=chunk.threads,
-                compress=compress,
+                rounded=rounded,
                 features=made,
-                speakers=speakers(self.corpus, chunk),
+                segments=chunk_segments(self.corpus, chunk, GMM_STREAM),
                 gmm=self.final,
                 unadapted=self.unadapted,
                 transcripts=None if graph else self.lang.transcripts(chunk),
@@ -112,7 +113,11 @@ def _stages(corpus: Corpus, lang: Lang, config: recognition.Gmm, subset: int | N
     if last == "lda":
         return gmms
     projected = [
-        Speech(features=gmms.features(c), transcripts=s.transcripts, speakers=speakers(corpus, c))
+        Speech(
+            features=gmms.features(c),
+            transcripts=s.transcripts,
+            segments=chunk_segments(corpus, c, GMM_STREAM),
+        )
         for c, s in zip(chunks, speech, strict=True)
     ]
     sat = steps.TrainSat(

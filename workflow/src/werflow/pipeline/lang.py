@@ -26,7 +26,7 @@ class Lang:
 
     def transcripts(self, chunk: Chunk) -> ChunkText:
         added = guessed_in_set(self.words.corpus, chunk.set)
-        return ChunkText(given=self.words.transcripts(chunk), added=added, segments=chunk.segments)
+        return ChunkText(given=self.words.transcripts(chunk), added=added, cut=chunk.segments)
 
 
 def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:

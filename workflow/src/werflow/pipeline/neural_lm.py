@@ -6,6 +6,7 @@ from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import Chunk
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.scoring import Scored, score, scoring
+from werflow.pipeline.segments import decoded_chunks
 from werflow.steps.neural_lm import InterpolateChunk, Listed, NbestChunk, PackLm, TuneShare
 
 
@@ -15,7 +16,7 @@ def with_neural_lm(first: Scored) -> Scored:
         return first
     files, count = model_files(corpus, "neural_lm"), config.neural_lm.nbest
     chunks = {
-        name: list(zip(corpus.chunks(name), own, strict=True))
+        name: list(zip(decoded_chunks(corpus, name), own, strict=True))
         for name, (own,) in system.lattices.items()
     }
 
@@ -37,6 +38,7 @@ def with_neural_lm(first: Scored) -> Scored:
     dev = [
         Listed(
             chunks=[lists(*each) for each in chunks[name]],
+            segments=system.segments(name),
             words=system.graphs[name].words,
             references=corpus.references(name),
         )

@@ -9,7 +9,8 @@ from werflow.engine.inputs import File
 from werflow.models.pretrained import architecture, catalogue, hub
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.data.survey import Survey
-from werflow.pipeline.features import perturbation, shared_sources
+from werflow.pipeline.features import perturbation
+from werflow.pipeline.segments import chunk_segments
 from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, RepeatFrames
 
 
@@ -106,10 +107,9 @@ def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         size=chunk.frames,
         threads=chunk.threads,
         encoder=cut_encoder(corpus),
-        utterances=shared_sources(corpus, chunk, stream),
+        segments=chunk_segments(corpus, chunk, stream),
         sample_rate=corpus.sample_rate(stream),
         perturb=perturbation(chunk),
-        segments=chunk.segments,
         device="cpu" if config.encoder.precision == "int8" else config.device,
     ).out
     if config.encoder.frame_ms == 20:

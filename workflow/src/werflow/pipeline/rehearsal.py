@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from werflow.features.streams import read_stream
+import numpy as np
+
+from werflow.corpus.features import read_features
 from werflow.kaldi.ark import Matrix
 from werflow.kaldi.programs import Kaldi
 from werflow.pipeline.data.checks import check_sets
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.data.sources import Source
-from werflow.pipeline.features import feature_sources
+from werflow.pipeline.segments import chunk_segments
 
 Programs = Callable[[], list[str]]
 """Finds Kaldi's folders, which may mean installing it."""
@@ -35,10 +37,11 @@ class _AfterPipes(Corpus):
 def _made(
     corpus: Corpus, chunk: Chunk, stream: str, folders: list[str], count: int | None = None
 ) -> Iterator[tuple[str, Matrix]]:
-    sources = feature_sources(corpus, chunk, stream).read()[:count]
+    segments = chunk_segments(corpus, chunk, stream).read()[:count]
     settings, pipe = corpus.feature_settings(stream), corpus.pipe(chunk.set, stream)
     with tempfile.TemporaryDirectory() as scratch:
-        yield from read_stream(Kaldi(folders, Path(scratch)), sources, settings, pipe=pipe)
+        features = read_features(Kaldi(folders, Path(scratch)), segments, settings, pipe=pipe)
+        yield from zip((segment.id for segment in segments), map(np.asarray, features), strict=True)
 
 
 def _through_pipe(corpus: Corpus, name: str, stream: str, folders: list[str]) -> Source:

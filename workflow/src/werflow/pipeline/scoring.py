@@ -56,7 +56,10 @@ def score(system: System) -> Scored:
     corpus, config = system.corpus, system.corpus.config
     decoded = {
         name: Decoded(
-            lattices=each, words=system.graphs[name].words, references=corpus.references(name)
+            lattices=each,
+            segments=system.segments(name),
+            words=system.graphs[name].words,
+            references=corpus.references(name),
         )
         for name, each in system.lattices.items()
     }

@@ -7,7 +7,6 @@ from functools import partial
 
 from werflow.config.epoch import Epoch, Steering
 from werflow.corpus import chunks
-from werflow.corpus.segments import LONG
 from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
 from werflow.engine.layout import RESULTS
@@ -39,7 +38,7 @@ class Targets:
         config, at = self.corpus.config, chunk.wildcards
         labels = config.label_streams if labelled else {}
         targets = {label: own(chunk) for label in labels} if (own := self.hmm.targets) else {}
-        if not labelled and chunk.set in config.labelled_sets:
+        if not (labelled or chunk.segments) and chunk.set in config.labelled_sets:
             at["set"] = f"{chunk.set}{VARIANT}decoded"
         made = MakeChunk(
             at=at,
@@ -69,7 +68,9 @@ class Model:
         config = self.targets.corpus.config
         # A dev set is decoded from the table that validation reads, unless its text shaped that.
         labelled = chunk.set in config.labelled_sets and not config.adapted_streams
-        labelled &= (chunk.set, chunk.number) not in self.targets.corpus.segments
+        labelled &= (
+            not chunk.segments and (chunk.set, chunk.number) not in self.targets.corpus.segments
+        )
         return (steps.ForwardLabelled if to_align else steps.ForwardChunk)(
             at=({} if to_align else {"output": output}) | chunk.wildcards,
             size=chunk.frames,
@@ -105,7 +106,7 @@ def chunks_per_epoch(corpus: Corpus) -> int:
     count += sum(filter(None, given))
     utterances = sum(len(corpus.utterances(name)) for name in names)
     if corpus.segments:  # no more than they will be cut into
-        utterances = max(utterances, corpus.frames(*names) // LONG)
+        utterances = max(utterances, corpus.frames(*names) // chunks.MINUTE)
     return min(max(count, config.train.validations), utterances)
 
 

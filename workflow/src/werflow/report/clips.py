@@ -21,7 +21,8 @@ from werflow.corpus.datasets import AS_IT_IS, Reading, read_dataset
 from werflow.report import mistakes
 from werflow.report.suspects import read_suspects
 from werflow.scoring.summary import read_alignments
-from werflow_runtime.segments import Segment
+from werflow_runtime.audio import read_samples
+from werflow_runtime.segments import Segment, Span
 
 RATE = 16000
 LONGEST = 60.0  # seconds of one utterance
@@ -57,7 +58,7 @@ class ClipFolder:
     def __init__(self, folder: Path, budget: int = BUDGET) -> None:
         self._folder, self._bytes_left = folder, budget
         self._utterances: dict[Dataset, dict[str, Segment]] = {}
-        self._clips: dict[tuple[Dataset, str, audio.Span], Clip] = {}
+        self._clips: dict[tuple[Dataset, str, Span | None], Clip] = {}
 
     def _find(self, dataset: Dataset, key: str) -> Segment | None:
         if dataset not in self._utterances:
@@ -69,9 +70,9 @@ class ClipFolder:
             self._utterances[dataset] = {utterance.id: utterance for utterance in utterances}
         return self._utterances[dataset].get(key)
 
-    def _encode(self, source: str, span: audio.Span) -> Clip:
+    def _encode(self, source: str, span: Span | None) -> Clip:
         with audio.opened(source) as sound:
-            samples = audio.read_samples(sound, span, RATE) / 32768
+            samples = read_samples(sound, span, RATE) / 32768
         kept, mp3 = samples[: int(LONGEST * RATE)], io.BytesIO()
         soundfile.write(mp3, np.clip(kept, -1, 1), RATE, format="MP3")
         # Named by its content, so that a copy of an earlier page never plays another utterance.
@@ -79,7 +80,7 @@ class ClipFolder:
         self._bytes_left -= (self._folder / name).write_bytes(mp3.getvalue())
         return Clip(name, f"The first {LONGEST:.0f} s." if len(kept) < len(samples) else "")
 
-    def _write(self, dataset: Dataset, key: str, span: audio.Span) -> Clip:
+    def _write(self, dataset: Dataset, key: str, span: Span | None) -> Clip:
         if self._bytes_left <= 0:
             return Clip(note="Its audio is left out, to keep the clips few.")
         utterance = self._find(dataset, key)
@@ -95,14 +96,14 @@ class ClipFolder:
             log.warning("%s: %s", utterance.place, error)
             return Clip(note="Its audio could not be read: see the log of the rule `clips`.")
 
-    def add(self, dataset: Dataset, key: str, span: audio.Span = None) -> Clip:
+    def add(self, dataset: Dataset, key: str, span: Span | None = None) -> Clip:
         """An utterance's clip, or a note of why it has none. Faulty audio never raises."""
         if (dataset, key, span) not in self._clips:
             self._clips[dataset, key, span] = self._write(dataset, key, span)
         return self._clips[dataset, key, span]
 
 
-_Request = tuple[str, Dataset, str, audio.Span]
+_Request = tuple[str, Dataset, str, Span | None]
 
 
 def _most_errors(table: str, dataset: Dataset) -> Iterator[_Request]:

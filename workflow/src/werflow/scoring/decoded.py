@@ -1,11 +1,12 @@
 """A decoded set, and its references and hypotheses as they are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from werflow.config.recognition import Score
 from werflow.corpus.normalise import Spelling
+from werflow.corpus.segment_files import join_parts
 from werflow.corpus.text import Reference
 from werflow.decoding.nbest import spoken
 from werflow.decoding.paths import Weights, chosen_paths
@@ -21,6 +22,8 @@ class DecodedSet(NamedTuple):
     """Each system's, by chunk. Several systems are combined."""
     words: Path
     references: Sequence[Reference]
+    parts: Mapping[str, Sequence[str]]
+    """The keys of the lattices of each utterance that was segmented."""
 
 
 def tokenizer(options: Score, mapping: Path | None, spelling: Spelling | None = None) -> Tokenizer:
@@ -38,7 +41,10 @@ def hypotheses_at(
     kaldi: Kaldi, decoded: DecodedSet, options: Score, grid: Sequence[Weights]
 ) -> list[Sentences]:
     words, ignored = read_symbols(decoded.words), set(options.ignore)
+    ids = [reference.id for reference in decoded.references]
     return [
-        {key: spoken(words, ignored, ids) for key, ids in paths.items()}
+        join_parts(
+            {k: spoken(words, ignored, path) for k, path in paths.items()}, decoded.parts, ids
+        )
         for paths in chosen_paths(kaldi, decoded.lattices, grid, options.mbr)
     ]

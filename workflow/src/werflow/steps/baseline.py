@@ -2,22 +2,23 @@
 
 from werflow.common.files import read_json, write_json
 from werflow.common.screen import with_progress
+from werflow.corpus.features import waveforms
 from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
-from werflow.features.streams import FeatureSource
 from werflow.models.pretrained.adapters import adapter_among
-from werflow.models.pretrained.waveforms import RATE, read_waveforms, whole_frames
+from werflow.models.pretrained.waveforms import RATE, framed, whole_frames
 from werflow.scoring import sets
 from werflow.scoring.baseline import as_references
 from werflow.steps.base import paths
 from werflow.steps.pretrained import ModelStep, folder_of
 from werflow.steps.scoring import Errors
+from werflow_runtime.segments import Segment
 
 
 class RecogniseChunk(ModelStep):
     files: dict[str, File]
-    utterances: Manifest[list[FeatureSource]]
+    utterances: Manifest[list[Segment]]
     language: str | None
 
     class Outputs(Files):
@@ -28,12 +29,13 @@ class RecogniseChunk(ModelStep):
         from werflow.training.device import computing
 
         utterances = self.utterances.read()
-        waveforms = zip((u.id for u in utterances), read_waveforms(utterances, RATE), strict=True)
+        rows = (framed(samples, RATE) for samples in waveforms(utterances, RATE))
+        speech = zip((utterance.id for utterance in utterances), rows, strict=True)
         name = f"Baseline on {self.at['set']}, chunk {self.at['chunk']}"
         with computing(self.device, job.threads) as device:
             adapter = adapter_among(file.path for file in self.files.values())
             recognise = load_recogniser(folder_of(self.files), device, self.language, adapter)
-            heard = with_progress(name, waveforms, self.size)
+            heard = with_progress(name, speech, self.size)
             write_json(out.text.path, {key: recognise(whole_frames(each)) for key, each in heard})
 
 

@@ -3,7 +3,7 @@
 from werflow.common.screen import screen
 from werflow.config.data import Features
 from werflow.corpus.normalise import Spelling
-from werflow.corpus.segments import write_cuts
+from werflow.corpus.segment_files import write_segments
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
 from werflow.lang.phones import Phones
@@ -39,18 +39,20 @@ class CutRecordings(KaldiStep):
         recordings, transcripts = self.recordings.read(), self.transcripts.read()
         gmm = GmmModel(*self.gmm.files(), self.phones, self.features)
         normaliser = self.spelling.normaliser() if self.spelling else None
-        cuts, lost = cutting.cut_recordings(kaldi(job), gmm, recordings, transcripts, normaliser)
+        parts, lost = cutting.cut_recordings(kaldi(job), gmm, recordings, transcripts, normaliser)
         for each in lost:
             name, _, _, start, end, _ = each.segment
             why = each.problem or "the text fits the audio badly"
             print(f"Left out {name}, {start:.1f} to {end:.1f} s: {why}: {each.text}")
-        made = sum(map(len, cuts.values()))
         # A chunk cannot be empty. If its whole recordings do not align either, that is reported.
-        write_cuts(out.segments.path, cuts if made or len(cuts) < len(transcripts.text) else {})
+        long = {recording.id for recording in recordings}
+        wholes = [Segment(key, "", text) for key, text in transcripts.text.items()]
+        segments = [*(whole for whole in wholes if whole.id not in long), *parts]
+        write_segments(out.segments.path, segments or wholes)
         seconds = sum(each.segment.end - each.segment.start for each in lost)
         words, said = (sum(len((x.text or "").split()) for x in own) for own in (lost, recordings))
         screen.say(
-            f"{self.at['set']}, chunk {self.at['chunk']}: {len(cuts)} long recordings cut into "
-            f"{made} segments. Left out: {seconds:.0f} s, and {words} of {said} words"
+            f"{self.at['set']}, chunk {self.at['chunk']}: {len(long)} long recordings cut into "
+            f"{len(parts)} segments. Left out: {seconds:.0f} s, and {words} of {said} words"
             + (f", which {job.log.name} lists." if lost else ".")
         )

@@ -1,7 +1,11 @@
 """Lattices, from a network's scores or by the GMM, and their rescoring."""
 
+from collections.abc import Callable, Iterable
+from typing import ClassVar
+
 from werflow.common.screen import with_progress
 from werflow.config.recognition import Decode
+from werflow.corpus.segment_files import read_segments
 from werflow.decoding import scores
 from werflow.decoding.lattices import packing, unpacked
 from werflow.decoding.rescoring import rescore
@@ -10,42 +14,62 @@ from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job
 from werflow.kaldi import ark
 from werflow.steps.base import KaldiStep, kaldi
+from werflow_runtime.rounding import Matrix
+from werflow_runtime.segmenter import without_margins
 
 
-def _named(step: KaldiStep) -> str:
-    return f"Decoding {step.at['set']}, chunk {step.at['chunk']}"
+class SearchStep(KaldiStep):
+    """One that searches a graph for a chunk's lattices."""
+
+    decoder: ClassVar[Callable[..., None]]
+
+    model: File
+    graph: File
+    decode: Decode
+    segments: File | None
+    """The segmenter's, if it has cut the chunk. Their margins are not searched."""
+    frame_shift: float
+
+    class Outputs(Files):
+        lattices: File
+
+    def search(
+        self, matrices: Iterable[tuple[str, Matrix]], frames: int, out: Outputs, job: Job
+    ) -> None:
+        """From each segment's matrix. They have `frames` in all."""
+        matrices = with_progress(
+            f"Decoding {self.at['set']}, chunk {self.at['chunk']}", matrices, frames
+        )
+        if self.segments:
+            segments = read_segments(self.segments.path)
+            searched = without_margins(
+                segments, (matrix for _, matrix in matrices), self.frame_shift
+            )
+            matrices = zip((segment.id for segment in segments), searched, strict=True)
+        with packing(kaldi(job), out.lattices.path) as lattices:
+            type(self).decoder(
+                kaldi(job), self.decode, self.model.path, self.graph.path, matrices, lattices
+            )
 
 
-class DecodeChunk(KaldiStep):
+class DecodeChunk(SearchStep):
+    decoder = decode_scores
+
     scores: File
-    model: File
-    graph: File
-    decode: Decode
 
-    class Outputs(Files):
-        lattices: File
-
-    def run(self, out: Outputs, job: Job) -> None:
-        source = self.scores.path
-        heard = with_progress(_named(self), scores.read_scores(source), scores.count_frames(source))
-        with packing(kaldi(job), out.lattices.path) as made:
-            decode_scores(kaldi(job), self.decode, self.model.path, self.graph.path, heard, made)
+    def run(self, out: SearchStep.Outputs, job: Job) -> None:
+        path = self.scores.path
+        self.search(scores.read_scores(path), scores.count_frames(path), out, job)
 
 
-class GmmDecodeChunk(KaldiStep):
+class GmmDecodeChunk(SearchStep):
+    decoder = decode_features
+
     features: File
-    model: File
-    graph: File
-    decode: Decode
 
-    class Outputs(Files):
-        lattices: File
-
-    def run(self, out: Outputs, job: Job) -> None:
-        source = self.features.path
-        heard = with_progress(_named(self), ark.read_ark(source), ark.count_frames(source))
-        with packing(kaldi(job), out.lattices.path) as made:
-            decode_features(kaldi(job), self.decode, self.model.path, self.graph.path, heard, made)
+    def run(self, out: SearchStep.Outputs, job: Job) -> None:
+        path = self.features.path
+        self.search(ark.read_ark(path), ark.count_frames(path), out, job)
 
 
 class RescoreChunk(KaldiStep):

@@ -1,24 +1,23 @@
 """Features, and the chunks of features and labels that a network reads."""
 
 from werflow.config import data as settings
+from werflow.corpus.features import Perturbation, read_features, write_features
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Unkeyed, Value
-from werflow.features.extractors import Perturbation
-from werflow.features.streams import FeatureSource, in_segments, write_features
-from werflow.steps.base import kaldi, named_paths, optional, paths
+from werflow.steps.base import kaldi, named_paths, paths
+from werflow.steps.segments import ChunkSegments
 from werflow.training import stored_chunks as chunks
 from werflow.training.statistics import write_statistics
 from werflow.training.store import StoredChunk
 
 
 class Features(Step):
-    utterances: Manifest[list[FeatureSource]]
+    segments: ChunkSegments
     features: settings.Features
     cmvn: Manifest[dict[str, str]] | None
     """Each speaker's entry in a given `cmvn.scp`."""
     pipe: Manifest[str] | None
     perturb: Perturbation | None
-    segments: File | None = None
 
     class Outputs(Files):
         features: File
@@ -28,15 +27,16 @@ class Features(Step):
         return self.pipe is not None
 
     def run(self, out: Outputs, job: Job) -> None:
-        write_features(
+        segments = self.segments.read()
+        features = read_features(
             kaldi(job),
-            in_segments(self.utterances.read(), optional(self.segments)),
+            segments,
             self.features,
-            out.features.path,
             cmvn=self.cmvn.read() if self.cmvn else None,
             pipe=self.pipe.read() if self.pipe else None,
             perturbation=self.perturb,
         )
+        write_features(out.features.path, segments, features)
 
 
 class ImportAlignments(Step):

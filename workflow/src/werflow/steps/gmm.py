@@ -5,12 +5,13 @@ from functools import partial
 
 from werflow.common.screen import Countdown, clock, screen
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
-from werflow.engine.inputs import File, Manifest
+from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Unkeyed, Value
 from werflow.hmm import accumulation, alignment, fmllr, projection, stages
-from werflow.kaldi.ark import read_ark, write_ark
+from werflow.kaldi.resident import transient
 from werflow.lang.phones import Phones
 from werflow.steps.base import KaldiStep, kaldi, optional, paths
+from werflow.steps.segments import ChunkSegments
 from werflow.steps.words import ChunkText
 
 
@@ -27,7 +28,8 @@ class Speech(Value):
 
     features: File
     transcripts: ChunkText
-    speakers: Manifest[dict[str, str]] | None = None
+    segments: ChunkSegments | None = None
+    """With their speakers, for SAT."""
 
 
 class Stage(KaldiStep):
@@ -41,7 +43,7 @@ class Stage(KaldiStep):
 
     def _speech(self) -> Iterator[stages.TrainingChunk]:
         for chunk in self.chunks:
-            speakers = chunk.transcripts.speakers(chunk.speakers) if chunk.speakers else None
+            speakers = chunk.segments.speakers() if chunk.segments else None
             yield stages.TrainingChunk(chunk.features.path, chunk.transcripts.read(), speakers)
 
     def _train(self, name: str, train: Callable[..., object], out: Outputs, job: Job) -> None:
@@ -142,43 +144,50 @@ class Project(KaldiStep):
     features: File
     transform: File
     context: int
-    compress: bool
+    rounded: bool
 
     class Outputs(Files):
         features: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        given = self.features.path, self.transform.path, self.context
-        projection.project(kaldi(job), *given, out.features.path, self.compress)
+        source, target = self.features.path, out.features.path
+        projection.project(
+            kaldi(job), source, self.transform.path, self.context, target, self.rounded
+        )
 
 
 class Adapt(KaldiStep):
     features: File
-    speakers: Manifest[dict[str, str]]
+    segments: ChunkSegments
     gmm: Gmm
     unadapted: File
     transcripts: ChunkText | None
     """Without them, a first pass through `graph` takes their place."""
     graph: File | None
     phones: Phones
-    compress: bool
+    rounded: bool
 
     class Outputs(Files):
         features: File
 
     def run(self, out: Outputs, job: Job) -> None:
         sat = fmllr.SatModel(self.gmm.model.path, self.gmm.tree.path, self.unadapted.path)
-        text = self.transcripts
-        speakers = text.speakers(self.speakers) if text else self.speakers.read()
-        speech, target = (self.features.path, speakers), job.scratch / "made"
+        programs, source, target = kaldi(job), self.features.path, out.features.path
+        speakers, rounded = self.segments.speakers(), self.rounded
         if self.transcripts:
+            text = self.transcripts.read()
             fmllr.adapt_supervised(
-                kaldi(job), self.phones, sat, *speech, self.transcripts.read(), target
+                programs, self.phones, sat, source, speakers, text, target, rounded
             )
-        elif self.graph:
-            models = sat.model, sat.unadapted, self.graph.path
-            fmllr.adapt_unsupervised(kaldi(job), self.phones, *models, *speech, target)
-        write_ark(out.features.path, read_ark(target), self.compress)
+        elif graph := self.graph:
+            commands = {
+                m: fmllr.pass_command(programs, m, graph.path) for m in (sat.unadapted, sat.model)
+            }
+            passes = [
+                fmllr.RecognitionPass(m, transient(programs, [c])) for m, c in commands.items()
+            ]
+            silence = self.phones.silence_list
+            fmllr.adapt_unsupervised(programs, silence, passes, source, speakers, target, rounded)
 
 
 class Align(KaldiStep):

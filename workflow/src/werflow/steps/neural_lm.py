@@ -6,14 +6,15 @@ from werflow.common.files import read_json, write_json
 from werflow.corpus.text import Reference
 from werflow.decoding import nbest
 from werflow.decoding.lattices import packing, unpacked
+from werflow.decoding.packed_lm import Rescoring, pack_lm
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Step, Value
-from werflow.inference.packed_lm import Rescoring, pack_lm
 from werflow.kaldi.vectors import read_symbols
-from werflow.scoring.share import Judged, choose_share, judged
+from werflow.scoring.share import ListedUtterance, choose_share, listed_utterances
 from werflow.steps.base import KaldiStep, kaldi, named_paths, paths
 from werflow.steps.pretrained import ModelStep, folder_of
 from werflow.steps.scoring import Scoring
+from werflow.steps.segments import parts_in
 
 
 def _weights(tuned: File) -> tuple[float, float]:
@@ -50,6 +51,7 @@ class Listed(Value):
     """A set's n-best lists."""
 
     chunks: list[File]
+    segments: list[File]
     words: File
     references: Manifest[dict[str, Reference]]
 
@@ -61,14 +63,13 @@ class TuneShare(Step, Scoring):
         share: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        tokens = self.tokenizer()
-        utterances: list[Judged] = []
-        for each in self.dev:
-            words = partial(nbest.spoken, read_symbols(each.words.path), self.score.ignore)
-            references = each.references.read()
-            for lists in map(nbest.read_lists, paths(each.chunks)):
-                utterances += judged(lists, references, words, tokens)
-        share, errors = choose_share(utterances, self.score)
+        utterances: list[ListedUtterance] = []
+        for dev in self.dev:
+            words = partial(nbest.spoken, read_symbols(dev.words.path), self.score.ignore)
+            lists = {k: v for path in paths(dev.chunks) for k, v in nbest.read_lists(path).items()}
+            references = dev.references.read().values()
+            utterances += listed_utterances(lists, references, parts_in(dev.segments), words)
+        share, errors = choose_share(utterances, self.score, self.tokenizer())
         write_json(out.share.path, {"share": share, "errors": errors})
 
 

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from werflow.common.files import read_json, write_json
-from werflow.engine.inputs import File, Manifest
+from werflow.corpus.features import Perturbation, waveforms
+from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Step
-from werflow.features.extractors import Perturbation
-from werflow.features.streams import FeatureSource, in_segments
 from werflow.kaldi.ark import write_ark
 from werflow.models.pretrained.adapters import adapter_among
 from werflow.models.pretrained.states import read_repeated
-from werflow.steps.base import optional
+from werflow.steps.segments import ChunkSegments
 from werflow.steps.training import Device, wants_gpu
 
 
@@ -44,10 +43,9 @@ class CutEncoder(Step):
 
 class EncodeChunk(ModelStep):
     encoder: File
-    utterances: Manifest[list[FeatureSource]]
+    segments: ChunkSegments
     sample_rate: int
     perturb: Perturbation | None
-    segments: File | None = None
 
     class Outputs(Files):
         states: File
@@ -57,11 +55,13 @@ class EncodeChunk(ModelStep):
         from werflow.models.pretrained.encoder import Encoder
         from werflow.training.device import computing
 
-        name = f"Encoding {self.at['set']}, chunk {self.at['chunk']}"
+        segments, rate = self.segments.read(), self.sample_rate
+        keys, samples = (
+            [segment.id for segment in segments],
+            waveforms(segments, rate, self.perturb),
+        )
         with computing(self.device, job.threads) as device:
-            sources = in_segments(self.utterances.read(), optional(self.segments))
-            heard = sources, self.sample_rate, self.perturb
-            frames = Encoder(self.encoder.path, device).write(out.states.path, name, *heard)
+            frames = Encoder(self.encoder.path, device).write(out.states.path, keys, samples, rate)
         write_json(out.frames.path, frames)
 
 

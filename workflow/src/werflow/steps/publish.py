@@ -6,12 +6,12 @@ from pathlib import Path
 from werflow.alignment.results import AlignedChunk, Placement, write_alignments
 from werflow.common.screen import screen
 from werflow.corpus.normalise import Spelling, Token
-from werflow.corpus.segments import Cut, Cuts, by_segment
+from werflow.corpus.segment_files import read_segments
 from werflow.decoding.lattices import join_lattices
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.layout import RESULTS
 from werflow.engine.step import Files, Job, Result, Unkeyed, Value
-from werflow.inference.export import ExportSettings, write_export
+from werflow.export.writing import write_export
 from werflow.lang import perplexity
 from werflow.lang.folder import LangFiles, write_lang
 from werflow.lang.phones import Phones
@@ -20,6 +20,8 @@ from werflow.steps.gmm import Gmm
 from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 from werflow.training.outputs import save_output
 from werflow.training.selection import publish_model
+from werflow_runtime.manifest import Stages
+from werflow_runtime.segments import Segment
 
 
 class PublishModel(Result):
@@ -127,15 +129,15 @@ class Written(Value):
     text: Manifest[dict[str, str]]
     spelling: Spelling
 
-    def tokens(self, cuts: Cuts) -> dict[str, list[Token]]:
+    def tokens(self, parts: list[Segment]) -> dict[str, list[Token]]:
         normaliser = self.spelling.normaliser()
-        written = by_segment(self.text.read(), cuts, lambda _, cut: cut.written)
+        written = self.text.read() | {part.id: part.written or "" for part in parts}
         return {key: normaliser.tokens(text) for key, text in written.items()}
 
 
-def _within(whole: Placement, cut: Cut) -> Placement:
-    speaker = cut.id if whole.speaker == whole.id else whole.speaker  # nobody's, as before
-    return whole._replace(id=cut.id, speaker=speaker, start=cut.start, end=cut.end)
+def _within(whole: Placement, part: Segment) -> Placement:
+    speaker = part.id if whole.speaker == whole.id else whole.speaker  # nobody's, as before
+    return whole._replace(id=part.id, speaker=speaker, start=part.start, end=part.end)
 
 
 class Alignments(Result, KaldiStep):
@@ -157,10 +159,12 @@ class Alignments(Result, KaldiStep):
             AlignedChunk(each.alignments.path, each.transcripts.read(), each.features.path)
             for each in self.chunks
         )
-        cuts = {key: own for each in self.chunks for key, own in each.transcripts.cuts().items()}
-        places = by_segment({each.id: each for each in self.segments.read()}, cuts, _within)
+        files = (chunk.transcripts.cut for chunk in self.chunks)
+        parts = [s for file in files if file for s in read_segments(file.path) if s.part_of]
+        places = {place.id: place for place in self.segments.read()}
+        places |= {part.id: _within(places[str(part.part_of)], part) for part in parts}
         segments, folder = list(places.values()), out.folder.path
-        written = self.written.tokens(cuts) if self.written else None
+        written = self.written.tokens(parts) if self.written else None
         if failed := write_alignments(
             kaldi(job), self.phones, self.model.path, chunks, segments, folder, written=written
         ):
@@ -171,36 +175,20 @@ class Alignments(Result, KaldiStep):
 
 
 class Export(Result):
-    sources: dict[str, File]
-    """What is copied, by the outputs' names. An output that has no source is left empty."""
+    files: dict[str, File]
+    """By their names in the export."""
     weights: File
     own_code: dict[str, File]
     """By their names in `code.zip`."""
-    settings: ExportSettings
+    stages: Stages
 
     class Outputs(Files):
-        settings: File
-        model: File
-        transitions: File
-        graph: File
-        words: File
-        word_bounds: File
-        code: File
-        transform: File
-        unadapted: File
-        old_lm: File
-        new_lm: File
-        encoder: File
-        neural_lm: File
-        gmm: File
-        gmm_graph: File
-        gmm_tree: File
-        lexicon: File
-        g2p: File
+        folder: File
+        manifest: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        sources, code = named_paths(self.sources), named_paths(self.own_code)
-        write_export(self.settings, self.weights.path, sources, code, named_paths(out.by_name()))
+        files, code = named_paths(self.files), named_paths(self.own_code)
+        write_export(out.folder.path, self.stages, self.weights.path, files, code)
 
 
 class Upload(Result):

@@ -14,19 +14,24 @@ from werflow.scoring.results import Overlap, Provenance, ResultFiles, write_resu
 from werflow.scoring.tokens import Tokenizer
 from werflow.scoring.tuning import tune_weights
 from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
+from werflow.steps.segments import parts_in
 
 
 class Decoded(Value):
-    """A set as a system heard it."""
+    """A set's lattices, with what it takes to score them."""
 
     lattices: list[list[File]]
-    """By chunk, from each recogniser that has a say."""
+    """`lattices[system][chunk]`. Only a combination has several systems."""
+    segments: list[File]
+    """Of the chunks that the segmenter has cut."""
     words: File
     references: Manifest[dict[str, Reference]]
 
     def opened(self) -> DecodedSet:
         references = list(self.references.read().values())
-        return DecodedSet(list(map(paths, self.lattices)), self.words.path, references)
+        return DecodedSet(
+            list(map(paths, self.lattices)), self.words.path, references, parts_in(self.segments)
+        )
 
 
 class Scoring(Value):

@@ -6,7 +6,7 @@ from werflow.common.files import read_lines
 from werflow.common.screen import screen
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.normalise import Spelling
-from werflow.corpus.segments import Cuts, by_segment, read_cuts
+from werflow.corpus.segment_files import read_segments
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Step, Value
 from werflow.lang import review, subwords
@@ -19,19 +19,14 @@ class ChunkText(Value):
 
     given: Manifest[Transcripts]
     added: File | None = None
-    segments: File | None = None
-
-    def cuts(self) -> Cuts:
-        return read_cuts(self.segments.path if self.segments else None)
-
-    def speakers(self, by_utterance: Manifest[dict[str, str]]) -> dict[str, str]:
-        """A segment's is its recording's."""
-        return by_segment(by_utterance.read(), self.cuts(), lambda speaker, _: speaker)
+    cut: File | None = None
+    """The segments whose text takes the place of the given, if a job has cut the chunk."""
 
     def read(self) -> Transcripts:
         given = self.given.read()
-        text = by_segment(given.text, self.cuts(), lambda _, cut: cut.text)
-        given = given.model_copy(update={"text": text})
+        if self.cut:
+            text = {segment.id: segment.text or "" for segment in read_segments(self.cut.path)}
+            given = given.model_copy(update={"text": text})
         return given.with_guesses(read_guesses(self.added.path)) if self.added else given
 
 

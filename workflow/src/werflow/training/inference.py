@@ -1,6 +1,8 @@
 """Running a model without training it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ import torch
 from torch import Tensor
 
 from werflow.common.errors import WerflowError
-from werflow.common.screen import Countdown
+from werflow.common.screen import with_progress
 from werflow.config.model import SEQUENCE_SCORE_SCALE
 from werflow.decoding.scores import write_scores
 from werflow.hmm.targets import Target
@@ -17,6 +19,7 @@ from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.device import computing
 from werflow.training.history import Measures
 from werflow.training.store import Index, StoredChunk, Table, gather_targets, runs
+from werflow_runtime.rounding import RoundedScores
 
 BATCH_FRAMES = 4000
 
@@ -66,12 +69,43 @@ def scores(acoustic: Acoustic, table: Table, lengths: list[int], output: str) ->
     return np.split(values.cpu().numpy(), np.cumsum(model.output_lengths(output, lengths))[:-1])
 
 
-def _forward(acoustic: Acoustic, chunk: StoredChunk, output: str) -> Iterator[tuple[str, Matrix]]:
-    index, countdown = Index.load(chunk.index), Countdown("Forward pass")
-    for members, table in runs(chunk.frames, index, range(len(index.ids)), BATCH_FRAMES):
-        matrices = scores(acoustic, table, [index.frames[n] for n in members], output)
-        yield from zip((index.ids[n] for n in members), matrices, strict=True)
-        countdown(members[-1] + 1, len(index.ids))
+def _batches(tables: Iterable[Table], frames: int) -> Iterator[list[Table]]:
+    batch, size = [], 0
+    for table in tables:
+        batch.append(table)
+        if (size := size + len(table)) >= frames:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+@dataclass(frozen=True)
+class TorchNetwork:
+    """The recogniser's network stage: from a segment's features to one of the model's outputs."""
+
+    acoustic: Acoustic
+    output: str
+    rounded: bool
+    context: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Entered for each batch."""
+
+    def of_tables(self, tables: Iterable[Table]) -> Iterator[Matrix | RoundedScores]:
+        """A batch's shape moves the last bits of a product, so under a sequence objective each
+        segment goes alone. Recurrent models of frame labels would be slow without batches.
+        """
+        together = BATCH_FRAMES if self.acoustic.model.objective == "frames" else 1
+        for batch in _batches(tables, together):
+            with self.context():
+                lengths = [len(table) for table in batch]
+                matrices = scores(self.acoustic, np.concatenate(batch), lengths, self.output)
+            yield from map(RoundedScores.of, matrices) if self.rounded else matrices
+
+    def __call__(
+        self, features: Iterable[Mapping[str, Matrix]]
+    ) -> Iterator[Matrix | RoundedScores]:
+        index = Index(sizes={}, compact=self.acoustic.compact)
+        return self.of_tables(index.add(str(n), named, None) for n, named in enumerate(features))
 
 
 def forward_chunk(
@@ -85,6 +119,11 @@ def forward_chunk(
     packed: bool = False,
 ) -> None:
     """Write one of the model's outputs: `packed` for the decoder, or else as a Kaldi archive."""
+    index = Index.load(chunk.index)
+    tables = (table for _, table in runs(chunk.frames, index, range(len(index.ids)), 1))
+    counted = with_progress("Forward pass", zip(index.ids, tables, strict=True), sum(index.frames))
     with computing(device, threads) as where:
-        write = write_scores if packed else write_ark
-        write(out, _forward(Acoustic.load(model, where), chunk, output))
+        network = TorchNetwork(Acoustic.load(model, where), output, packed)
+        matrices = network.of_tables(table for _, table in counted)
+        write: Callable[..., object] = write_scores if packed else write_ark
+        write(out, zip(index.ids, matrices, strict=True))

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from werflow.common.errors import WerflowError
 from werflow.common.files import read_json, write_json
 from werflow.config.model import Objective
-from werflow.features.transforms import moments
 from werflow.hmm import targets
+from werflow_runtime.features import moments
 
 FORMAT = 1
 

@@ -1,6 +1,6 @@
 """A speech encoder, cut off above the last layer that is used, in a file of its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,14 @@ from torch.nn import functional
 from werflow.common import tensors
 from werflow.common.files import read_json
 from werflow.common.screen import Countdown
-from werflow.corpus.audio import Samples
-from werflow.features.extractors import Perturbation
-from werflow.features.streams import FeatureSource
 from werflow.kaldi.ark import Matrix
 from werflow.models.precision import bound_onednn_caches, round_products, uses_bf16
 from werflow.models.pretrained.architecture import cut_at
 from werflow.models.pretrained.int8 import quantise, window_rows
 from werflow.models.pretrained.loading import configuration, layer_states, load_model
 from werflow.models.pretrained.states import write_states
-from werflow.models.pretrained.waveforms import HOP, RATE, read_waveforms, whole_frames, windows
+from werflow.models.pretrained.waveforms import HOP, RATE, framed, whole_frames, windows
+from werflow_runtime.audio import Samples
 
 OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
 
@@ -164,28 +162,22 @@ class Encoder:
         return torch.cat(self._states, dim=2)[0].float().cpu().numpy()
 
     def __call__(self, waveform: Matrix) -> Matrix:
-        """The layers' outputs side by side, with one row for every two of `read_waveforms`."""
+        """The layers' outputs side by side, with one row for every two of `framed`."""
         samples = whole_frames(waveform)
         parts = (self._window(samples[w.heard])[w.kept] for w in windows(len(samples) // HOP))
         return np.concatenate(list(parts))
 
     def write(
-        self,
-        target: Path,
-        name: str,
-        utterances: Sequence[FeatureSource],
-        rate: int,
-        perturbation: Perturbation | None = None,
+        self, target: Path, keys: Sequence[str], waveforms: Iterable[Samples], rate: int
     ) -> list[int]:
-        """Returns how many frames of 10 ms each utterance has. `name` is for the status line."""
-        frames, countdown = list[int](), Countdown(name)
+        """Store the utterances' states, and return how many frames of 10 ms each has."""
+        frames, countdown = list[int](), Countdown("Encoding")
 
         def encoded() -> Iterator[tuple[str, Matrix]]:
-            waveforms = read_waveforms(utterances, rate, perturbation)
-            for utterance, waveform in zip(utterances, waveforms, strict=True):
-                yield utterance.id, self(waveform)
-                frames.append(len(waveform))
-                countdown(len(frames), len(utterances))
+            for key, samples in zip(keys, waveforms, strict=True):
+                yield key, self(rows := framed(samples, rate))
+                frames.append(len(rows))
+                countdown(len(frames), len(keys))
 
         write_states(target, encoded())
         return frames

@@ -1,7 +1,6 @@
 """Speech as pretrained models hear it: at 16 kHz, in frames of 20 ms, 30 seconds at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,10 +8,9 @@ import numpy as np
 import soxr
 
 from werflow.config.data import Features
-from werflow.corpus.audio import Samples
-from werflow.features.extractors import Perturbation, from_audio
-from werflow.features.streams import FeatureSource
 from werflow.kaldi.ark import Matrix
+from werflow_runtime.audio import Samples
+from werflow_runtime.extractors import Waveform
 
 RATE = 16000
 HOP = 320  # samples
@@ -42,12 +40,9 @@ def windows(frames: int) -> list[Window]:
     return found
 
 
-def read_waveforms(
-    utterances: Sequence[FeatureSource], rate: int, perturbation: Perturbation | None = None
-) -> Iterator[Matrix]:
+def framed(samples: Samples, rate: int) -> Matrix:
     """A row of samples every 10 ms: as many rows as the other features and the alignments have."""
-    sources = ((each.source, each.span, each.place) for each in utterances)
-    return from_audio(sources, Features(type="waveform", sample_rate=rate), perturbation)
+    return Waveform(Features(type="waveform", sample_rate=rate))(samples)
 
 
 def whole_frames(waveform: Matrix) -> Samples:

@@ -22,6 +22,7 @@ from werflow.pipeline.data.sources import Source, survey_matrices
 from werflow.pipeline.data.spelling import experiment_spelling
 from werflow.pipeline.data.survey import Survey
 from werflow_runtime.segments import Segment
+from werflow_runtime.speakers import speaker_groups
 
 Value = TypeVar("Value")
 
@@ -45,7 +46,7 @@ class Chunk:
     speed: float = 1
     volume: float = 0
     segments: File | None = None
-    """What takes the place of its long recordings."""
+    """The file of its segments, if a job has cut its long utterances."""
     variant: str = ""
     """What sets it apart from the plain chunk of its number."""
 
@@ -114,6 +115,10 @@ class Corpus:
         """Equal for sets that have the same utterances, in any experiment and any run."""
         sifted = [self._scp(name, stream) for stream in self.streams if self.skips_unusable(name)]
         return repr((self.selection(name), sifted))
+
+    def origin(self, name: str, stream: str) -> tuple[str, Path | None]:
+        """Equal where the same utterances are read from the same audio or archives."""
+        return self.identity(name), self._scp(name, stream)
 
     def _surveyed(self, name: str, stream: str) -> Source:
         scp, selection = self._scp(name, stream), self.selection(name)
@@ -230,10 +235,16 @@ class Corpus:
 
     def speaker_groups(self, name: str) -> dict[str, str]:
         key = ("groups", self.identity(name))
-        return self.survey.once(key, lambda: chunks.speaker_groups(self.utterances(name)))
+        return self.survey.once(key, lambda: speaker_groups(self.utterances(name)))
 
-    def _needs_groups(self, name: str, stream: str) -> bool:
-        return self.streams[stream].cmvn == "speaker" and not self.given_cmvn(name, stream)
+    def _grouped(self, name: str) -> bool:
+        """Whether CMVN or fMLLR needs all of a speaker's utterances in one chunk."""
+        by_speaker = (
+            stream for stream, features in self.streams.items() if features.cmvn == "speaker"
+        )
+        return self.config.last_stage == "sat" or not all(
+            self.given_cmvn(name, s) for s in by_speaker
+        )
 
     def _count(self, name: str) -> int:
         count = self.config.datasets[name].chunks
@@ -243,9 +254,7 @@ class Corpus:
         return count
 
     def chunks(self, name: str) -> list[Chunk]:
-        count = self._count(name)
-        grouped = any(self._needs_groups(name, stream) for stream in self.streams)
-        grouped |= self.config.last_stage == "sat"
+        count, grouped = self._count(name), self._grouped(name)
         cut = (self.identity(name), count, grouped, repr(self.spelling))
         members = self.survey.once(
             cut,
@@ -257,7 +266,7 @@ class Corpus:
         return [Chunk(name, number, each, cut, frames, threads) for number, each in members.items()]
 
     def labelled_chunks(self, name: str) -> list[Chunk]:
-        """As they are aligned and learnt from. Decoding takes `chunks`, which no text shaped."""
+        """As they are aligned and learnt from. Decoding has its own, which no text shaped."""
         return [
             replace(chunk, segments=cuts, variant="cut")
             if (cuts := self.segments.get((name, chunk.number)))
@@ -273,12 +282,13 @@ class Corpus:
         volume, plain = self.config.perturb.volume, self.labelled_chunks(name)
         return [replace(c, speed=speed, volume=volume) for speed in self.speeds for c in plain]
 
-    def cmvn_groups(self, chunk: Chunk, stream: str) -> dict[str, str]:
-        """Whose mean is subtracted from each utterance."""
-        if self._needs_groups(chunk.set, stream):
+    def speakers(self, chunk: Chunk, stream: str) -> Mapping[str, str]:
+        """The speaker or utterance whose CMVN statistics and fMLLR transform apply, by id."""
+        if self.given_cmvn(chunk.set, stream):
+            return {utterance.id: utterance.speaker for utterance in chunk.utterances}
+        if self._grouped(chunk.set):
             return self.speaker_groups(chunk.set)
-        by_speaker = self.streams[stream].cmvn == "speaker"
-        return {u.id: u.speaker if by_speaker else u.id for u in chunk.utterances}
+        return {utterance.id: utterance.id for utterance in chunk.utterances}
 
     def shared(self, chunk: Chunk, key: tuple[Hashable, ...], work: Callable[[], Value]) -> Value:
         """What is worked out once for a chunk, for all experiments and perturbed copies."""

@@ -15,8 +15,9 @@ from werflow.corpus.datadir import read_columns
 from werflow.corpus.selection import Selection
 from werflow.engine.digests import FileCache, digest_bytes
 from werflow.engine.ledgers import Row
-from werflow.kaldi.ark import Entry, read_matrix
+from werflow.kaldi.ark import Entry, read_checked
 from werflow.pipeline.data.commands import Command, Commands, survey_commands
+from werflow_runtime.audio import duration
 from werflow_runtime.segments import Segment
 
 FRAMES_PER_SECOND = 100
@@ -103,7 +104,7 @@ def _probes(
 def _item(utterance: Segment, origin: Command | str, row: Row) -> Item:
     _, seconds, content, _ = row
     source, span = str(utterance.audio), utterance.span
-    frames = round(audio.duration(seconds, span) * FRAMES_PER_SECOND)
+    frames = round(duration(seconds, span) * FRAMES_PER_SECOND)
     files: Sequence[str]
     if isinstance(origin, str):
         digest, files = content, (origin,)
@@ -150,11 +151,7 @@ def _measure(facts: FileCache, text: str) -> Row:
     """The digest, rows and columns of the matrix of an scp line."""
     entry = Entry.parse(text)
     facts.require(entry.path)
-    matrix = read_matrix(entry)
-    if not np.isfinite(matrix).all():
-        raise WerflowError("the matrix holds NaN or infinity. Make it again, or remove it.")
-    if not matrix.size:
-        raise WerflowError("the matrix is empty. Remove the utterance.")
+    matrix = read_checked(entry)
     return digest_bytes(np.ascontiguousarray(matrix).data), *matrix.shape
 
 

@@ -9,8 +9,9 @@ import soundfile
 
 from werflow.common.errors import WerflowError
 from werflow.common.files import read_lines
-from werflow.corpus.audio import opened, read_samples
+from werflow.corpus.audio import opened
 from werflow.tools.recipes.folders import find_root, write_sets
+from werflow_runtime.audio import read_samples
 from werflow_runtime.segments import Segment
 
 URL = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.tar.gz"

@@ -1,19 +1,21 @@
 """A dataset through `werflow transcribe`'s own path: for its features, and for its WER."""
 
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.common.files import write_json, write_text
+from werflow.common.files import write_text
 from werflow.corpus.inputs import read_inputs
-from werflow.inference.exported import Export, open_export
-from werflow.inference.transcriber import transcripts
+from werflow.corpus.normalise import Spelling
+from werflow.export.model import Model
+from werflow.export.opening import open_export
 from werflow.scoring.errors import Counts, count
 from werflow.scoring.tokens import Tokenizer, read_map
 from werflow.tools.bench.acoustic.feeds import POOL_FRAMES
@@ -22,6 +24,7 @@ from werflow.tools.bench.settings import AcousticSettings
 from werflow.tools.bench.spec import Spec
 from werflow.training.acoustic import Acoustic
 from werflow.training.store import Table, row_type
+from werflow_runtime.export import Export
 from werflow_runtime.transcript import Transcript
 
 Adapt = Callable[[Acoustic], Acoustic]
@@ -53,35 +56,28 @@ class Speech:
     def __init__(self, spec: Spec, settings: AcousticSettings) -> None:
         self.spec, self.settings = spec, settings
         self.export = open_export(str(spec.model))
-        problems, types = Problems(), [each.type for each in self.export.streams.values()]
+        manifest = self.export.manifest
+        problems, types = Problems(), [each.features.type for each in manifest.front_ends.values()]
         sets = read_inputs([str(spec.data)], problems, audio=set(types) != {"kaldi"})
         problems.raise_errors()
         self.utterances = [utterance for each in sets for utterance in each.segments]
-        score, aligning = settings.score, self.export.settings.aligning
+        score, spelling = settings.score, (manifest.aligning or {}).get("spelling")
         self.tokens = Tokenizer(
-            score.ignore if "ignore" in score.model_fields_set else self.export.settings.ignore,
+            score.ignore if "ignore" in score.model_fields_set else manifest.ignore,
             read_map(score.map) if score.map else {},
             score.unit == "character",
             score.fold_case,
-            aligning.spelling if aligning else None,
+            Spelling.model_validate(spelling) if spelling else None,
         )
         texts = {each.id: each.text for each in self.utterances if each.text is not None}
         self.references = {key: self.tokens(text.split()) for key, text in texts.items()}
         if spec.measure != "speed" and not any(self.references.values()):
             raise WerflowError(f"{spec.data}: no transcripts here. Add them, or measure speed.")
 
-    def _transcribe(self, model: Path, adapt: Adapt) -> list[Transcript]:
-        spec, settings = self.spec, self.settings
-        made = transcripts(
-            model,
-            str(spec.data),
-            device=spec.device,
-            trust_code=spec.trust_code,
-            scp=settings.scp,
-            pipe=settings.pipe,
-            adapt=adapt,
-        )
-        return list(made)
+    def _transcribe(self, export: Export, adapt: Adapt) -> list[Transcript]:
+        spec, settings, threads = self.spec, self.settings, torch.get_num_threads()
+        with Model(export, spec.device, threads, spec.trust_code, False, adapt) as model:
+            return model.transcribe(str(spec.data), scp=settings.scp, pipe=settings.pipe)
 
     def features(self) -> list[Table]:
         """Of the first utterances."""
@@ -97,7 +93,7 @@ class Speech:
             return _listened(acoustic, keep)
 
         with suppress(_Enough):
-            self._transcribe(self.export.folder, adapt)
+            self._transcribe(self.export, adapt)
         return found
 
     def accuracy(self, convert: Adapt) -> dict[str, float]:
@@ -107,10 +103,13 @@ class Speech:
             return _listened(convert(acoustic), lambda _, lengths: frames.extend(lengths))
 
         changes = self.settings.decode.model_dump(exclude_unset=True)
-        with _with_search(self.export, changes) as model:
-            started = time.perf_counter()
-            made = self._transcribe(model, adapt)
-            seconds = time.perf_counter() - started
+        manifest = self.export.manifest
+        manifest = manifest.model_copy(
+            update={"decode": manifest.decode.model_copy(update=changes)}
+        )
+        started = time.perf_counter()
+        made = self._transcribe(replace(self.export, manifest=manifest), adapt)
+        seconds = time.perf_counter() - started
         write_text(Path(self.spec.folder, HYPOTHESES), "".join(each.line() for each in made))
         said = {each.id: self.tokens(each.text.split()) for each in made}
         total = sum((count(ref, said[key]) for key, ref in self.references.items()), Counts())
@@ -121,19 +120,3 @@ class Speech:
             "characters" if characters else "words": total.words,
             "transcription_real_time_factor": seconds / (sum(frames) * FRAME_SECONDS),
         }
-
-
-@contextmanager
-def _with_search(export: Export, changes: Mapping[str, object]) -> Iterator[Path]:
-    """The export, or its like with other `decode` settings."""
-    if not changes:
-        yield export.folder
-        return
-    values = export.settings.model_dump(mode="json")
-    with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
-        for file in export.folder.absolute().iterdir():
-            Path(folder, file.name).symlink_to(file)
-        write_json(
-            Path(folder, export["settings"].name), values | {"decode": values["decode"] | changes}
-        )
-        yield Path(folder)

@@ -15,8 +15,8 @@ from werflow.config.experiment import Experiment
 from werflow.config.load import load, resolve
 from werflow.config.merge import merge
 from werflow.config.model import ModelConfig
-from werflow.inference import network
-from werflow.inference.exported import open_export
+from werflow.export.network import TorchContext, load_network
+from werflow.export.opening import open_export
 from werflow.tools.bench.catalogue import DEFAULT_MODEL, UNTRAINED, model_kind, stored_chunks
 from werflow.tools.bench.settings import AcousticSettings
 from werflow.tools.bench.spec import Spec
@@ -111,10 +111,10 @@ def loaded(spec: Spec, settings: AcousticSettings, resources: ExitStack) -> Acou
     device = resources.enter_context(computing(spec.device, torch.get_num_threads()))
     if kind == "export":
         scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="werflow-")))
-        export = open_export(str(spec.model))
-        return resources.enter_context(
-            network.loaded(export, spec.device, torch.get_num_threads(), spec.trust_code, scratch)
-        )
+        context = TorchContext(str(device), torch.get_num_threads(), scratch / "code")
+        acoustic = load_network(open_export(str(spec.model)).verified(), context, spec.trust_code)
+        resources.enter_context(context())
+        return acoustic
     if kind == "checkpoint":
         return _checkpoint(spec, device)
     acoustic = _untrained(spec, settings)

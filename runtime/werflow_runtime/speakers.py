@@ -1,18 +1,21 @@
-"""Grouping a recording's stretches of speech by voice, so that each group is normalised alone.
+"""Which segments are normalised and adapted together: a named speaker's, or a cluster's.
 
-This is agglomerative clustering by the Bayesian information criterion (BIC), with a full-covariance
-Gaussian for each group. It errs towards too many groups, which costs adaptation little.
+A long recording's segments are clustered bottom-up by the Bayesian information criterion (BIC),
+with a full-covariance Gaussian for each cluster. That errs towards too many, which costs little.
 """
 
-from collections.abc import Iterable
+import math
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.config.data import Features
-from werflow.kaldi.ark import Matrix
+from werflow_runtime.rounding import Matrix
+from werflow_runtime.segments import Segment
 
-FEATURES = Features(type="mfcc", sample_rate=16000)
+GROUP_LIMIT = 2000  # utterances
 PENALTY = 3.0  # the weight of a group's parameters
 FEWEST_FRAMES = 1000  # a group with fewer has too poor a mean, and joins its nearest
 TOGETHER = 500  # stretches, since every pair is compared
@@ -21,8 +24,29 @@ Scatter = NDArray[np.float64]
 """The sums of the outer products of frames that each start with a 1."""
 
 
+def bucket(name: str, count: int) -> int:
+    """One of `count` numbers, by the name alone."""
+    # CRC's low bits follow ids such as a1, a2, a3 too closely, so they are mixed first.
+    return (zlib.crc32(name.encode()) * 0x9E3779B97F4A7C15 % 2**64) * count >> 64
+
+
+def power_of_two(least: float) -> int:
+    """The next one up. Counts that move in doublings seldom change as a corpus grows."""
+    return 2 ** math.ceil(math.log2(max(least, 1)))
+
+
+def speaker_groups(utterances: Sequence[Segment]) -> dict[str, str]:
+    """The unit of CMVN and fMLLR for each id: its speaker, or a share of a very large one."""
+    sizes = Counter(utterance.speaker for utterance in utterances)
+    shares = {speaker: power_of_two(size / GROUP_LIMIT) for speaker, size in sizes.items()}
+    return {
+        u.id: f"{u.speaker}#{bucket(u.id[::-1], n)}" if (n := shares[u.speaker]) > 1 else u.speaker
+        for u in utterances
+    }
+
+
 def _scatter(frames: Matrix) -> Scatter:
-    """The quieter frames are left out: they are pauses, which all speakers share."""
+    """The scatter of the louder frames. The rest are pauses, which all speakers share."""
     loud = frames[frames[:, 0] >= np.percentile(frames[:, 0], 30)].astype(np.float64)
     rows = np.hstack([np.ones_like(loud[:, :1]), loud])
     return rows.T @ rows
@@ -60,8 +84,8 @@ def _cluster(groups: Scatter) -> list[int]:
     return labels.tolist()
 
 
-def group_voices(stretches: Iterable[Matrix]) -> list[int]:
-    """A number for each stretch, given its `FEATURES`."""
+def cluster_speakers(stretches: Iterable[Matrix]) -> list[int]:
+    """The number of each stretch's cluster, given its MFCCs."""
     scatters, found = np.array(list(map(_scatter, stretches))), list[int]()
     for some in np.array_split(scatters, -(-len(scatters) // TOGETHER)) if len(scatters) else ():
         found += [len(found) + label for label in _cluster(some)]

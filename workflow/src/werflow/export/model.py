@@ -1,0 +1,226 @@
+"""`werflow.load` and `werflow.transcribe`: a loaded export, and the inputs of a call."""
+
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import torch
+
+from werflow.alignment import aligning
+from werflow.alignment.aligner import Aligner
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.machine import usable_cpus
+from werflow.corpus.arrays import CallAudio
+from werflow.corpus.audio import measure_recordings
+from werflow.corpus.inputs import read_inputs
+from werflow.export.network import TorchContext, load_network
+from werflow.export.opening import open_export, private_copy
+from werflow.export.stages import StageBuilder
+from werflow.export.stored_features import Archives
+from werflow.kaldi.programs import Command, Kaldi
+from werflow.kaldi.resident import Decoder, ResidentPool, transient
+from werflow.kaldi.transitions import read_transitions
+from werflow.training.acoustic import Acoustic
+from werflow_runtime.export import Export
+from werflow_runtime.recogniser import Recogniser
+from werflow_runtime.segments import Segment
+from werflow_runtime.transcript import Transcript
+
+
+class Transcription(NamedTuple):
+    """A call whose inputs have all been checked."""
+
+    recordings: list[str]
+    """The ids of the recordings that it covers."""
+    transcripts: Iterator[Transcript]
+    """Each is decoded as it is asked for."""
+
+
+def _resident(kaldi: Kaldi, stack: ExitStack, commands: Sequence[Command], hmm: Path) -> Decoder:
+    pool = ResidentPool(kaldi, commands, read_transitions(hmm).size("pdf"))
+    stack.enter_context(closing(pool)).start()
+    return pool
+
+
+class Model:
+    """A loaded export, which never changes and which threads may share.
+
+    `close` frees it, as do `with` and its deletion.
+    """
+
+    def __init__(
+        self,
+        export: Export,
+        device: str,
+        cores: int,
+        trust_code: bool,
+        resident: bool = True,
+        convert: Callable[[Acoustic], Acoustic] = lambda acoustic: acoustic,
+    ) -> None:
+        """`resident` keeps the graphs in Kaldi's memory between calls. Without it, only one is
+        there at a time. `convert` changes the loaded network, for `werflow bench`.
+        """
+        with ExitStack() as stack:
+            self._export, self._kaldi = export, kaldi = stack.enter_context(
+                private_copy(export, cores)
+            )
+            context = TorchContext(device, cores, kaldi.scratch / "code")
+            acoustic = load_network(export, context, trust_code)
+            with context():
+                acoustic = convert(acoustic)
+            kept = partial(_resident, kaldi, stack)
+            decoder = kept if resident else lambda commands, _: transient(kaldi, commands)
+            self._recogniser = StageBuilder(export, kaldi, context, decoder).recogniser(acoustic)
+            self._finalizer = weakref.finalize(self, stack.pop_all().close)
+        self._calls, self._call_ended = 0, threading.Condition()
+
+    def close(self) -> None:
+        """Waits for the calls that other threads have under way."""
+        with self._call_ended:
+            self._call_ended.wait_for(lambda: not self._calls)
+            self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _call(self) -> Iterator[None]:
+        with self._call_ended:
+            if not self._finalizer.alive:
+                raise WerflowError("this model is closed. Load it again.")
+            self._calls += 1
+        try:
+            yield
+        finally:
+            with self._call_ended:
+                self._calls -= 1
+                self._call_ended.notify_all()
+
+    def _checked(
+        self, audio: CallAudio, speakers: str | None, tiers: Sequence[str], archives: Archives
+    ) -> list[tuple[Recogniser, list[Segment]]]:
+        """Each input's utterances, with the recogniser for them. All faults are raised together."""
+        manifest, problems, sets = self._export.manifest, Problems(), []
+        archives.check()
+        reads_audio, rule = (
+            len(archives.streams) < len(manifest.front_ends),
+            speakers or manifest.speakers,
+        )
+        for given in read_inputs(
+            audio.inputs, problems, speakers=rule, tiers=tiers, audio=reads_audio
+        ):
+            for utterance, error in measure_recordings(given.segments):
+                named = str(error).startswith(f"{utterance.place or utterance.audio}:")
+                problems.error(
+                    str(error) if named else f"{utterance.place or utterance.audio}: {error}",
+                    "audio",
+                )
+            with problems.collect():
+                sets.append((archives.attach(self._recogniser, given, problems), given.segments))
+        problems.raise_errors()
+        for warning in problems.warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+        return sets
+
+    @contextmanager
+    def transcription(
+        self,
+        *audio: Any,
+        rate: float | None = None,
+        times: bool = False,
+        speakers: str | None = None,
+        tiers: Sequence[str] = (),
+        scp: Mapping[str, str | Path] | None = None,
+        pipe: Mapping[str, str] | None = None,
+    ) -> Iterator[Transcription]:
+        """As `transcribe`, for a caller that takes each transcript as soon as it is decoded."""
+        if times and not self._export.manifest.word_bounds:
+            raise WerflowError(
+                f"{self._export.folder}: this model gives no word times, since its graph came "
+                "without phones/align_lexicon.int or phones/word_boundary.int. Copy one from the "
+                "lang directory into the graph's, and export again."
+            )
+        with self._call():
+            given = CallAudio.of(audio, rate)
+            archives = Archives(self._export.manifest, scp or {}, pipe or {})
+            sets = self._checked(given, speakers, tiers, archives)
+            transcripts = (
+                transcript
+                for recogniser, utterances in sets
+                for transcript in recogniser.transcribe(utterances, given.open, times)
+            )
+            with closing(transcripts):
+                yield Transcription(
+                    [u.recording or u.id for _, some in sets for u in some], transcripts
+                )
+
+    def transcribe(self, *audio: Any, **options: Any) -> list[Transcript]:
+        """As `werflow.transcribe`. It takes arrays at a sample `rate` too, and lists."""
+        with self.transcription(*audio, **options) as transcription:
+            return list(transcription.transcripts)
+
+    @cached_property
+    def _aligner(self) -> Aligner:
+        return aligning.load_aligner(self._kaldi, self._export)
+
+    def align(
+        self,
+        audio: Any,
+        text: str | Sequence[str] | None = None,
+        *,
+        rate: float | None = None,
+        speakers: str | None = None,
+        tiers: Sequence[str] = (),
+        out: str | Path | None = None,
+        force: bool = False,
+    ) -> list[aligning.Aligned]:
+        """Word and phone times for a path, an array, or a list of them, each with its `text`.
+
+        Without `text`, the transcripts are found as `werflow align` finds them. `out` is a folder
+        for that command's files, and `force` lets it replace those that were edited.
+        """
+        with self._call():
+            given, texts = CallAudio.of([audio], rate), [text] if isinstance(text, str) else text
+            rule = speakers or self._export.manifest.speakers
+            transcribed = aligning.read_transcribed(given.inputs, rule, texts, tiers)
+            aligner = replace(self._aligner, gmm=replace(self._aligner.gmm, open_audio=given.open))
+            return aligning.align(
+                aligner, transcribed, Path(out).expanduser() if out else None, force
+            )
+
+
+def load(
+    model: str | Path, *, device: str = "auto", cores: int | None = None, trust_code: bool = False
+) -> Model:
+    """Read an exported folder once, to `transcribe` and `align` on `cores`, by default all."""
+    if cores is not None and cores < 1:
+        raise WerflowError(f"cores is at least 1, not {cores}.")
+    return Model(open_export(model), device, cores or len(usable_cpus()), trust_code)
+
+
+def transcribe(
+    model: str | Path, *audio: Any, device: str = "auto", trust_code: bool = False, **options: Any
+) -> list[Transcript]:
+    """Recognise audio files, folders of them, Kaldi data directories or manifests.
+
+    `model` is an exported folder. The options are those of `werflow transcribe`:
+
+    - `times`: give each transcript its `words`, with times and confidences.
+    - `speakers`: which bare files are one speaker's: those of a `folder`, each `file`, or `all`.
+    - `tiers`: patterns for the tiers, in TextGrids beside the audio, whose turns are transcribed.
+    - `device`: `auto`, `cpu` or `cuda`.
+    - `trust_code`: let the model run network classes of its own.
+    - `scp`, `pipe`: by stream, where Kaldi features are and what they pass through.
+    """
+    export, threads = open_export(model), torch.get_num_threads()
+    with Model(export, device, threads, trust_code, resident=False) as loaded:
+        return loaded.transcribe(*audio, **options)

@@ -1,0 +1,40 @@
+"""Opening an export of any format, with files that cannot change while it is in use."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from werflow.export import format1
+from werflow.kaldi import install
+from werflow.kaldi.programs import Kaldi
+from werflow_runtime.export import Export, find_manifest, read_manifest, validated
+from werflow_runtime.manifest import ExportManifest
+
+READ_ONCE = ("model.safetensors", "encoder.safetensors", "neural_lm.zip", "code.zip")
+
+
+def open_export(location: str | Path) -> Export:
+    """Takes the folder, its `settings.json`, or the experiment's folder that holds it."""
+    values = read_manifest(path := find_manifest(location))
+    values = format1.migrate(values, path) if values["format"] == 1 else values
+    return Export(path.parent, validated(ExportManifest, values, path))
+
+
+@contextmanager
+def private_copy(export: Export, threads: int) -> Iterator[tuple[Export, Kaldi]]:
+    """The export with its files verified, and Kaldi with a temporary folder.
+
+    Kaldi's programs read their files whenever they start, so those are copied to that folder.
+    """
+    programs = install.locate(say=partial(print, file=sys.stderr))
+    with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
+        kaldi, copies = Kaldi(programs, Path(folder), threads=threads), {}
+        for name in export.manifest.files:
+            if name not in READ_ONCE and export[name].is_file():
+                copies[name] = shutil.copyfile(export[name], Path(folder, name))
+        yield replace(export, copies=copies).verified(), kaldi

@@ -1,1 +1,0 @@
-"""Feature extractors, and the normalised streams made with them."""

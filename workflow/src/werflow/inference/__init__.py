@@ -1,1 +1,0 @@
-"""Recognising new speech with an exported model."""

@@ -1,0 +1,132 @@
+"""An experiment's export: the settings of the stages that decoded dev and test, and their files."""
+
+from pathlib import Path
+from typing import Literal
+
+from werflow import __version__
+from werflow.alignment.settings import AlignerSettings
+from werflow.engine.inputs import File
+from werflow.pipeline.data.sets import GMM_STREAM, Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
+from werflow.pipeline.gmm import Gmms
+from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.networks import own_archive
+from werflow.pipeline.pretrained import cut_encoder
+from werflow.pipeline.scoring import Scored
+from werflow.pipeline.segments import segmenter
+from werflow.pipeline.training import Model
+from werflow.steps.publish import Export
+from werflow_runtime.manifest import (
+    Fmllr,
+    FrontEndSettings,
+    NetworkSettings,
+    Rescorer,
+    Stages,
+    StoredExample,
+)
+
+
+def _word_bounds(
+    corpus: Corpus, graph: DecodingGraph
+) -> tuple[Literal["lexicon", "phones"] | None, File | None]:
+    """What tells where one word ends and the next begins."""
+    if graph.lexicon:
+        return "lexicon", graph.lexicon
+    path = graph.hclg.path.with_name("phones") / "word_boundary.int"
+    return ("phones", corpus.survey.file(path)) if path.exists() else (None, None)
+
+
+def _example(corpus: Corpus, name: str, stream: str) -> StoredExample | None:
+    """How a set's stored features were read, if that was not plainly from its `feats.scp`."""
+    dataset = corpus.config.datasets[name]
+    if corpus.streams[stream].type != "kaldi" or not (given := dataset.archives.get(stream)):
+        return None
+    usual = Path(dataset.dir, "feats.scp").expanduser().absolute()
+    scp = None if Path(given.scp).expanduser().absolute() == usual else given.scp
+    return StoredExample(scp=scp, pipe=given.pipe)
+
+
+def _front_end(corpus: Corpus, hmm: Hmm, name: str, stream: str) -> FrontEndSettings:
+    config = corpus.config
+    if stream in config.adapted_streams:
+        fmllr = Fmllr(
+            context=config.gmm.lda.context,
+            silence=hmm.trained.lang.phones.silence_list,
+            model="gmm.mdl",
+            graph="gmm.fst" if hmm.targets else "HCLG.fst",
+        )
+        return FrontEndSettings(features=corpus.feature_settings(GMM_STREAM), fmllr=fmllr)
+    encoder = config.encoder if stream in config.encoded_streams else None
+    return FrontEndSettings(
+        features=corpus.feature_settings(stream),
+        repeated=bool(encoder and encoder.frame_ms == 10),
+        example=_example(corpus, name, stream),
+    )
+
+
+def _aligner_settings(gmms: Gmms) -> AlignerSettings:
+    return AlignerSettings(
+        features=gmms.corpus.feature_settings(GMM_STREAM),
+        context=gmms.corpus.config.gmm.lda.context,
+        phones=gmms.lang.phones,
+        spelling=gmms.corpus.spelling,
+    )
+
+
+def _gmm_files(gmms: Gmms) -> dict[str, File | None]:
+    """The files that an export needs for forced alignment and fMLLR."""
+    lexicon = gmms.corpus.config.lexicon
+    return {
+        "gmm.mdl": gmms.final.model,
+        "gmm.tree": gmms.final.tree,
+        "final.mat": gmms.transform,
+        "final.alimdl": gmms.unadapted,
+        "lexicon.txt": gmms.corpus.survey.file(lexicon) if lexicon else None,
+        "g2p.npz": gmms.lang.g2p,
+    }
+
+
+def export(hmm: Hmm, aligner: Gmms | None, trained: Model, scored: Scored) -> Export:
+    """Of one decoded output, with the graph of the first test set."""
+    system, corpus = scored.system, scored.system.corpus
+    config, lms = corpus.config, system.rescoring
+    graph = system.graphs[example := (config.test_sets or config.use.dev)[0]]
+    gmm_graph = hmm.gmm_graph if config.adapted_streams and hmm.targets else None
+    (bounds_kind, bounds), (libraries, members) = _word_bounds(corpus, graph), own_archive(corpus)
+    files = {
+        "model.safetensors": trained.weights,
+        # Elsewhere a given HMM counts by its structure alone, but an export holds its bytes.
+        "final.mdl": graph.model if graph.model.maker else corpus.survey.file(graph.model.location),
+        "HCLG.fst": graph.hclg,
+        "words.txt": graph.words,
+        "word_bounds.int": bounds,
+        "G.fst": lms.old if lms else None,
+        "G.carpa": lms.new if lms else None,
+        "neural_lm.zip": system.neural_lm,
+        "encoder.safetensors": cut_encoder(corpus) if config.encoder else None,
+        "gmm.fst": gmm_graph.hclg if gmm_graph else None,
+    } | (_gmm_files(aligner) if aligner else {})
+    frame_shift = hmm.subsampling / FRAMES_PER_SECOND
+    rescorers: dict[Rescorer, object] = {"ngram": lms, "neural": system.neural_lm}
+    stages = Stages(
+        werflow=__version__,
+        experiment=system.name,
+        segmenter=segmenter(corpus),
+        front_ends={
+            name: _front_end(corpus, hmm, example, name) for name in config.feature_streams
+        },
+        network=NetworkSettings(output=system.output, frame_shift=frame_shift, libraries=libraries),
+        decode=config.decode,
+        rescorers=[name for name, lm in rescorers.items() if lm],
+        mbr=config.score.mbr,
+        ignore=config.score.ignore,
+        word_bounds=bounds_kind,
+        aligning=_aligner_settings(aligner).model_dump(mode="json") if aligner else None,
+    )
+    return Export(
+        at={"system": system.name},
+        files={name: file for name, file in files.items() if file},
+        weights=scored.weights,
+        own_code={name: corpus.survey.file(path) for name, path in members.items()},
+        stages=stages,
+    )
