@@ -29,7 +29,9 @@ class Speller:
 
     @cached_property
     def _normaliser(self) -> Normaliser:
-        return self.normaliser or Spelling(language=UNDETERMINED, case="keep").normaliser()
+        """With no language, words lose only punctuation. A symbol may be one of their letters."""
+        general = Spelling(language=UNDETERMINED, case="keep", keep="=+@|~^")
+        return self.normaliser or general.normaliser()
 
     @cached_property
     def _splitter(self) -> unspaced.Splitter:
