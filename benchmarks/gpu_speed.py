@@ -14,8 +14,8 @@ from pathlib import Path
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
-
 from versus import layers
+
 from werflow.tools.gpucheck.speed import CLASSES, RACES, UTTERANCE, Race, our_speed, seconds
 from werflow.tools.gpucheck.trial import WIDTH
 from werflow.training.device import computing
