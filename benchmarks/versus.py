@@ -66,7 +66,7 @@ def prepare(corpus: Path, folder: Path, lexicon: str, lm: str | None) -> None:
         "model": "mlp",
     }
     set_up(folder, config)
-    run(folder, "results/wer.txt", "--cores=all", "--until", "features", "align", "graph")
+    run(folder, "results/wer.txt", "--cores=all", "--until", "make_chunk", "graph")
     bash(folder, EXPERIMENT, CORPUS=str(corpus))
 
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from werflow.config.experiment import Experiment
-from werflow.config.load import Settings, sections_in
+from werflow.config.load import RunSettings, sections_in
 
 MANUAL = Path(__file__).parents[1] / "config/README.md"
 MARK = "<!-- scripts/document_config.py writes the rest of this page from the schema. -->\n"
@@ -63,7 +63,7 @@ def _tables(path: str, sections: list[type[BaseModel]], seen: set[Any]) -> Itera
 
 
 def render(manual: str) -> str:
-    return manual.partition(MARK)[0] + MARK + "".join(_tables("", [Experiment, Settings], set()))
+    return manual.partition(MARK)[0] + MARK + "".join(_tables("", [Experiment, RunSettings], set()))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import torch
 
 from cuda_on_cpu import CpuKernels
 from werflow.models.objectives import kernels
-from werflow.tools.gpucheck.trial import Case, Trial
+from werflow.tools.gpucheck.trial import Case, CaseRun
 from werflow.training import loop
 from werflow.training.buckets import place
 
@@ -24,7 +24,7 @@ def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(monkeypa
     case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, {"size": 20, "dropout": 0}, train)
     found = {}
     for pad in (True, False):
-        trial = Trial(case, torch.device("cpu"))
+        trial = CaseRun(case, torch.device("cpu"))
         step = loop.backward_step(trial.model, trial.frames, trial.epoch)
         measures = [step(batch) for batch in place(trial.batches(), trial.device, pad)]
         found[pad] = measures, [weight.grad for weight in trial.model.parameters()]

@@ -54,12 +54,12 @@ def track(
     Exits with 3 after a regression, and otherwise with 4 after a commit that failed.
     """
     from werflow.tools.track import tracker
-    from werflow.tools.track.options import Options, parse_links
+    from werflow.tools.track.options import TrackOptions, parse_links
 
     shas = (sha or "").replace(",", " ").split()
     if sha is not None and not shas:
         raise WerflowError("--sha is empty. Name commits, as in --sha 1a2b3c4,5d6e7f8.")
-    options = Options(
+    options = TrackOptions(
         repo=repo,
         branch=branch,
         workdir=workdir,

@@ -24,8 +24,9 @@ def lack_of_room(error: Exception) -> str | None:
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence, with its leading space, that offers the nearest name or lists them all."""
     names = list(dict.fromkeys(known))
-    close = difflib.get_close_matches(word.lower(), names, n=1)
-    return f" Did you mean {close[0]!r}?" if close else f" There are: {', '.join(names)}."
+    by_lower = {name.lower(): name for name in names}
+    close = [by_lower[name] for name in difflib.get_close_matches(word.lower(), by_lower, n=1)]
+    return f" Did you mean {close[0]!r}?" if close else f" There are: {', '.join(names) or 'none'}."
 
 
 @dataclass

@@ -132,7 +132,7 @@ class Experiment(Section):
 
     @property
     def tuned_networks(self) -> dict[str, str]:
-        """Those that are the encoder's top layers, each with what it reads."""
+        """The networks that are the encoder's top layers, each with the stream that it reads."""
         networks = self.model.networks
         computed = (node.arguments for node in self.model.nodes if node.operation == "compute")
         return {name: read for name, read in computed if networks[name].type == "encoder_top"}
@@ -153,7 +153,7 @@ class Experiment(Section):
 
     @property
     def needs_gmm(self) -> bool:
-        """CTC needs none, unless it is asked for or its results are."""
+        """Whether a GMM is trained. CTC needs none, unless one or its output is asked for."""
         asked = self.gmm.last or self.gmm.pronunciations or self.adapted_streams
         return self.model.objective != "ctc" or bool(asked)
 
@@ -172,8 +172,8 @@ class Experiment(Section):
         if given is None:
             return []
         rates = given if isinstance(given, list) else [given]
-        own = self.train.networks.get(name)
-        if own and own.dropout is not None:
+        overrides = self.train.networks.get(name)
+        if overrides and overrides.dropout is not None:
             return rates
         if not isinstance(network, LayeredOptions):
             return []
@@ -207,7 +207,7 @@ class Experiment(Section):
 
     def _misfits(self) -> list[str]:
         """Refinements that the rest of the config gives nothing to work on."""
-        own = {
+        users_of_gmms = {
             "features: `type: fmllr`": self.adapted_streams,
             "gmm.last: this": self.gmm.last,
             "gmm.pronunciations: this": self.gmm.pronunciations,
@@ -216,7 +216,8 @@ class Experiment(Section):
         }
         needs = "needs GMMs trained here. Remove it, or `graph` and `alignments`."
         replaces = self.rescore and self.rescore.replaces
-        faults = {f"{what} {needs}": used and self.from_kaldi for what, used in own.items()} | {
+        of_kaldi = {f"{what} {needs}": on and self.from_kaldi for what, on in users_of_gmms.items()}
+        faults = of_kaldi | {
             "gmm.features: the GMMs cannot start from fmllr.": self.gmm.features.type == "fmllr",
             "gmm.last: fmllr features need `sat`.": self.adapted_streams
             and self.last_stage != "sat",
@@ -235,7 +236,7 @@ class Experiment(Section):
             ),
         }
         every = {**faults, **self._sequence_misfits(), **self._encoder_misfits()}
-        return [fault for fault, found in every.items() if found]
+        return [fault for fault, applies in every.items() if applies]
 
     def _encoder_misfits(self) -> Mapping[str, object]:
         alone = self.model.sequence_cost and self.encoded_streams == list(self.feature_streams)
@@ -303,8 +304,8 @@ class Experiment(Section):
                     "each network its own under train.networks."
                 )
         if not self.from_kaldi:
-            own = [name for name in self.used_sets if self.datasets[name].graph]
-            return faults + [f"datasets.{name}.graph: a graph needs alignments." for name in own]
+            sets = [name for name in self.used_sets if self.datasets[name].graph]
+            return faults + [f"datasets.{name}.graph: a graph needs alignments." for name in sets]
         for name in self.labelled_sets:
             given = self.datasets[name].alignments
             if not given or (isinstance(given, dict) and self.label_streams.keys() - given):

@@ -25,7 +25,7 @@ DEFAULT_EXPERIMENT = "default"
 RESERVED_NAMES = ("gmm", "work", "charts", "monitor", "wer", "report", "upload", "ranking")
 
 
-class Settings(Remote):
+class RunSettings(Remote):
     """The keys that hold for the whole run, not for one experiment."""
 
     experiments: dict[Name, Tree | None] | None = None
@@ -40,7 +40,9 @@ class Settings(Remote):
 
 @dataclass(frozen=True)
 class Config:
-    settings: Settings
+    """A whole checked config: the run's settings, and each experiment's."""
+
+    settings: RunSettings
     experiments: dict[str, Experiment]
     given: dict[str, Tree]
     """What the user wrote for each experiment, before any preset."""
@@ -68,6 +70,7 @@ def _changed(value: Any, before: object, after: object) -> Any:
 
 
 def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    """The section classes that a field's type names, at any depth."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in typing.get_args(annotation):
@@ -76,7 +79,7 @@ def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
 
 def _keys_beside(keys: Sequence[str]) -> list[str]:
     """The keys that are allowed where the last of `keys` stands."""
-    sections: list[type[BaseModel]] = [Experiment, Settings]
+    sections: list[type[BaseModel]] = [Experiment, RunSettings]
     for key in keys[:-1]:
         fields = [s.model_fields[key] for s in sections if key in s.model_fields]
         tagged = [s for s in sections if _tag(s) == key]
@@ -86,6 +89,7 @@ def _keys_beside(keys: Sequence[str]) -> list[str]:
 
 
 def _tag(section: type[BaseModel]) -> Any:
+    """The `type` that chooses this section in a union, if it has one."""
     info = section.model_fields.get("type")
     return info.default if info else None
 
@@ -106,12 +110,12 @@ def _place(lines: Lines, keys: Sequence[str], experiment: str) -> str:
     """The line that set a key, or its nearest parent. Union tags among the keys are skipped."""
     best, depth = "config", 0
     for prefix in [("experiments", experiment), ()]:
-        found: tuple[str, ...] = ()
+        written: tuple[str, ...] = ()
         for key in keys:
-            if (*prefix, *found, key) in lines:
-                found += (key,)
-        if len(found) > depth:
-            best, depth = lines[(*prefix, *found)], len(found)
+            if (*prefix, *written, key) in lines:
+                written += (key,)
+        if len(written) > depth:
+            best, depth = lines[(*prefix, *written)], len(written)
     return best
 
 
@@ -156,10 +160,10 @@ def _check_combinations(
 def resolve(values: Tree, lines: Lines | None = None) -> Config:
     """Check a config, reporting all of its faults at once."""
     lines, problems = lines or {}, Problems()
-    common = {key: value for key, value in values.items() if key not in Settings.model_fields}
-    settings = Settings()
+    common = {key: value for key, value in values.items() if key not in RunSettings.model_fields}
+    settings = RunSettings()
     try:
-        settings = Settings.model_validate({k: v for k, v in values.items() if k not in common})
+        settings = RunSettings.model_validate({k: v for k, v in values.items() if k not in common})
     except ValidationError as error:
         _report(error, lines, "", problems)
     overrides = settings.experiments or {DEFAULT_EXPERIMENT: None}
@@ -168,13 +172,15 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
         with problems.collect(f"{_place(lines, ['search'], '')}: search"):
             overrides = dict(expand(settings.search, overrides))
     _check_combinations(settings.combine, list(overrides), lines, problems)
-    experiments, written = {}, {name: merge(common, own or {}) for name, own in overrides.items()}
-    for name, own in written.items():
+    written = {name: merge(common, changes or {}) for name, changes in overrides.items()}
+    experiments = {}
+    for name, config in written.items():
         try:
-            given = with_preset(own, TrainingSpeech())
+            given = with_preset(config, TrainingSpeech())
         except WerflowError as error:
             problems.error(f"{_place(lines, ['model'], name)}: model: {error}")
-            given = with_preset(own | {"model": "mlp"}, TrainingSpeech())  # it refuses the least
+            # To find the other keys' faults too, under the preset that refuses the fewest.
+            given = with_preset(config | {"model": "mlp"}, TrainingSpeech())
         if experiment := _checked(given, lines, name, problems):
             experiments[name] = experiment
     problems.raise_errors()

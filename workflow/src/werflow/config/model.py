@@ -3,13 +3,12 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from werflow.common.errors import Message
+from werflow.common.errors import suggest
 from werflow.config.base import Section
 from werflow.config.networks import NETWORK_TYPES, AnyNetwork, CustomOptions
 
@@ -43,18 +42,6 @@ _NAME = re.compile(r"\w[\w-]*")
 _LINE = re.compile(rf"({_NAME.pattern})\s*=\s*(\w+)\s*\(([^()]*)\)")
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> Message:
-    """The closest known name, or else all of them, as a sentence.
-
-    >>> did_you_mean("encodr", ["encoder", "output"])
-    "Did you mean 'encoder'?"
-    """
-    names = sorted(known)
-    if close := difflib.get_close_matches(name, names, n=1):
-        return f"Did you mean '{close[0]}'?"
-    return f"Known: {', '.join(names) or 'none'}."
-
-
 @dataclass(frozen=True)
 class Node:
     """One line of the graph."""
@@ -77,8 +64,8 @@ def _parse(line: str, number: int) -> Node:
         raise ValueError(f"{place}: expected the form `name = operation(a, b)`.")
     name, operation, inside = match.groups()
     if operation not in OPERATIONS:
-        hint = did_you_mean(operation, OPERATIONS)
-        raise ValueError(f"{place}: unknown operation '{operation}'. {hint}")
+        hint = suggest(operation, OPERATIONS)
+        raise ValueError(f"{place}: unknown operation '{operation}'.{hint}")
     roles = OPERATIONS[operation]
     arguments = tuple(part.strip() for part in inside.split(",")) if inside.strip() else ()
     if len(arguments) != len(roles):
@@ -223,8 +210,8 @@ class ModelConfig(Section):
             if isinstance(options, dict) and str(options.get("type")) not in NETWORK_TYPES:
                 kind = str(options.get("type", ""))
                 problem = f"the unknown type '{kind}'" if kind else "no type"
-                hint = did_you_mean(kind, NETWORK_TYPES)
-                raise ValueError(f"network '{name}' has {problem}. {hint}")
+                hint = suggest(kind, NETWORK_TYPES)
+                raise ValueError(f"network '{name}' has {problem}.{hint}")
         return networks
 
     @model_validator(mode="after")
@@ -243,8 +230,8 @@ class ModelConfig(Section):
         for node in nodes:
             for name in node.reads("network"):
                 if name not in self.networks:
-                    hint = did_you_mean(name, self.networks)
-                    raise ValueError(f"{node.place}: unknown network '{name}'. {hint}")
+                    hint = suggest(name, self.networks)
+                    raise ValueError(f"{node.place}: unknown network '{name}'.{hint}")
                 unused.discard(name)
         if unused:
             raise ValueError(f"no graph line computes network '{min(unused)}'. Use or remove it.")
@@ -256,8 +243,8 @@ class ModelConfig(Section):
                 raise ValueError(f"the graph must define '{name}'.")
         for name in self.outputs:
             if name not in defined:
-                hint = did_you_mean(name, defined)
-                raise ValueError(f"outputs: the graph defines no '{name}'. {hint}")
+                hint = suggest(name, defined)
+                raise ValueError(f"outputs: the graph defines no '{name}'.{hint}")
 
     def _check_streams(self, nodes: list[Node]) -> None:
         features, labels = self.feature_streams, self.label_streams
@@ -270,16 +257,16 @@ class ModelConfig(Section):
                 if name in labels:
                     raise ValueError(f"{node.place}: '{name}' is a label stream, not an input.")
                 if difflib.get_close_matches(name, orphans):
-                    hint = did_you_mean(name, orphans)
-                    raise ValueError(f"{node.place}: unknown name '{name}'. {hint}")
+                    hint = suggest(name, orphans)
+                    raise ValueError(f"{node.place}: unknown name '{name}'.{hint}")
             if node.name in labels:
                 raise ValueError(f"{node.place}: '{node.name}' is also used as a label stream.")
             if node.name not in used:
                 orphans.append(node.name)
         for name in self.context:
             if name not in features:
-                hint = did_you_mean(name, features)
-                raise ValueError(f"context: the graph reads no feature stream '{name}'. {hint}")
+                hint = suggest(name, features)
+                raise ValueError(f"context: the graph reads no feature stream '{name}'.{hint}")
 
     def _check_sequence_cost(self, nodes: list[Node]) -> None:
         if not (cost := self.sequence_cost):

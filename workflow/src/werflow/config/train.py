@@ -153,8 +153,11 @@ class Train(NetworkTraining):
     def of(self, network: str) -> NetworkTraining:
         """The common settings, overlaid with one network's own."""
         values = {key: getattr(self, key) for key in NetworkTraining.model_fields}
-        if own := self.networks.get(network):
-            if "optimizer" in own.model_fields_set and own.optimizer.type != self.optimizer.type:
+        if overrides := self.networks.get(network):
+            if (
+                "optimizer" in overrides.model_fields_set
+                and overrides.optimizer.type != self.optimizer.type
+            ):
                 values["lr"] = None
-            values |= {key: getattr(own, key) for key in own.model_fields_set}
+            values |= {key: getattr(overrides, key) for key in overrides.model_fields_set}
         return NetworkTraining.model_construct(**values)

@@ -11,8 +11,7 @@ import torch
 from pydantic import JsonValue
 from torch import Tensor, nn
 
-from werflow.common.errors import WerflowError
-from werflow.config.model import did_you_mean
+from werflow.common.errors import WerflowError, suggest
 from werflow.config.networks import CustomOptions
 from werflow.engine import userfiles
 from werflow.models import own_modules
@@ -68,7 +67,7 @@ def _build(options: CustomOptions, in_dim: int) -> tuple[own_modules.OwnModules,
             module = modules.load(source)
         if not hasattr(module, name):
             classes = [key for key, value in vars(module).items() if isinstance(value, type)]
-            raise WerflowError(f"{library} has no class '{name}'. {did_you_mean(name, classes)}")
+            raise WerflowError(f"{library} has no class '{name}'.{suggest(name, classes)}")
         with _blame(f"{name}(options, inp_dim)"):
             network = getattr(module, name)(_section(options.options), in_dim)
     if not isinstance(network, nn.Module) or not hasattr(network, "out_dim"):

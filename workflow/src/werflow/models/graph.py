@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from werflow.common.errors import WerflowError
-from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node, did_you_mean
+from werflow.common.errors import WerflowError, suggest
+from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models import own_modules
 from werflow.models.network import Deferred, Network
@@ -162,7 +162,7 @@ class Model(nn.Module):
         """One rate for all of the network's layers, or one for each."""
         try:
             if network not in self.networks:
-                raise WerflowError(f"there is none. {did_you_mean(network, self.networks)}")
+                raise WerflowError(f"there is none.{suggest(network, self.networks)}")
             if not all(0 <= rate < 1 for rate in rates):
                 raise WerflowError(f"a dropout rate is from 0 to below 1, not {list(rates)}.")
             self._network(network).set_dropout(rates)
@@ -262,8 +262,8 @@ class Model(nn.Module):
     def _width(self, name: str) -> Width:
         if name not in self.widths:
             raise WerflowError(
-                f"'{name}' is neither a feature stream nor defined on an earlier line. "
-                + did_you_mean(name, self.widths)
+                f"'{name}' is neither a feature stream nor defined on an earlier line."
+                + suggest(name, self.widths)
             )
         return self.widths[name]
 
@@ -274,8 +274,8 @@ class Model(nn.Module):
 
     def _label_size(self, name: str) -> int:
         if name not in self._label_sizes:
-            hint = did_you_mean(name, self._label_sizes)
-            raise WerflowError(f"there is no label stream '{name}'. {hint}")
+            hint = suggest(name, self._label_sizes)
+            raise WerflowError(f"there is no label stream '{name}'.{hint}")
         return self._label_sizes[name]
 
     def _check_classes(self, name: str, label: str) -> None:

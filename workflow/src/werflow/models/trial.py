@@ -9,7 +9,7 @@ from types import FrameType
 
 import torch
 
-from werflow.config.trial import Touched, Trial
+from werflow.config.trial import NetworkTrial, Touched
 from werflow.engine import userfiles
 from werflow.models.custom import TRIAL_FRAMES, Custom
 from werflow.models.graph import Model
@@ -34,7 +34,7 @@ class Watcher:
                     self.opened("read", os.path.abspath(name))
 
 
-def _try(trial: Trial) -> None:
+def _try(trial: NetworkTrial) -> None:
     model = Model(trial.model, trial.widths, trial.sizes)
     for network in model.modules():
         if isinstance(network, Custom):  # which has been tried in evaluation already
@@ -42,7 +42,7 @@ def _try(trial: Trial) -> None:
 
 
 def main() -> None:
-    trial, watcher, finished = Trial.model_validate_json(sys.stdin.read()), Watcher(), True
+    trial, watcher, finished = NetworkTrial.model_validate_json(sys.stdin.read()), Watcher(), True
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the user's code may print
     sys.setprofile(watcher.called)

@@ -10,7 +10,7 @@ from pathlib import Path
 from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
 from werflow.config.networks import CustomOptions
-from werflow.config.trial import Trial
+from werflow.config.trial import NetworkTrial
 from werflow.engine import code
 from werflow.engine.code import Code
 from werflow.engine.digests import digest_lines
@@ -78,7 +78,9 @@ def _loaded(corpus: Corpus) -> list[Path]:
     if not (model := corpus.model).user_libraries:
         return []
     widths = {stream: width or WIDTH_TO_COME for stream, width in feature_widths(corpus).items()}
-    trial = Trial(model=model, widths=widths | encoder_widths(corpus), sizes=label_sizes(corpus))
+    trial = NetworkTrial(
+        model=model, widths=widths | encoder_widths(corpus), sizes=label_sizes(corpus)
+    )
     return [*map(Path, loaded_files(trial, corpus.survey)), *_declared(model)]
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from werflow.common.errors import WerflowError
 from werflow.common.files import read_json, write_json
-from werflow.config.trial import Touched, Trial
+from werflow.config.trial import NetworkTrial, Touched
 from werflow.engine.digests import digest_lines
 from werflow.engine.layout import CACHE, SOURCE
 from werflow.engine.userfiles import DECLARED_VARIABLE
@@ -22,7 +22,7 @@ def _state(touched: Touched, survey: Survey) -> str:
     return digest_lines([*files, *(name for name in names if not name.startswith("."))])
 
 
-def _run(trial: Trial) -> Touched:
+def _run(trial: NetworkTrial) -> Touched:
     path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
     settings = {"PYTHONPATH": path, "PYTHONBREAKPOINT": "0", DECLARED_VARIABLE: ""}
     done = subprocess.run(
@@ -41,7 +41,7 @@ def _run(trial: Trial) -> Touched:
     return Touched.model_validate_json(done.stdout)
 
 
-def _remembered(trial: Trial, name: str, survey: Survey) -> Touched:
+def _remembered(trial: NetworkTrial, name: str, survey: Survey) -> Touched:
     memory = CACHE / "trials" / f"{name}.json"
     with suppress(OSError, ValueError):
         state, saved = read_json(memory)
@@ -53,7 +53,7 @@ def _remembered(trial: Trial, name: str, survey: Survey) -> Touched:
     return touched
 
 
-def loaded_files(trial: Trial, survey: Survey) -> list[str]:
+def loaded_files(trial: NetworkTrial, survey: Survey) -> list[str]:
     name = digest_lines([trial.model_dump_json(), os.getcwd(), os.environ.get("PYTHONPATH", "")])
     touched = survey.once(("trial", name), lambda: _remembered(trial, name, survey))
     return list(filter(os.path.isfile, touched.read))

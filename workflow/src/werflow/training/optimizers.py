@@ -35,7 +35,8 @@ States = list[dict[str, Tensor]]
 
 
 def rate_factor(epochs_done: float, warmup: float, cosine: int | None) -> float:
-    """
+    """The share of the full learning rate: a linear warm-up, then a cosine over `cosine` epochs.
+
     >>> [round(rate_factor(done, 1, 4), 2) for done in (0.5, 1, 2.5, 4)]
     [0.5, 1.0, 0.5, 0.0]
     """
@@ -57,6 +58,8 @@ def _items(name: str, states: States, weights: list[Tensor], used: bool = True) 
 
 
 class _Optimizer:
+    """One network's optimizer, with the state of each of its weights."""
+
     def __init__(self, weights: list[nn.Parameter], given: Optimizer, saved: Arrays) -> None:
         self.weights, self.kind, self.rate = weights, given.type, 0.0
         self.replayed = False
@@ -69,8 +72,8 @@ class _Optimizer:
             self.states[int(number)][item] = tensor.to(device, copy=True)
 
     def step(self) -> None:
-        each = zip(self.weights, self.states, strict=True)
-        if due := [(w, w.grad, state) for w, state in each if w.grad is not None]:
+        pairs = zip(self.weights, self.states, strict=True)
+        if due := [(w, w.grad, state) for w, state in pairs if w.grad is not None]:
             updates = {"sgd": self._sgd, "rmsprop": self._rmsprop, "muon": self._muon}
             updates.get(self.kind, self._adam)(*map(list, zip(*due, strict=True)))
         for weight, _, _ in due:
@@ -100,11 +103,11 @@ class _Optimizer:
         )
 
     def _muon(self, weights: list[Tensor], gradients: list[Tensor], states: States) -> None:
-        """What is no matrix, such as a bias or a convolution's filters, is left to AdamW."""
-        each = list(zip(weights, gradients, states, strict=True))
-        if others := [row for row in each if row[0].dim() != 2]:
+        """A step of Muon for the matrices, and of AdamW for biases, filters and the like."""
+        rows = list(zip(weights, gradients, states, strict=True))
+        if others := [row for row in rows if row[0].dim() != 2]:
             self._adam(*map(list, zip(*others, strict=True)))
-        if matrices := [row for row in each if row[0].dim() == 2]:
+        if matrices := [row for row in rows if row[0].dim() == 2]:
             weights, gradients, states = map(list, zip(*matrices, strict=True))
             options = {key: self.options[key] for key in ("momentum", "weight_decay")}
             buffers = _items("momentum_buffer", states, weights)
@@ -129,23 +132,25 @@ class _Optimizer:
 
 
 class Optimizers:
+    """The optimizers of a model's networks that are not frozen."""
+
     def __init__(self, model: Model, networks: Mapping[str, NetworkEpoch], saved: Arrays) -> None:
-        self._each: dict[str, _Optimizer] = {}
+        self._by_network: dict[str, _Optimizer] = {}
         self.parameters: list[nn.Parameter] = []
         for name, settings in networks.items():
             network = model.networks[name]
             if settings.freeze:
                 network.requires_grad_(False).eval()
             elif weights := [p for p in network.parameters() if p.requires_grad]:
-                own = _Optimizer(weights, settings.optimizer, under(f"{PREFIX}.{name}", saved))
-                self._each[name] = own
+                state = under(f"{PREFIX}.{name}", saved)
+                self._by_network[name] = _Optimizer(weights, settings.optimizer, state)
                 self.parameters += weights
 
     def state(self) -> Arrays:
         return as_arrays(
             {
                 f"{PREFIX}.{name}.{number}.{item}": value
-                for name, optimizer in self._each.items()
+                for name, optimizer in self._by_network.items()
                 for number, items in enumerate(optimizer.states)
                 for item, value in items.items()
             }
@@ -153,7 +158,7 @@ class Optimizers:
 
     @torch.no_grad()
     def step(self, rates: Mapping[str, float], factor: float, replayed: bool = False) -> None:
-        """`replayed` allows CUDA graphs."""
-        for name, optimizer in self._each.items():
+        """Update the weights, at their network's rate times `factor`; `replayed` as CUDA graphs."""
+        for name, optimizer in self._by_network.items():
             optimizer.rate, optimizer.replayed = rates[name] * factor, replayed
             optimizer.step()

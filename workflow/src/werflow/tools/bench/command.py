@@ -50,7 +50,7 @@ class Container:
 
 
 @dataclass(frozen=True)
-class Command:
+class Invocation:
     arguments: list[str]
     renamed: dict[str, str] = field(default_factory=dict)
     """Variables to set, each to the value of another."""
@@ -136,7 +136,9 @@ def _mounts(spec: Spec, container: Container) -> list[str]:
     return [f"{source}:{target}:{mode}" for target, (source, mode) in sorted(mounts.items())]
 
 
-def contained(spec: Spec, container: Container, program: list[str], shell: bool = False) -> Command:
+def contained(
+    spec: Spec, container: Container, program: list[str], shell: bool = False
+) -> Invocation:
     engine, mounts = container.engine, _mounts(spec, container)
     variables = [name for name in PROXIES if name in os.environ] + container.variables
     gpus = GPU_OPTIONS[engine] if spec.device == "cuda" else []
@@ -144,19 +146,19 @@ def contained(spec: Spec, container: Container, program: list[str], shell: bool 
         options = ["exec", "--cleanenv", "--no-home", "--no-eval", "--pwd", os.getcwd(), *gpus]
         options += [word for mount in mounts for word in ("--bind", mount)]
         renamed = {f"APPTAINERENV_{name}": name for name in variables}
-        return Command([engine, *options, container.image, *program], renamed)
+        return Invocation([engine, *options, container.image, *program], renamed)
     user = f"--user={os.getuid()}:{os.getgid()}" if engine == "docker" else "--userns=keep-id"
     options = ["run", "--rm", "--init", user, "--workdir", os.getcwd(), *gpus]
     options += ["--interactive", "--tty"] if shell else []
     options += ["--shm-size", container.shm_size] if container.shm_size else []
     options += [word for mount in mounts for word in ("--volume", mount)]
     options += [word for name in variables for word in ("--env", name)]
-    return Command([engine, *options, "--entrypoint", program[0], container.image, *program[1:]])
+    return Invocation([engine, *options, "--entrypoint", program[0], container.image, *program[1:]])
 
 
-def command(spec: Spec, container: Container | None, launcher_arguments: list[str]) -> Command:
+def command(spec: Spec, container: Container | None, launcher_arguments: list[str]) -> Invocation:
     if container is None:
-        return Command(inner(spec, sys.executable, launcher_arguments))
+        return Invocation(inner(spec, sys.executable, launcher_arguments))
     return contained(spec, container, inner(spec, "python", launcher_arguments))
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from werflow.common.errors import WerflowError
 from werflow.common.files import read_json, write_json, write_text
 from werflow.tools.bench import catalogue, hooks, table, topology
-from werflow.tools.bench.command import Command, Container, command, contained, inner, printable
+from werflow.tools.bench.command import Container, Invocation, command, contained, inner, printable
 from werflow.tools.bench.folder import RunFolder
 from werflow.tools.bench.metrics import Bounds
 from werflow.tools.bench.privacy import scrub
@@ -45,7 +45,7 @@ class Launch:
     def folder(self) -> RunFolder:
         return RunFolder(Path(self.spec.folder))
 
-    def command(self, spec: Spec) -> Command:
+    def command(self, spec: Spec) -> Invocation:
         if self.shell and self.container:
             return contained(spec, self.container, ["bash"], shell=True)
         return command(spec, self.container, self.launcher_arguments)
@@ -88,7 +88,7 @@ def dry_run(launch: Launch) -> str:
     return scrub("\n".join([*lines, *filter(None, commands)]), spec.settings)
 
 
-def _execute(launch: Launch, started: Command, environment: dict[str, str]) -> None:
+def _execute(launch: Launch, started: Invocation, environment: dict[str, str]) -> None:
     folder, timeout = launch.folder, launch.timeout
     deadline = time.time() + timeout if timeout else None
     with open(folder.lease, "w") as lease:
@@ -123,7 +123,7 @@ def _cause(launch: Launch, error: WerflowError) -> str:
     return min(failed, key=lambda part: part["failed_at"])["error"] if failed else f"{error}."
 
 
-def _attempt(launch: Launch, started: Command, outcome: Outcome) -> None:
+def _attempt(launch: Launch, started: Invocation, outcome: Outcome) -> None:
     folder, environment = launch.folder, started.environment | _variables(launch)
     with hooks.between(launch.setup, launch.teardown, environment, folder.log, outcome.failures):
         begun = time.monotonic()
@@ -137,7 +137,7 @@ def _attempt(launch: Launch, started: Command, outcome: Outcome) -> None:
         outcome.parts = list(map(read_json, files))
 
 
-def _prepare(launch: Launch) -> Command:
+def _prepare(launch: Launch) -> Invocation:
     catalogue.check(launch.spec)
     started = launch.command(launch.spec)
     if not shutil.which(started.arguments[0]):
@@ -159,7 +159,7 @@ def shell(launch: Launch, say: Say) -> int:
     started, folder = _prepare(launch), launch.folder
     environment, failures = started.environment | _variables(launch), list[str]()
     program = inner(printable(launch.spec), "python", launch.launcher_arguments)
-    say(f"The benchmark would be run by:\n{Command(program)}")
+    say(f"The benchmark would be run by:\n{Invocation(program)}")
     try:
         with hooks.between(launch.setup, launch.teardown, environment, folder.log, failures):
             status = subprocess.call(started.arguments, env=environment)

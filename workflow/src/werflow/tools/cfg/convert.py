@@ -11,8 +11,8 @@ from werflow.config.merge import Tree
 from werflow.config.text import Lines
 from werflow.tools.cfg import recognition, training
 from werflow.tools.cfg.datasets import Data
-from werflow.tools.cfg.model import Model
-from werflow.tools.cfg.options import Options
+from werflow.tools.cfg.model import ImportedModel
+from werflow.tools.cfg.options import CfgSection
 from werflow.tools.cfg.reading import Cfg
 
 SECTIONS = re.compile(r"exp|data_use|batches|model|forward|decoding|.*(dataset|architecture).*")
@@ -25,7 +25,7 @@ class Imported:
     """Every option that is not honoured as written, with its line."""
 
 
-def _name(exp: Options) -> str:
+def _name(exp: CfgSection) -> str:
     last = PurePosixPath(exp.text("out_folder")).name
     name = re.sub(r"[^A-Za-z0-9_=+-]+", "_", last).strip("_=+-")[:80] or DEFAULT_EXPERIMENT
     name = f"exp_{name}" if name.lower() in RESERVED_NAMES else name
@@ -33,7 +33,7 @@ def _name(exp: Options) -> str:
     return name
 
 
-def _run(exp: Options) -> Tree:
+def _run(exp: CfgSection) -> Tree:
     exp.unneeded("save_gpumem")
     if exp.text("cmd", ""):
         exp.note("cmd", "for a cluster, use a Snakemake profile: werflow run --profile.")
@@ -73,7 +73,7 @@ def convert(path: Path, overrides: Sequence[str] = ()) -> Imported:
     """Reads the cfg alone, and none of the files that it names."""
     cfg = Cfg(path, overrides)
     exp, decoding, data = cfg["exp"], cfg["decoding"], Data(cfg)
-    model = Model(cfg, data)
+    model = ImportedModel(cfg, data)
     values = {
         "experiments": {_name(exp): {}},
         **data.values(model.features, list(model.labels), model.decodes),

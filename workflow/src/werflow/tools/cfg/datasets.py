@@ -8,7 +8,7 @@ from typing import TypeVar
 from werflow.common.errors import suggest
 from werflow.config.data import Dataset
 from werflow.config.merge import Tree
-from werflow.tools.cfg.options import Options
+from werflow.tools.cfg.options import CfgSection
 from werflow.tools.cfg.reading import Cfg
 
 NO_LABELS = "none"
@@ -20,37 +20,37 @@ Value = TypeVar("Value")
 
 @dataclass
 class _Set:
-    section: Options
-    fea: dict[str, Options]
-    lab: dict[str, Options]
+    section: CfgSection
+    fea: dict[str, CfgSection]
+    lab: dict[str, CfgSection]
 
-    def stream(self, key: str, name: str) -> Options:
+    def stream(self, key: str, name: str) -> CfgSection:
         streams = self.fea if key == "fea" else self.lab
         if name not in streams:
             raise self.section.error(key, f"the model needs {name!r}.{suggest(name, streams)}")
         return streams[name]
 
     @property
-    def first_label(self) -> Options:
+    def first_label(self) -> CfgSection:
         """Where pytorch-kaldi finds the transcripts and the graph."""
         return next(iter(self.lab.values()))
 
 
-def _context(stream: Options) -> list[int]:
+def _context(stream: CfgSection) -> list[int]:
     for key in ("cw_left", "cw_right"):
         if not re.fullmatch(r"[0-9]{1,6}", stream.text(key)):
             raise stream.error(key, f"expected a number of frames, not {stream.text(key)!r}.")
     return [int(stream.text("cw_left")), int(stream.text("cw_right"))]
 
 
-def _unit(stream: Options) -> str:
+def _unit(stream: CfgSection) -> str:
     for unit, command in _UNITS.items():
         if re.fullmatch(command, stream.text("lab_opts")):
             return unit
     raise stream.error("lab_opts", "expected `ali-to-pdf` or `ali-to-phones --per-frame=true`.")
 
 
-def _agreed(streams: Iterable[Options], read: Callable[[Options], Value], key: str) -> Value:
+def _agreed(streams: Iterable[CfgSection], read: Callable[[CfgSection], Value], key: str) -> Value:
     first, *others = streams
     for other in others:
         if read(other) != read(first):
@@ -58,7 +58,7 @@ def _agreed(streams: Iterable[Options], read: Callable[[Options], Value], key: s
     return read(first)
 
 
-def _archive(stream: Options) -> Tree:
+def _archive(stream: CfgSection) -> Tree:
     stream.lines("fea_opts")  # it may be empty, but a misspelt one must not pass for that
     pipe = stream.text("fea_opts", "").removesuffix("|").strip()
     return {"scp": stream.text("fea_lst")} | ({"pipe": pipe} if pipe else {})

@@ -9,7 +9,7 @@ from werflow.config.model import OPERATIONS, OutputConfig
 from werflow.config.networks import LABEL_SIZE
 from werflow.tools.cfg import networks, recognition, training
 from werflow.tools.cfg.datasets import Data
-from werflow.tools.cfg.options import Line, Options
+from werflow.tools.cfg.options import CfgSection, Line
 from werflow.tools.cfg.reading import Cfg
 
 _STEP = re.compile(r"([\w-]+)\s*=\s*(\w+)\s*\(\s*([^\s,()]+)\s*,\s*([^\s,()]+)\s*\)")
@@ -48,7 +48,7 @@ def _steps(lines: list[Line], known: dict[str, list[str]]) -> list[_Step]:
     return steps
 
 
-class Model:
+class ImportedModel:
     def __init__(self, cfg: Cfg, data: Data) -> None:
         self._data, self._forward = data, cfg["forward"]
         cfg["model"].unneeded("model_proto")
@@ -66,7 +66,7 @@ class Model:
         self.labels = {n: self._label(n) for n in data.label_names if n in read}
         self._widen_phone_outputs()
 
-    def _read_networks(self, sections: dict[str, Options]) -> None:
+    def _read_networks(self, sections: dict[str, CfgSection]) -> None:
         self._sections = {n: s for n, s in sections.items() if n in self._computes.values()}
         for name in (name for name in sections if name not in self._sections):
             sections[name].leave_out("no line of [model] computes it.")
@@ -90,7 +90,7 @@ class Model:
                 f"{not marked}.",
             )
 
-    def _priors(self, output: recognition.Output) -> str | None:
+    def _priors(self, output: recognition.ForwardOutput) -> str | None:
         """A counts file stands for the label that the node is trained on, or else the first."""
         labels = self._data.label_names
         if output.counts is None or output.counts in labels:
@@ -120,7 +120,7 @@ class Model:
                     options["size"] = [*sizes[:-1], size] if sizes[1:] else size
                     self._sections[name].note("dnn_lay", f"{size} stands in for {sizes[-1]}.")
 
-    def _output(self, output: recognition.Output) -> Tree:
+    def _output(self, output: recognition.ForwardOutput) -> Tree:
         nodes = [step.name for step in self._steps]
         if output.node not in nodes:
             hint = suggest(output.node, nodes)

@@ -8,7 +8,7 @@ from werflow.config.merge import Tree
 from werflow.config.networks import NETWORK_TYPES, PerLayer
 from werflow.config.schedule import value_at
 from werflow.config.train import NetworkTraining
-from werflow.tools.cfg.options import Options
+from werflow.tools.cfg.options import CfgSection
 
 LIBRARIES = ("neural_networks", "quaternion_neural_networks")
 
@@ -53,23 +53,23 @@ _MEL = {
 }
 
 
-def _no_batch_first(section: Options, _: Tree) -> None:
+def _no_batch_first(section: CfgSection, _: Tree) -> None:
     section.unneeded("batch_first")
 
 
-def _sru_activation(section: Options, values: Tree) -> None:
+def _sru_activation(section: CfgSection, values: Tree) -> None:
     chosen = [name for name in ("tanh", "relu", "selu") if section.flag(f"sru_use_{name}")]
     if len(chosen) > 1:
         raise section.error(f"sru_use_{chosen[1]}", f"sru_use_{chosen[0]} is on too. Choose one.")
     values["activation"] = chosen or "linear"
 
 
-def _quaternion(section: Options, values: Tree) -> None:
+def _quaternion(section: CfgSection, values: Tree) -> None:
     section.unneeded("autograd")
     values["init"] = section.text("quaternion_init")
 
 
-def _fusion(section: Options, values: Tree) -> None:
+def _fusion(section: CfgSection, values: Tree) -> None:
     """pytorch-kaldi ignores several of these. The network that it trained is the one to keep."""
     for ours, key in (("size", "fusionrnn_lay"), ("dropout", "fusionrnn_drop")):
         if len(set(values[ours])) > 1:
@@ -82,7 +82,7 @@ def _fusion(section: Options, values: Tree) -> None:
         section.note("fusionrnn_act", "the cells use relu, as in pytorch-kaldi.")
 
 
-def _log_mel(section: Options, _: Tree) -> None:
+def _log_mel(section: CfgSection, _: Tree) -> None:
     section.note(
         "arch_class",
         "log_mel keeps the frame rate, so its stream must hold a row of samples for each label. "
@@ -90,7 +90,7 @@ def _log_mel(section: Options, _: Tree) -> None:
     )
 
 
-def _channels(section: Options, values: Tree) -> None:
+def _channels(section: CfgSection, values: Tree) -> None:
     values["weights"] = section.items("chavg_channelweights")
 
 
@@ -99,7 +99,7 @@ class _Kind:
     type: str
     prefix: str
     options: dict[str, str]
-    adjust: Callable[[Options, Tree], None] | None = None
+    adjust: Callable[[CfgSection, Tree], None] | None = None
 
 
 KINDS = {
@@ -124,7 +124,7 @@ KINDS = {
 
 
 @dataclass
-class Network:
+class ImportedNetwork:
     options: Tree
     sequential: bool
     training: Tree = field(default_factory=dict)
@@ -135,14 +135,14 @@ def _one_if_equal(value: Any) -> Any:
     return value[0] if isinstance(value, list) and len(set(value)) == 1 else value
 
 
-def _dropout_schedule(section: Options, key: str, rates: list[str]) -> Tree:
+def _dropout_schedule(section: CfgSection, key: str, rates: list[str]) -> Tree:
     if not any(sign in rate for rate in rates for sign in "*|"):
         return {}
     given = section.translate(NetworkTraining, {"dropout": key}, dropout=rates)
     return {"dropout": _one_if_equal(given["dropout"])}
 
 
-def _per_layer(section: Options, kind: _Kind, names: dict[str, str]) -> Tree:
+def _per_layer(section: CfgSection, kind: _Kind, names: dict[str, str]) -> Tree:
     fields = NETWORK_TYPES[kind.type].model_fields
     lists = {
         ours: section.items(theirs)
@@ -161,7 +161,7 @@ def _per_layer(section: Options, kind: _Kind, names: dict[str, str]) -> Tree:
     return {ours: items[:depth] for ours, items in lists.items()}
 
 
-def _built_in(section: Options, kind: _Kind, in_sequence_model: bool) -> Network:
+def _built_in(section: CfgSection, kind: _Kind, in_sequence_model: bool) -> ImportedNetwork:
     schema = NETWORK_TYPES[kind.type]
     names = {ours: kind.prefix + theirs for ours, theirs in kind.options.items()}
     values = _per_layer(section, kind, names)
@@ -180,12 +180,12 @@ def _built_in(section: Options, kind: _Kind, in_sequence_model: bool) -> Network
         values["layers"] = depth
     options = {"type": kind.type} | section.translate(schema, names, **values)
     leading = {key: options[key] for key in ("type", "layers", "size") if key in options}
-    return Network(leading | options, schema.reads_sequences, training)
+    return ImportedNetwork(leading | options, schema.reads_sequences, training)
 
 
-def _custom(section: Options) -> Network:
+def _custom(section: CfgSection) -> ImportedNetwork:
     own = {k: section.text(k, "") for k in section.values if not k.startswith(("arch_", "opt_"))}
-    network = Network({}, section.flag("arch_seq_model"))
+    network = ImportedNetwork({}, section.flag("arch_seq_model"))
     for key in (key for key in own if "_drop" in key):
         if schedule := _dropout_schedule(section, key, rates := section.items(key, "")):
             if network.training:
@@ -203,7 +203,7 @@ def _custom(section: Options) -> Network:
     return network
 
 
-def network(section: Options, in_sequence_model: bool) -> Network:
+def network(section: CfgSection, in_sequence_model: bool) -> ImportedNetwork:
     section.unneeded("arch_proto")
     library, name = section.text("arch_library"), section.text("arch_class")
     if library in LIBRARIES and name in KINDS:

@@ -26,13 +26,13 @@ class Notes:
 
 
 @dataclass
-class Options:
+class CfgSection:
     title: str
     place: str
     values: dict[str, list[Line]]
     notes: Notes
     _read: set[str] = field(default_factory=set)
-    _parts: list["Options"] = field(default_factory=list)
+    _parts: list["CfgSection"] = field(default_factory=list)
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -93,14 +93,14 @@ class Options:
         self.accept(*self.values)
         self.notes.said.append(f"{self.place}: {self.title} is left out: {reason}")
 
-    def streams(self, key: str) -> dict[str, "Options"]:
+    def streams(self, key: str) -> dict[str, "CfgSection"]:
         """The groups of `name=value` lines in `fea` or `lab`, each opened by its name."""
-        opener, found = f"{key}_name", dict[str, Options]()
-        current: Options | None = None
+        opener, found = f"{key}_name", dict[str, CfgSection]()
+        current: CfgSection | None = None
         for text, place in self.lines(key):
             name, equals, value = (part.strip() for part in text.partition("="))
             if name == opener and value and value not in found:
-                current = found[value] = Options(f"{key} {value!r}", place, {}, self.notes)
+                current = found[value] = CfgSection(f"{key} {value!r}", place, {}, self.notes)
                 current.accept(opener)
             if not equals or current is None or name in current:
                 raise WerflowError(
@@ -131,7 +131,7 @@ class Options:
         values = {key: getattr(section, key) for key in schema.model_fields if key in texts | given}
         return {k: value for k, value in values.items() if value != schema.model_fields[k].default}
 
-    def unread(self) -> Iterator[tuple["Options", str]]:
+    def unread(self) -> Iterator[tuple["CfgSection", str]]:
         yield from ((self, key) for key in self.values if key not in self._read)
         for part in self._parts:
             yield from part.unread()

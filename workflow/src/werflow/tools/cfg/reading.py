@@ -7,7 +7,7 @@ from pathlib import Path
 
 from werflow.common.errors import WerflowError, suggest
 from werflow.common.files import read_lines
-from werflow.tools.cfg.options import Line, Notes, Options
+from werflow.tools.cfg.options import CfgSection, Line, Notes
 
 OPTIONAL = {("exp", "nr_of_valid_per_epoch")}
 _OVERRIDE = re.compile(r"--([^,=]+),([^,=]+)(?:,(\d{1,6}),([^,=]+))?=([^\0]*)")
@@ -109,9 +109,9 @@ class _Parser:
                 f"{place}: {key}: a % must start %(another_option)s. Write %% for the sign itself."
             ) from None
 
-    def section(self, name: str, notes: Notes) -> Options:
+    def section(self, name: str, notes: Notes) -> CfgSection:
         values = {key: self._value(name, key) for key in self._parser[name]}
-        options = Options(f"[{name}]", self._headers[name], values, notes)
+        options = CfgSection(f"[{name}]", self._headers[name], values, notes)
         options.accept(*self._parser.defaults())
         return options
 
@@ -128,14 +128,14 @@ class Cfg:
         self.path, self.notes = path, Notes()
         self.sections = {name: parser.section(name, self.notes) for name in parser.names}
 
-    def __getitem__(self, name: str) -> Options:
+    def __getitem__(self, name: str) -> CfgSection:
         if name not in self.sections:
             raise WerflowError(f"{self.path}: the section [{name}] is missing.")
         return self.sections[name]
 
-    def named(self, kind: str, key: str) -> dict[str, Options]:
+    def named(self, kind: str, key: str) -> dict[str, CfgSection]:
         """The sections `[dataset1]`, `[dataset2]` and so on, by the name that `key` gives each."""
-        found: dict[str, Options] = {}
+        found: dict[str, CfgSection] = {}
         for section in (options for name, options in self.sections.items() if kind in name):
             if (first := found.setdefault(section.text(key), section)) is not section:
                 raise section.error(key, f"{first.title} has the same name. Rename one.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from werflow.config.merge import Tree
 from werflow.config.recognition import Decode, Score
-from werflow.tools.cfg.options import Options
+from werflow.tools.cfg.options import CfgSection
 
 _SEARCH = {
     "beam": "beam",
@@ -36,7 +36,7 @@ _SCRIPTS = {
 }
 
 
-class Output(NamedTuple):
+class ForwardOutput(NamedTuple):
     node: str
     counts: str | None
     """A label stream, or a counts file."""
@@ -44,7 +44,7 @@ class Output(NamedTuple):
     save: bool
 
 
-def outputs(forward: Options) -> list[Output]:
+def outputs(forward: CfgSection) -> list[ForwardOutput]:
     forward.unneeded("max_nr_of_parallel_forwarding_processes")
     nodes = forward.items("forward_out")
     keys = ("normalize_posteriors", "require_decoding", "save_out_file")
@@ -57,14 +57,14 @@ def outputs(forward: Options) -> list[Output]:
     if len(counts) < needed:
         raise forward.error("normalize_with_counts_from", "give a label or file for each output.")
     return [
-        Output(node, counts[index] if divide else None, decode, save)
+        ForwardOutput(node, counts[index] if divide else None, decode, save)
         for index, (node, divide, decode, save) in enumerate(
             zip(nodes, *flags.values(), strict=True)
         )
     ]
 
 
-def decode(decoding: Options) -> Tree:
+def decode(decoding: CfgSection) -> Tree:
     decoding.unneeded("decoding_proto", "decoding_script_folder")
     if decoding.text("decoding_script", "decode_dnn.sh") != "decode_dnn.sh":
         decoding.note("decoding_script", "it is not run. werflow calls latgen-faster-mapped.")
@@ -76,7 +76,7 @@ def decode(decoding: Options) -> Tree:
     return decoding.translate(Decode, _SEARCH)
 
 
-def _grid(decoding: Options, script: _Script | None) -> Tree:
+def _grid(decoding: CfgSection, script: _Script | None) -> Tree:
     text = decoding.text("scoring_opts", "").strip("\"'")
     given = {name[:3]: value for name, value in _SCORING_OPTION.findall(text)}
     if rest := _SCORING_OPTION.sub("", text).strip():
@@ -96,7 +96,7 @@ def _grid(decoding: Options, script: _Script | None) -> Tree:
     return grid
 
 
-def score(decoding: Options) -> Tree:
+def score(decoding: CfgSection) -> Tree:
     name = str(PurePosixPath(decoding.text("scoring_script")))
     script = _SCRIPTS.get(name)
     values = _grid(decoding, script)

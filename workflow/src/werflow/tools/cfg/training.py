@@ -3,13 +3,13 @@
 from werflow.common.errors import suggest
 from werflow.config.merge import Tree
 from werflow.config.train import OPTIONS, NetworkTraining, Optimizer, Train
-from werflow.tools.cfg.options import Options
+from werflow.tools.cfg.options import CfgSection
 
 TORCH_DEFAULTS = {"alpha": 0.99, "eps": 1e-8, "betas": (0.9, 0.999)}  # the rest are 0 or off
 SAME_LOOPS = ("run_nn", "run_nn_refac01")
 
 
-def _optimizer(section: Options) -> Tree | str:
+def _optimizer(section: CfgSection) -> Tree | str:
     kind = section.text("arch_opt")
     if kind not in OPTIONS:
         raise section.error("arch_opt", f"no optimizer is named {kind!r}.{suggest(kind, OPTIONS)}")
@@ -20,7 +20,7 @@ def _optimizer(section: Options) -> Tree | str:
     return {"type": kind} | options if options else kind
 
 
-def of_network(section: Options) -> Tree:
+def of_network(section: CfgSection) -> Tree:
     names = {
         "lr": "arch_lr",
         "halving_factor": "arch_halving_factor",
@@ -41,7 +41,7 @@ def of_network(section: Options) -> Tree:
     return values
 
 
-def _batches(batches: Options, sequential: bool) -> Tree:
+def _batches(batches: CfgSection, sequential: bool) -> Tree:
     names = {"batch_size": "batch_size_train"}
     growth = {
         "start_length": "start_seq_len_train",
@@ -61,7 +61,7 @@ def _batches(batches: Options, sequential: bool) -> Tree:
     return batches.translate(Train, names)
 
 
-def _epochs(exp: Options) -> Tree:
+def _epochs(exp: CfgSection) -> Tree:
     if exp.text("run_nn_script", SAME_LOOPS[0]).removesuffix(".py") not in SAME_LOOPS:
         raise exp.error(
             "run_nn_script",
@@ -87,5 +87,7 @@ def _factored(networks: dict[str, Tree]) -> Tree:
     return common | ({"networks": own} if own else {})
 
 
-def train(exp: Options, batches: Options, networks: dict[str, Tree], sequential: bool) -> Tree:
+def train(
+    exp: CfgSection, batches: CfgSection, networks: dict[str, Tree], sequential: bool
+) -> Tree:
     return _epochs(exp) | _batches(batches, sequential) | _factored(networks)

@@ -16,7 +16,7 @@ from werflow.monitor.nvml import gpu_driver
 from werflow.tools.gpucheck.gradients import check_gradients
 from werflow.tools.gpucheck.resume import check_resume
 from werflow.tools.gpucheck.speed import RACES, time_chain, time_training
-from werflow.tools.gpucheck.summary import Result, Summary, machine
+from werflow.tools.gpucheck.summary import CheckResult, Summary, machine
 from werflow.training.device import computing
 
 THREADS = 1
@@ -38,20 +38,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _check_samples(folder: Path, device: torch.device) -> Iterator[Result]:
+def _check_samples(folder: Path, device: torch.device) -> Iterator[CheckResult]:
     samples = read_samples(folder)
-    yield Result("CPU and RAM", bool(samples.system), f"{len(samples.system)} samples")
+    yield CheckResult("CPU and RAM", bool(samples.system), f"{len(samples.system)} samples")
     if device.type == "cuda":
         uuid = str(torch.cuda.get_device_properties(device).uuid)
         rows = [row for row in samples.gpu if uuid in row.device]
-        yield Result("NVML", bool(rows), f"{len(rows)} samples of this GPU")
+        yield CheckResult("NVML", bool(rows), f"{len(rows)} samples of this GPU")
         for name, unit in READINGS.items():
             values = [value for row in rows if (value := getattr(row, name)) is not None]
             found = f"at most {max(values):,.0f} {unit}" if values else f"no {name} is reported"
-            yield Result("NVML", not values or max(values) > 0, found)
+            yield CheckResult("NVML", not values or max(values) > 0, found)
 
 
-def _check_encoders(kind: str) -> Iterator[Result]:
+def _check_encoders(kind: str) -> Iterator[CheckResult]:
     from werflow.tools.gpucheck.encoders import check_encoders  # transformers is an extra
 
     yield from check_encoders(kind, THREADS)

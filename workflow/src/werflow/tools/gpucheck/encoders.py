@@ -13,7 +13,7 @@ from torch.nn import functional
 from werflow.models.pretrained.encoder import OVERHANG, Encoder, write_encoder
 from werflow.models.pretrained.waveforms import RATE
 from werflow.tools.gpucheck.gradients import LIMITS
-from werflow.tools.gpucheck.summary import Result
+from werflow.tools.gpucheck.summary import CheckResult
 from werflow.training.device import computing
 
 SECONDS = 30  # all that Whisper's own model takes
@@ -42,7 +42,7 @@ def _their_states(family: str, samples: np.ndarray, folder: Path) -> np.ndarray:
     return model(heard, output_hidden_states=True).hidden_states[LAYER][0].numpy()
 
 
-def check_encoders(kind: str, threads: int) -> Iterator[Result]:
+def check_encoders(kind: str, threads: int) -> Iterator[CheckResult]:
     transformers.logging.disable_progress_bar()
     waveform = np.random.default_rng(0).normal(0, 0.1, (100 * SECONDS, RATE // 100)).astype("f")
     for family in FAMILIES:
@@ -51,6 +51,6 @@ def check_encoders(kind: str, threads: int) -> Iterator[Result]:
             write_encoder(folder, [LAYER], "fp32", folder / "cut")
             got, again = (Encoder(folder / "cut", device)(waveform) for _ in range(2))
         error = float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
-        yield Result.of_error(family, error, f"layer {LAYER}", LIMITS["fp32"])
+        yield CheckResult.of_error(family, error, f"layer {LAYER}", LIMITS["fp32"])
         same = got.tobytes() == again.tobytes()
-        yield Result(f"{family} again", same, "the same bytes" if same else "other bytes")
+        yield CheckResult(f"{family} again", same, "the same bytes" if same else "other bytes")

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from werflow.tools.gpucheck.summary import Result
-from werflow.tools.gpucheck.trial import Case, Trial, small_encoder
+from werflow.tools.gpucheck.summary import CheckResult
+from werflow.tools.gpucheck.trial import Case, CaseRun, small_encoder
 from werflow.training import loop
 from werflow.training.buckets import FEWEST, Placed, place
 from werflow.training.device import computing
@@ -28,7 +28,7 @@ assert len(LENGTHS) == 5 * FEWEST
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepOutcome:
     loss: float
     gradients: dict[str, Tensor]
 
@@ -42,19 +42,19 @@ def small_case(preset: str, precision: str = "fp32") -> Case:
     return replace(case, lengths=lengths, train={"batch_size": batch_size, "precision": precision})
 
 
-def _outcome(trial: Trial, measures: Tensor) -> Outcome:
+def _outcome(trial: CaseRun, measures: Tensor) -> StepOutcome:
     gradients = {}
     for name, weight in trial.model.named_parameters():
         if weight.grad is not None:
             gradients[name], weight.grad = weight.grad.to("cpu", torch.float64, copy=True), None
-    return Outcome(measures[0].item(), gradients)
+    return StepOutcome(measures[0].item(), gradients)
 
 
-def _step(trial: Trial) -> Step:
+def _step(trial: CaseRun) -> Step:
     return partial(loop.backward_step(trial.model, trial.frames, trial.epoch), weight=WEIGHT)
 
 
-def _outcomes(trial: Trial, step: Step, pad: bool) -> list[Outcome]:
+def _outcomes(trial: CaseRun, step: Step, pad: bool) -> list[StepOutcome]:
     return [_outcome(trial, step(batch)) for batch in place(trial.batches(), trial.device, pad)]
 
 
@@ -63,7 +63,9 @@ def _worst(errors: dict[str, float]) -> tuple[float, str]:
     return errors[name], name
 
 
-def _compared(check: str, got: list[Outcome], wanted: list[Outcome], limit: float) -> Result:
+def _compared(
+    check: str, got: list[StepOutcome], wanted: list[StepOutcome], limit: float
+) -> CheckResult:
     errors = {}
     for number, (ours, right) in enumerate(zip(got, wanted, strict=True), 1):
         errors[f"the loss of batch {number}"] = abs(ours.loss / right.loss - 1) / LOSS_SHARE
@@ -71,7 +73,7 @@ def _compared(check: str, got: list[Outcome], wanted: list[Outcome], limit: floa
         for name, gradient in right.gradients.items():
             error = (ours.gradients.get(name, 0) - gradient).norm() / max(gradient.norm(), floor)
             errors[f"{name} in batch {number}"] = error.item()
-    return Result.of_error(check, *_worst(errors), limit)
+    return CheckResult.of_error(check, *_worst(errors), limit)
 
 
 def _slope(loss: Callable[[], Tensor], weight: Tensor, direction: Tensor) -> float:
@@ -84,7 +86,7 @@ def _slope(loss: Callable[[], Tensor], weight: Tensor, direction: Tensor) -> flo
 
 
 @torch.no_grad()
-def _against_differences(trial: Trial, batch: Placed) -> Result:
+def _against_differences(trial: CaseRun, batch: Placed) -> CheckResult:
     """The forward pass alone gives each slope, so no backward pass vouches for itself."""
     # LF-MMI's cross-entropy head holds its targets fixed, and finite differences would move them.
     held = trial.model.objective == "lfmmi" and trial.model.config.sequence_cost
@@ -103,14 +105,14 @@ def _against_differences(trial: Trial, batch: Placed) -> Result:
         direction = torch.randn_like(gradient)
         error = _slope(loss, weights[name], direction) - (gradient * direction).sum()
         errors[name] = (error.abs() / max(gradient.norm(), floor)).item()
-    return Result.of_error("reference", *_worst(errors), DIFFERENCE_LIMIT)
+    return CheckResult.of_error("reference", *_worst(errors), DIFFERENCE_LIMIT)
 
 
-def _captured(trial: Trial, check: str, wanted: list[Outcome], limit: float) -> Result:
+def _captured(trial: CaseRun, check: str, wanted: list[StepOutcome], limit: float) -> CheckResult:
     replayed = Replayed(_step(trial), trial.optimizers.parameters)
     got = _outcomes(trial, replayed, pad=True)
     if replayed.failure:
-        return Result(check, False, f"capture failed: {replayed.failure}")
+        return CheckResult(check, False, f"capture failed: {replayed.failure}")
     batch = place(trial.batches(), trial.device, pad=True)[0]
     with refusing_waits():
         replayed(batch)
@@ -118,8 +120,8 @@ def _captured(trial: Trial, check: str, wanted: list[Outcome], limit: float) -> 
     return _compared(check, got, wanted, limit)
 
 
-def check_gradients(preset: str, kind: str, threads: int) -> Iterator[Result]:
-    reference = Trial(small_case(preset), torch.device("cpu"), torch.float64)
+def check_gradients(preset: str, kind: str, threads: int) -> Iterator[CheckResult]:
+    reference = CaseRun(small_case(preset), torch.device("cpu"), torch.float64)
     wanted = _outcomes(reference, _step(reference), pad=False)
     last = place(reference.batches(), reference.device, pad=False)[-1]
     yield _against_differences(reference, last)
@@ -127,7 +129,7 @@ def check_gradients(preset: str, kind: str, threads: int) -> Iterator[Result]:
         if (kind, precision) == ("cpu", "tf32"):
             continue
         with computing(kind, threads, precision) as device:
-            new_trial = partial(Trial, small_case(preset, precision), device)
+            new_trial = partial(CaseRun, small_case(preset, precision), device)
             plain = _outcomes(trial := new_trial(), _step(trial), pad=False)
             yield _compared(precision, plain, wanted, limit)
             if trial.model.config.sequential and not trial.model.takes_padding:

@@ -16,7 +16,7 @@ import torch
 from werflow.common import tensors
 from werflow.common.files import replacing
 from werflow.config.epoch import Epoch
-from werflow.tools.gpucheck.summary import Result
+from werflow.tools.gpucheck.summary import CheckResult
 from werflow.tools.gpucheck.trial import Case, small_encoder
 from werflow.training.chunk import train_chunk
 from werflow.training.progress import Progress
@@ -75,7 +75,7 @@ def _run(folder: Path, kind: str, presets: Sequence[str], kill: bool) -> None:
         raise RuntimeError(f"the training process failed:\n{''.join(said[-30:])}")
 
 
-def check_resume(presets: Sequence[str], kind: str) -> Iterator[Result]:
+def check_resume(presets: Sequence[str], kind: str) -> Iterator[CheckResult]:
     with tempfile.TemporaryDirectory() as name:
         whole, broken = Path(name, "whole"), Path(name, "broken")
         for kill in (True, False):
@@ -86,7 +86,7 @@ def check_resume(presets: Sequence[str], kind: str) -> Iterator[Result]:
             a, b = (tensors.load(each / preset / str(CHUNKS))[0] for each in (whole, broken))
             unlike = [key for key in a if a[key].tobytes() != b[key].tobytes()]
             said = f"{len(unlike)} tensors differ, as {unlike[0]}" if unlike else "the same bytes"
-            yield Result(preset, not unlike, said)
+            yield CheckResult(preset, not unlike, said)
 
 
 def _main(folder: str, kind: str, *presets: str) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from pydantic import JsonValue
 
-from werflow.tools.gpucheck.summary import Result
-from werflow.tools.gpucheck.trial import Case, Trial
+from werflow.tools.gpucheck.summary import CheckResult
+from werflow.tools.gpucheck.trial import Case, CaseRun
 from werflow.training.device import computing
 
 CLASSES, UTTERANCE = 1944, 300
@@ -60,8 +60,8 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 def _speed(warm_up: Case, case: Case, kind: str, threads: int) -> float:
     with computing(kind, threads, case.config(kind).train.precision) as device:
-        Trial(warm_up, device).train()
-        return case.lengths.sum() / seconds(Trial(case, device).train, device)
+        CaseRun(warm_up, device).train()
+        return case.lengths.sum() / seconds(CaseRun(case, device).train, device)
 
 
 def our_speed(race: Race, kind: str, threads: int, precision: str) -> float:
@@ -69,9 +69,11 @@ def our_speed(race: Race, kind: str, threads: int, precision: str) -> float:
     return _speed(race.case(8, precision), race.case(race.utterances, precision), kind, threads)
 
 
-def time_training(race: Race, kind: str, threads: int) -> Iterator[Result]:
+def time_training(race: Race, kind: str, threads: int) -> Iterator[CheckResult]:
     for precision in ("fp32", "tf32", "bf16") if kind == "cuda" else ("fp32",):
-        yield Result(precision, True, f"{our_speed(race, kind, threads, precision):,.0f} frames/s")
+        yield CheckResult(
+            precision, True, f"{our_speed(race, kind, threads, precision):,.0f} frames/s"
+        )
 
 
 def chain_case(utterances: int, hours: float) -> Case:
@@ -80,8 +82,8 @@ def chain_case(utterances: int, hours: float) -> Case:
     return Case("chain", lengths, CHAIN_CLASSES, {}, {"cuda_graphs": True}, hours)
 
 
-def time_chain(kind: str, threads: int) -> Iterator[Result]:
+def time_chain(kind: str, threads: int) -> Iterator[CheckResult]:
     for hours in CHAIN_HOURS[kind]:
         warm_up, case = (chain_case(count, hours) for count in (8, CHAIN_UTTERANCES[kind]))
         times = _speed(warm_up, case, kind, threads) / FRAMES_PER_SECOND
-        yield Result(f"as for {hours} h", True, f"{times:,.0f} times real time")
+        yield CheckResult(f"as for {hours} h", True, f"{times:,.0f} times real time")

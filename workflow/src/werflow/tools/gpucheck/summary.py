@@ -14,7 +14,7 @@ from werflow import __version__
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     check: str
     passed: bool
     found: str
@@ -56,16 +56,16 @@ class Summary:
         with open(self._path, "a", encoding="utf-8") as file:
             print(*lines, sep="\n", file=file)
 
-    def add(self, subject: str, results: Iterable[Result]) -> None:
+    def add(self, subject: str, results: Iterable[CheckResult]) -> None:
         """An exception is one more failure, and the other checks still run."""
         try:
             for result in results:
                 self._add(subject, result)
         except Exception:
             trace = re.sub(r'File "[^"]*/([^/"]+/[^/"]+")', r'File "\1', traceback.format_exc())
-            self._add(subject, Result("", False, f"an exception\n{trace}"))
+            self._add(subject, CheckResult("", False, f"an exception\n{trace}"))
 
-    def _add(self, subject: str, result: Result) -> None:
+    def _add(self, subject: str, result: CheckResult) -> None:
         self.checks += 1
         self.failures += not result.passed
         verdict = "ok" if result.passed else "FAILED"

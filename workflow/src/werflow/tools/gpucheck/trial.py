@@ -115,7 +115,7 @@ class Case:
         return acoustic
 
 
-class Trial:
+class CaseRun:
     """A case on a device, ready to train."""
 
     def __init__(

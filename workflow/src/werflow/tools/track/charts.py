@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from werflow.common.files import replacing
 from werflow.monitor import Samples
-from werflow.tools.track.records import Record
+from werflow.tools.track.records import CommitRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ MOST_LABELS = 30
 FEWEST_SAMPLES = 5
 
 
-def draw_history(records: list[Record], path: Path) -> None:
+def draw_history(records: list[CommitRecord], path: Path) -> None:
     figure = _figure(4.6)
     axes = figure.subplots()
     names = list(dict.fromkeys(score.name for record in records for score in record.results))
@@ -43,7 +43,9 @@ def draw_history(records: list[Record], path: Path) -> None:
     _save(figure, path)
 
 
-def _draw_series(axes: "Axes", records: list[Record], name: str, index: int, shift: float) -> None:
+def _draw_series(
+    axes: "Axes", records: list[CommitRecord], name: str, index: int, shift: float
+) -> None:
     points = [(n + shift, s) for n, r in enumerate(records) for s in r.results if s.name == name]
     colour = COLOURS[index % len(COLOURS)]
     axes.plot(

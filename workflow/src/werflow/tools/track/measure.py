@@ -15,8 +15,8 @@ from werflow.common.redact import redact
 from werflow.monitor import Monitor, Samples, gpu_energy, read_samples
 from werflow.remote.storage.repositories import Mirror
 from werflow.tools.track import charts, process, scores, trees
-from werflow.tools.track.options import Options
-from werflow.tools.track.records import Record, Running
+from werflow.tools.track.options import TrackOptions
+from werflow.tools.track.records import CommitRecord, Running
 from werflow.tools.track.workdir import Workdir
 
 WITHHELD = ("GITHUB_TOKEN", "GH_TOKEN", "WERFLOW_RESTORE")
@@ -26,13 +26,15 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def measure(running: Running, mirror: Mirror, workdir: Workdir, options: Options) -> Record:
+def measure(
+    running: Running, mirror: Mirror, workdir: Workdir, options: TrackOptions
+) -> CommitRecord:
     """The commit's record, not yet judged. A fault of the commit is recorded, not raised."""
     commit, outputs = running.commit, workdir.outputs(running.commit)
     described = mirror.git("log", "-1", "--no-show-signature", "--format=%cI %s", commit)
     committed, _, subject = described.encode(errors="replace").decode().partition(" ")
     log = outputs / "log.txt"
-    record = Record(
+    record = CommitRecord(
         commit=commit,
         subject=redact(subject),
         committed=committed,
@@ -70,7 +72,7 @@ def _seconds_sampled(samples: Samples) -> float:
     return sum(max(attempt) - min(attempt) for attempt in times.values())
 
 
-def _gather(record: Record, wer_file: Path, printed: list[str], workdir: Workdir) -> None:
+def _gather(record: CommitRecord, wer_file: Path, printed: list[str], workdir: Workdir) -> None:
     tree, outputs = workdir.tree(record.commit), workdir.outputs(record.commit)
     lines = redact(read_text(wer_file)).splitlines() if wer_file.exists() else printed
     record.results = scores.parse(lines)

@@ -13,7 +13,7 @@ TARGETS = (str(WER_FILE), "results/charts/wer.png")  # one job draws every chart
 
 
 @dataclass(frozen=True)
-class Options:
+class TrackOptions:
     repo: str
     branch: str
     workdir: Path

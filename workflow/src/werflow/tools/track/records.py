@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 
-class Score(BaseModel):
+class ErrorRate(BaseModel):
     name: str
     wer: float
     errors: int | None = None
@@ -29,7 +29,7 @@ class Change(BaseModel):
         return f"{self.delta:+.2f} (margin {self.margin:g})"
 
 
-class Record(BaseModel):
+class CommitRecord(BaseModel):
     """A line of history.jsonl. Paths start at the working folder."""
 
     format: Literal[1] = 1
@@ -38,7 +38,7 @@ class Record(BaseModel):
     committed: str
     status: Literal["ok", "regression", "failed"] = "ok"
     error: str | None = None
-    results: list[Score] = []
+    results: list[ErrorRate] = []
     baseline: str | None = None
     skipped: int = 0
     changes: list[Change] = []
@@ -82,7 +82,7 @@ class ForcePush(BaseModel):
     new: str
 
 
-class State(BaseModel):
+class TrackerState(BaseModel):
     format: Literal[1] = 1
     repo: str = ""
     branch: str = ""

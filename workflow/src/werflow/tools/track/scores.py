@@ -9,7 +9,7 @@ from werflow.common.errors import WerflowError
 from werflow.scoring import bootstrap
 from werflow.scoring.errors import Counts, count
 from werflow.scoring.summary import read_alignments
-from werflow.tools.track.records import Change, Record, Score
+from werflow.tools.track.records import Change, CommitRecord, ErrorRate
 from werflow.tools.track.workdir import Workdir
 
 _LINE = re.compile(
@@ -21,7 +21,7 @@ _WEIGHTS = re.compile(r"/wer_\d+(_[\d.]+)?$")  # Kaldi's best_wer.sh names the w
 Utterances = dict[str, tuple[list[str], Counts]]
 
 
-def parse(lines: Iterable[str]) -> list[Score]:
+def parse(lines: Iterable[str]) -> list[ErrorRate]:
     """The last `%WER` line of each name.
 
     >>> lines = ["%WER 9.1", "%WER 6.86 [ 53 / 773, 13 ins, 2 del, 38 sub ] exp/test/wer_9_0.5"]
@@ -31,11 +31,11 @@ def parse(lines: Iterable[str]) -> list[Score]:
     scores = {}
     for match in filter(None, map(_LINE.search, lines)):
         name = _WEIGHTS.sub("", match["name"].strip()) or "WER"
-        scores[name] = Score.model_validate(match.groupdict() | {"name": name})
+        scores[name] = ErrorRate.model_validate(match.groupdict() | {"name": name})
     return list(scores.values())
 
 
-def attach_alignment(score: Score, results: Path, kept: Path, workdir: Workdir) -> None:
+def attach_alignment(score: ErrorRate, results: Path, kept: Path, workdir: Workdir) -> None:
     """Keep the alignment behind a score, if there is one that adds up to it."""
     experiment, _, dataset = score.name.rpartition("/")
     source = results / experiment / "decode" / dataset / "alignment.txt"
@@ -49,13 +49,13 @@ def attach_alignment(score: Score, results: Path, kept: Path, workdir: Workdir) 
         score.alignment, score.interval = workdir.relative(kept), bootstrap.interval(counts)
 
 
-def compare(before: Record, after: Record, root: Path, margin: float) -> list[Change]:
+def compare(before: CommitRecord, after: CommitRecord, root: Path, margin: float) -> list[Change]:
     """A change for each name that both commits scored."""
     old = {score.name: score for score in before.results}
     return [_change(old[new.name], new, root, margin) for new in after.results if new.name in old]
 
 
-def _change(old: Score, new: Score, root: Path, margin: float) -> Change:
+def _change(old: ErrorRate, new: ErrorRate, root: Path, margin: float) -> Change:
     a, b = (_kept(score, root) for score in (old, new))
     if a and a.keys() == b.keys() and all(a[utt][0] == b[utt][0] for utt in a):
         found = bootstrap.paired([a[utt][1] for utt in a], [b[utt][1] for utt in a])
@@ -65,7 +65,7 @@ def _change(old: Score, new: Score, root: Path, margin: float) -> Change:
     return Change(name=new.name, delta=delta, regression=delta > margin, margin=margin)
 
 
-def _kept(score: Score, root: Path) -> Utterances:
+def _kept(score: ErrorRate, root: Path) -> Utterances:
     present = score.alignment and (root / score.alignment).exists()
     return _utterances(root / str(score.alignment)) if present else {}
 

@@ -10,15 +10,15 @@ from werflow.remote.storage.repositories import Mirror
 from werflow.tools.track import page, scores, trees
 from werflow.tools.track.github import GitHub
 from werflow.tools.track.measure import measure, now
-from werflow.tools.track.options import Options
-from werflow.tools.track.records import Change, ForcePush, Record, Running
+from werflow.tools.track.options import TrackOptions
+from werflow.tools.track.records import Change, CommitRecord, ForcePush, Running
 from werflow.tools.track.workdir import Workdir, opened
 
 EXIT_REGRESSION = 3
 EXIT_FAILED_COMMIT = 4
 
 
-def track(options: Options, say: Callable[[str], None]) -> int:
+def track(options: TrackOptions, say: Callable[[str], None]) -> int:
     """Bring the history up to date, and return the exit status."""
     try:
         with opened(options.workdir) as workdir:
@@ -31,7 +31,7 @@ def track(options: Options, say: Callable[[str], None]) -> int:
 
 
 class _Tracker:
-    def __init__(self, options: Options, workdir: Workdir, say: Callable[[str], None]) -> None:
+    def __init__(self, options: TrackOptions, workdir: Workdir, say: Callable[[str], None]) -> None:
         self.options, self.workdir, self.say = options, workdir, say
         self.state, self.records = workdir.state, workdir.records
         self.mirror = Mirror(options.repo, workdir.private / "mirror.git")
@@ -94,7 +94,7 @@ class _Tracker:
         digest = sha256_of(path)
         return None if digest in self.state.restored else (path, digest)
 
-    def _run(self, commit: str) -> Record:
+    def _run(self, commit: str) -> CommitRecord:
         running = self._begin(commit)
         self._post(commit, "running", "Measuring the word error rate")
         record = measure(running, self.mirror, self.workdir, self.options)
@@ -137,7 +137,7 @@ class _Tracker:
     def _measured(self, commit: str) -> bool:
         return commit in self.records and bool(self.records[commit].results)
 
-    def _judge(self, record: Record, baseline: str | None = None) -> None:
+    def _judge(self, record: CommitRecord, baseline: str | None = None) -> None:
         """Against `baseline`, or else the nearest ancestor that has a result."""
         if record.results:
             ancestors = self._first_parents(record.commit)[-2::-1]
@@ -152,16 +152,16 @@ class _Tracker:
         if self.github and record.commit not in self.state.unposted:
             self.state.unposted.append(record.commit)
 
-    def _changes(self, baseline: str, record: Record) -> list[Change]:
+    def _changes(self, baseline: str, record: CommitRecord) -> list[Change]:
         root, margin = self.workdir.root, self.options.margin
         return scores.compare(self.records[baseline], record, root, margin)
 
-    def _between(self, record: Record) -> list[str]:
+    def _between(self, record: CommitRecord) -> list[str]:
         if record.baseline not in self.line or not self._measured(record.baseline):
             return []
         return self.line[self.line.index(record.baseline) + 1 : self.line.index(record.commit)]
 
-    def _unlocated_regression(self) -> Record | None:
+    def _unlocated_regression(self) -> CommitRecord | None:
         """Newest first: after a kill, that is the one whose search was under way."""
         for record in filter(None, map(self.records.get, reversed(self.line))):
             if record.status == "regression" and not record.bisected:
@@ -170,7 +170,7 @@ class _Tracker:
                     return record
         return None
 
-    def _bisect(self, bad: Record) -> None:
+    def _bisect(self, bad: CommitRecord) -> None:
         good, between, culprit = str(bad.baseline), self._between(bad), bad
         worse = {change.name for change in bad.changes if change.regression}
         self.say(f"bisecting between {good:.8} and {bad.commit:.8}")
@@ -224,7 +224,7 @@ class _Tracker:
             return EXIT_REGRESSION
         return EXIT_FAILED_COMMIT if any(record.error for record in news) else 0
 
-    def _blame(self, record: Record) -> str:
+    def _blame(self, record: CommitRecord) -> str:
         label = "first bad commit" if record.bisected else "regression"
         text = f'{label}: {record.commit:.8} "{record.subject}"'
         if not record.skipped:

@@ -7,14 +7,14 @@ from pathlib import Path
 from werflow.common.errors import WerflowError
 from werflow.remote.storage.local import remove
 from werflow.remote.storage.repositories import Mirror
-from werflow.tools.track.options import WER_FILE, Options
+from werflow.tools.track.options import WER_FILE, TrackOptions
 from werflow.tools.track.workdir import Workdir
 
 # What would otherwise be taken for this commit's verdict, if its command did not write it.
 VERDICTS = (WER_FILE, Path("results/wer.json"), Path("results/charts"))
 
 
-def prepare(mirror: Mirror, commit: str, workdir: Workdir, options: Options) -> Path:
+def prepare(mirror: Mirror, commit: str, workdir: Workdir, options: TrackOptions) -> Path:
     """Make the commit's tree, or take it up as a killed run left it."""
     tree, marker = workdir.tree(commit), workdir.tree(commit) / ".git/werflow-ready"
     results = tree / "results"

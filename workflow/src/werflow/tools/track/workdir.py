@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from werflow.common import locks
 from werflow.common.errors import WerflowError
 from werflow.common.files import write_text
-from werflow.tools.track.records import Record, State
+from werflow.tools.track.records import CommitRecord, TrackerState
 
 LOCK_PATIENCE = 2.0  # seconds; a killed tracker's command takes a moment to die
 
@@ -22,16 +22,16 @@ class Workdir:
         self.root, self.lock = root, lock
         self.private = root / ".track"
         self.shared_results = self.private / "results"
-        self.records: dict[str, Record] = {}
-        self.state = State()
+        self.records: dict[str, CommitRecord] = {}
+        self.state = TrackerState()
         self._history, self._state = root / "history.jsonl", self.private / "state.json"
         if self._history.exists():
             for number, line in enumerate(self._history.read_bytes().splitlines(), 1):
                 if line.strip():
-                    record = _parse(Record, line, f"{self._history}:{number}", "line")
+                    record = _parse(CommitRecord, line, f"{self._history}:{number}", "line")
                     self.records[record.commit] = record
         if self._state.exists():
-            self.state = _parse(State, self._state.read_bytes(), str(self._state), "file")
+            self.state = _parse(TrackerState, self._state.read_bytes(), str(self._state), "file")
 
     def tree(self, commit: str) -> Path:
         return self.private / "trees" / commit[:12]

@@ -49,7 +49,7 @@ class Curve:
         return 0 <= mark.offset <= len(self.steps) and self._checksums[mark.offset] == mark.checksum
 
 
-class Experiment(NamedTuple):
+class WatchedExperiment(NamedTuple):
     curves: dict[str, Curve]
     position: str = ""  # such as "epoch 2, chunk 3", where the file says
 

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.tools.watch.curves import Experiment, Mark
+from werflow.tools.watch.curves import Mark, WatchedExperiment
 from werflow.tools.watch.terminal import printable, render
 from werflow.tools.watch.tree import Tree
 
@@ -19,7 +19,7 @@ WARNINGS_ON_SCREEN = 2
 class Dashboard(Protocol):
     label: str
 
-    def show(self, experiments: dict[str, Experiment]) -> None:
+    def show(self, experiments: dict[str, WatchedExperiment]) -> None:
         """Make the dashboard hold exactly these points, or raise `WerflowError`."""
 
     def close(self) -> None: ...
@@ -42,7 +42,7 @@ class Notices:
         self.warnings[message] = None
 
 
-def _print_table(experiments: dict[str, Experiment]) -> None:
+def _print_table(experiments: dict[str, WatchedExperiment]) -> None:
     console = Console()
     ascii_only = console.options.ascii_only
     console.print(render(experiments, time.time(), console.width, ascii_only=ascii_only))
@@ -124,6 +124,6 @@ def follow_in_dashboards(
         time.sleep(interval)
 
 
-def _up_to_date(dashboard: Dashboard, experiments: dict[str, Experiment]) -> str:
+def _up_to_date(dashboard: Dashboard, experiments: dict[str, WatchedExperiment]) -> str:
     count = len(experiments)
     return f"{dashboard.label}: up to date with {count} experiment{'' if count == 1 else 's'}."

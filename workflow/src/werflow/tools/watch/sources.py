@@ -27,7 +27,7 @@ class MetricsLine(BaseModel):
     metrics: dict[str, float | None]
 
 
-class Source(ABC):
+class MetricsFile(ABC):
     """A file and the curves read from it so far."""
 
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
@@ -75,7 +75,7 @@ class Source(ABC):
         """Add the records' points to the curves."""
 
 
-class JsonLinesSource(Source):
+class JsonLinesSource(MetricsFile):
     """werflow's own `metrics.jsonl`."""
 
     def _whole_records(self, data: bytes) -> bytes:
@@ -102,7 +102,7 @@ class JsonLinesSource(Source):
         self.position = ", ".join(f"{name} {n}" for name, n in places.items() if n is not None)
 
 
-class SpinnSource(Source):
+class SpinnSource(MetricsFile):
     """SPINN's `NAME.metric`: the values and steps of one metric, with no header and no times."""
 
     def __init__(self, path: Path, warn: Callable[[str], None], metric: str) -> None:

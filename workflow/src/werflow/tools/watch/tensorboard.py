@@ -22,13 +22,13 @@ from tensorboardX.record_writer import masked_crc32c
 from werflow.common import locks
 from werflow.common.errors import WerflowError
 from werflow.common.files import write_text
-from werflow.tools.watch.curves import Curve, Experiment, Mark
+from werflow.tools.watch.curves import Curve, Mark, WatchedExperiment
 
 STATE_FILE = "werflow-watch.json"
 EVENT_FILE = "events.out.tfevents.{}.werflow"
 
 
-class Run(BaseModel):
+class EventFile(BaseModel):
     """What one event file holds."""
 
     serial: Annotated[int, Field(gt=0)]
@@ -36,10 +36,10 @@ class Run(BaseModel):
     offsets: dict[str, Mark]
 
 
-class State(BaseModel):
+class TensorBoardState(BaseModel):
     format: Literal[1] = 1
     root: str  # relative to the state file, so that a project can be moved
-    runs: dict[str, Run] = {}
+    runs: dict[str, EventFile] = {}
 
 
 class TensorBoard:
@@ -54,7 +54,7 @@ class TensorBoard:
     def close(self) -> None:
         self._held.close()
 
-    def show(self, experiments: dict[str, Experiment]) -> None:
+    def show(self, experiments: dict[str, WatchedExperiment]) -> None:
         runs = self._state.runs
         before = dict(runs)
         try:
@@ -79,12 +79,12 @@ def _lock(folder: Path, stack: ExitStack) -> None:
         raise WerflowError(f"{folder}: cannot be used as a folder ({error.strerror}).") from None
 
 
-def _read_state(folder: Path, root: str) -> State:
+def _read_state(folder: Path, root: str) -> TensorBoardState:
     path = folder / STATE_FILE
     try:
-        state = State.model_validate_json(path.read_bytes())
+        state = TensorBoardState.model_validate_json(path.read_bytes())
     except FileNotFoundError:
-        return State(root=root)
+        return TensorBoardState(root=root)
     except (OSError, ValueError):
         state = None
     if state is None or any(os.path.isabs(n) or ".." in Path(n).parts for n in state.runs):
@@ -99,7 +99,7 @@ def _read_state(folder: Path, root: str) -> State:
     return state
 
 
-def _update(folder: Path, run: Run | None, curves: dict[str, Curve]) -> Run:
+def _update(folder: Path, run: EventFile | None, curves: dict[str, Curve]) -> EventFile:
     ends = {metric: curve.end for metric, curve in curves.items()}
     if run and not run.offsets and not curves:
         return run
@@ -109,17 +109,17 @@ def _update(folder: Path, run: Run | None, curves: dict[str, Curve]) -> Run:
         return run
     with open(folder / EVENT_FILE.format(run.serial), "ab") as stream:
         stream.writelines(map(_record, _points(curves, run.offsets)))
-        return Run(serial=run.serial, size=stream.tell(), offsets=ends)
+        return EventFile(serial=run.serial, size=stream.tell(), offsets=ends)
 
 
-def _can_append(folder: Path, run: Run, curves: dict[str, Curve]) -> bool:
+def _can_append(folder: Path, run: EventFile, curves: dict[str, Curve]) -> bool:
     path = folder / EVENT_FILE.format(run.serial)
     if not path.exists() or path.stat().st_size != run.size:
         return False
     return all(name in curves and curves[name].continues(at) for name, at in run.offsets.items())
 
 
-def _write_afresh(folder: Path, curves: dict[str, Curve]) -> Run:
+def _write_afresh(folder: Path, curves: dict[str, Curve]) -> EventFile:
     """A running TensorBoard reads on only into a file whose name sorts later."""
     old = list(folder.glob(EVENT_FILE.format("[0-9]" * 10)))
     serial = max([int(time.time()), *(int(path.name.split(".")[3]) + 1 for path in old)])
@@ -133,7 +133,7 @@ def _write_afresh(folder: Path, curves: dict[str, Curve]) -> Run:
         os.truncate(path, 0)  # TensorBoard's Python reader stalls for good on a file that is gone
     scratch.replace(folder / EVENT_FILE.format(serial))
     offsets = {metric: curve.end for metric, curve in curves.items()}
-    return Run(serial=serial, size=size, offsets=offsets)
+    return EventFile(serial=serial, size=size, offsets=offsets)
 
 
 def _opening() -> Iterator[Event]:

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from werflow.tools.watch.curves import Curve, Experiment
+from werflow.tools.watch.curves import Curve, WatchedExperiment
 
 BARS = "▁▂▃▄▅▆▇█"
 ASCII_BARS = "_.-=*#"
@@ -17,7 +17,7 @@ NUMBER_WIDTH = 9
 
 
 def render(
-    experiments: dict[str, Experiment],
+    experiments: dict[str, WatchedExperiment],
     now: float,
     width: int,
     height: int | None = None,
@@ -58,7 +58,7 @@ def render(
     return Group(*parts)
 
 
-def _fit(experiments: dict[str, Experiment], rows: int | None) -> tuple[list[str], set[str]]:
+def _fit(experiments: dict[str, WatchedExperiment], rows: int | None) -> tuple[list[str], set[str]]:
     """Which experiments to show, and which of those with all their metrics."""
     names = sorted(experiments, key=lambda name: -experiments[name].updated)
     if rows is None:
@@ -77,7 +77,7 @@ def _fit(experiments: dict[str, Experiment], rows: int | None) -> tuple[list[str
     return names, in_full
 
 
-def _heading(name: str, experiment: Experiment, now: float, summary: bool) -> Text:
+def _heading(name: str, experiment: WatchedExperiment, now: float, summary: bool) -> Text:
     metric, curve = min(experiment.curves.items(), key=_by_importance)
     last_step = max(curve.steps[-1] for curve in experiment.curves.values())
     line = Text(no_wrap=True, overflow="crop").append(printable(name), "bold")

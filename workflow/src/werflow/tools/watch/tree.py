@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from werflow.common.errors import WerflowError
-from werflow.tools.watch.curves import Experiment
-from werflow.tools.watch.sources import JsonLinesSource, Source, SpinnSource
+from werflow.tools.watch.curves import WatchedExperiment
+from werflow.tools.watch.sources import JsonLinesSource, MetricsFile, SpinnSource
 
 METRICS_FILE = "metrics.jsonl"
 SKIPPED = {".git", ".snakemake", ".venv"}
@@ -26,26 +26,26 @@ class Tree:
         self.root = Path(os.path.abspath(root))
         self._suffix = suffix
         self._warn = warn
-        self._sources: dict[Path, Source] = {}
+        self._sources: dict[Path, MetricsFile] = {}
         self._next_search = time.monotonic()
 
-    def poll(self) -> dict[str, Experiment]:
+    def poll(self) -> dict[str, WatchedExperiment]:
         """Read what is new, and return every experiment that has a point."""
         if (start := time.monotonic()) >= self._next_search:
             paths = sorted(self._search())
             self._next_search = start + REST_PER_SEARCH * (time.monotonic() - start)
             self._sources = {path: self._sources.get(path) or self._open(path) for path in paths}
-        experiments: dict[str, Experiment] = {}
+        experiments: dict[str, WatchedExperiment] = {}
         for path, source in self._sources.items():
             source.poll()
             if source.curves:
                 name = self._name(path.parent)
-                known = experiments.get(name, Experiment({}))
+                known = experiments.get(name, WatchedExperiment({}))
                 curves = known.curves | source.curves
-                experiments[name] = Experiment(curves, source.position or known.position)
+                experiments[name] = WatchedExperiment(curves, source.position or known.position)
         return experiments
 
-    def _open(self, path: Path) -> Source:
+    def _open(self, path: Path) -> MetricsFile:
         if path.name == METRICS_FILE:
             return JsonLinesSource(path, self._warn)
         metric = path.name.removesuffix(self._suffix).rstrip(".") or path.name

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import requests
 
 from werflow.common.errors import WerflowError
-from werflow.tools.watch.curves import Curve, Experiment, Mark
+from werflow.tools.watch.curves import Curve, Mark, WatchedExperiment
 
 TIMEOUT = (3.0, 10.0)  # seconds to connect, and to wait for the next bytes
 REST_PER_CHECK = 20  # with nothing new, reading back takes at most a twentieth of the time
@@ -34,7 +34,7 @@ class Visdom:
     def close(self) -> None:
         self._session.close()
 
-    def show(self, experiments: dict[str, Experiment]) -> None:
+    def show(self, experiments: dict[str, WatchedExperiment]) -> None:
         ends = {(n, m): c.end for n, e in experiments.items() for m, c in e.curves.items()}
         start = time.monotonic()
         if ends == self._shown and start < self._next_check:
@@ -103,7 +103,7 @@ def _printable_url(url: str) -> str:
     raise WerflowError("--visdom takes the server's URL, such as http://localhost:8097.")
 
 
-def _windows(experiments: dict[str, Experiment]) -> dict[str, list[dict[str, Any]]]:
+def _windows(experiments: dict[str, WatchedExperiment]) -> dict[str, list[dict[str, Any]]]:
     windows = defaultdict(list)
     for name, experiment in sorted(experiments.items()):
         for metric, curve in experiment.curves.items():

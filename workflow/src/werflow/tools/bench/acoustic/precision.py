@@ -12,7 +12,7 @@ from werflow.common.errors import WerflowError
 INT8_LIMIT = 127
 
 
-class Int8Linear(nn.Module):
+class DynamicInt8Linear(nn.Module):
     """Each row of weights has its own scale. The input's is measured for every batch."""
 
     def __init__(self, linear: nn.Linear) -> None:
@@ -50,7 +50,7 @@ def quantise(model: nn.Module, trial: Callable[[], object]) -> float:
     linears = [each for each in _called_linears(model, trial) if isinstance(each, nn.Linear)]
     if not linears:
         raise WerflowError("this model has no linear layer to quantise. It runs in fp32 or bf16.")
-    rounded: dict[nn.Module, nn.Module] = {each: Int8Linear(each) for each in linears}
+    rounded: dict[nn.Module, nn.Module] = {each: DynamicInt8Linear(each) for each in linears}
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if child in rounded:
