@@ -140,6 +140,7 @@ def test_one_manifest_may_be_both_sides():
     [
         ("The red door.\nWe like tea.\n", "The red floor.\nWe like tea.\n", [], (1, 6)),
         ("so it is\nso be it\nyes\n", "so it is\n\nyes\n", [], (3, 7)),
+        ("Go on.\nYes.\n", "Go in.\nYes.\n", [], (1, 3)),
         ("hello world\n", "hallo world\n", [], (1, 2)),
         ("u1 so it is\nu2 yes\n", "u2 yes\nu1 so is\n", [], (1, 4)),
         ("ann\tso it is\nbob\tyes\n", "ann so is\nbob yes\n", [], (1, 4)),
@@ -160,6 +161,11 @@ def test_plain_lines_have_ids_only_if_the_files_show_it(reference, output, optio
     [
         ("ann so it is\nbob yes\n", "ann so is\nbob yes\n", "--ids or --no-ids"),
         ("{ a / b (u1)\n", "a (u1)\n", "ref:1: a brace opens"),
+        ("My corpus\nu1 a\nu2 b\n", "u1 a\nu2 b\n", "ref:1: 'My' is not like"),
+        ("u1 a b\n", "u1\tann\ta b\n", "hyp: it has 3 columns and no header"),
+        ("a b\tu1\n", "a b\tu1\n", "ref: it has 2 columns and no header"),
+        ("", "u1 a\n", "ref: no words"),
+        ("a b\n", '{"segments": [{"start": null, "end": 1, "text": "a"}]}', "expected the JSON"),
         ("a (u1)\n", "{ a / b } (u1)\n", "hyp:1: only the reference"),
         ("a (u1)\nb (u2)\nc\n", "a (u1)\n", "ref:3: expected a line of trn"),
         ("u1 a\n", '#!MLF!#\n"u1.rec"\na\n.\n', "HTK's MLF"),

@@ -10,6 +10,7 @@ from typing import Any
 
 from werflow.common.errors import WerflowError
 from werflow.scoring.entries import Entry, Texts
+from werflow_runtime.segments import Span
 
 SUBTITLE_ENDINGS = (".srt", ".vtt")
 _CLOCK = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
@@ -52,12 +53,16 @@ def read_subtitles(path: Path, text: str, name: str) -> Texts | None:
     return Texts(path, entries or [Entry(str(path), "", name)], unnamed=True)
 
 
+def _span(timed: dict[str, Any]) -> Span:
+    return float(timed["start"]), float(timed["end"])
+
+
 def _werflow_entries(place: str, record: dict[str, Any], has_times: bool) -> Iterator[Entry]:
     """An utterance of `transcribe --format json` or, if it may hold several, its timed words."""
     words, recording = record["words"], record["recording"]
     if has_times and words:
         for word in words:
-            yield Entry(place, word["text"], recording, "", (word["start"], word["end"]))
+            yield Entry(place, word["text"], recording, "", _span(word))
     else:
         text = " ".join(word["text"] for word in words) or record["text"]
         yield Entry(place, text, recording, record["id"])
@@ -67,7 +72,7 @@ def _whisper_entries(place: str, record: dict[str, Any], name: str) -> Iterator[
     """The segments of Whisper, WhisperX or whisper.cpp, or else the whole text."""
     if segments := record.get("segments"):
         for segment in segments:
-            yield Entry(place, segment["text"], name, "", (segment["start"], segment["end"]))
+            yield Entry(place, segment["text"], name, "", _span(segment))
     elif isinstance(segments := record.get("transcription"), list):
         for segment in segments:
             span = segment["offsets"]["from"] / 1000, segment["offsets"]["to"] / 1000
@@ -99,7 +104,7 @@ def read_json_output(path: Path, text: str, name: str) -> Texts | None:
             return None
         entries = list(_whisper_entries(place, records[0], name))
         entries = [entry._replace(text=entry.text.strip()) for entry in entries]
-    except (LookupError, TypeError, AttributeError):
+    except (LookupError, TypeError, ValueError, AttributeError):
         raise WerflowError(
             f"{path}: expected the JSON of `werflow transcribe` or of Whisper, in which each "
             "segment has a start, an end and a text."

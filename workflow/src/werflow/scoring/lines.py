@@ -61,6 +61,26 @@ class PlainLines:
         """Whether every first field mixes letters and digits, as ids do and words do not."""
         return all(re.search(r"\d", key) and re.match(r"[^\W\d]", key) for key in self.first_fields)
 
+    def check_columns(self) -> None:
+        """Raise if it is a table that has more than an id and a text, or has them the other way."""
+        rows = [line.strip().split("\t") for _, line in read_lines(self.path) if line.strip()]
+        if len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
+            for row in (row for row in rows if " " in ("".join(row) if row[2:] else row[0])):
+                raise WerflowError(
+                    f"{self.path}: it has {len(row)} columns and no header. Add a first line that "
+                    "names them, with id and text among them."
+                )
+
+    def check_title(self, names: Collection[str]) -> None:
+        """Raise if its first line alone has no id, and is none of the utterances `names`."""
+        first, *others = self.first_fields or [""]
+        like_ids = others[1:] and all(map(_LIKE_AN_ID.fullmatch, others[1:]))
+        if like_ids and first not in names and not _LIKE_AN_ID.fullmatch(first):
+            raise WerflowError(
+                f"{self.with_ids.entries[0].place}: {first!r} is not like the other lines' ids. "
+                "If this line is a title, remove it. If not, add --ids."
+            )
+
     def starts_with(self, names: Collection[str]) -> bool:
         """Whether most lines start with one of these names, or most names start a line."""
         shared = set(self.first_fields).intersection(names)
@@ -71,14 +91,12 @@ def _reads_as_prose(lines: PlainLines) -> bool:
     """Whether first fields repeat, or are words elsewhere, or open sentences."""
     firsts, texts = lines.first_fields, [entry.text for entry in lines.with_ids.entries]
     words = set(" ".join(texts).casefold().split())
-    return (
-        len(set(firsts)) < len(firsts)
-        or any(first.casefold() in words for first in firsts)
-        or (
-            all(first.istitle() for first in firsts)
-            and all(text[:1].islower() and text.rstrip().endswith(_SENTENCE_END) for text in texts)
-        )
+    sentences = sum(
+        first.istitle() and not text[:1].isupper() and f"{first}{text}".endswith(_SENTENCE_END)
+        for first, text in zip(firsts, map(str.strip, texts), strict=True)
     )
+    repeats = len(set(firsts)) < len(firsts) or any(first.casefold() in words for first in firsts)
+    return repeats or 2 * sentences >= len(firsts)
 
 
 def reference_has_ids(

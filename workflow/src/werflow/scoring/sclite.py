@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from werflow.common.errors import WerflowError
-from werflow.common.files import read_lines
+from werflow.common.files import nfc, read_lines
 from werflow.common.tables import read_list
 from werflow.scoring.entries import Entry, Texts
 
 IGNORED = "IGNORE_TIME_SEGMENT_IN_SCORING"
-_TIME = r"(\d+(?:[.,]\d*)?(?:[eE]-?\d+)?|[.,]\d+)"
+_TIME = r"(\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[.,]\d+)"
 _TRN = re.compile(r"(.*)\(\s*([^()\s]+)(?: -?[0-9]+)?\s*\)")  # Sphinx adds a score to the id
 _STM = re.compile(rf"(\S+)\s+(\S+)\s+(\S+)\s+{_TIME}\s+{_TIME}(?:\s+<\S*>(?!\S))?(?:\s+(.*))?")
 _CTM = re.compile(rf"(\S+)\s+(\S+)\s+(?:{_TIME}\s+{_TIME}|\*\s+\*)\s+(\S+)(?:\s+\S+){{0,3}}")
@@ -90,7 +90,7 @@ def read_sclite(path: Path, ending: str) -> Texts | None:
     """A file whose ending or lines show it to be trn, STM or CTM. None for any other."""
 
     def content(numbered: Iterator[tuple[int, str]]) -> Lines:
-        stripped = ((f"{path}:{number}", line.strip()) for number, line in numbered)
+        stripped = ((f"{path}:{number}", nfc(line.strip())) for number, line in numbered)
         return [(place, line) for place, line in stripped if line and not line.startswith(";;")]
 
     cells = content(read_list(path))

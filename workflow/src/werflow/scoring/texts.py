@@ -50,7 +50,9 @@ class _Reader:
             return self._folder(path)
         if not self.is_output and path.name.lower().endswith(AUDIO_ENDINGS):
             return Texts(path, dataset_entries(path, self.tiers, self.problems))
-        return self._file(path, recording_name(path))
+        if isinstance(texts := self._file(path, recording_name(path)), PlainLines):
+            texts.check_columns()
+        return texts
 
     def _annotation(self, path: Path, name: str) -> Texts:
         """A file such as the workflow finds beside audio. A system's turns are just timed text."""
@@ -158,10 +160,14 @@ def read_texts(
     if isinstance(reference, PlainLines):
         sure = [f for f in outputs if isinstance(f, Texts) and not f.unnamed]
         plain = [f for f in outputs if isinstance(f, PlainLines)]
-        is_kaldi = reference_has_ids(reference, set().union(*map(_names, sure)), plain)
+        named = set[str]().union(*map(_names, sure))
+        if is_kaldi := reference_has_ids(reference, named, plain):
+            reference.check_title(named.union(*(lines.first_fields for lines in plain)))
         reference = reference.with_ids if is_kaldi else reference.without_ids
         if not is_kaldi and plain:
             problems.warn(f"{reference.path}: its lines have no ids, so every word of them counts.")
+    if not reference.entries:
+        raise WerflowError(f"{reference.path}: no words here. Is it the reference?")
     texts = [reference]
     texts += (
         f if isinstance(f, Texts) else _settle_output(f, reference, is_kaldi) for f in outputs
