@@ -46,6 +46,8 @@ def read(tmp_path, monkeypatch):
         ("experiments: {gmm: {}}", "results/gmm has another use"),
         ("experiments: {'../up': {}}", "becomes part of a path"),
         ("search: {grid: {train.lrr: [1]}}", "Did you mean 'lr'?"),
+        ("language: en\nnormalise: {keep: ! x}", "starts with ! for a tag"),
+        ("train: {epochs: 1:30}", "train.epochs"),
         ("train: {", "c.yaml:5: not valid YAML"),
         ("seed: !!python/name:os.system", "not valid YAML"),
         ("a: " + "[" * 5000, "nested more than 32 deep"),
@@ -55,6 +57,14 @@ def read(tmp_path, monkeypatch):
 def test_faults(read, text, expected):
     with pytest.raises(WerflowError, match=re.escape(expected)):
         read(text)
+
+
+def test_values_are_what_they_look_like(read):
+    text = (
+        "seed: 010\nscore: {ignore: [<unk> <sil>]}\ntrain: {epochs: 1_000}\nexperiments: {007: {}}"
+    )
+    config = read(text).experiments["007"]
+    assert (config.seed, config.score.ignore, config.train.epochs) == (10, ["<unk>", "<sil>"], 1000)
 
 
 def test_exponents_and_tabs(read):

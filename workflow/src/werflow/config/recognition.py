@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from werflow.config.base import Section
 from werflow.config.data import Features
@@ -71,7 +71,7 @@ class Score(Section):
     """Word insertion penalties tried on dev."""
     mbr: bool = False
     """Take the words with the fewest expected errors, in place of the best path."""
-    ignore: list[str] = Field(
+    ignore: Annotated[list[str], AfterValidator(lambda words: " ".join(words).split())] = Field(
         default=["<sil>", "!SIL", "<unk>", "<UNK>", "<noise>", "<NOISE>", "<SPOKEN_NOISE>"]
     )
     """Words dropped from references and hypotheses."""

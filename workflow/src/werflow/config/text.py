@@ -28,10 +28,24 @@ _Loader.add_implicit_resolver(
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def _check_depth(text: str, path: str) -> None:
-    """The scanner is iterative, so this refuses what would overflow the recursive composer."""
+def _integer(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """An integer if it is written as people write one. To YAML 1.1, 010 is 8 and 1:30 is 90."""
+    is_plain = re.fullmatch(r"[-+]?(0|[1-9]\d*(_\d{3})*|0x\w+)", node.value)
+    return loader.construct_yaml_int(node) if is_plain else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+
+
+def _check_events(text: str, path: str) -> None:
+    """Refuse a tag, and nesting that would overflow the recursive composer."""
     depth = 0
     for event in yaml.parse(text, _Loader):
+        if (getattr(event, "tag", None) or "").startswith("!") and event.start_mark:
+            raise WerflowError(
+                f"{path}:{event.start_mark.line + 1}: YAML takes a value that starts with ! for a "
+                "tag. Put it in quotes."
+            )
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
@@ -65,7 +79,7 @@ def read_yaml(path: str | Path) -> tuple[dict[str, Any], Lines]:
     text = re.sub(r"(?m)^[\t\xa0 ]+", lambda m: " " * len(m[0].expandtabs(4)), read_text(path))
     text = re.sub(r"(?<=[:,-])[\t\xa0]+|[\t\xa0]+(?=#|\n)", " ", text)
     try:
-        _check_depth(text, str(path))
+        _check_events(text, str(path))
         root = yaml.compose(text, _Loader)
         lines = _locate(root, str(path)) if root else {}
         values = yaml.load(text, _Loader)

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache, partial
-from itertools import accumulate, chain, compress, count, islice
+from functools import cache
+from itertools import chain, compress, count, islice
 from typing import NamedTuple
 
 from werflow.config.normalise import Normalise
@@ -81,43 +81,47 @@ class HeldOut:
     """Named sentences, indexed to be sought in a text whatever its case and punctuation."""
 
     def __init__(self, sentences: Mapping[str, Iterable[str]], language: str | None) -> None:
-        self._plain = cache(partial(plain_words, language=language))
+        self._plain = cache(lambda word: " ".join(plain_words(word, language)))
         self._names: dict[Run, set[str]] = {}
         for name, forms in sentences.items():
             for words in filter(None, (self._plain_line(form.split()) for form in forms)):
                 for start in range(max(len(words) - LONG_RUN, 0) + 1):
-                    self._names.setdefault(words[start : start + LONG_RUN], set()).add(name)
+                    self._names.setdefault(tuple(words[start : start + LONG_RUN]), set()).add(name)
         self._starts = {run[:SHORTEST] for run in self._names if len(run) >= SHORTEST}
 
-    def _plain_line(self, line: Line) -> Run:
-        return tuple(chain.from_iterable(map(self._plain, line)))
+    def _plain_line(self, line: Line) -> Line:
+        return " ".join(map(self._plain, line)).split()
 
-    def _runs(self, lines: list[Run]) -> Iterator[tuple[Run, slice]]:
-        """Each long sentence or run that stands in these lines, with the lines that it touches."""
-        words, ends = list(chain.from_iterable(lines)), list(accumulate(map(len, lines)))
+    def _runs(self, words: list[str]) -> Iterator[tuple[Run, int]]:
+        """Each long sentence or run that stands among these plain words, with its position."""
         grams = zip(*(words[offset:] for offset in range(SHORTEST)), strict=False)
         for start in compress(count(), map(self._starts.__contains__, grams)):
             for end in range(start + SHORTEST, min(start + LONG_RUN, len(words)) + 1):
                 if (run := tuple(words[start:end])) in self._names:
-                    yield run, slice(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)
+                    yield run, start
 
     def search(self, text: Iterable[Line], wrapped: bool = True) -> Matches:
         """Find the sentences anywhere in a line and, if the text may be `wrapped`, across lines."""
-        barrier = () if wrapped else ("",)
         lines = (
             (number, line, plain)
             for number, line in enumerate(_cut(text))
             if (plain := self._plain_line(line))
         )
+        barrier = [] if wrapped else [""]
         matched: dict[int, Line] = {}
         long, short = set[str](), set[str]()
-        window: list[tuple[int, Line, Run]] = []
+        window: list[tuple[int, Line, Line]] = []
         while block := list(islice(lines, _BLOCK)):
-            window = window[-LONG_RUN:] + block
-            for run, touched in self._runs([plain + barrier for _, _, plain in window]):
+            window, words, ends = window[-LONG_RUN:] + block, list[str](), list[int]()
+            for _, _, plain in window:
+                words += plain
+                words += barrier
+                ends.append(len(words))
+                if len(plain) < SHORTEST:
+                    short.update(self._names.get(tuple(plain), ()))
+            for run, start in self._runs(words):
                 long |= self._names[run]
-                matched |= {number: line for number, line, _ in window[touched]}
-            for plain in (plain for _, _, plain in block if len(plain) < SHORTEST):
-                short.update(self._names.get(plain, ()))
-        words = Counter(chain.from_iterable(matched.values()))
-        return Matches(sorted(matched), dict(words), sorted(long), sorted(short - long))
+                first, last = (bisect_right(ends, at) for at in (start, start + len(run) - 1))
+                matched |= {number: line for number, line, _ in window[first : last + 1]}
+        counts = Counter(chain.from_iterable(matched.values()))
+        return Matches(sorted(matched), dict(counts), sorted(long), sorted(short - long))
