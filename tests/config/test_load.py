@@ -63,7 +63,7 @@ def test_values_are_what_they_look_like(read):
     text = (
         "seed: 010\nscore: {ignore: [<unk> <sil>]}\ntrain: {epochs: 1_000}\nexperiments: {007: {}}"
     )
-    config = read(text).experiments["007"]
+    config = read(text)["007"]
     assert (config.seed, config.score.ignore, config.train.epochs) == (10, ["<unk>", "<sil>"], 1000)
 
 

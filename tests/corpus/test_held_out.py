@@ -8,7 +8,8 @@ import soundfile
 from support import read_table, write_table
 from tunes import RATE, whistle
 from werflow.corpus.arpa import read_ngrams
-from werflow.lang.held_out import HeldOut, without
+from werflow.lang import held_out
+from werflow.lang.held_out import NumberedText, search, without
 
 
 def set_audio(project, name, **entries):
@@ -89,7 +90,7 @@ def leaking(tunes):
 
 
 def test_lines_with_a_test_sentence_reach_neither_the_lm_nor_its_vocabulary(leaking):
-    assert re.search("novel.txt holds 1 of the 4 .* 2 lines, 6 words", str(leaking.plan().warnings))
+    assert re.search("novel.txt holds 1 of the 4 .* 2 in all", str(leaking.plan().warnings))
     assert [overlap(leaking, name).left_out_of_lm for name in ("dev", "test")] == [0, 1]
     models = []
     for _ in range(2):
@@ -106,6 +107,20 @@ def test_the_lm_is_keyed_on_the_lines_left_out(leaking):
     assert lm_keys(leaking) == before
     set_text(leaking, "test", test1="south west two north")
     assert not lm_keys(leaking) & before
+
+
+def test_a_text_of_nothing_but_test_sentences_adds_nothing(leaking):
+    (leaking / "novel.txt").write_text("south west two north east\n")
+    leaking.run(target="results/default/lm.arpa.gz")
+    grams = list(read_ngrams(leaking / "results/default/lm.arpa.gz"))
+    assert {words[-1] for words, _, _ in grams} == {
+        "<s>",
+        "</s>",
+        "<unk>",
+        "north",
+        "east",
+        "south",
+    }
 
 
 def test_the_rescoring_lm_leaves_them_out_too(leaking):
@@ -131,17 +146,18 @@ def test_a_score_carries_the_sets_overlap_with_training(tunes):
     assert dict(overlap(tunes, "dev")) == {"sentences": 4, "speakers": None, "left_out_of_lm": 0}
 
 
-def test_a_sentence_is_found_across_lines_and_blocks_and_a_short_one_only_as_a_line():
+def test_a_sentence_is_found_across_lines_and_blocks_and_a_short_one_only_as_a_line(monkeypatch):
+    monkeypatch.setattr(held_out, "_BLOCK", 2003)
     text = ["filler"] * 1999 + ["He said: “It was the best", "of times,” and left.", "Oh, no!"]
     sentences = ["IT WAS THE BEST OF TIMES", "IT WAS THE BEST OF TIME", "OH NO", "HE SAID"]
-    matches = HeldOut({s: [s] for s in sentences}, None).search(map(str.split, text))
+    matches = search(NumberedText.of(map(str.split, text), None), {s: [s] for s in sentences}, None)
     assert (matches.lines, matches.long, matches.short) == ([1999, 2000], sentences[:1], ["OH NO"])
 
 
 def test_a_long_transcript_is_found_despite_a_slip_and_costs_a_huge_line_only_a_part():
     book = [f"w{number}" for number in range(2000)]
     read_aloud = " ".join([*book[700:712], "slip", *book[713:720]])
-    matches = HeldOut({"u": [read_aloud]}, None).search([book])
+    matches = search(NumberedText.of([book], None), {"u": [read_aloud]}, None)
     assert list(without([book], matches.lines)) == [book[:500], book[1000:1500], book[1500:]]
 
 

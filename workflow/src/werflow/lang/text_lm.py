@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from werflow.common.files import gzipping, read_lines
 from werflow.corpus.lexicon import RESERVED_WORDS
 from werflow.corpus.text import split_words
 from werflow.lang.backoff import END, END_ID, START, START_ID, BackoffModel, Floats, Ints
+from werflow.lang.held_out import without
 from werflow.lang.ngram import count_ngrams, kneser_ney
 
 UNKNOWN, UNKNOWN_ID = "<unk>", 2
@@ -30,9 +32,12 @@ def read_sentences(path: Path, normalise: Callable[[str], str]) -> Iterator[list
             yield words
 
 
-def count_words(path: Path, normalise: Callable[[str], str]) -> Counter[str]:
-    counts = Counter(word for words in read_sentences(path, normalise) for word in words)
-    if not counts:
+def count_words(
+    path: Path, normalise: Callable[[str], str], left_out: Sequence[int] = ()
+) -> Counter[str]:
+    """How often each word is in an LM's text, without the lines that are `left_out`."""
+    counts = Counter(chain.from_iterable(without(read_sentences(path, normalise), left_out)))
+    if not (counts or left_out):
         raise WerflowError(f"{path}: no words here. An LM's text has a sentence on each line.")
     if "\\data\\" in counts or "\\DATA\\" in counts:
         raise WerflowError(f"{path}: this is an ARPA file. Name it with `lm: {path}`, as it is.")

@@ -143,8 +143,7 @@ def _check_lm_text(corpus: Corpus, name: str, location: str) -> None:
     if long := overlap.ids_in(name, matches.long):
         problems.warn(
             f"{location} holds {len(long)} {of_set}, such as {texts[min(long)][:80]!r}. The lines "
-            f"that hold dev or test sentences are left out of the LM: {len(matches.lines)} lines, "
-            f"{sum(matches.words.values())} words."
+            f"that hold dev or test sentences, {len(matches.lines)} in all, are left out of the LM."
         )
     if len(short := overlap.ids_in(name, matches.short)) > len(texts) / 5:
         problems.warn(

@@ -1,11 +1,17 @@
 """What a held-out set shares with what is learnt from: speech, speakers and sentences."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from zipfile import BadZipFile
 
+import numpy as np
+
+from werflow.common.files import replacing
 from werflow.config.lm import TextLm
 from werflow.engine.digests import digest_lines
+from werflow.engine.layout import CACHE
 from werflow.lang import held_out
-from werflow.lang.held_out import HeldOut, Line, Matches, split_sentences
+from werflow.lang.held_out import Line, Matches, NumberedText, split_sentences
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import Item
 from werflow.pipeline.data.spelling import code_digest
@@ -46,22 +52,34 @@ def lm_texts(corpus: Corpus) -> list[str]:
     return list(dict.fromkeys(path for lm in lms if isinstance(lm, TextLm) for path in lm.text))
 
 
-def _held_out(corpus: Corpus) -> HeldOut:
+def _held_out(corpus: Corpus) -> dict[str, list[str]]:
     """The dev and test transcripts, each whole and as its sentences, under the name `SET ID`."""
     normalise = corpus.spelling.normaliser() if corpus.spelling else str
-    sentences = {
+    return {
         f"{name} {u.id}": [u.text, *map(normalise, split_sentences(u.written or u.text))]
         for name in corpus.config.decoded_sets
         for u in corpus.utterances(name)
         if u.text
     }
-    return HeldOut(sentences, corpus.config.language)
 
 
 def ids_in(name: str, sentences: Iterable[str]) -> set[str]:
     """The ids of those of a search's `sentences` that are from the set `name`."""
     pairs = (sentence.rpartition(" ") for sentence in sentences)
     return {key for source, _, key in pairs if source == name}
+
+
+def _numbered(name: str, digest: str, number: Callable[[], NumberedText]) -> NumberedText:
+    """A text as numbers, which are kept on disk so that an edit to test need not read it again."""
+    path = CACHE / f"texts/{digest_lines([name])}.npz"
+    with suppress(OSError, EOFError, ValueError, KeyError, BadZipFile), np.load(path) as saved:
+        if saved["digest"] == digest:
+            return NumberedText(str(saved["vocabulary"]).split(), saved["words"], saved["ends"])
+    text = number()
+    vocabulary = " ".join(text.vocabulary)
+    with suppress(OSError), replacing(path) as scratch, open(scratch, "wb") as file:
+        np.savez(file, digest=digest, vocabulary=vocabulary, words=text.words, ends=text.ends)
+    return text
 
 
 def search(
@@ -71,27 +89,21 @@ def search(
     read: Callable[[], Iterable[Line]],
     wrapped: bool = True,
 ) -> Matches:
-    """What a text holds of dev and test. `digest` must change whenever what `read` gives does.
-
-    A large text takes seconds, so the answer is kept between runs.
-    """
-    survey, sets = corpus.survey, corpus.config.decoded_sets
-
-    def remembered() -> Matches:
-        code = [
-            code_digest(survey),
-            *(survey.file(x).digest for x in (__file__, held_out.__file__)),
-        ]
-        utterances = (u for name in sets for u in corpus.utterances(name))
-        sources = digest_lines(
-            [digest, *code, *(f"{u.id} {u.text} {u.written}" for u in utterances)]
-        )
-        return Matches(*survey.facts.derived(subject, sources, "matches", find))
+    """What a text holds of dev and test. `digest` must change whenever what `read` gives does."""
+    survey, sets, language = corpus.survey, corpus.config.decoded_sets, corpus.config.language
+    code = [code_digest(survey), *(survey.file(x).digest for x in (__file__, held_out.__file__))]
+    text_name, text_digest = f"{label}, {corpus.spelling!r}", digest_lines([digest, *code])
+    subject = f"{[(name, corpus.identity(name)) for name in sets]} in {text_name}"
 
     def find() -> Matches:
-        return _held_out(corpus).search(read(), wrapped)
+        text = _numbered(text_name, text_digest, lambda: NumberedText.of(read(), language))
+        return held_out.search(text, _held_out(corpus), language, wrapped)
 
-    subject = f"{[(name, corpus.identity(name)) for name in sets]} in {label}, {corpus.spelling!r}"
+    def remembered() -> Matches:
+        texts = (f"{u.id} {u.text} {u.written}" for name in sets for u in corpus.utterances(name))
+        sources = digest_lines([text_digest, *texts])
+        return Matches(*survey.facts.derived(subject, sources, "matches", find))
+
     return survey.once((subject, digest), remembered)
 
 

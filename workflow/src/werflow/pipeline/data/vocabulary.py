@@ -199,9 +199,9 @@ class Words:
 
     def _text_counts(self, location: str) -> Counter[str]:
         path, (normalise, reader) = self.survey.file(location).location, self._text_reader()
-        learn = partial(text_lm.count_words, Path(path), normalise)
-        counts = Counter(self.survey.facts.get(path, reader, learn))
-        return counts - Counter(self.held_out_in(location).words)
+        left_out = self.held_out_in(location).lines
+        learn = partial(text_lm.count_words, Path(path), normalise, left_out)
+        return Counter(self.survey.facts.get(path, digest_lines([reader, str(left_out)]), learn))
 
     def _choose_words(self, lm: TextLm) -> list[str]:
         counts = sum(map(self._text_counts, lm.text), Counter[str]())
