@@ -164,6 +164,7 @@ def test_plain_lines_have_ids_only_if_the_files_show_it(reference, output, optio
         ("My corpus\nu1 a\nu2 b\n", "u1 a\nu2 b\n", "ref:1: 'My' is not like"),
         ("u1 a b\n", "u1\tann\ta b\n", "hyp: it has 3 columns and no header"),
         ("a b\tu1\n", "a b\tu1\n", "ref: it has 2 columns and no header"),
+        ("u1 a b\n", "id,text,mine\nu1,a b,c b\n", "name that one pred_text"),
         ("", "u1 a\n", "ref: no words"),
         ("a b\n", '{"segments": [{"start": null, "end": 1, "text": "a"}]}', "expected the JSON"),
         ("a (u1)\n", "{ a / b } (u1)\n", "hyp:1: only the reference"),

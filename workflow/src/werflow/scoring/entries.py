@@ -49,3 +49,5 @@ class Texts:
     """Whether it is in one of sclite's formats, in which braces and parentheses are markup."""
     unnamed: bool = False
     """Whether it is one file that names no recording, so that its own name stands in."""
+    has_other_text: bool = False
+    """Whether it is a sheet in which a column that was not read has much the same words."""

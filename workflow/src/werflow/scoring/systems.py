@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from statistics import fmean
 
 from werflow.common.errors import Problems, WerflowError
@@ -63,8 +64,10 @@ def _check_spaces(pairs: Sequence[TextPair], tokens: Tokenizer, hypothesis: Text
 def _check_spelling(pairs: Sequence[TextPair], errors: int, path: str, problems: Problems) -> None:
     """Say so if many of the errors are only of case and punctuation."""
 
+    plain_word = cache(partial(plain_words, language=None))
+
     def plain(text: str) -> list[str]:
-        return [part for word in text.split() for part in plain_words(word, None)]
+        return [part for word in text.split() for part in plain_word(word)]
 
     remaining = sum(count(plain(p.reference.text), plain(p.hypothesis)).errors for p in pairs)
     if remaining < 0.8 * errors:
@@ -85,6 +88,11 @@ def score_system(
     counts = [_count(texts, tokens, reference.sclite) for texts in pairs]
     if not (total := sum(counts, Counts())).words:
         raise WerflowError(f"{reference.path}: no words here. Is it the reference?")
+    if hypothesis.has_other_text and all(p.hypothesis in (p.reference.text, "") for p in pairs):
+        raise WerflowError(
+            f"{hypothesis.path}: its text is a copy of the reference. If the system's is in "
+            "another column, name that one pred_text."
+        )
     if not tokens.characters:
         _check_spaces(pairs, tokens, hypothesis)
         if not tokens.normalises:
