@@ -18,6 +18,7 @@ dependencies:
       - matplotlib==3.11.2
       - numpy==2.4.6
       - nvidia-ml-py==13.620.70
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - platformdirs==4.16.0
       - praatio==6.2.2
@@ -47,3 +48,4 @@ dependencies:
       - typer==0.29.5
       - unicode-rbnf==2.4.1
       - urllib3==2.8.1
+      - xlrd==2.0.2

@@ -104,6 +104,7 @@ class Recording:
         self._origin: float | None = None  # the time stamp of the first sample
         self._begin()
         self.rate: int = self._stream.codec_context.sample_rate
+        self.channels: int = self._stream.codec_context.channels
 
     def _open(self, end: int) -> av.container.InputContainer:
         window = _Window(self._file, self._start, self._end, end - self._start)
@@ -261,6 +262,10 @@ class Recording:
             alone = len(container.streams) == 1
             return container.duration / av.time_base if alone and container.duration else None
 
+    def stated_seconds(self) -> float | None:
+        """The length by the file's header or size, which takes no decoding."""
+        return self._seconds_if(self._end)
+
     def _needs_last_byte(self, seconds: float | None) -> bool:
         """Whether that length was worked out from the end of the file, not read from a header."""
         try:
@@ -278,7 +283,7 @@ class Recording:
             stated = self._seconds_if(_ENDLESS) or 0
             streamed = stated * (self._stream.codec_context.bit_rate or 0) / 8 >= _STREAMED
             return 0 if streamed else stated - decoded
-        seconds = self._seconds_if(self._end)
+        seconds = self.stated_seconds()
         if self.format == "ogg":  # its length is in the last whole page
             whole = self._needs_last_byte(seconds) and (seconds or 0) - decoded < _OPUS_DELAY
             return 0 if whole else np.inf

@@ -37,6 +37,8 @@ class Segment:
     """The seconds at its start and end that hold no speech. They are context, and not searched."""
     tier: int = 0
     """The position of its tier in the annotation file that it was read from."""
+    subset: str = ""
+    """Its corpus's own name for its part, such as `validation`, from a manifest's `split`."""
 
     @property
     def start(self) -> float:

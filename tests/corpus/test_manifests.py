@@ -83,6 +83,62 @@ def test_each_row_is_its_own_span(form):
     assert found(read("\n".join([header, *(row(*part) for part in PARTS)]))) == SPANS
 
 
+@pytest.mark.parametrize(
+    ("names", "scale"),
+    [
+        ("onset,offset", 1),
+        ("tmin,tmax", 1),
+        ("From,To", 1),
+        ("startTime,endTime", 1),
+        ("segment_start_sec,segment_end_sec", 1),
+        ("Begin Time - ss.msec,End Time - ss.msec", 1),
+        ("Begin Time - msec,End Time - msec", 1000),
+        ("start_ms,end_ms", 1000),
+        ('"Start, in milliseconds",Stop [ms]', 1000),
+        ("start (ms),end", 1000),
+        ("start_sample,end_sample", RATE),
+        ("start (min),end (min)", 1 / 60),
+    ],
+)
+def test_names_and_units_of_times(names, scale):
+    rows = "".join(f"long.wav,{t},{a * scale:.12g},{b * scale:.12g}\n" for t, a, b in PARTS)
+    spans = [time for u in read(f"file,text,{names}\n{rows}") for time in u.span]
+    assert spans == pytest.approx([time for _, a, b in PARTS for time in (a, b)])
+
+
+@pytest.mark.parametrize(
+    ("names", "rows", "expected"),
+    [
+        ("Anfang,Ende", ["0.5,1.5", "2,3"], "times under 'Anfang' and 'Ende'"),
+        ("Anfang,Ende", ["0.5,1.5"], "times under 'Anfang' and 'Ende'"),
+        ("début,fin", ["500,1500"], "times under 'début' and 'fin'"),
+        ("start_frame,end_frame", ["5,15"], "times under 'start_frame' and 'end_frame'"),
+        ("start,fin", ["0.5,1.5"], "times under 'fin'"),
+        ("inicio,end", ["0.5,1.5"], "times under 'inicio'"),
+        ("time", ["0:01", "0:02"], "times under 'time'"),
+        ("when", ["0:01 - 0:02"], "times under 'when'"),
+        ("end", ["1", "2"], "only an end"),
+        ("start,end", ["0,1500", "1500,2250"], "cannot be seconds"),
+        ("start,stop", ["0,1500", "1500,2250"], "cannot be seconds"),
+        ("start_ms,duration", ["500,1000"], "the duration none"),
+    ],
+)
+def test_a_column_of_times_is_never_passed_over_or_guessed(names, rows, expected):
+    body = "".join(f"u{number},long.wav,{row}\n" for number, row in enumerate(rows))
+    with pytest.raises(WerflowError, match=expected):
+        read(f"id,file,{names}\n{body}")
+
+
+def test_other_numbers_are_no_times():
+    sheet = "file,down_votes,up_votes,snr,pitch,duration\nlong.wav,0,2,30.5,120.5,4.0\n"
+    assert read(sheet)[0].span is None
+
+
+def test_rows_with_only_a_start_run_to_the_next():
+    spans = [u.span for u in read("file,start\nlong.wav,0\nlong.wav,2.5\nlong.wav,1\n")]
+    assert spans == [(0, 1), (1, 2.5), (2.5, -1)]
+
+
 def test_samples_are_counted_at_each_files_own_rate():
     soundfile.write("set/slow.wav", np.zeros(2 * RATE), 8000)
     rows = "ID,duration,wav,start,stop\na,1,long.wav,8000,24000\nb,2,slow.wav,8000,24000\n"

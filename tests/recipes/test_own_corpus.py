@@ -48,9 +48,9 @@ def make_sheet(here, rows=ROWS, header=HEADER):
     return "my corpus/all.csv"
 
 
-def init(here, corpus, name="asr"):
+def init(here, corpus, name="asr", *options):
     """The working folder, and what was said."""
-    arguments = ["init", name, "--corpus", str(corpus), "--language", "en"]
+    arguments = ["init", name, "--corpus", str(corpus), "--language", "en", *options]
     said = CliRunner().invoke(app, arguments, catch_exceptions=False).output
     return Project(here / name), said
 
@@ -143,7 +143,7 @@ def test_one_recording_is_split_by_its_rows(here):
 
 def test_a_row_that_is_not_transcribed_yet_is_in_no_part(here):
     project, said = init(here, make_sheet(here, [*ROWS, ["audio/todo.wav", "Zoë 1", ""]]))
-    assert "1 of 25 utterances have no transcript" in said
+    assert "Left out: 1 utterance with no transcript" in said
     assert len(everything(project)) == 24
 
 
@@ -200,7 +200,7 @@ def test_a_folder_of_audio_and_transcripts(here):
     (here / "corpus/all/s0/._a0.wav").write_bytes(b"\0\5\x16\7")
     project, said = init(here, "corpus", "corpus/asr")
     found = everything(project)
-    assert "1 of 11 utterances have no transcript" in said
+    assert "Left out: 1 utterance with no transcript" in said
     assert (len(found), found["a3"]) == (10, ("s3", "north east", None))
     assert found["talk-s1-00000600"] == ("s1", "oh", (0.6, 1))
 
@@ -223,7 +223,7 @@ def test_tiers_that_are_not_speakers(here):
     aligned = save_grid(here / "a.TextGrid", {"words": words, "phones": [(0.2, 0.3, "N")]})
     assert read_turns(aligned) == [("north east", None)]
     glossed = save_grid(here / "b.TextGrid", {"Welsh": [(0, 1, "da")], "English": [(0, 1, "good")]})
-    with pytest.raises(WerflowError, match=r"mark the same times.*`tiers: \[Welsh\]`"):
+    with pytest.raises(WerflowError, match=r"mark the same speech.*`tiers: \['Welsh'\]`"):
         read_turns(glossed)
     assert read_turns(glossed, ["Welsh"]) == [("da", (0, 1))]
     glossed.write_text(glossed.read_text()[:-200])
@@ -264,3 +264,97 @@ def test_a_corpus_that_cannot_be_used_leaves_no_folder(here, damage, expected):
     with pytest.raises(WerflowError, match=expected):
         init(here, sheet)
     assert not (here / "asr").exists()
+
+
+def fill(folder, speakers, text="north"):
+    for speaker in speakers:
+        record(path := folder / str(speaker) / f"{speaker}.wav")
+        path.with_suffix(".txt").write_text(text)
+
+
+def ids(project):
+    return {name: sorted(members) for name, members in sets(project).items()}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Train", "Dev", "Test"),
+        ("training", "validation", "testing"),
+        ("TRAIN", "val", "eval"),
+        ("train", "eval", "test"),
+        ("data/train_clean", "data/valid_clean", "data/test_clean"),
+    ],
+    ids="-".join,
+)
+def test_a_corpus_in_folders_keeps_its_split(here, names):
+    for name, speakers in zip(names, ("abc", "d", "ef"), strict=True):
+        fill(here / "corpus" / name, speakers)
+    fill(here / "corpus/spare", "g")
+    project, said = init(here, "corpus")
+    assert ids(project) == {"train": list("abc"), "dev": ["d"], "test": list("ef")}
+    assert "Taken: 6 utterances, 0.1 minutes." in said
+    assert "Left out: 1 recording that no set lists (0.0 minutes), such as spare/g/g.wav." in said
+
+
+@pytest.mark.parametrize(("given", "drawn"), [("test", "dev"), ("dev", "test")])
+def test_a_missing_part_comes_out_of_train(here, given, drawn):
+    fill(here / "corpus/train", range(10))
+    fill(here / "corpus" / given, "xyz")
+    record(here / "corpus" / given / "x/todo.wav")
+    found = ids(init(here, "corpus")[0])
+    assert found[given] == list("xyz")
+    assert (len(found[drawn]), sorted(found["train"] + found[drawn])) == (1, list("0123456789"))
+
+
+def test_sheets_for_each_part_find_their_own_audio(here):
+    for part in ("Train", "Valid", "Test"):
+        record(here / "corpus" / part.lower() / "1.wav")
+        (here / "corpus" / f"cy_{part}.csv").write_text("file,text\n1.wav,north\n")
+    datasets = init(here, "corpus")[0].config["datasets"]
+    assert {name: dataset["base"] for name, dataset in datasets.items()} == {
+        "train": "../corpus/train",
+        "dev": "../corpus/valid",
+        "test": "../corpus/test",
+    }
+
+
+def test_several_folders_of_a_part_are_all_used(here):
+    for name in ("train-100", "train-360", "dev", "test-clean", "test-other"):
+        fill(here / "corpus" / name, [name])
+    assert init(here, "corpus")[0].plan().corpora["default"].config.use.model_dump(
+        include={"train", "dev", "test"}
+    ) == {"train": ["train-100", "train-360"], "dev": ["dev"], "test": ["test-clean", "test-other"]}
+
+
+@pytest.mark.parametrize(
+    ("column", "train", "dev"), [("Split", "Train", "validation"), ("set", "", None)]
+)
+def test_a_split_column(here, column, train, dev):
+    cells = ["TEST", "test ", "other", dev or train, *[train] * 20]
+    rows = [[*row, cell] for row, cell in zip(ROWS, cells, strict=True)]
+    project, said = init(here, make_sheet(here, rows, [*HEADER, column]))
+    found = ids(project)
+    assert found["test"] == ["0-0", "0-1"]
+    assert found["dev"] == ["1-1"] or not dev
+    assert len({*found["train"], *found["dev"]} - {"0-0", "0-1", "1-0"}) == 21
+    assert "Left out: 1 utterance whose split, 'other', is not train, dev or test" in said
+
+
+def test_one_sheet_whose_audio_lies_in_a_folder_for_each_part(here):
+    rows = [[f"{'train' if n > 3 else 'test'}/{n}.wav", *row[1:]] for n, row in enumerate(ROWS)]
+    (here / make_sheet(here, rows)).rename("my corpus/metadata.csv")
+    assert ids(init(here, "my corpus")[0])["test"] == list("0123")
+
+
+def test_translation_tiers_stop_init_until_the_speech_is_chosen(here):
+    for speaker in ("Ann", "Bob", "Cy", "Di", "Ed"):
+        record(here / f"corpus/{speaker}.wav")
+        tiers = {f"tx@{speaker}": [(0.1, 1.2, "north")], f"ft@{speaker}": [(0.104, 1.19, "nord")]}
+        save_grid(here / f"corpus/{speaker}.TextGrid", tiers)
+    for options in ([], ["--tiers", "*"]):
+        with pytest.raises(WerflowError, match=r"'tx@Ann' and 'ft@Ann'.*`--tiers 'tx@\*'`"):
+            init(here, "corpus", "asr", *options)
+    found = everything(init(here, "corpus", "asr", "--tiers", "tx@*")[0])
+    assert [text for _, text, _ in found.values()] == ["north"] * 5
+    assert found["Ann-tx@Ann-00000100"][0] == "tx@Ann"

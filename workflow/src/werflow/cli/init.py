@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from werflow.cli.bundle import ROOT
+from werflow.cli.options import Tiers
 from werflow.common.errors import WerflowError
 from werflow.common.files import read_text, write_text
 from werflow.common.redact import redact
@@ -88,7 +89,9 @@ def _plan(recipe: Recipe | None, source: str | None) -> tuple[str, Sequence[str]
     return config.replace(OPENSLR, (source or OPENSLR).rstrip("/")), [], None
 
 
-def _plan_own(corpus: Path, language: str | None, folder: Path) -> tuple[str, Sequence[str], None]:
+def _plan_own(
+    corpus: Path, language: str | None, tiers: Sequence[str], folder: Path
+) -> tuple[str, Sequence[str], None]:
     from werflow.config.data import language_code
     from werflow.tools.recipes.own import propose
 
@@ -96,7 +99,7 @@ def _plan_own(corpus: Path, language: str | None, folder: Path) -> tuple[str, Se
         code = language and language_code(language)
     except ValueError as error:
         raise WerflowError(f"--language: {error}") from None
-    config, notes = propose(corpus, code, folder)
+    config, notes = propose(corpus, code, folder, tiers)
     print(*notes, sep="\n")
     return config, [], None
 
@@ -117,13 +120,16 @@ def init(
     language: Annotated[
         str | None, typer.Option(help="That corpus's language, as a code such as en or pt-BR.")
     ] = None,
+    tiers: Tiers = None,
 ) -> None:
     """Set up a working folder for your own corpus, the demo, or a well-known corpus."""
     if corpus and (recipe or source):
         raise WerflowError("--corpus is in place of --recipe and --source.")
-    if language and not corpus:
-        raise WerflowError("--language goes with --corpus.")
-    config, names, fill = _plan_own(corpus, language, folder) if corpus else _plan(recipe, source)
+    if (language or tiers) and not corpus:
+        raise WerflowError(f"--{'language' if language else 'tiers'} goes with --corpus.")
+    config, names, fill = (
+        _plan_own(corpus, language, tiers or (), folder) if corpus else _plan(recipe, source)
+    )
     names = [*names, MANUAL, CONFIG]
     if taken := [str(folder / name) for name in names if os.path.lexists(folder / name)]:
         raise WerflowError(f"{', '.join(taken)} would be overwritten. Choose another folder.")

@@ -70,6 +70,8 @@ class Split(Section):
 class Dataset(Section):
     dir: str
     """A Kaldi data directory, a manifest or sheet, or a folder of audio and transcripts."""
+    subset: Texts = Field(default_factory=list)
+    """Take just what the corpus calls so, in a `split` column or by a folder such as `Train`."""
     part: Part | None = None
     """Take just this part of it, as `split` deals them."""
     base: str | None = None
@@ -77,7 +79,7 @@ class Dataset(Section):
     channel: int | None = Field(default=None, ge=0, lt=64)
     """The channel to read, counted from 0. Default: the mean of all."""
     tiers: Texts = Field(default_factory=list)
-    """The tiers of its TextGrids that hold speech. Default: all but phones and notes."""
+    """The tiers that hold speech, by name or as in `tx@*`. Default: all but phones and notes."""
     reads: Texts | None = None
     """Files, folders or patterns that its commands and pipes read without naming them."""
     leave_out: Annotated[Literal["unusable"] | list[str], BeforeValidator(_ids)] = Field(

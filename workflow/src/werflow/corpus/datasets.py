@@ -81,7 +81,9 @@ def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list
         return _read_librispeech(transcripts, problems)
     if manifest := _manifest_in(path):
         return read_manifest(manifest, problems, base)
-    return read_audio_files(find_audio(path), problems, reading.tiers, transcribed=None)
+    return read_audio_files(
+        find_audio(path), problems, reading.tiers, transcribed=None, channel=reading.channel
+    )
 
 
 def read_dataset(

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import av
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.corpus.audio import AUDIO_ENDINGS, is_command, opened
+from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel, opened
+from werflow.corpus.channels import assign_channels
 from werflow.corpus.manifest import as_id, ids_for
 from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, read_transcript
@@ -120,7 +121,11 @@ def find_audio(root: Path) -> list[AudioFile]:
 
 
 def read_audio_files(
-    files: Sequence[AudioFile], problems: Problems, tiers: Sequence[str], transcribed: bool | None
+    files: Sequence[AudioFile],
+    problems: Problems,
+    tiers: Sequence[str],
+    transcribed: bool | None,
+    channel: int | None = None,
 ) -> list[Segment]:
     """Each file as one segment, or as its turns. With no transcript, its text is None.
 
@@ -137,12 +142,14 @@ def read_audio_files(
     expected = any(file.transcript for file in files) if transcribed is None else transcribed
     segments = []
     for path, transcript, key, speaker in files:
-        whole = Segment(key, speaker or key, audio=str(path), place=str(path))
+        whole = Segment(key, speaker or key, audio=on_channel(str(path), channel), place=str(path))
         try:
             usable = transcript if transcript not in ignored else None
-            segments += read_transcript(whole, usable, tiers) if usable else [whole]
+            parts = read_transcript(whole, usable, tiers) if usable else [whole]
+            assign_channels(parts)
+            segments += parts
         except WerflowError as error:
-            problems.error(str(error), UNREADABLE_TEXT, key)
+            problems.error(str(error), error.kind or UNREADABLE_TEXT, key)
             whole.text = "?"  # so that a split does not take it for one that has no transcript
             segments.append(whole)
         if expected and not transcript:

@@ -20,7 +20,7 @@ from werflow.corpus.folders import (
     transcript_among,
 )
 from werflow.corpus.manifest import as_id, ids_for
-from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
+from werflow.corpus.text import MISSING_TEXT, UNCHOSEN_TIERS, UNREADABLE_TEXT, single_spaced
 from werflow.corpus.workbooks import WORKBOOK_ENDINGS
 from werflow_runtime.segments import Segment
 
@@ -135,7 +135,9 @@ def _check_ids(segments: Sequence[Segment], problems: Problems) -> None:
 
 def _settle_transcripts(segments: Sequence[Segment], faults: Problems, transcribed: bool) -> None:
     """Clear the texts that could not be read. Without `transcribed`, that is no error."""
-    unreadable = {faults.culprits.get(error) for error in faults.errors.get(UNREADABLE_TEXT, ())}
+    kinds = (UNREADABLE_TEXT, UNCHOSEN_TIERS)
+    errors = [error for kind in kinds for error in faults.errors.get(kind, ())]
+    unreadable = set(map(faults.culprits.get, errors))
     culprits = set(faults.culprits.values())
     for segment in segments:
         if segment.id in unreadable:
@@ -144,8 +146,9 @@ def _settle_transcripts(segments: Sequence[Segment], faults: Problems, transcrib
             where = segment.place or segment.id
             faults.error(f"{where}: there is no transcript. Add one.", MISSING_TEXT, segment.id)
     if not transcribed:
-        faults.errors.pop(MISSING_TEXT, None)
-        if errors := faults.errors.pop(UNREADABLE_TEXT, None):
+        for kind in (MISSING_TEXT, *kinds):
+            faults.errors.pop(kind, None)
+        if errors:
             faults.warn(f"{len(errors)} transcripts are passed over, such as {errors[0]}")
 
 

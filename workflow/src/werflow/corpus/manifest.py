@@ -9,9 +9,9 @@ from pathlib import Path
 from werflow.common.errors import Problems
 from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel
 from werflow.corpus.sheets import Row, read_rows
-from werflow.corpus.spans import Span, read_spans
+from werflow.corpus.spans import read_spans
 from werflow.corpus.text import MISSING_TEXT, single_spaced
-from werflow_runtime.segments import Segment
+from werflow_runtime.segments import Segment, Span
 
 _DATA_ROOT = re.compile(r"^(\$\w+|\$?\{\w+\})/")  # SpeechBrain's placeholder
 _CHANNELS = {"A": 0, "B": 1} | {str(number): number for number in range(64)}
@@ -79,7 +79,8 @@ def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: 
     text = single_spaced(row["text"]) if "text" in row else None
     speaker = as_id(row.get("speaker", "")) or key
     audio = on_channel(row["path"], channel)
-    return Segment(key, speaker, text, audio, span, place, recording if span else None)
+    whole, subset = recording if span else None, row.get("subset", "")
+    return Segment(key, speaker, text, audio, span, place, whole, subset=subset)
 
 
 def read_manifest(

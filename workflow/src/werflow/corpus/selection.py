@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from werflow.common.errors import Problems, WerflowError
+from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.data import Dataset, Part, Split
 from werflow.corpus.audio import Address, is_command
 from werflow.corpus.datasets import AS_IT_IS, Reading
+from werflow.corpus.subsets import subsets
 from werflow_runtime.segments import Segment
 
 LISTED = 40  # ids that an error offers for `leave_out`
@@ -25,6 +26,7 @@ class Selection(NamedTuple):
     part: Part | None = None
     split: Split | None = None
     leave_out: tuple[str, ...] = ()
+    subset: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split, audio: bool) -> "Selection":
@@ -36,11 +38,13 @@ class Selection(NamedTuple):
             dataset.part,
             split if dataset.part else None,
             () if dataset.leave_out == "unusable" else tuple(dataset.leave_out),
+            tuple(name.casefold() for name in dataset.subset),
         )
 
     @property
     def label(self) -> str:
-        return f"{self.location} ({self.part})" if self.part else self.location
+        within = ", ".join(filter(None, [*self.subset, self.part]))
+        return f"{self.location} ({within})" if within else self.location
 
 
 def _recording(utterance: Segment, folder: str) -> str:
@@ -79,14 +83,28 @@ def part_of(unit: str, split: Split) -> Part:
     return "test" if lot < split.test else "dev" if lot >= 1 - split.dev else "train"
 
 
-def _in_part(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
-    assert selection.split
+def _transcribed(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
     if untranscribed := [u for u in whole if not u.text]:
         problems.warn(
             f"{selection.location}: {len(untranscribed)} utterances, such as "
             f"{untranscribed[0].id!r}, have no transcript, and are in no part of the split."
         )
-    whole = [u for u in whole if u.text]
+    return [u for u in whole if u.text]
+
+
+def _in_subset(whole: list[Segment], selection: Selection) -> list[Segment]:
+    names = subsets(whole, selection.location)
+    for unknown in (name for name in selection.subset if name not in names):
+        known = suggest(unknown, filter(None, names)) if any(names) else ""
+        raise WerflowError(
+            f"{selection.location}: no transcribed utterance has {unknown!r} in a `split` column, "
+            f"or lies in a folder of that name.{known}"
+        )
+    return [u for u, name in zip(whole, names, strict=True) if name in selection.subset]
+
+
+def _in_part(whole: list[Segment], selection: Selection) -> list[Segment]:
+    assert selection.split
     names = units(whole, selection.split.by, selection.location)
     parts = {name: part_of(name, selection.split) for name in set(names)}
     if selection.part not in parts.values():
@@ -99,7 +117,11 @@ def _in_part(whole: list[Segment], selection: Selection, problems: Problems) -> 
 
 
 def select(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
-    chosen = _in_part(whole, selection, problems) if selection.part else whole
+    """The utterances of a whole corpus that are in this set."""
+    split = selection.part or selection.subset
+    chosen = _transcribed(whole, selection, problems) if split else whole
+    chosen = _in_subset(chosen, selection) if selection.subset else chosen
+    chosen = _in_part(chosen, selection) if selection.part else chosen
     if listed := set(selection.leave_out):
         if unknown := sorted(listed.difference(u.id for u in chosen)):
             problems.warn(

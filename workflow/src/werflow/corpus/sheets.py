@@ -3,59 +3,57 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from werflow.common.errors import Problems, WerflowError
+from werflow.common.errors import Message, Problems, WerflowError
 from werflow.common.files import read_lines
 from werflow.corpus import lhotse
-from werflow.corpus.workbooks import WORKBOOK_ENDINGS, read_workbook
+from werflow.corpus.columns import ALIASES, TIME_ALIASES, Column, find_columns
+from werflow.corpus.subsets import usual_name
+from werflow.corpus.workbooks import NOT_CALCULATED, WORKBOOK_ENDINGS, read_workbook
 
-COLUMNS = {
-    "path": (
-        *("path", "wav_filename", "audio", "audio_filepath", "file", "filename", "wav"),
-        *("file_name", "audio_path", "audio_file", "wav_path", "file_path", "filepath"),
-        *("audio_filename", "audio_file_name", "wav_file", "sound_file", "recording", "clip"),
-    ),
-    "text": (
-        *("text", "transcript", "sentence", "transcription"),
-        *("wrd", "words", "normalized_text"),
-        *("reference", "ref", "ref_text", "reference_text", "ground_truth", "target_text"),
-    ),
-    "prediction": (  # a recogniser's text, which only `werflow score` reads
-        *("pred_text", "pred", "prediction", "predictions", "predicted", "predicted_text"),
-        *("pred_str", "hyp", "hyp_text", "hypothesis", "asr", "asr_text", "asr_output"),
-    ),
-    "speaker": (
-        *("speaker", "client_id", "speaker_id", "spk_id", "speaker_name", "spk"),
-        *("participant", "participant_id", "talker", "reader"),
-    ),
-    "id": ("id", "utterance", "utt_id"),
-    "start": ("start", "start_time", "begin", "begin_time", "offset"),
-    "end": ("end", "end_time"),
-    "stop": ("stop",),
-    "duration": ("duration",),
-    "channel": ("channel",),
-}
 _NEEDED = ("path", "text", "speaker", "id")  # a row may end before its other cells
 TITLE_LINES = 20
-_SECONDS = re.compile(r"\s*[(\[](s|secs?|seconds)[)\]]$")
+OTHER = "column "
+_NUMERIC = re.compile(r"[0-9][0-9:.,]*(\s*(-+>?|\u2013)\s*[0-9][0-9:.,]*)?")
+_BARE_NUMBER = re.compile(r"[0-9.,+-]+")
+_FORMULA_ERRORS = {"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"}
 
 Row = dict[str, str]
-"""Cells by their role, which is a key of `COLUMNS`."""
+"""Cells by their role, as `find_columns` names it. A time has its column's unit, as in `20 ms`.
+
+A number in a column without a role may be a time too, and is under `OTHER` and the column's name.
+"""
 
 
-def _roles(names: Iterable[str]) -> dict[str, int]:
-    """The index of the column that plays each role."""
-    bare = (_SECONDS.sub("", name.strip(' "\xa0').lower()) for name in names)
-    plain = [re.sub(r"[\s-]+", "_", name) for name in bare]
-    return {
-        role: plain.index(found[0])
-        for role, aliases in COLUMNS.items()
-        if (found := [alias for alias in aliases if alias in plain])
-    }
+def _row(names: Sequence[str], columns: dict[str, Column], cells: Sequence[str]) -> Row:
+    row = {}
+    for role, (position, unit) in columns.items():
+        cell = cells[position].strip("\0").strip()
+        row[role] = f"{cell} {unit}" if unit and _BARE_NUMBER.fullmatch(cell) else cell
+    if "start" not in columns or columns.keys().isdisjoint({"end", "stop", "duration"}):
+        known = {column.position for column in columns.values()}
+        for position, (name, cell) in enumerate(zip(names, cells, strict=False)):
+            if position not in known and _NUMERIC.fullmatch(cell := cell.strip()):
+                row[OTHER + (name.strip() or str(position + 1))] = cell
+    return row
+
+
+def _names(line: str, delimiter: str) -> list[str]:
+    """The cells of a line that may be the header."""
+    if len(line) > csv.field_size_limit():
+        return []
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _no_header(path: Path, needed: str) -> Message:
+    return (
+        f"{path}:1: expected a header with a column named {' or '.join(ALIASES[needed][:2])}, "
+        + ("and optionally text and speaker." if needed == "path" else "and one named id.")
+    )
 
 
 def _header(lines: list[str], path: Path, needed: str) -> tuple[int, str]:
@@ -64,13 +62,10 @@ def _header(lines: list[str], path: Path, needed: str) -> tuple[int, str]:
         (len(roles), -index, delimiter)
         for index, line in enumerate(lines[:TITLE_LINES])
         for delimiter in "\t,;|"
-        if needed in (roles := _roles(line.split(delimiter)))
+        if needed in (roles := find_columns(_names(line, delimiter)))
     ]
     if not candidates:
-        raise WerflowError(
-            f"{path}:1: expected a header with a column named {' or '.join(COLUMNS[needed][:2])}, "
-            + ("and optionally text and speaker." if needed == "path" else "and one named id.")
-        )
+        raise WerflowError(_no_header(path, needed))
     _, index, delimiter = max(candidates, key=lambda candidate: candidate[:2])
     return -index, delimiter
 
@@ -105,12 +100,11 @@ def _cells(
 
 
 def _table(
-    lines: list[str], path: Path, problems: Problems, needed: str
+    names: list[str], rows: Iterable[tuple[int, list[str]]], file: str, problems: Problems
 ) -> Iterator[tuple[str, Row]]:
-    skipped, delimiter = _header(lines, path, needed)
-    names = lines[skipped].split(delimiter)
-    roles, file = _roles(names), str(path)
-    rows = _cells(lines[skipped + 1 :], delimiter, skipped + 2, path)
+    """The rows under a header, each with its `file:line`."""
+    columns = find_columns(names)
+    roles = {role: column.position for role, column in columns.items()}
     filled = [(number, cells) for number, cells in rows if "".join(cells).strip()]
     # An empty cell too many is harmless if every row has it, or if no cell can have been pushed.
     even = len(filled) > 1 and len({len(cells) for _, cells in filled}) == 1
@@ -121,13 +115,33 @@ def _table(
         if len(cells) < least or (extra and (not harmless or "".join(extra).strip())):
             problems.error(
                 f"{file}:{number}: this row has {len(cells)} cells, and the header {len(names)}. "
-                f"Put a cell that holds {delimiter!r} in double quotes, and keep a TSV row on "
+                "Put a cell that holds the separator in double quotes, and keep a TSV row on "
                 "one line.",
                 f"{file} cells",
             )
-        else:
-            cells += [""] * (len(names) - len(cells))
-            yield f"{file}:{number}", {role: cells[n].strip() for role, n in roles.items()}
+            continue
+        row = _row(names, columns, cells + [""] * (len(names) - len(cells)))
+        if failed := [r for r in row if row[r] in _FORMULA_ERRORS or row[r] == NOT_CALCULATED]:
+            problems.error(_no_result(f"{file}:{number}", failed[0], row), f"{file} formulas")
+        elif cells[: len(names)] != names:  # the header again, where sheets were joined
+            yield f"{file}:{number}", row
+
+
+def _no_result(place: str, role: str, row: Row) -> Message:
+    if row[role] == NOT_CALCULATED:
+        return (
+            f"{place}: the {role} is a formula whose result was not saved. Open the workbook in "
+            "Excel or LibreOffice, and save it."
+        )
+    return f"{place}: the {role} is {row[role]}, a formula's error. Mend it, or type the value."
+
+
+def _text_table(
+    lines: list[str], path: Path, problems: Problems, needed: str
+) -> Iterator[tuple[str, Row]]:
+    skipped, delimiter = _header(lines, path, needed)
+    rows = _cells(lines[skipped + 1 :], delimiter, skipped + 2, path)
+    return _table(_names(lines[skipped], delimiter), rows, str(path), problems)
 
 
 def _json_values(lines: list[str], path: Path) -> Iterator[tuple[int, Any]]:
@@ -163,17 +177,13 @@ def _objects(lines: list[str], path: Path) -> Iterator[tuple[str, Row]]:
     if lhotse.recognises(first[1]):
         yield from lhotse.rows(records, path, lambda other: _records(_lines(other), other))
         return
-    known: dict[tuple[str, ...], dict[str, int]] = {}
+    known: dict[tuple[str, ...], dict[str, Column]] = {}
     for place, record in records:
         # Hugging Face and SpeechBrain may put the path, and a span, in an object of its own.
         inner = next((x for key in ("audio", "wav") if isinstance(x := record.get(key), dict)), {})
         flat = {k: v for k, v in (record | inner).items() if isinstance(v, str | int | float)}
-        roles = known.get(names := tuple(flat)) or known.setdefault(names, _roles(names))
-        yield (
-            place,
-            {"path": ""}
-            | {role: str(flat[names[n]]).strip("\0 \t\r\n") for role, n in roles.items()},
-        )
+        columns = known.get(names := tuple(flat)) or known.setdefault(names, find_columns(names))
+        yield place, {"path": ""} | _row(names, columns, list(map(str, flat.values())))
 
 
 def _lines(path: Path) -> list[str]:
@@ -181,17 +191,24 @@ def _lines(path: Path) -> list[str]:
 
 
 def _sheets(path: Path, problems: Problems, needed: str) -> Iterator[tuple[str, Row]]:
-    """Those of a workbook that have the header. Others hold notes."""
-    sheets = read_workbook(path)
-    headed = {
-        name: lines
-        for name, lines in sheets.items()
-        if any(needed in _roles(line.split("\t")) for line in lines[:TITLE_LINES])
-    }
-    for name, lines in (headed or {"": []}).items():
-        yield from _table(
-            lines, Path(f"{path}[{name}]") if headed.keys() - {name} else path, problems, needed
+    """The rows of a workbook's sheets that have the header. Others hold notes."""
+    sheets, headers = read_workbook(path), {}
+    for title, rows in sheets.items():
+        roles = [find_columns(cell.shown for cell in cells) for cells in rows[:TITLE_LINES]]
+        if candidates := [columns for columns in roles if needed in columns]:
+            headers[title] = roles.index(columns := max(candidates, key=len)), columns
+    if not headers:
+        raise WerflowError(_no_header(path, needed))
+    for title, (skipped, columns) in headers.items():
+        times = {column.position for role, column in columns.items() if role in TIME_ALIASES}
+        names, *body = (
+            [cell.time if position in times else cell.shown for position, cell in enumerate(cells)]
+            for cells in sheets[title][skipped:]
         )
+        file = f"{path}[{title}]" if len(headers) > 1 else str(path)
+        subset = {"subset": title} if usual_name(title) else {}  # a sheet for each part
+        for place, row in _table(names, enumerate(body, skipped + 2), file, problems):
+            yield place, subset | row
 
 
 def read_rows(path: Path, problems: Problems, needed: str = "path") -> list[tuple[str, Row]]:
@@ -201,4 +218,4 @@ def read_rows(path: Path, problems: Problems, needed: str = "path") -> list[tupl
     lines = _lines(path)
     start = next((line.strip() for line in lines if line.strip()), "")
     is_json = re.match(r'\[?\s*(\{\s*("|\}|$)|\]|$)', start) and start
-    return list(_objects(lines, path) if is_json else _table(lines, path, problems, needed))
+    return list(_objects(lines, path) if is_json else _text_table(lines, path, problems, needed))

@@ -7,6 +7,7 @@ from werflow.common.files import nfc
 
 # The kinds of a reader's errors that matter only where transcripts are needed.
 MISSING_TEXT, UNREADABLE_TEXT = "missing transcript", "unreadable transcript"
+UNCHOSEN_TIERS = "tiers that mark the same speech"
 
 _BLANKS = re.compile(r"[\s\u200b]+")
 

@@ -28,7 +28,7 @@ def read_textgrid(path: Path) -> list[Tier]:
     try:
         (_, _), (kind, _), _, _, (count, _) = islice(values, 5)
         for _ in range(int(count) if kind == "TextGrid" else int(kind)):
-            (kind, _), (name, _), _, _, (size, _) = islice(values, 5)
+            (kind, _), (name, _), _, (seconds, _), (size, _) = islice(values, 5)
             intervals = []
             for _ in range(int(size)):
                 if kind != "IntervalTier":
@@ -38,7 +38,9 @@ def read_textgrid(path: Path) -> list[Tier]:
                 if label.strip():
                     span = (max(float(start), 0), float(end))
                     intervals.append(interval(label, span, f"{path}:{line}"))
-            tiers += [Tier(name.strip(), intervals)] if kind == "IntervalTier" else []
+            tiers += (
+                [Tier(name.strip(), intervals, float(seconds))] if kind == "IntervalTier" else []
+            )
     except ValueError:
         raise WerflowError(
             f"{path}: not a TextGrid, or one that is cut short. Save it from Praat as a text file."

@@ -16,7 +16,7 @@ from typing import Any
 from werflow.common.errors import WerflowError
 from werflow.common.files import reading, replacing
 
-FORMAT = 1
+FORMAT = 2
 
 Row = Sequence[Any]
 Key = tuple[str, str]
@@ -80,7 +80,7 @@ class Ledgers:
         try:
             self._known[key] = learn(key[0])
         except WerflowError as error:
-            return WerflowError(str(error))  # without the frames, and all that they hold
+            return WerflowError(str(error), error.kind)  # without the frames and all they hold
         return self._known[key]
 
     def save(self, unsettled: Container[str]) -> None:

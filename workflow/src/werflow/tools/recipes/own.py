@@ -1,26 +1,28 @@
 """A config for the user's own corpus, which is only read."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 import yaml
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.common.files import read_lines
 from werflow.config.data import Part, Split
-from werflow.corpus.audio import AUDIO_ENDINGS, Address, is_command
-from werflow.corpus.datasets import Reading, has_only_features, is_datadir, read_dataset
+from werflow.corpus.datasets import Reading, has_only_features, read_dataset
 from werflow.corpus.selection import part_of, units
-from werflow.corpus.shell import Shell
 from werflow.corpus.splitting import choose_split
+from werflow.corpus.subsets import by_part, subsets
+from werflow.corpus.text import UNCHOSEN_TIERS, UNREADABLE_TEXT
+from werflow.tools.recipes.amounts import describe_left, describe_size, minutes, unlisted_audio
+from werflow.tools.recipes.layouts import find_base, given_parts, stem, unwrapped
 from werflow_runtime.segments import Segment
 
 PRESET = "chain"
 PARTS: tuple[Part, ...] = get_args(Part)
-SAMPLE = 50  # utterances that show where relative paths start
 HEADING = "# config/README.md has every key. Paths start at the working folder.\n"
 HINTS = """\
 # lexicon: lexicon.txt     # pronunciations; without them, words are spelled by their letters
@@ -34,132 +36,183 @@ class Proposal(NamedTuple):
     """What the user is told of it."""
 
 
-def _unwrapped(path: Path) -> Path:
-    """Past folders that hold nothing but the next, as cv-corpus-17.0/en does."""
-    while path.is_dir() and not is_datadir(path):
-        inside = [each for each in path.iterdir() if not each.name.startswith((".", "__"))]
-        folders = [each for each in inside if each.is_dir()]
-        data = (*AUDIO_ENDINGS, ".tsv", ".csv", ".jsonl")
-        if len(folders) != 1 or any(each.name.lower().endswith(data) for each in inside):
-            break
-        path = folders[0]
-    return path
+@dataclass(frozen=True)
+class ProposedSet:
+    """A dataset of the config, and what it holds."""
+
+    path: Path
+    keys: dict[str, Any]
+    utterances: list[Segment]
+
+    @property
+    def transcribed(self) -> list[Segment]:
+        return [utterance for utterance in self.utterances if utterance.text]
+
+    def narrowed(self, utterances: list[Segment], **keys: Any) -> "ProposedSet":
+        return replace(self, keys=self.keys | keys, utterances=utterances)
 
 
-def _has_rows(sheet: Path) -> bool:
-    return sheet.is_file() and any(n > 1 and line.strip() for n, line in read_lines(sheet))
-
-
-def _given_parts(path: Path) -> dict[Part, Path] | None:
-    """A corpus that comes split keeps its parts, so that results compare with published ones."""
-    if all(_has_rows(path / f"{part}.tsv") for part in PARTS):
-        return {part: path / f"{part}.tsv" for part in PARTS}
-    if all((path / part).is_dir() for part in PARTS):
-        return {part: path / part for part in PARTS}
-    return None
-
-
-def _files_found(audio: str, folder: Path, shell: Shell) -> int:
-    source = Address.parse(audio).source
-    if is_command(source):
-        return len(shell.reads(source, str(folder)).files)
-    return any(os.path.isfile(folder / f"{source}{ending}") for ending in ("", *AUDIO_ENDINGS))
-
-
-def _base(utterances: Sequence[Segment], path: Path, target: Path) -> Path | None:
-    """Where relative paths start, if the audio would not be found from the working folder."""
-    sample = [u.audio for u in utterances[:: len(utterances) // SAMPLE + 1] if u.audio]
-    folder, shell = path if path.is_dir() else path.parent, Shell()
-    below = sorted(each for each in folder.iterdir() if os.path.isdir(each))
-    places = [target, Path.cwd(), folder, *folder.parents, *below[:SAMPLE]]
-    found = {place: sum(_files_found(audio, place, shell) for audio in sample) for place in places}
-    best = max(found, key=found.__getitem__)
-    if sample and not found[best] and not is_command(sample[0]):
-        raise WerflowError(
-            f"{path}: its audio is not found, such as {sample[0]}. Run this command in the folder "
-            "where those paths start, or write them in full."
-        )
-    return None if best == target else best
-
-
-def _read(path: Path, target: Path) -> tuple[list[Segment], Path | None]:
-    """Faults of single utterances are left to the check, which offers to leave them out."""
-    if has_only_features(str(path)):
-        raise WerflowError(f"{path}: there is no wav.scp. Name features in a config, by hand.")
-    found, problems = Problems(), Problems()
-    with problems.collect():
-        utterances = read_dataset(str(path), found)
-    problems.take(found, lambda culprit: not culprit)
-    problems.raise_errors()
-    if not any(utterance.text for utterance in utterances):
-        raise WerflowError(
-            f"{path}: there are no transcripts. Name a sheet with a column `text`, a Kaldi "
-            "directory with a `text` file, or audio with .txt, .lab or .TextGrid files beside it."
-        )
-    if base := _base(utterances, path, target):
-        utterances = read_dataset(str(path), Problems(), reading=Reading(str(base)))
-    return utterances, base
+Sets = dict[Part, list[ProposedSet]]
 
 
 def _from(target: Path, path: Path) -> str:
-    """Relative if it is near, so that the two can be moved together."""
+    """A path for the config: relative if it is near, so that the two can be moved together."""
     relative = os.path.relpath(path, target)
     return str(path) if relative.startswith("../../../") else relative
 
 
-def _dataset(path: Path, base: Path | None, target: Path) -> dict[str, str]:
-    return {"dir": _from(target, path)} | ({"base": _from(target, base)} if base else {})
+def _read(path: Path, target: Path, tiers: Sequence[str], notes: list[str]) -> ProposedSet:
+    """A whole dataset. Faults of single utterances are left to the check."""
+    if has_only_features(str(path)):
+        raise WerflowError(f"{path}: there is no wav.scp. Name features in a config, by hand.")
+    faults, fatal, reading = Problems(), Problems(), Reading(tiers=tuple(tiers))
+    with fatal.collect():
+        utterances = read_dataset(str(path), faults, reading=reading)
+    fatal.take(faults, lambda culprit: not culprit)
+    fatal.raise_errors()
+    unreadable = faults.errors.get(UNREADABLE_TEXT, [])
+    if unchosen := faults.errors.get(UNCHOSEN_TIERS):
+        raise WerflowError(unchosen[0])
+    if len(unreadable) >= sum(bool(utterance.text) for utterance in utterances) > 0:
+        raise WerflowError(unreadable[0])
+    if unreadable:
+        notes.append(f"{len(unreadable)} transcripts must be mended, such as {unreadable[0]}")
+    notes += faults.warnings
+    keys: dict[str, Any] = {"dir": _from(target, path)}
+    if (base := find_base(utterances, path, target)) != target:
+        keys["base"] = _from(target, base)
+    if base != Path.cwd() and base.is_dir() and not all(_is_rooted(u) for u in utterances):
+        utterances = read_dataset(str(path), Problems(), reading=reading._replace(base=str(base)))
+    return ProposedSet(path, keys | ({"tiers": list(tiers)} if tiers else {}), utterances)
 
 
-def _size(part: str, utterances: Sequence[Segment]) -> str:
-    speakers = len({u.speaker for u in utterances if u.speaker != u.id})
-    return f"{part}: {len(utterances)} utterances" + f", {speakers} speakers" * bool(speakers)
+def _is_rooted(utterance: Segment) -> bool:
+    """Whether its audio is the same from any folder."""
+    return str(utterance.audio).startswith("/") and not str(utterance.audio).endswith("|")
 
 
-def _describe(every: Sequence[Segment], split: Split, path: Path) -> Iterator[str]:
-    transcribed = [utterance for utterance in every if utterance.text]
-    if lacking := len(every) - len(transcribed):
-        yield f"{lacking} of {len(every)} utterances have no transcript, and are left out."
-    speakers = Counter(u.speaker if u.speaker != u.id else "" for u in transcribed)
+def _from_subsets(whole: ProposedSet, notes: list[str]) -> Sets:
+    """The parts that a `split` column or the audio's folders give, or else all as `train`."""
+    utterances = whole.transcribed
+    labels = subsets(utterances, str(whole.path))
+    parts = by_part(sorted(set(labels)))
+    if "train" not in parts and "test" in parts.get("test", ()) and "" in labels:
+        parts["train"] = [""]  # only what is held out is marked
+    if "train" not in parts or len(parts) < 2:
+        if len(cells := sorted({utterance.subset for utterance in utterances})) > 1:
+            notes.append(
+                f"The corpus's own split is not used, since {', '.join(map(repr, cells[:5]))} do "
+                "not name train with dev or test."
+            )
+        return {"train": [whole]}
+
+    def members(names: Sequence[str]) -> list[Segment]:
+        return [u for u, label in zip(utterances, labels, strict=True) if label in names]
+
+    for label in sorted(set(labels).difference(*parts.values())):
+        why = f"whose split, {label!r}, is not train, dev or test"
+        notes += describe_left(members([label]), why if label else "in no part of the split")
+    return {part: [whole.narrowed(members(names), subset=names)] for part, names in parts.items()}
+
+
+def _describe_split(utterances: Sequence[Segment], split: Split) -> Iterator[str]:
+    speakers = Counter(u.speaker if u.speaker != u.id else "" for u in utterances)
     unnamed = speakers.pop("", 0)
     if split.by != "speaker":
         why = f"Too few speakers to keep apart ({len(speakers)})" if speakers else "No speakers"
         yield f"{why}, so the split is by {split.by}. Expect more errors on a new voice."
     elif unnamed:
         yield f"{unnamed} utterances have no speaker, and are split by recording."
-    parts = [part_of(unit, split) for unit in units(transcribed, split.by, str(path))]
+
+
+def _draw_missing_parts(sets: Sets, notes: list[str]) -> Split | None:
+    """Add the parts that `sets` lacks, out of its largest training set. Returns how."""
+    missing = [part for part in PARTS if part not in sets]
+    if len(sets) > 1:
+        notes.append("The corpus's own split is kept.")
+        notes += [f"It has no {part} set, so one is taken out of train." for part in missing]
+    if not missing:
+        return None
+    source = max(sets["train"], key=lambda dataset: len(dataset.transcribed))
+    utterances, location = source.transcribed, str(source.path)
+    split = choose_split(utterances, location, missing)
+    notes += _describe_split(utterances, split)
+    drawn = [part_of(unit, split) for unit in units(utterances, split.by, location)]
+    sets["train"].remove(source)
+    for part in (PARTS[0], *missing):
+        members = [u for u, its_part in zip(utterances, drawn, strict=True) if its_part == part]
+        sets.setdefault(part, []).append(source.narrowed(members, part=part))
+    return split
+
+
+def _config(sets: Sets, notes: list[str]) -> dict[str, Any]:
+    """The keys `datasets` and, where a part has several of them, `use`."""
+    datasets: dict[str, dict[str, Any]] = {}
+    use: dict[str, list[str]] = {}
     for part in PARTS:
-        yield _size(part, [u for u, own in zip(transcribed, parts, strict=True) if own == part])
+        for number, dataset in enumerate(sets[part], 1):
+            name = re.sub(r"[^a-z0-9-]+", "_", stem(dataset.path).lower()).strip("_-")
+            name = (f"{part}{number}" if name in datasets else name) if sets[part][1:] else part
+            lacking = [u.id for u in dataset.utterances if not u.text]
+            datasets[name] = dataset.keys | ({"leave_out": lacking} if lacking else {})
+            use.setdefault(part, []).append(name)
+            notes.append(describe_size(name, dataset.transcribed))
+    return {"datasets": datasets} | ({"use": use} if len(datasets) > len(PARTS) else {})
 
 
-def _sets(path: Path, target: Path) -> tuple[dict[str, Any], list[str]]:
-    if given := _given_parts(path):
-        read = {part: _read(each, target) for part, each in given.items()}
-        sets = {part: _dataset(given[part], base, target) for part, (_, base) in read.items()}
-        sizes = (_size(part, utterances) for part, (utterances, _) in read.items())
-        return {"datasets": sets}, ["The corpus's own split is kept.", *sizes]
-    utterances, base = _read(path, target)
-    split = choose_split([utterance for utterance in utterances if utterance.text], str(path))
-    sets = {part: _dataset(path, base, target) | {"part": part} for part in PARTS}
-    return {"datasets": sets, "split": split.model_dump()}, [*_describe(utterances, split, path)]
+def _sets(path: Path, target: Path, tiers: Sequence[str], notes: list[str]) -> dict[str, Any]:
+    """The config's datasets and their split."""
+    given = given_parts(path) or {"train": [path]}
+    read = {part: [_read(p, target, tiers, notes) for p in paths] for part, paths in given.items()}
+    every = [u for datasets in read.values() for dataset in datasets for u in dataset.utterances]
+    sets = {
+        part: usable
+        for part, datasets in read.items()
+        if (usable := [dataset for dataset in datasets if dataset.transcribed])
+    }
+    if "train" not in sets:
+        raise WerflowError(
+            f"{given['train'][0]}: there are no transcripts. Name a sheet with a column `text`, a "
+            "Kaldi directory with a `text` file, or audio with .txt, .lab or .TextGrid files "
+            "beside it."
+        )
+    left = describe_left([u for u in every if not u.text], "with no transcript")
+    left += describe_left(unlisted_audio(path, every), "that no set lists", "recording")
+    if len(given) == 1:
+        sets = _from_subsets(sets["train"][0], left)
+    split = _draw_missing_parts(sets, notes)
+    config = _config(sets, notes) | ({"split": split.model_dump()} if split else {})
+    taken = [u for datasets in sets.values() for dataset in datasets for u in dataset.transcribed]
+    notes += [f"Taken: {len(taken)} utterances, {minutes(taken)}.", *left]
+    return config
 
 
-def propose(corpus: Path, language: str | None, folder: Path) -> Proposal:
-    """`folder` is the working folder to be."""
-    corpus = corpus.expanduser()
+def propose(
+    corpus: Path, language: str | None, folder: Path, tiers: Sequence[str] = ()
+) -> Proposal:
+    """The config for a corpus. `folder` is the working folder to be."""
+    corpus, notes = corpus.expanduser(), list[str]()
     if not corpus.exists():
         raise WerflowError(f"{corpus}: no such sheet or folder.")
     # A sheet that is a link has its audio beside the link.
     path = corpus.resolve() if corpus.is_dir() else corpus.parent.resolve() / corpus.name
-    config, notes = _sets(_unwrapped(path), folder.resolve())
+    config = _sets(unwrapped(path), folder.resolve(), tiers, notes)
     config |= {"language": language} if language else {}
     if not language:
         notes.append("Without --language, capitals, punctuation and digits stay as written.")
-    text = yaml.safe_dump(
+    text = yaml.dump(
         config | {"model": PRESET},
+        Dumper=_PlainDumper,
         default_flow_style=None,
         sort_keys=False,
         allow_unicode=True,
         width=1000,
     )
     return Proposal(HEADING + text + HINTS, notes)
+
+
+class _PlainDumper(yaml.SafeDumper):
+    """Writes a list that several sets share in full each time, and not as an alias."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True

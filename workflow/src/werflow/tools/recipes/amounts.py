@@ -1,0 +1,65 @@
+"""How much speech a corpus has, and what of it is left out, for `werflow init` to tell."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from werflow.common.errors import WerflowError
+from werflow.corpus.audio import Address, is_command, opened, probe
+from werflow.corpus.folders import find_audio
+from werflow_runtime.segments import Segment
+
+MEASURED = 200  # recordings that are opened; the length of more is estimated from them
+
+
+def _seconds(segment: Segment) -> float:
+    """From a segment's start to the end of its recording. 0 if that cannot be read."""
+    with suppress(WerflowError):
+        with opened(audio := str(segment.audio)) as sound:
+            stated = None if is_command(audio) else sound.stated_seconds()
+        return max((stated or probe(audio).seconds) - segment.start, 0)
+    return 0
+
+
+def minutes(segments: Sequence[Segment]) -> str:
+    """The length of these segments, as in `about 12.5 minutes`."""
+    seconds = sum(s.span[1] - s.span[0] for s in segments if s.span and s.span[1] >= 0)
+    unknown = [s for s in segments if not s.span or s.span[1] < 0]
+    if sample := unknown[:: len(unknown) // (MEASURED + 1) + 1]:
+        seconds += sum(map(_seconds, sample)) * len(unknown) / len(sample)
+    return f"{'about ' * (len(sample) < len(unknown))}{seconds / 60:,.1f} minutes"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def describe_size(name: str, utterances: Sequence[Segment]) -> str:
+    speakers = len({u.speaker for u in utterances if u.speaker != u.id})
+    counts = counted(len(utterances), "utterance")
+    counts += f", {counted(speakers, 'speaker')}" * bool(speakers)
+    return f"{name}: {counts}, {minutes(utterances)}"
+
+
+def describe_left(left: Sequence[Segment], why: str, noun: str = "utterance") -> list[str]:
+    """A line for segments that are in no set, if there are any."""
+    if not left:
+        return []
+    return [f"Left out: {counted(len(left), noun)} {why} ({minutes(left)}), such as {left[0].id}."]
+
+
+def unlisted_audio(corpus: Path, listed: Sequence[Segment]) -> list[Segment]:
+    """The recordings in a corpus's folder that none of the `listed` segments is from."""
+    sources = {Address.parse(segment.audio or "").source for segment in listed}
+    if not corpus.is_dir() or any(map(is_command, sources)):
+        return []
+    stems = {os.path.splitext(os.path.realpath(source))[0] for source in sources}
+    with suppress(WerflowError):  # a data directory holds no audio
+        paths = (file.path for file in find_audio(corpus))
+        return [
+            Segment(str(path.relative_to(corpus)), "", audio=str(path))
+            for path in paths
+            if os.path.splitext(os.path.realpath(path))[0] not in stems
+        ]
+    return []
