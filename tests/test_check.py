@@ -12,7 +12,7 @@ import soundfile
 from support import read_table, write_table
 from werflow.cli.preflight import check_shapes
 from werflow.common.errors import WerflowError
-from werflow.kaldi.ark import Entry, read_matrix, write_ark
+from werflow.kaldi.ark import ScpEntry, read_matrix, write_ark
 from werflow.kaldi.vectors import format_vector, read_vectors
 
 
@@ -44,7 +44,7 @@ def rewrite_alignments(project, name, change):
 def replace_matrix(project, name, change):
     scp = read_table(path := project / f"data/{name}/feats.scp")
     key = list(scp)[2]
-    matrix = change(read_matrix(Entry.parse(str(project / scp[key]))))
+    matrix = change(read_matrix(ScpEntry.parse(str(project / scp[key]))))
     write_table(
         path, scp | {key: f"new.ark:{write_ark(project / 'new.ark', [(key, matrix)])[key]}"}
     )

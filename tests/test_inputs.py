@@ -17,7 +17,7 @@ from werflow.common.errors import Problems
 from werflow.config.data import Features
 from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datasets import read_dataset
-from werflow.kaldi.ark import Entry, read_matrix
+from werflow.kaldi.ark import ScpEntry, read_matrix
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -191,7 +191,7 @@ def test_every_ark_encoding(trained_from_kaldi, kaldi, program, specifier):
         rows = kaldi.run(["copy-feats", f"scp:{scp}", "ark,t:-"])
         expected = [row.strip(" ]").split() for row in rows.splitlines()[1:]]
         np.testing.assert_allclose(
-            read_matrix(Entry.parse(entry + suffix)),
+            read_matrix(ScpEntry.parse(entry + suffix)),
             np.array(expected, float),
             rtol=1e-5,
             atol=1e-4,

@@ -22,7 +22,7 @@ from werflow.corpus.arpa import read_ngrams
 from werflow.corpus.datadir import read_table
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.manifest import read_manifest
-from werflow.kaldi.ark import Entry, read_ark, read_matrix, write_ark
+from werflow.kaldi.ark import ScpEntry, read_ark, read_matrix, write_ark
 from werflow.kaldi.fst import read_labels
 from werflow.kaldi.transitions import read_transitions
 from werflow.kaldi.vectors import (
@@ -105,7 +105,7 @@ def test_matrices(matrices):
         offsets = write_ark(path, matrices.items())
         np.testing.assert_equal(dict(read_ark(path)), matrices)
         np.testing.assert_equal(
-            {k: read_matrix(Entry.parse(f"{path}:{at}")) for k, at in offsets.items()}, matrices
+            {k: read_matrix(ScpEntry.parse(f"{path}:{at}")) for k, at in offsets.items()}, matrices
         )
 
 
@@ -134,7 +134,7 @@ READERS = {
     "data/dev/feats.ark": lambda path: list(read_ark(path)),
     "data/dev/cmvn.ark": lambda path: list(read_ark(path)),
     "data/dev/feats.scp": lambda path: [
-        Entry.parse(v) for _, v in read_table(path, Problems()).values()
+        ScpEntry.parse(v) for _, v in read_table(path, Problems()).values()
     ],
     "results/default/model.safetensors": tensors.load,
     "config/config.yaml": lambda path: load([path]),

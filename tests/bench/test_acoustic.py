@@ -87,7 +87,7 @@ def test_speech_is_timed_on_the_workflows_own_features(build, model):
 def test_int8_and_other_settings_reach_the_transcription(build, model, trained):
     given = {"model": model, "data": "data/test", "measure": "accuracy"}
     benchmark = build(**given, precision="int8")
-    benchmark.found.clear()
+    benchmark.metrics.clear()
     found, trial = run(benchmark)
     assert found["int8_share"] > 0.95
     assert found["words"] == trained.result()["words"]

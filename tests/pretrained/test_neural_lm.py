@@ -56,22 +56,22 @@ def lattices(kaldi):
 
 
 def test_lists_have_the_best_paths_within_the_beam_and_their_plain_costs(kaldi, lattices):
-    lists = nbest.best_few(kaldi, lattices, (10, 3), 9)
+    lists = nbest.nbest_lists(kaldi, lattices, (10, 3), 9)
     assert [each.words for each in lists["one-1"]] == [[5], [5, 9], [6], [6, 9]]
     assert lists["one-1"][1] == ([5, 9], pytest.approx(10), pytest.approx(2), 0)
     assert [each.words for each in lists["silent"]] == [[]]
-    assert len(nbest.best_few(kaldi, lattices, (10, 3), 2)["one-1"]) == 2
+    assert len(nbest.nbest_lists(kaldi, lattices, (10, 3), 2)["one-1"]) == 2
 
 
 @pytest.mark.parametrize(("share", "chosen"), [(0, [5, 9]), (0.5, [6])])
 def test_the_neural_lm_has_its_share(kaldi, lattices, share, chosen):
-    lists = nbest.best_few(kaldi, lattices, (10, 0), 9)
+    lists = nbest.nbest_lists(kaldi, lattices, (10, 0), 9)
     lists = nbest.with_neural_costs(
         lists, lambda ids: list(map(str, ids)), lambda texts: [20.0 * (t != "6") for t in texts]
     )
     nbest.interpolate(kaldi, lattices, lists, share, out := kaldi.scratch / "out.lat")
     assert best_paths(kaldi, [out], [(10, 0)]) == [{"one-1": chosen, "silent": []}]
-    (best, *_) = nbest.best_few(kaldi, out, (10, 0), 1)["one-1"]
+    (best, *_) = nbest.nbest_lists(kaldi, out, (10, 0), 1)["one-1"]
     assert (best.acoustic, best.graph) == pytest.approx((20, 2.5) if share else (10, 2))
 
 

@@ -82,8 +82,8 @@ def test_rescoring_swaps_the_lm_scores_across_letter_case_and_gaps(kaldi, bigram
     old = arpa(folder / "old.arpa", unigrams, ["-0.3 <s> C"])
     new = arpa(folder / "new.arpa", ["-99 <s>", "-0.5 </s>", "-1 a", "-2 b", "-9 zebra"], bigrams)
     grammar.compile_lm(kaldi, old, {word: word for word in "ABC"}, words, folder / "G.fst")
-    rescoring.compile_old(kaldi, folder / "G.fst", words, folder / "old")
-    rescoring.compile_new(kaldi, new, words, folder / "new")
+    rescoring.compile_old_lm(kaldi, folder / "G.fst", words, folder / "old")
+    rescoring.compile_new_lm(kaldi, new, words, folder / "new")
     # These lattices have no graph costs, so what is left is the new score less the old.
     for path, taken in {(A, B): 1 + 1.5 + 1, (C,): 0.3 + 1}.items():
         made = lattice(kaldi, "made", {path: 1})

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def _some(count: int, noun: str) -> str:
+    """The count with its noun, in the plural where needed."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 

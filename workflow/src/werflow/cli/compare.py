@@ -18,10 +18,10 @@ def _scored(given: str) -> dict[str, Path]:
     name, _, wanted = given.rstrip("/").partition("/")
     path = Path(given).expanduser()
     if name in systems and not (path / score).exists():
-        own = {f.name: f for f, system in zip(known, systems, strict=True) if system == name}
-        if wanted and wanted not in own:
-            raise WerflowError(f"{name} has no set {wanted!r}.{suggest(wanted, own)}")
-        return {wanted: own[wanted]} if wanted else own
+        folders = {f.name: f for f, system in zip(known, systems, strict=True) if system == name}
+        if wanted and wanted not in folders:
+            raise WerflowError(f"{name} has no set {wanted!r}.{suggest(wanted, folders)}")
+        return {wanted: folders[wanted]} if wanted else folders
     for pattern in (score, f"*/{score}", f"*/*/{score}"):
         files = sorted(path.glob(pattern))
         if files:
@@ -61,8 +61,8 @@ def _report(first: Path, second: Path) -> str | None:
             )
     counts = [[count(*side[key]) for key in sorted(side)] for side in (a, b)]
     lines = [
-        f"{label}  {sum(each, Counts()).kaldi_line(unit)} {folder}"
-        for label, each, folder in zip("AB", counts, (first, second), strict=True)
+        f"{label}  {sum(system_counts, Counts()).kaldi_line(unit)} {folder}"
+        for label, system_counts, folder in zip("AB", counts, (first, second), strict=True)
     ]
     return "\n".join([*lines, paired(*counts).describe("A", "B")])
 

@@ -17,8 +17,8 @@ def _say(notes: Iterable[str]) -> None:
 
 def split_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """pytorch-kaldi's `--section,field=value` arguments, and the others."""
-    overrides = [each for each in arguments if each[:2] == "--" and "," in each.partition("=")[0]]
-    return overrides, [each for each in arguments if each not in overrides]
+    overrides = [word for word in arguments if word[:2] == "--" and "," in word.partition("=")[0]]
+    return overrides, [word for word in arguments if word not in overrides]
 
 
 def yaml_files(files: Sequence[Path], overrides: Sequence[str]) -> list[Path]:

@@ -17,6 +17,7 @@ ConfigFiles = Annotated[
 
 
 def planned(context: typer.Context, files: list[Path] | None, fetch: bool) -> "Pipeline":
+    """The pipeline for the config, built without running it. `fetch` allows downloads."""
     from werflow.pipeline.build import plan
 
     overrides, unknown = split_overrides(context.args)

@@ -22,7 +22,7 @@ _CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".cfg")
 
 
 def _is_config(argument: str) -> bool:
-    """Snakemake would take a target after `--configfile FILE` for a second config."""
+    """Whether a word after `--configfile FILE` is a second config, rather than a target."""
     path = Path(argument)
     if argument.startswith("-") or "results" in path.parts[:1]:
         return False
@@ -56,13 +56,13 @@ def _working_folder(arguments: list[str]) -> str | None:
 
 
 def _profile(name: str) -> str:
-    """A bundled profile, unless the user has one of that name."""
-    own = [
+    """The path of a bundled profile, or the name itself if the user has a profile of that name."""
+    user_folders = [
         ".",
         platformdirs.user_config_dir("snakemake"),
         platformdirs.site_config_dir("snakemake"),
     ]
-    if any(Path(folder, name).exists() for folder in own):
+    if any(Path(folder, name).exists() for folder in user_folders):
         return name
     if name in _EXECUTORS and not find_spec(f"snakemake_executor_plugin_{name.replace('-', '_')}"):
         raise WerflowError(
@@ -73,20 +73,23 @@ def _profile(name: str) -> str:
 
 
 def _find_profiles(arguments: list[str]) -> list[str]:
-    found = []
+    resolved = []
     for before, argument in pairwise(["", *arguments]):
         option, _, value = argument.partition("=")
         if before == "--profile":
-            found.append(_profile(argument))
+            resolved.append(_profile(argument))
         else:
-            found.append(
+            resolved.append(
                 f"{option}={_profile(value)}" if option == "--profile" and value else argument
             )
-    return found
+    return resolved
 
 
 def _hand_over(files: list[Path], overrides: list[str], folder: str | None) -> None:
-    """Snakemake would parse the files itself: it reads less than we do, and runs templates."""
+    """Name the config files to the Snakefile in an environment variable.
+
+    Snakemake would parse the files itself: it reads less than we do, and runs templates.
+    """
     from werflow.config.load import FILES_VARIABLE
 
     if folder:

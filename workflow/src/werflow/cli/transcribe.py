@@ -18,15 +18,16 @@ FORMATS = ("text", "ctm", "srt", "vtt", "json", "textgrid")
 
 
 def exit_on_sigterm() -> None:
-    """Exiting by an exception removes the temporary files."""
+    """Make SIGTERM exit by an exception, which removes the temporary files."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def _chosen(given: list[str], audio: list[Path], out: Path | None) -> list[str]:
+    """The output formats that the options name, checked against where they can go."""
     from werflow.corpus.inputs import is_manifest
 
-    formats = list(dict.fromkeys(name.lower() for each in given for name in each.split(",")))
-    for name in (each for each in formats if each not in FORMATS):
+    formats = list(dict.fromkeys(name.lower() for option in given for name in option.split(",")))
+    for name in (chosen for chosen in formats if chosen not in FORMATS):
         raise WerflowError(f"there is no format {name!r}.{suggest(name, FORMATS)}")
     one_file = len(audio) == 1 and not audio[0].is_dir() and not is_manifest(audio[0])
     documents = {"textgrid"} if one_file else {"textgrid", "srt", "vtt"}
@@ -35,11 +36,11 @@ def _chosen(given: list[str], audio: list[Path], out: Path | None) -> list[str]:
     return formats or ["text"]
 
 
-def _warned(made: Iterable["Transcript"]) -> Iterator["Transcript"]:
-    for each in made:
-        yield each
-        if not all(word.aligned for word in each.words or ()):
-            print(f"Warning: some word times of {each.id} are approximate.", file=sys.stderr)
+def _warned(transcripts: Iterable["Transcript"]) -> Iterator["Transcript"]:
+    for transcript in transcripts:
+        yield transcript
+        if not all(word.aligned for word in transcript.words or ()):
+            print(f"Warning: some word times of {transcript.id} are approximate.", file=sys.stderr)
 
 
 def _by_stream(option: str, given: list[str] | None) -> dict[str, str]:

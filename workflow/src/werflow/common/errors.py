@@ -46,7 +46,7 @@ class Problems:
             self.culprits[message] = culprit
 
     def take(self, other: "Problems", wanted: Callable[[str], object] = lambda _: True) -> None:
-        """Another's warnings, and its errors whose culprit, which may be "", is wanted."""
+        """Copy `other`'s warnings, and its errors whose culprit (which may be "") is `wanted`."""
         for kind, messages in other.errors.items():
             for message in messages:
                 if wanted(culprit := other.culprits.get(message, "")):
@@ -71,6 +71,7 @@ class Problems:
             self.error(f"{place}: {error}" if place else str(error), kind)
 
     def raise_errors(self) -> None:
+        """Raise one error that lists the first few errors of each kind, if there are any."""
         lines, count = [], 0
         for messages in self.errors.values():
             distinct = list(dict.fromkeys(messages))

@@ -27,13 +27,13 @@ codecs.register_error(__name__, lambda error: (_UNDECODED, error.end))
 
 
 def nfc(text: str) -> str:
-    """One spelling for accented letters, whichever way the editor stored them."""
+    """The text in Unicode's composed form, so that an accented letter has one spelling."""
     return unicodedata.normalize("NFC", text)
 
 
 @contextmanager
 def gzipping(path: Path, level: int) -> Iterator[gzip.GzipFile]:
-    """With no name and no time in its header, equal contents give equal bytes."""
+    """Open a gzip file for writing, with no name or time, so equal contents give equal bytes."""
     with open(path, "wb") as stream, gzip.GzipFile("", "wb", level, stream, mtime=0) as packed:
         yield packed
 
@@ -60,7 +60,7 @@ def reading(path: str | Path) -> Iterator[IO[bytes]]:
 
 
 def _decoded(stream: IO[bytes], errors: str) -> io.TextIOWrapper:
-    """UTF-8, -16 or -32, which the standard library tells apart. No other encoding is guessed."""
+    """The stream as text: UTF-8, -16 or -32, told apart by the standard library."""
     encoding = json.detect_encoding(stream.read(4))
     stream.seek(0)
     return io.TextIOWrapper(stream, encoding, errors)
@@ -132,7 +132,7 @@ def cache_folder() -> Path:
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
-    """For files that are only ever replaced, never changed in place."""
+    """Hard-link a file, or else copy it. For files that are never changed in place."""
     try:
         os.link(source, target)
     except OSError:

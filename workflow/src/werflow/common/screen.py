@@ -14,7 +14,7 @@ Frames = TypeVar("Frames", bound=Sized)
 
 
 class Screen:
-    """The standard error of whoever asked for the job."""
+    """Writes status lines and lasting lines to the standard error of whoever asked for the job."""
 
     def __init__(self) -> None:
         self.descriptor = 2
@@ -29,12 +29,15 @@ class Screen:
         self._write(f"{ERASE if os.isatty(self.descriptor) else ''}{line}\n")
 
     def say_once(self, line: str) -> None:
-        """For what every job of a resident worker would repeat."""
+        """Print a line the first time only, where every job of a resident worker would
+        repeat it.
+        """
         if line not in self._said:
             self._said.add(line)
             self.say(line)
 
     def due(self) -> bool:
+        """Whether it is time for another status line."""
         interval = TERMINAL_INTERVAL if os.isatty(self.descriptor) else FILE_INTERVAL
         return time.monotonic() - self._shown >= interval
 
@@ -57,7 +60,8 @@ screen = Screen()
 
 
 def clock(seconds: float) -> str:
-    """
+    """A duration as minutes and seconds, with hours if need be.
+
     >>> clock(59.6), clock(3725)
     ('1:00', '1:02:05')
     """
@@ -84,8 +88,8 @@ class Countdown:
         return time.monotonic() - self._started
 
     def __call__(self, done: int, total: int) -> None:
-        heard = os.isatty(screen.descriptor) or self.seconds >= QUIET
-        if heard and 0 < done <= total and screen.due():
+        worth_showing = os.isatty(screen.descriptor) or self.seconds >= QUIET
+        if worth_showing and 0 < done <= total and screen.due():
             screen.status(progress_line(self.name, done, total, self.seconds))
 
 

@@ -21,6 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def save(path: str | Path, arrays: Mapping[str, NDArray[Any]], header: Header) -> None:
+    """Write the arrays and the header to one safetensors file."""
     text = json.dumps({**header, "format": FORMAT}, sort_keys=True)
     # safetensors writes an array's memory as it lies, whatever its strides are.
     laid_out = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -45,7 +46,8 @@ def load(path: str | Path, prefixes: tuple[str, ...] = ("",)) -> tuple[Arrays, H
 
 
 def under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """
+    """The entries whose names start with `prefix` and a dot, without that start.
+
     >>> under("mean", {"mean.mfcc": 1, "std.mfcc": 2})
     {'mfcc': 1}
     """

@@ -8,7 +8,7 @@ import soxr
 
 from werflow.common.errors import WerflowError
 from werflow.corpus.audio import opened
-from werflow.kaldi.ark import Entry, read_ark, read_matrix, write_ark
+from werflow.kaldi.ark import ScpEntry, read_ark, read_matrix, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow_runtime.audio import MIN_SECONDS, Samples, read_waveforms
 from werflow_runtime.extractors import seeded_by
@@ -76,10 +76,12 @@ def read_features(
     if settings.type != "kaldi":
         samples = waveforms(segments, settings.rate, perturbation)
         return compute_features(samples, speakers, settings, kaldi.scratch)
-    matrices: Iterable[Matrix] = (read_matrix(Entry.parse(str(s.audio))) for s in segments)
+    matrices: Iterable[Matrix] = (read_matrix(ScpEntry.parse(str(s.audio))) for s in segments)
     if pipe:
         matrices = _piped(kaldi, pipe, [segment.id for segment in segments], matrices)
-    given = {name: read_matrix(Entry.parse(at)).astype(float) for name, at in (cmvn or {}).items()}
+    given = {
+        name: read_matrix(ScpEntry.parse(at)).astype(float) for name, at in (cmvn or {}).items()
+    }
     return normalise(matrices, speakers, settings, kaldi.scratch, given)
 
 

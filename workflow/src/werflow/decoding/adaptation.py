@@ -17,11 +17,13 @@ from werflow_runtime.segments import Segment
 
 @dataclass(frozen=True)
 class FmllrFrontEnd:
+    """Computes speaker-adapted features from audio: MFCCs, then LDA, then fMLLR."""
+
     unadapted: FrontEnd
-    """Gives the GMM's features."""
+    """The front end that gives the GMM's features."""
     settings: Fmllr
     transform: Path
-    """LDA and MLLT."""
+    """The LDA+MLLT matrix."""
     passes: Sequence[RecognitionPass]
     rounded: bool
     kaldi: Kaldi

@@ -29,6 +29,8 @@ def _batch(scores: Iterable[Matrix], keys: list[str]) -> Iterator[tuple[str, Mat
 
 @dataclass(frozen=True)
 class LatticeSearch:
+    """Turns acoustic scores into words by way of lattices, a batch of segments at a time."""
+
     export: Export
     symbols: Mapping[int, str]
     kaldi: Kaldi

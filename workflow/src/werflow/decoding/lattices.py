@@ -12,13 +12,13 @@ from werflow.kaldi.programs import Kaldi
 @contextmanager
 def packing(kaldi: Kaldi, target: Path) -> Iterator[Path]:
     """A file for Kaldi to write, which is then gzipped into `target`."""
-    yield (made := kaldi.folder() / "made.lat")
-    with open(made, "rb") as source, gzipping(target, 3) as packed:
+    yield (plain := kaldi.folder() / "made.lat")
+    with open(plain, "rb") as source, gzipping(target, 3) as packed:
         shutil.copyfileobj(source, packed)
 
 
 def unpacked(kaldi: Kaldi, *chunks: str | Path) -> Path:
-    """One archive for Kaldi to read."""
+    """The gzipped chunks' lattices as one plain archive, for Kaldi to read."""
     with open(whole := kaldi.folder() / "all.lat", "wb") as target:
         for chunk in chunks:
             with reading(chunk) as source:

@@ -1,4 +1,4 @@
-"""Each lattice's best few paths, and a neural language model's say among them."""
+"""N-best lists from lattices, and their rescoring with a neural language model."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ BEAM = 8  # in the LM's units: a neural LM seldom makes up for a path 3,000 time
 
 
 class Hypothesis(NamedTuple):
-    """Its costs are negated natural logarithms."""
+    """One path of an N-best list. Its costs are negated natural logarithms."""
 
     words: list[int]
     acoustic: float
@@ -23,15 +23,15 @@ class Hypothesis(NamedTuple):
     neural: float = 0
 
 
-Lists = dict[str, list[Hypothesis]]
+NbestLists = dict[str, list[Hypothesis]]
 
 
 def _costs(path: Path) -> list[float]:
     return [float(line.split()[-1]) for line in path.read_bytes().splitlines()]
 
 
-def best_few(kaldi: Kaldi, lattices: Path, weights: Weights, count: int) -> Lists:
-    """At most `count` for each utterance, best first."""
+def nbest_lists(kaldi: Kaldi, lattices: Path, weights: Weights, count: int) -> NbestLists:
+    """Each utterance's N-best list, of at most `count` paths, best first."""
     if not lattices.stat().st_size:
         return {}
     folder, scale = kaldi.folder(), f"--acoustic-scale={1 / weights[0]}"
@@ -41,48 +41,51 @@ def best_few(kaldi: Kaldi, lattices: Path, weights: Weights, count: int) -> List
         ["lattice-prune", scale, f"--beam={BEAM}", "ark:-", "ark:-"],
         ["lattice-to-nbest", scale, f"--n={count}", "ark:-", "ark:-"],
         ["lattice-add-penalty", f"--word-ins-penalty={-weights[1]}", "ark:-", "ark:-"],
-        ["nbest-to-linear", "ark:-", "", *(f"ark,t:{each}" for each in (words, graph, acoustic))],
+        ["nbest-to-linear", "ark:-", "", *(f"ark,t:{path}" for path in (words, graph, acoustic))],
     )
-    lists: Lists = {}
+    lists: NbestLists = {}
     paths = zip(read_vectors(words), _costs(acoustic), _costs(graph), strict=True)
-    for (key, ids), heard, expected in paths:
+    for (key, ids), acoustic_cost, graph_cost in paths:
         utterance = key.rpartition("-")[0]  # Kaldi appends the rank
-        lists.setdefault(utterance, []).append(Hypothesis(ids.tolist(), heard, expected))
+        lists.setdefault(utterance, []).append(Hypothesis(ids.tolist(), acoustic_cost, graph_cost))
     return lists
 
 
 def spoken(symbols: Mapping[int, str], ignored: Container[str], ids: Iterable[int]) -> list[str]:
+    """The words of a path, with subword units joined and `ignored` words left out."""
     return [word for word in joined(symbols[n] for n in ids) if word not in ignored]
 
 
 def with_neural_costs(
-    lists: Lists,
+    lists: NbestLists,
     words: Callable[[list[int]], list[str]],
     costs: Callable[[Sequence[str]], list[float]],
-) -> Lists:
-    """A hypothesis that has no rival needs none."""
+) -> NbestLists:
+    """The lists with their neural LM costs filled in. A list of one path needs none."""
     scored, countdown = dict(lists), Countdown("Neural LM")
     for done, (key, rivals) in enumerate(lists.items(), 1):
         if len(rivals) > 1:
-            found = costs([" ".join(words(each.words)) for each in rivals])
-            scored[key] = [h._replace(neural=cost) for h, cost in zip(rivals, found, strict=True)]
+            neural_costs = costs([" ".join(words(rival.words)) for rival in rivals])
+            scored[key] = [
+                h._replace(neural=cost) for h, cost in zip(rivals, neural_costs, strict=True)
+            ]
         countdown(done, len(lists))
     return scored
 
 
-def read_lists(path: Path) -> Lists:
-    return {key: [Hypothesis(*each) for each in rows] for key, rows in read_json(path).items()}
+def read_lists(path: Path) -> NbestLists:
+    return {key: [Hypothesis(*row) for row in rows] for key, rows in read_json(path).items()}
 
 
 def _tree(hypotheses: Sequence[Hypothesis], share: float) -> Iterator[str]:
     """An acceptor of these word sequences alone, in the text form of a lattice."""
     arcs: dict[tuple[int, int], int] = {}
     finals = {}
-    for each in hypotheses:
+    for hypothesis in hypotheses:
         state = 0
-        for word in each.words:
+        for word in hypothesis.words:
             state = arcs.setdefault((state, word), len(arcs) + 1)
-        finals[state] = share * each.neural
+        finals[state] = share * hypothesis.neural
     yield from (f"{start} {end} {word} {word} 0,0\n" for (start, word), end in arcs.items())
     yield from (f"{state} {cost},0\n" for state, cost in finals.items())
 

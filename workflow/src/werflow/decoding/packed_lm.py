@@ -12,6 +12,8 @@ SETTINGS = "werflow-rescoring.json"
 
 
 class Rescoring(Section):
+    """The settings with which an export's neural LM rescores N-best lists."""
+
     weights: tuple[float, float]
     """The n-gram's LM weight and penalty, under which the paths are ranked."""
     count: int

@@ -54,7 +54,10 @@ def mbr_paths(
     penalised = [_penalised(kaldi, parts, grid) for parts in systems]
 
     def search(point: Weights) -> Paths:
-        scale, sources = f"--acoustic-scale={1 / point[0]}", [each[point[1]] for each in penalised]
+        scale, sources = (
+            f"--acoustic-scale={1 / point[0]}",
+            [system[point[1]] for system in penalised],
+        )
         # Each puts out lattices that are scaled already.
         gather = ["lattice-combine" if len(sources) > 1 else "lattice-scale", scale, *sources]
         return _paths(
@@ -71,7 +74,10 @@ def mbr_paths(
 def chosen_paths(
     kaldi: Kaldi, systems: Sequence[Sequence[Path]], grid: Sequence[Weights], mbr: bool
 ) -> list[Paths]:
-    """Takes each system's lattices by chunk. Several systems are always combined by MBR."""
+    """Each utterance's word ids at every point of a grid, by best path or by MBR.
+
+    `systems[system][chunk]` is a lattice file. Several systems are always combined by MBR.
+    """
     if len(grid) > 1:  # Kaldi would log a line for each utterance at each point
         kaldi = replace(kaldi, log=None)
     if mbr or len(systems) > 1:

@@ -13,7 +13,7 @@ Source = Path | Iterable[tuple[str, Matrix]]
 
 
 def search_command(kaldi: Kaldi, search: Decode, model: Path, graph: Path, out: str) -> Command:
-    """It reads its standard input, and `out` is a write specifier."""
+    """The command that decodes log-likelihoods on stdin to lattices at the specifier `out`."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in search]
     # Besides sharing one graph, the threaded programs take a new decoder for each utterance. The
     # others keep its hash table, whose size lets one utterance change the pruning of the next.
@@ -25,7 +25,7 @@ def search_command(kaldi: Kaldi, search: Decode, model: Path, graph: Path, out: 
 def decode_scores(
     kaldi: Kaldi, search: Decode, model: Path, graph: Path, scores: Source, lattices: Path
 ) -> None:
-    """From a network's log-likelihoods. Of `model`, only the transitions are read."""
+    """Decode a network's log-likelihoods to lattices. Of `model`, only transitions are read."""
     archive = scores if isinstance(scores, Path) else streamed(scores)
     kaldi.run(search_command(kaldi, search, model, graph, f"ark:{lattices}"), stdin=archive)
 
@@ -33,6 +33,6 @@ def decode_scores(
 def decode_features(
     kaldi: Kaldi, search: Decode, model: Path, graph: Path, features: Source, lattices: Path
 ) -> None:
-    """With the GMM `model`."""
+    """Decode features to lattices with the GMM `model`."""
     frames = read_ark(features) if isinstance(features, Path) else features
     decode_scores(kaldi, search, model, graph, scored(model, frames), lattices)

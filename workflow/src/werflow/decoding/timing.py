@@ -24,7 +24,7 @@ Rows = dict[str, list[list[str]]]
 
 @dataclass(frozen=True)
 class WordAligner:
-    """What finds the words' boundaries on a path."""
+    """The files with which Kaldi finds word boundaries on a path."""
 
     kind: Literal["lexicon", "phones"]
     bounds: Path
@@ -42,7 +42,7 @@ def _rows(ctm: str) -> Rows:
 
 
 def _align(kaldi: Kaldi, aligner: WordAligner, linear: Path, forced: bool) -> Rows:
-    """With `forced`, paths that do not end at a word's end are kept."""
+    """The word-aligned CTM rows of linear lattices. `forced` keeps paths that end mid-word."""
     program, aligned = ALIGNERS[aligner.kind], kaldi.scratch / "aligned.lat"
     files = map(kaldi.plain, (aligner.bounds, aligner.model))
     option = f"--output-error-lats={str(forced).lower()}"
@@ -65,24 +65,28 @@ def _aligned(kaldi: Kaldi, aligner: WordAligner, path: Path, frames: Path) -> Ro
 def _words(
     estimated: list[list[str]], aligned: list[list[str]], symbols: Mapping[int, str]
 ) -> Iterator[Word]:
+    """One utterance's words, with aligned times while both CTMs agree, then estimated ones."""
     exact, reached = True, 0.0
-    for rough, found in zip(estimated, chain(aligned, repeat(None)), strict=False):
-        exact = exact and found is not None and found[2] == rough[2]
-        first, duration = map(float, (found if exact and found else rough)[:2])
+    for rough, precise in zip(estimated, chain(aligned, repeat(None)), strict=False):
+        exact = exact and precise is not None and precise[2] == rough[2]
+        first, duration = map(float, (precise if exact and precise else rough)[:2])
         start = max(first, reached)
         reached = max(first + duration, start)
         yield Word(symbols[int(rough[2])], start, reached, min(float(rough[3]), 1.0), exact)
 
 
 def joined_words(units: Iterable[Word]) -> list[Word]:
-    """A word of several subword units spans them all, and is as sure as the least sure."""
+    """Join subword units into words, which span them all and take the lowest confidence."""
     words: list[Word] = []
     for unit in units:
         if words and unit.text.startswith(JOIN):
             head = words.pop()
-            sure, aligned = min(head.confidence, unit.confidence), head.aligned and unit.aligned
+            confidence, aligned = (
+                min(head.confidence, unit.confidence),
+                head.aligned and unit.aligned,
+            )
             unit = Word(
-                head.text + unit.text.removeprefix(JOIN), head.start, unit.end, sure, aligned
+                head.text + unit.text.removeprefix(JOIN), head.start, unit.end, confidence, aligned
             )
         words.append(replace(unit, text=unit.text.removeprefix(JOIN)))
     return words
@@ -96,7 +100,7 @@ def timed_words(
     aligner: WordAligner,
     symbols: Mapping[int, str],
 ) -> dict[str, list[Word]]:
-    """Times count from the start of each lattice."""
+    """Each lattice's best words with confidences, and with times from the lattice's start."""
     penalised, path, frames = (kaldi.scratch / n for n in ("best.lat", "best.txt", "best.ali"))
     scale, source = f"--acoustic-scale={1 / weights[0]}", f"ark:{penalised}"
     penalty = f"--word-ins-penalty={weights[1]}"

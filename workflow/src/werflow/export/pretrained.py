@@ -54,7 +54,7 @@ class NeuralRescorer:
 
     def __call__(self, kaldi: Kaldi, lattices: Path) -> Path:
         settings, rescored = self._settings, kaldi.scratch / "neural.lat"
-        lists = nbest.best_few(kaldi, lattices, settings.weights, settings.count)
+        lists = nbest.nbest_lists(kaldi, lattices, settings.weights, settings.count)
         with self._busy, self._context():
             lists = nbest.with_neural_costs(lists, self._words, self._lm.costs)
         nbest.interpolate(kaldi, lattices, lists, settings.share, rescored)

@@ -9,7 +9,7 @@ from werflow.corpus.datadir import read_table
 from werflow.corpus.features import read_features
 from werflow.corpus.inputs import InputSet
 from werflow.decoding.adaptation import FmllrFrontEnd
-from werflow.kaldi.ark import Entry, read_checked
+from werflow.kaldi.ark import ScpEntry, read_checked
 from werflow.kaldi.programs import Kaldi
 from werflow_runtime.audio import Opener
 from werflow_runtime.manifest import ExportManifest
@@ -45,7 +45,7 @@ def _entries(scp: Path, keys: Iterable[str], problems: Problems) -> tuple[dict[s
             problems.error(f"{scp}: no line for {key!r}. Make this file again.", f"{scp} missing")
             continue
         with problems.collect(f"{scp}:{number}: {key!r}", str(scp)):
-            widths.add(read_checked(Entry.parse(entries[key])).shape[1])
+            widths.add(read_checked(ScpEntry.parse(entries[key])).shape[1])
     return entries, widths
 
 

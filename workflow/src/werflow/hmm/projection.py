@@ -4,7 +4,7 @@ from pathlib import Path
 
 from werflow.hmm.alignment import Part, in_order
 from werflow.hmm.gmm import Trainer
-from werflow.kaldi.ark import Entry, copy_ark, read_matrix
+from werflow.kaldi.ark import ScpEntry, copy_ark, read_matrix
 from werflow.kaldi.programs import Command, Kaldi
 
 SAMPLING = "--rand-prune=4.0"  # about one frame in four, by a generator that always starts alike
@@ -27,7 +27,7 @@ def _spliced(features: str, statics: int, context: int) -> list[Command]:
 def _project(kaldi: Kaldi, features: str, transform: Path, context: int, target: Path) -> str:
     """Write the projected features, and return their read specifier."""
     transform = kaldi.plain(transform)
-    statics = read_matrix(Entry.parse(str(transform))).shape[1] // (2 * context + 1)
+    statics = read_matrix(ScpEntry.parse(str(transform))).shape[1] // (2 * context + 1)
     apply = ["transform-feats", transform, "ark:-", f"ark:{target}"]
     kaldi.run(*_spliced(features, statics, context), apply)
     return f"ark:{target}"

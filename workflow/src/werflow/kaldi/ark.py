@@ -28,7 +28,7 @@ _NO_MATRIX = "there is no matrix here. Were the scp and the ark made together?"
 _CUT_SHORT = "the archive is cut short. Copy it again, or make the features again."
 
 
-class Entry(NamedTuple):
+class ScpEntry(NamedTuple):
     """Where an scp line says that a matrix is: `path:offset[rows,columns]`."""
 
     path: str
@@ -36,7 +36,7 @@ class Entry(NamedTuple):
     range: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> "Entry":
+    def parse(cls, text: str) -> "ScpEntry":
         path, _, offset = text.rpartition(":")
         if path and offset.isascii() and offset.isdigit():  # nearly every line, and much quicker
             return cls(path, int(offset))
@@ -52,6 +52,7 @@ class Entry(NamedTuple):
 
 
 def _cut(matrix: Matrix, text: str) -> Matrix:
+    """The rows and columns that a Kaldi range such as `0:9,3:5` selects."""
     match = _RANGE.fullmatch(text.replace(" ", ""))
     if match:
         rows, columns = matrix.shape
@@ -122,7 +123,8 @@ def _matrix_at(stream: IO[bytes], offset: int) -> Matrix:
     return np.array(matrix.numpy())
 
 
-def read_matrix(entry: Entry) -> Matrix:
+def read_matrix(entry: ScpEntry) -> Matrix:
+    """The matrix that an scp entry points at."""
     with reading(entry.path) as stream:
         try:
             matrix = _matrix_at(stream, entry.offset)
@@ -131,8 +133,8 @@ def read_matrix(entry: Entry) -> Matrix:
             raise WerflowError(f"{entry.path}:{entry.offset}: {error}") from None
 
 
-def read_checked(entry: Entry) -> Matrix:
-    """A matrix of the user's, which must have cells, all of them finite."""
+def read_checked(entry: ScpEntry) -> Matrix:
+    """As `read_matrix`, for a user's features: an empty or non-finite matrix is an error."""
     matrix = read_matrix(entry)
     if not np.isfinite(matrix).all():
         raise WerflowError("the matrix holds NaN or infinity. Make it again, or remove it.")
@@ -161,6 +163,8 @@ def scan(path: str | Path) -> Iterator[tuple[str, int, Matrix]]:
 
 
 class Header(NamedTuple):
+    """The key, place and shape of a matrix in an archive."""
+
     key: str
     offset: int
     rows: int
@@ -168,7 +172,7 @@ class Header(NamedTuple):
 
 
 def headers(path: Path) -> Iterator[Header]:
-    """As `scan` for a binary archive, without reading the cells."""
+    """The header of each matrix in a binary archive, without reading the cells."""
     with reading(path) as stream:
         for key, offset in _keys(stream, path):
             stream.seek(offset)
@@ -198,7 +202,10 @@ def _encoded(frames: Frames) -> bytes:
 
 
 def write_ark(path: Path, matrices: Iterable[tuple[str, Frames]]) -> dict[str, int]:
-    """Returns each matrix's offset. Rounded features are written compressed, without more loss."""
+    """Write a binary archive, and return each matrix's offset.
+
+    Rounded features are written compressed, without more loss.
+    """
     offsets = {}
     with open(path, "wb") as stream:
         for key, matrix in matrices:
@@ -209,18 +216,18 @@ def write_ark(path: Path, matrices: Iterable[tuple[str, Frames]]) -> dict[str, i
 
 
 def copy_ark(source: Path, target: Path, rounded: bool) -> None:
-    """Store what a Kaldi program wrote: as it is, or `rounded` to half the size."""
+    """Copy an archive that a Kaldi program wrote: as it is, or `rounded` to half the size."""
     matrices = read_ark(source)
     write_ark(target, ((k, RoundedFeatures.of(m)) for k, m in matrices) if rounded else matrices)
 
 
 def streamed(matrices: Iterable[tuple[str, Frames]]) -> Iterator[bytes]:
-    """An archive in pieces, for a program's standard input."""
+    """The bytes of an archive, a matrix at a time, for a program's standard input."""
     return (f"{key} ".encode() + _floats(np.asarray(matrix)) for key, matrix in matrices)
 
 
 def concatenate(parts: Sequence[str | Path], whole: Path) -> Path:
-    """Archives of any kind are joined end to end."""
+    """Join archives of any kind end to end into `whole`, and return its path."""
     with open(whole, "wb") as target:
         for part in parts:
             with open(part, "rb") as source:

@@ -19,8 +19,8 @@ _HAS_SYMBOLS, _ALIGNED = 3, 4
 
 
 @dataclass(frozen=True)
-class Labels:
-    """What the first states' arcs carry."""
+class GraphLabels:
+    """The highest labels, and the self-loops' transition ids, on a graph's first states."""
 
     last_transition: int
     last_word: int
@@ -73,7 +73,8 @@ def _spans(data: mmap.mmap, sample: int | None) -> Iterator[bytes]:
         raise ValueError
 
 
-def read_labels(path: str | Path, sample: int | None = SAMPLED_STATES) -> Labels:
+def read_labels(path: str | Path, sample: int | None = SAMPLED_STATES) -> GraphLabels:
+    """The labels on the arcs of an FST's first `sample` states, or with None of all."""
     with reading(path) as stream:
         try:
             with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -81,7 +82,9 @@ def read_labels(path: str | Path, sample: int | None = SAMPLED_STATES) -> Labels
             arcs: NDArray[np.int32] = np.frombuffer(b"".join(spans), "<i4").reshape(-1, 4)
             sources = np.repeat(np.arange(len(spans)), [len(s) // _ARC_BYTES for s in spans])
             loops = arcs[(arcs[:, 3] == sources) & (arcs[:, 0] > 0), 0]
-            return Labels(int(arcs[:, 0].max()), int(arcs[:, 1].max()), np.unique(loops).tolist())
+            return GraphLabels(
+                int(arcs[:, 0].max()), int(arcs[:, 1].max()), np.unique(loops).tolist()
+            )
         except (ValueError, OverflowError, struct.error):
             raise WerflowError(
                 f"{path}: not a const or vector FST, empty, or cut short. Make the graph again."

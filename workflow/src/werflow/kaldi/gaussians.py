@@ -27,13 +27,15 @@ def _expanded(frames: Matrix) -> Matrix:
 
 @dataclass(frozen=True)
 class Gaussians:
+    """The diagonal Gaussians of all of a GMM's pdfs."""
+
     weights: Matrix
     """A column for each Gaussian, which multiplies 1, a frame, and the frame's squares."""
     firsts: NDArray[np.int64]
     """The first column of each pdf, and then the number of columns."""
 
     def log_likelihoods(self, frames: Matrix) -> Matrix:
-        """Of each frame under each Gaussian, with its weight in its mixture."""
+        """Each frame's log-likelihood under each Gaussian, with its mixture weight."""
         return _expanded(frames) @ self.weights
 
     @cached_property
@@ -45,21 +47,24 @@ class Gaussians:
         sizes = np.diff(self.firsts)
         order = np.argsort(-sizes, kind="stable")
         columns = (self.firsts[order[sizes[order] > rank]] + rank for rank in range(sizes.max()))
-        return [np.ascontiguousarray(self.weights.T[each]) for each in columns], np.argsort(order)
+        return [
+            np.ascontiguousarray(self.weights.T[rank_columns]) for rank_columns in columns
+        ], np.argsort(order)
 
     def _mixed(self, frames: Matrix) -> Matrix:
+        """Each frame's log-likelihood under each pdf: a log-sum-exp over its Gaussians."""
         (ranks, places), expanded = self._ranks, _expanded(frames).T
         scores = [weights @ expanded for weights in ranks]
         best, total = scores[0].copy(), np.zeros_like(scores[0])
-        for each in scores[1:]:
-            np.maximum(best[: len(each)], each, out=best[: len(each)])
-        for each in scores:
-            each -= best[: len(each)]
-            total[: len(each)] += np.exp(np.maximum(each, NEGLIGIBLE, out=each), out=each)
+        for layer in scores[1:]:
+            np.maximum(best[: len(layer)], layer, out=best[: len(layer)])
+        for layer in scores:
+            layer -= best[: len(layer)]
+            total[: len(layer)] += np.exp(np.maximum(layer, NEGLIGIBLE, out=layer), out=layer)
         return (best + np.log(total))[places].T
 
     def pdf_scores(self, frames: Matrix) -> Matrix:
-        """What `gmm-compute-likes` gives, which takes a frame and a pdf at a time."""
+        """The frames' log-likelihoods by pdf, as `gmm-compute-likes` gives them."""
         batches = np.split(frames, range(BATCH, len(frames), BATCH))
         # The search has the other cores. BLAS threads that wait for one make this 5 times slower.
         with _POOLS.limit(limits=1, user_api="blas"):
@@ -67,13 +72,13 @@ class Gaussians:
 
 
 def _arrays(data: bytes) -> list[Matrix]:
-    found, at = [], 0
+    arrays, at = [], 0
     while match := _PARTS.search(data, at):
         layout = struct.Struct("<xi" if match[0].endswith(b"FV ") else "<xixi")
         shape, at = layout.unpack_from(data, match.end()), match.end() + layout.size
-        found.append(np.frombuffer(data, "<f4", np.prod(shape), at).reshape(shape[0], -1))
-        at += found[-1].nbytes
-    return found
+        arrays.append(np.frombuffer(data, "<f4", np.prod(shape), at).reshape(shape[0], -1))
+        at += arrays[-1].nbytes
+    return arrays
 
 
 def read_gaussians(path: Path) -> Gaussians:
@@ -88,6 +93,9 @@ def read_gaussians(path: Path) -> Gaussians:
 
 
 def scored(model: Path, features: Iterable[tuple[str, Matrix]]) -> Iterator[tuple[str, Matrix]]:
-    """For a search. Scoring all pdfs at once is quicker than Kaldi's scoring of the active ones."""
+    """Each utterance's log-likelihoods by pdf, for a search.
+
+    Scoring all pdfs at once is quicker than Kaldi's scoring of the active ones.
+    """
     gaussians = read_gaussians(model)
     return ((key, gaussians.pdf_scores(frames)) for key, frames in features)

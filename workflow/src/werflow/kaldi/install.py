@@ -17,6 +17,7 @@ NEEDED = ("latgen-faster-mapped", "lattice-best-path", "gmm-est", "fstcompile", 
 
 
 def user_root(configured: str | None) -> str | None:
+    """The user's own Kaldi, from the config or KALDI_ROOT, if there is one."""
     return configured or os.environ.get("KALDI_ROOT") or None
 
 
@@ -24,14 +25,14 @@ def program_folders(root: str | Path) -> list[str]:
     """The folders of programs in a source tree or an install prefix."""
     base = Path(root).expanduser().absolute()
     folders = [base / "bin", *sorted(base.glob("src/*bin")), base / "tools/openfst/bin"]
-    found = [str(folder) for folder in folders if folder.is_dir()]
+    existing = [str(folder) for folder in folders if folder.is_dir()]
     for program in NEEDED:
-        if not shutil.which(program, path=os.pathsep.join(found)):
+        if not shutil.which(program, path=os.pathsep.join(existing)):
             raise WerflowError(
                 f"{root}: no {program} in this Kaldi. Point `kaldi:` or KALDI_ROOT at a built "
                 "Kaldi, or unset both to have one installed."
             )
-    return found
+    return existing
 
 
 def _install(prefix: Path) -> None:

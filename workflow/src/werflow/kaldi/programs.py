@@ -39,7 +39,7 @@ def _complaint(log: str) -> str:
 
 @dataclass(frozen=True)
 class Kaldi:
-    """Kaldi's programs, with a scratch folder and a log for what they say."""
+    """A runner of Kaldi's programs, with a scratch folder and a log for their stderr."""
 
     folders: Sequence[str]
     scratch: Path
@@ -59,7 +59,7 @@ class Kaldi:
         stdout: Path | None = None,
         may_find_none: bool = False,
     ) -> str:
-        """Run programs, each feeding the next. Returns what the last prints, if not to a file.
+        """Run a pipeline of programs, and return the last one's stdout unless it goes to a file.
 
         Pieces of `stdin` are drawn as the first program reads. The last must then print little.
         With `may_find_none`, it is no failure if no utterance comes through.
@@ -103,18 +103,18 @@ class Kaldi:
         failures = []
         for command, status, log in zip(commands, statuses, logs, strict=True):
             log.seek(0)
-            said = log.read().decode(errors="replace")
+            stderr = log.read().decode(errors="replace")
             if self.log:
-                self.log.write(f"$ {shlex.join(command)}\n{said}")
+                self.log.write(f"$ {shlex.join(command)}\n{stderr}")
             # Status 1 with no complaint says that few utterances came through, which callers count.
             excused = may_find_none or command[0].startswith((*ALIGNERS, *ALIGNMENT_READERS))
-            if status and not (status == 1 and excused and "ERROR" not in said):
-                failures.append((status == -signal.SIGPIPE, command[0], status, said))
+            if status and not (status == 1 and excused and "ERROR" not in stderr):
+                failures.append((status == -signal.SIGPIPE, command[0], status, stderr))
         if failures:
             # A program that lost its reader is a victim, not the cause.
-            _, program, status, said = min(failures, key=lambda failure: failure[0])
+            _, program, status, stderr = min(failures, key=lambda failure: failure[0])
             how = f"status {status}" if status > 0 else signal.Signals(-status).name
-            raise WerflowError(f"{program} ended with {how}:\n{_complaint(said)}")
+            raise WerflowError(f"{program} ended with {how}:\n{_complaint(stderr)}")
 
     def run_users_pipe(self, pipe: str, stdin: Path, stdout: Path) -> None:
         """Run a shell pipeline that the user wrote in the config, with Kaldi on the path."""
@@ -122,6 +122,7 @@ class Kaldi:
         self.run(command, stdin=stdin, stdout=stdout)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Apply `function` to the items on `threads` threads, keeping their order."""
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(function, items))
 

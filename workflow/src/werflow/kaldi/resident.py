@@ -20,7 +20,7 @@ from werflow.kaldi.ark import Matrix, streamed
 from werflow.kaldi.programs import Command, Kaldi
 
 OUTPUT = "ark,f:-"
-"""How each of its programs must write: to the next, and at once."""
+"""The write specifier for a resident pipeline's programs: stdout, flushed at once."""
 _KEY = "end-of-this-batch"
 _LOST = f"Empty lattice for utterance {_KEY}".encode()
 
@@ -29,24 +29,26 @@ Decoder = Callable[[Iterable[tuple[str, Matrix]], Path], object]
 
 
 def transient(kaldi: Kaldi, commands: Sequence[Command]) -> Decoder:
+    """A decoder that starts the pipeline anew for each batch."""
     return lambda matrices, target: kaldi.run(*commands, stdin=streamed(matrices), stdout=target)
 
 
 class Resident:
-    """A batch is followed by one frame under a key of our own, whose lattice shows that it is done.
+    """A decoder whose pipeline stays running between batches, with its graph loaded.
 
-    That lattice is always the same, so its size is measured once.
+    A batch is followed by one frame under a sentinel key, whose lattice shows that the batch is
+    done. That lattice is always the same, so its size is measured once.
     """
 
     def __init__(self, kaldi: Kaldi, commands: Sequence[Command], columns: int) -> None:
-        self._kaldi, self._commands = kaldi, [list(map(str, each)) for each in commands]
+        self._kaldi, self._commands = kaldi, [list(map(str, command)) for command in commands]
         self._frame = (_KEY, np.zeros((1, columns), np.float32))
         self._processes: list[subprocess.Popen[bytes]] = []
         self._logs: list[IO[bytes]] = []
         self._stack, self._size = ExitStack(), 0
 
     def start(self) -> None:
-        """Returns once all is loaded. A pipeline that has died starts again."""
+        """Start the pipeline unless it is running, and return once its graph is loaded."""
         if self._processes and all(process.poll() is None for process in self._processes):
             return
         self.close()
@@ -99,7 +101,9 @@ class Resident:
             return data
         for process in self._processes[:-1]:  # those before the one that failed are still waiting
             process.send_signal(signal.SIGPIPE)
-        self._kaldi.judge(self._commands, [each.wait() for each in self._processes], self._logs)
+        self._kaldi.judge(
+            self._commands, [process.wait() for process in self._processes], self._logs
+        )
         raise WerflowError(f"{self._commands[0][0]} ended early.")
 
     def _receive(self, target: Path) -> None:

@@ -22,7 +22,7 @@ _HEAD_BYTES = 2**26  # an nnet3 model follows its transition model with hundreds
 
 @dataclass(frozen=True)
 class Transitions:
-    """Arrays indexed by transition id, which starts at 1."""
+    """The pdf and phone of each transition id, and whether it is a self-loop. Ids start at 1."""
 
     pdf: NDArray[np.int32]
     phone: NDArray[np.int32]
@@ -37,11 +37,13 @@ class Transitions:
 
     @property
     def digest(self) -> str:
-        """Equal for models that share an HMM, whatever their Gaussians and probabilities."""
+        """A digest of the HMM alone, which ignores Gaussians and transition probabilities."""
         return hashlib.sha256(np.stack([self.pdf, self.phone, self.self_loop]).data).hexdigest()
 
 
 class _Binary:
+    """A cursor over Kaldi's binary tokens and integers."""
+
     def __init__(self, data: bytes, position: int) -> None:
         self.data, self.position = data, position
 

@@ -46,7 +46,7 @@ def parse_vectors(data: bytes, source: str | Path) -> Iterator[tuple[str, Vector
 
 
 def read_vectors(path: str | Path) -> Iterator[tuple[str, Vector]]:
-    """Binary or text, gzipped or not."""
+    """Each key and vector of an archive: binary or text, gzipped or not."""
     with reading(path) as stream:
         data = stream.read()
     return parse_vectors(data, path)
@@ -59,6 +59,7 @@ def format_vector(key: str, vector: Vector) -> bytes:
 
 
 def read_symbols(path: str | Path) -> dict[int, str]:
+    """A symbol table such as `words.txt`, by number."""
     symbols = {}
     for number, line in read_lines(path):
         if match := re.fullmatch(r"[ \t]*([^ \t]+)[ \t]+([0-9]+)[ \t]*", line):

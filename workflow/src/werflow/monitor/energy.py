@@ -10,6 +10,8 @@ from werflow.monitor.samples import GpuSample, Samples, read_samples
 
 
 class Span(NamedTuple):
+    """A period during which a GPU drew a mean power of `watts`."""
+
     start: float
     end: float
     watts: float
@@ -56,7 +58,7 @@ def _spans_by_device(rows: Iterable[GpuSample]) -> dict[str, list[Span]]:
 
 
 def _mean_power(before: GpuSample, after: GpuSample) -> float | None:
-    """By the GPU's own counter, which misses no spike, unless it is absent or was reset."""
+    """The mean watts between two samples: from the energy counter, or else the power readings."""
     first, last = before.energy_joules, after.energy_joules
     if first is not None and last is not None and last >= first:
         return (last - first) / (after.time - before.time)

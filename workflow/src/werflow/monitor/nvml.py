@@ -20,6 +20,8 @@ THROTTLES = {
 
 
 class Gpu:
+    """One GPU's NVML handle."""
+
     def __init__(self, index: int) -> None:
         self.index = index
         self._handle = pynvml.nvmlDeviceGetHandleByIndex(index)
@@ -115,7 +117,7 @@ def gpu_driver() -> str | None:
 
 
 def visible_gpus() -> int:
-    """How many CUDA would show, found without starting it."""
+    """The number of GPUs that CUDA would show, found without starting CUDA."""
     with open_gpus(lambda _: None) as gpus:
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         if listed is None or not gpus:

@@ -58,7 +58,7 @@ class GpuSample(NamedTuple):
 
     @property
     def device(self) -> str:
-        """What tells this GPU from the others in a folder: indices repeat from node to node."""
+        """An id that tells this GPU from the others in a folder: indices repeat across nodes."""
         return self.uuid or f"{self.node}:{self.gpu}"
 
 
@@ -101,7 +101,7 @@ def _cell(value: object) -> object:
 
 
 def _parser(column: str) -> Callable[[str], object]:
-    """Most cells repeat from row to row, and the caches let a week of rows share them."""
+    """The parser of a column's cells. It caches, as most cells repeat from row to row."""
     if column in ("time", "gpu"):
         return float if column == "time" else int
     if column == "steps":

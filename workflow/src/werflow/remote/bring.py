@@ -38,8 +38,8 @@ def _anchor(scp: Path, root: Path) -> None:
             )
         if match := _SCP_LINE.fullmatch(line):
             key, _, path, position = match.groups()
-            if found := next(filter(Path.is_file, (base / path for base in bases)), None):
-                line = f"{key} {found}{position}"
+            if local := next(filter(Path.is_file, (base / path for base in bases)), None):
+                line = f"{key} {local}{position}"
         lines.append(f"{line}\n")
     write_text(scp, "".join(lines))
 
@@ -69,8 +69,8 @@ def _bring(download: Download) -> None:
         _bring_archive(download)
     else:
         fetch(download.url, download.content, download.sha256, _say)
-    facts = {"url": redact(download.url), "ref": download.ref, "commit": commit}
-    write_json(download.record, {"format": FORMAT, **facts, "stamp": download.stamp})
+    source = {"url": redact(download.url), "ref": download.ref, "commit": commit}
+    write_json(download.record, {"format": FORMAT, **source, "stamp": download.stamp})
 
 
 def _failure(download: Download) -> str | None:
@@ -84,7 +84,7 @@ def _failure(download: Download) -> str | None:
 
 
 def bring(downloads: Sequence[Download]) -> None:
-    """Bring those that are not in place. Raises one error that lists every failure."""
+    """Fetch the downloads that are not in place. Raises one error that lists every failure."""
     Path(DOWNLOADS).mkdir(parents=True, exist_ok=True)
     lock, problems = Path(DOWNLOADS, "lock"), Problems()
     with ExitStack() as stack:

@@ -37,7 +37,7 @@ class Download:
 
     @property
     def record(self) -> Path:
-        """Written last: without it, the content does not count."""
+        """The file that marks the download as complete. It is written last."""
         return Path(DOWNLOADS, self.name, "record.json")
 
     @property

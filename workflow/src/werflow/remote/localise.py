@@ -54,7 +54,7 @@ def _changed(value: Any, change: Change, key: str = "", field: str = "") -> Any:
     if isinstance(value, str):
         return change(key, value, field in FOLDERS) if field in FILES + FOLDERS else value
     if isinstance(value, list) and field in FILES:
-        return [_changed(each, change, key, field) for each in value]
+        return [_changed(item, change, key, field) for item in value]
     if isinstance(value, dict):
         return {name: _changed(v, change, f"{key}.{name}", field) for name, v in value.items()}
     if not isinstance(value, BaseModel) or key == "model":
@@ -125,23 +125,24 @@ def _checkout(repository: Repository) -> Download:
 
 
 def _wanted(config: Config) -> list[Download]:
-    found = [_checkout(repository) for repository in config.settings.repositories.values()]
+    """The downloads that the config names, each once."""
+    downloads = [_checkout(repository) for repository in config.settings.repositories.values()]
     problems = Problems()
 
     def note(key: str, value: str, folder: bool) -> str:
         with problems.collect(f"{key}: {redact(value)}"):
             if is_url(value) and isinstance(source := _source(Link.parse(value), folder), Download):
-                found.append(source)
+                downloads.append(source)
         return value
 
     for experiment in config.experiments.values():
         _in_use(experiment, note)
     problems.raise_errors()
-    return list({download.name: download for download in found}.values())
+    return list({download.name: download for download in downloads}.values())
 
 
 def _absent_models(config: Config) -> list[str]:
-    """The checks download these, and report what is wrong with any other."""
+    """The pretrained models that are not on disk yet. The checks download them."""
     absent = set()
     for experiment in config.experiments.values():
         for wanted in wanted_models(experiment).values():
@@ -151,6 +152,7 @@ def _absent_models(config: Config) -> list[str]:
 
 
 def _restored(config: Config) -> Config:
+    """The config, with training starting from the checkpoint in WERFLOW_RESTORE if that is set."""
     if not (checkpoint := os.environ.get(RESTORE)):
         return config
     print(f"Training starts from {redact(checkpoint)}, as {RESTORE} asks.", file=sys.stderr)
@@ -162,7 +164,7 @@ def _restored(config: Config) -> Config:
 
 
 def _extend_path(repositories: dict[str, Repository], problems: Problems) -> None:
-    """For the planner, which digests a user's code, and for the steps, which run it."""
+    """Put the repositories on `sys.path` and PYTHONPATH, for the planner and for the steps."""
     entries = []
     for name, repository in repositories.items():
         download = _checkout(repository)
@@ -177,7 +179,7 @@ def _extend_path(repositories: dict[str, Repository], problems: Problems) -> Non
 
 
 def repositories_in_use() -> dict[str, JsonValue]:
-    """The URL, ref and commit of those that `localise` has put on the path."""
+    """The URL, ref and commit of each repository that `localise` has put on the path."""
     return {
         entry.name: {key: entry.download.recorded()[key] for key in ("url", "ref", "commit")}
         for entry in sys.path
@@ -193,7 +195,7 @@ def localise(config: Config, dry_run: bool) -> Config:
     config, problems = _restored(config), Problems()
     missing = [download for download in _wanted(config) if not download.in_place()]
     if dry_run and (shown := [*(download.shown for download in missing), *_absent_models(config)]):
-        lines = "".join(f"  {each}\n" for each in shown)
+        lines = "".join(f"  {name}\n" for name in shown)
         print(
             f"Would fetch:\n{lines}The jobs after that depend on what arrives. `werflow check` "
             "fetches it and trains nothing."

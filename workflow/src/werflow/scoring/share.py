@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from werflow.config.recognition import Score
 from werflow.corpus.text import Reference
-from werflow.decoding.nbest import Hypothesis, Lists
+from werflow.decoding.nbest import Hypothesis, NbestLists
 from werflow.scoring.errors import count
 from werflow.scoring.tokens import Tokenizer
 
@@ -24,7 +24,7 @@ class ListedUtterance(NamedTuple):
 
 
 def listed_utterances(
-    lists: Lists,
+    lists: NbestLists,
     references: Iterable[Reference],
     parts: Mapping[str, Sequence[str]],
     words: Callable[[list[int]], list[str]],

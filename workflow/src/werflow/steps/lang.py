@@ -136,7 +136,7 @@ class RescoringLm(KaldiStep):
         new: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        rescoring.compile_old(kaldi(job), self.old.path, self.words.path, out.old.path)
-        rescoring.compile_new(
+        rescoring.compile_old_lm(kaldi(job), self.old.path, self.words.path, out.old.path)
+        rescoring.compile_new_lm(
             kaldi(job), self.new.path, self.words.path, out.new.path, self.language
         )

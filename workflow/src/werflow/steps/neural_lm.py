@@ -40,7 +40,7 @@ class NbestChunk(ModelStep, KaldiStep):
         from werflow.training.device import computing
 
         lattices = unpacked(kaldi(job), self.lattices.path)
-        lists = nbest.best_few(kaldi(job), lattices, _weights(self.weights), self.count)
+        lists = nbest.nbest_lists(kaldi(job), lattices, _weights(self.weights), self.count)
         words = partial(nbest.spoken, read_symbols(self.words.path), self.ignore)
         with computing(self.device, job.threads) as device:
             lm = CausalLm(folder_of(self.files), device, self.language)

@@ -15,7 +15,7 @@ from werflow.corpus.datadir import read_columns
 from werflow.corpus.selection import Selection
 from werflow.engine.digests import FileCache, digest_bytes
 from werflow.engine.ledgers import Row
-from werflow.kaldi.ark import Entry, read_checked
+from werflow.kaldi.ark import ScpEntry, read_checked
 from werflow.pipeline.data.commands import Command, Commands, survey_commands
 from werflow_runtime.audio import duration
 from werflow_runtime.segments import Segment
@@ -149,7 +149,7 @@ def survey_audio(
 
 def _measure(facts: FileCache, text: str) -> Row:
     """The digest, rows and columns of the matrix of an scp line."""
-    entry = Entry.parse(text)
+    entry = ScpEntry.parse(text)
     facts.require(entry.path)
     matrix = read_checked(entry)
     return digest_bytes(np.ascontiguousarray(matrix).data), *matrix.shape
@@ -158,7 +158,7 @@ def _measure(facts: FileCache, text: str) -> Row:
 def _archive(text: str) -> str:
     """The file of an scp line. What is wrong with the line is for `_measure` to say."""
     try:
-        return sys.intern(Entry.parse(text).path)
+        return sys.intern(ScpEntry.parse(text).path)
     except WerflowError:
         return ""
 

@@ -15,7 +15,7 @@ from werflow.corpus.lexicon import Lexicon, read_lexicon
 from werflow.corpus.selection import Selection, select
 from werflow.engine.digests import FileCache, digest_bytes
 from werflow.engine.inputs import File
-from werflow.kaldi.fst import Labels, read_labels
+from werflow.kaldi.fst import GraphLabels, read_labels
 from werflow.kaldi.transitions import Transitions, read_transitions
 from werflow.kaldi.vectors import read_vectors
 from werflow.pipeline.data.sources import Source, survey_audio, survey_matrices
@@ -117,8 +117,8 @@ class Survey:
             )
         return self.once(("transitions", path), partial(read_transitions, path))
 
-    def graph_labels(self, path: Path) -> Labels:
-        return Labels(**self.facts.get(str(path), "labels", lambda: asdict(read_labels(path))))
+    def graph_labels(self, path: Path) -> GraphLabels:
+        return GraphLabels(**self.facts.get(str(path), "labels", lambda: asdict(read_labels(path))))
 
     def alignments(self, folder: Path) -> dict[str, Alignment]:
         return self.once(("alignments", folder), partial(self._read_alignments, folder))

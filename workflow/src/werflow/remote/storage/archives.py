@@ -43,6 +43,8 @@ def unpack(archive: Path, folder: Path) -> None:
 
 
 class _Tree:
+    """The folder that an archive is unpacked into, which no entry may leave."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.links: dict[Path, str] = {}
@@ -100,7 +102,10 @@ def _untar(archive: Path, tree: _Tree) -> None:
 
 
 def _check_end(tar: tarfile.TarFile) -> None:
-    """`tarfile` takes a missing or damaged header for the end, and stops short of gzip's CRC."""
+    """Raise EOFError unless the tar ends properly.
+
+    `tarfile` takes a missing or damaged header for the end, and stops short of gzip's CRC.
+    """
     stream = tar.fileobj
     if stream is None or stream.tell() < tar.offset + tarfile.BLOCKSIZE:
         raise EOFError

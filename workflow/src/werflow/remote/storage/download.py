@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from werflow.common.errors import WerflowError
-from werflow.common.files import replacing
+from werflow.common.files import link_or_copy, replacing
 from werflow.common.redact import redact
 from werflow.remote.storage import web
 from werflow.remote.storage.local import cache_entry, sha256_of
@@ -40,7 +40,8 @@ def fetch(
                 download = CachedFile(folder, say)
                 if (expected and download.intact) or not _update(url, download, expected):
                     say("taken from the cache")
-                _place(download.whole, target)
+                with replacing(target) as scratch:  # a corpus should not fill the disk twice
+                    link_or_copy(download.whole, scratch)
         else:
             raise WerflowError("a URL must start with https://, http://, gs:// or file://.")
     except WerflowError as error:
@@ -61,8 +62,8 @@ def _copy(url: str, target: Path, expected: str | None) -> None:
         raise WerflowError("there is no such file.")
     with replacing(target) as scratch:
         shutil.copyfile(path, scratch)
-        if expected and (found := sha256_of(scratch)) != expected:
-            raise _wrong_checksum(found, expected)
+        if expected and (actual := sha256_of(scratch)) != expected:
+            raise _wrong_checksum(actual, expected)
 
 
 def _update(url: str, download: CachedFile, expected: str | None) -> bool:
@@ -94,26 +95,18 @@ def _attempt(url: str, download: CachedFile, expected: str | None) -> bool:
         changed = web.receive(url, download, checksummed=bool(expected))
     if not changed:
         return False
-    found = sha256_of(download.part)
-    if expected and found != expected:
+    actual = sha256_of(download.part)
+    if expected and actual != expected:
         download.discard()
         if download.resumed:
             raise Transient("the resumed parts do not add up to the checksum", wait=0)
-        raise _wrong_checksum(found, expected)
-    download.keep(found)
+        raise _wrong_checksum(actual, expected)
+    download.keep(actual)
     return True
 
 
-def _wrong_checksum(found: str, expected: str) -> WerflowError:
+def _wrong_checksum(actual: str, expected: str) -> WerflowError:
     return WerflowError(
-        f"its sha256 is {found}, not {expected}. The file was discarded. If its publisher changed "
+        f"its sha256 is {actual}, not {expected}. The file was discarded. If its publisher changed "
         "it and you trust the change, update the checksum."
     )
-
-
-def _place(cached: Path, target: Path) -> None:
-    with replacing(target) as scratch:
-        try:
-            os.link(cached, scratch)  # a corpus should not fill the disk twice
-        except OSError:
-            shutil.copyfile(cached, scratch)

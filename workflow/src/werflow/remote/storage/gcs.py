@@ -18,7 +18,7 @@ from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from werflow.common.errors import WerflowError
-from werflow.remote.storage.objects import Content, Stored, split_url
+from werflow.remote.storage.objects import Content, StoredObject, split_url
 from werflow.remote.storage.partial import CachedFile
 from werflow.remote.storage.retry import TIMEOUT, TRANSIENT_STATUSES, Transient
 
@@ -99,8 +99,8 @@ def receive(url: str, download: CachedFile) -> bool:
     return True
 
 
-def _stored(blob: Blob) -> Stored:
-    return Stored(blob.size, blob.crc32c, blob.generation)
+def _stored(blob: Blob) -> StoredObject:
+    return StoredObject(blob.size, blob.crc32c, blob.generation)
 
 
 class _Head(io.FileIO):
@@ -115,7 +115,7 @@ class _Head(io.FileIO):
         return super().read(left if size is None or size < 0 else min(size, left))
 
 
-class Folder:
+class BucketFolder:
     """The objects under one `gs://bucket/prefix`, by their names below it."""
 
     def __init__(self, url: str) -> None:
@@ -123,7 +123,7 @@ class Folder:
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         self._bucket = _client(reading=False).bucket(bucket)
 
-    def listing(self) -> dict[str, Stored]:
+    def listing(self) -> dict[str, StoredObject]:
         with _translated():
             blobs = self._bucket.list_blobs(prefix=self._prefix, retry=RETRY, timeout=TIMEOUT)
             return {blob.name.removeprefix(self._prefix): _stored(blob) for blob in blobs}
@@ -135,7 +135,7 @@ class Folder:
             except exceptions.NotFound:
                 return
 
-    def send(self, name: str, path: Path, content: Content, replaces: Stored | None) -> None:
+    def send(self, name: str, path: Path, content: Content, replaces: StoredObject | None) -> None:
         blob = self._bucket.blob(self._prefix + name, chunk_size=CHUNK)
         blob.crc32c = content.crc32c
         kind, encoding = mimetypes.guess_type(name)

@@ -26,6 +26,8 @@ def split_url(url: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Content:
+    """The size and checksums of a local file."""
+
     size: int
     crc32c: str
     sha256: str
@@ -42,7 +44,9 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredObject:
+    """The size, checksum and version of an object in a bucket."""
+
     size: int
     crc32c: str
     generation: int

@@ -12,7 +12,7 @@ REPORT_EVERY = 5.0  # seconds
 
 
 class CachedFile:
-    """Bytes gather in `part`, and move to `whole` once they are all there and checked."""
+    """A download's files in the cache: `part` while bytes arrive, `whole` once it is checked."""
 
     def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
         self.part, self.whole = folder / "part", folder / "whole"

@@ -28,7 +28,10 @@ def checkout(url: str, ref: str, folder: Path) -> str:
 
 
 class Mirror:
-    """A bare copy, to be used under a lock. A login in the URL reaches no file or command line."""
+    """A bare mirror of a git repository, to be used under a lock.
+
+    A login in the URL reaches no file or command line.
+    """
 
     def __init__(self, url: str, folder: Path) -> None:
         self.url, self.folder = self.address(url), folder.absolute()

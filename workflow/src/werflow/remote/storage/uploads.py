@@ -22,12 +22,12 @@ TEXT = frozenset({".csv", ".html", ".json", ".jsonl", ".log", ".md", ".txt", ".y
 
 def result_files(root: Path) -> list[Path]:
     """What is sent of a results folder: all but `work/`, dot files and `upload.json`."""
-    found = []
+    files = []
     for folder, folders, names in os.walk(root):
         left_out = ("work", "upload.json") if Path(folder) == root else ()
         folders[:] = [name for name in folders if name[0] != "." and name not in left_out]
-        found += [Path(folder, name) for name in names if name[0] != "." and name not in left_out]
-    return sorted(found)
+        files += [Path(folder, name) for name in names if name[0] != "." and name not in left_out]
+    return sorted(files)
 
 
 def upload(root: Path, files: Sequence[Path], url: str, manifest: Path) -> list[str]:
@@ -35,7 +35,7 @@ def upload(root: Path, files: Sequence[Path], url: str, manifest: Path) -> list[
 
     Returns the names that had to be sent. `manifest` is written only if everything arrived.
     """
-    from werflow.remote.storage.gcs import Folder
+    from werflow.remote.storage.gcs import BucketFolder
 
     paths = {_name(root, path): path for path in files}
     if not paths:
@@ -44,7 +44,7 @@ def upload(root: Path, files: Sequence[Path], url: str, manifest: Path) -> list[
         raise WerflowError(f"{paths[manifest.name]}: the manifest has this name. Leave it out.")
     contents = _inspect(paths)
     with _explained(url):
-        folder = Folder(url)
+        folder = BucketFolder(url)
         stored = folder.listing()
         due = [n for n in paths if n not in stored or not stored[n].has(contents[n])]
         manifest.unlink(missing_ok=True)

@@ -21,6 +21,8 @@ STEP_KEYS = (
 
 @dataclass(frozen=True)
 class Combination:
+    """A mode and a kind of data, the kinds of model that they take, and the accuracy measured."""
+
     mode: str
     data: str
     models: tuple[str, ...]
@@ -65,10 +67,20 @@ def data_kind(data: str | None) -> str:
 
 def combinations() -> str:
     rows = [("--mode", "--data", "--model", "--precision", "--measure")]
-    for each in COMBINATIONS:
-        measures = f"speed, accuracy ({each.accuracy}), both" if each.accuracy else "speed"
-        precisions = ", ".join(PRECISIONS[each.mode])
-        rows.append((each.mode, each.data, ", ".join(each.models), precisions, measures))
+    for combination in COMBINATIONS:
+        measures = (
+            f"speed, accuracy ({combination.accuracy}), both" if combination.accuracy else "speed"
+        )
+        precisions = ", ".join(PRECISIONS[combination.mode])
+        rows.append(
+            (
+                combination.mode,
+                combination.data,
+                ", ".join(combination.models),
+                precisions,
+                measures,
+            )
+        )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join([*lines, "int8 and --instances are for --device cpu."])
@@ -102,7 +114,7 @@ def check(spec: Spec) -> None:
 
 
 def _check_acoustic(spec: Spec) -> None:
-    exists = any(each.accuracy or spec.measure == "speed" for each in _matching(spec))
+    exists = any(combination.accuracy or spec.measure == "speed" for combination in _matching(spec))
     cpu_only = spec.precision == "int8" or spec.instances > 1
     if (
         not exists
@@ -118,7 +130,7 @@ def _check_acoustic(spec: Spec) -> None:
 
 
 def acoustic_settings(spec: Spec) -> AcousticSettings:
-    """One that would change nothing is refused, lest a summary claim it."""
+    """The settings, checked. One that would change nothing is refused, lest a summary claim it."""
     model, data = model_kind(spec.model), data_kind(spec.data)
     training, accuracy = spec.mode == "training", spec.measure != "speed"
     usable = {

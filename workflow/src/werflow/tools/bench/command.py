@@ -31,6 +31,8 @@ GPU_OPTIONS = {
 
 @dataclass(frozen=True)
 class Container:
+    """The image that a run uses, and the engine's options."""
+
     image: str
     engine: Engine
     volumes: list[str] = field(default_factory=list)
@@ -51,6 +53,8 @@ class Container:
 
 @dataclass(frozen=True)
 class Invocation:
+    """A command line, with the environment variables that it needs."""
+
     arguments: list[str]
     renamed: dict[str, str] = field(default_factory=dict)
     """Variables to set, each to the value of another."""
@@ -86,6 +90,7 @@ def _launcher(spec: Spec, python: str, extra: list[str]) -> list[str]:
 
 
 def inner(spec: Spec, python: str, launcher_arguments: list[str]) -> list[str]:
+    """The command that starts the workers, without any container around it."""
     given = spec.model_dump_json(exclude_defaults=True).replace(
         "{", f'{{"format":{spec.format},', 1
     )
@@ -94,7 +99,8 @@ def inner(spec: Spec, python: str, launcher_arguments: list[str]) -> list[str]:
 
 
 def _volume(text: str) -> tuple[str, str, str]:
-    """
+    """The source, target and mode of a `--volume`.
+
     >>> _volume("/usr:/opt/usr:ro"), _volume("/usr"), _volume("/usr:ro")
     (('/usr', '/opt/usr', 'ro'), ('/usr', '/usr', 'rw'), ('/usr', '/usr', 'ro'))
     """
@@ -114,12 +120,12 @@ def _read_paths(spec: Spec) -> list[Path]:
     named = [None if spec.model in FRAME_PRESETS else spec.model, spec.data, spec.own_file]
     named += [value for value in spec.settings.values() if isinstance(value, str) and "/" in value]
     paths = [Path(os.path.abspath(path)) for path in named if path and os.path.exists(path)]
-    both = [each for path in paths for each in (path, path.resolve())]
+    both = [form for path in paths for form in (path, path.resolve())]
     return [Path.cwd(), *(path if path.is_dir() else path.parent for path in both)]
 
 
 def _mounts(spec: Spec, container: Container) -> list[str]:
-    """Each has the same path inside, so that the paths in scp files hold there too."""
+    """The bind mounts. Paths are the same inside, so that those in scp files hold there too."""
     read: list[Path] = []
     for path in sorted(_read_paths(spec)):
         if path != path.parent and not any(map(path.is_relative_to, read)):
@@ -130,7 +136,7 @@ def _mounts(spec: Spec, container: Container) -> list[str]:
     for source, target, mode in map(_volume, container.volumes):
         mounts[target] = (source, mode)
     marks = ":," if container.engine == "apptainer" else ":"
-    for name in (each for target, (source, _) in mounts.items() for each in (target, source)):
+    for name in (path for target, (source, _) in mounts.items() for path in (target, source)):
         for mark in filter(name.__contains__, marks):
             raise WerflowError(f"{name}: {container.engine} cannot mount a path with `{mark}`.")
     return [f"{source}:{target}:{mode}" for target, (source, mode) in sorted(mounts.items())]
@@ -139,6 +145,7 @@ def _mounts(spec: Spec, container: Container) -> list[str]:
 def contained(
     spec: Spec, container: Container, program: list[str], shell: bool = False
 ) -> Invocation:
+    """The command that runs `program` in the container."""
     engine, mounts = container.engine, _mounts(spec, container)
     variables = [name for name in PROXIES if name in os.environ] + container.variables
     gpus = GPU_OPTIONS[engine] if spec.device == "cuda" else []

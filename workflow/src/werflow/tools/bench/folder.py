@@ -8,6 +8,8 @@ SUMMARY = "summary.json"
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The paths in one run's folder."""
+
     path: Path
 
     @property
@@ -24,16 +26,16 @@ class RunFolder:
 
     @property
     def exchange(self) -> Path:
-        """It is removed when the run ends."""
+        """The folder that the processes share while they run. It is removed afterwards."""
         return self.path / ".exchange"
 
     @property
     def lease(self) -> Path:
-        """Locked for as long as the launcher wants the run. It holds the deadline, if any."""
+        """A file that holds any deadline, and is locked while the launcher wants the run."""
         return self.exchange / "lease"
 
     def part(self, index: int) -> Path:
         return self.exchange / f"part-{index}.json"
 
-    def own_stacks(self, index: int) -> Path:
+    def stacks_of(self, index: int) -> Path:
         return self.exchange / f"stacks-{index}.txt"

@@ -38,7 +38,10 @@ def between(
     log: Path,
     failures: list[str],
 ) -> Iterator[None]:
-    """A failed tear-down is added to `failures`, so that it hides no earlier one."""
+    """Run the block between the set-up and tear-down commands.
+
+    A failed tear-down is added to `failures`, so that it hides no earlier one.
+    """
     with open(log, "ab") as output:
         keeper = subprocess.Popen(
             ["sh", "-c", _KEEPER, "sh", teardown or ":"],
@@ -70,11 +73,11 @@ def between(
             yield
         finally:
             with _undisturbed():
-                said = keeper.communicate()[0].decode().strip()
+                reply = keeper.communicate()[0].decode().strip()
                 if started:
                     started.wait()
-            if said != "0":
+            if reply != "0":
                 failures.append(
-                    f"--teardown exited with status {said or 'unknown'}. What --setup brought up "
+                    f"--teardown exited with status {reply or 'unknown'}. What --setup brought up "
                     "may still be there."
                 )

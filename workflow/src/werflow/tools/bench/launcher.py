@@ -32,6 +32,8 @@ Say = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Launch:
+    """A spec, and how to start it."""
+
     spec: Spec
     container: Container | None = None
     launcher_arguments: list[str] = field(default_factory=list)
@@ -57,7 +59,7 @@ def new_folder(output: Path) -> str:
 
 
 def placed(spec: Spec, threads: int | None, socket: int | None, listed: str | None) -> Spec:
-    """A lone copy is pinned only on request, to all of the CPUs that were asked for."""
+    """The spec with each copy's threads and CPUs. A lone copy is pinned only on request."""
     if spec.instances > 1 and spec.launcher:
         raise WerflowError("--instances does not go with --ranks or --launcher. Choose one.")
     cpus = topology.choose(topology.read(), socket, listed)
@@ -105,7 +107,7 @@ def _execute(launch: Launch, started: Invocation, environment: dict[str, str]) -
 
 def _timed_out(launch: Launch) -> str:
     folder = launch.folder
-    files = {index: folder.own_stacks(index) for index in range(launch.spec.copies)}
+    files = {index: folder.stacks_of(index) for index in range(launch.spec.copies)}
     dumps = {
         index: file.read_text(errors="replace") for index, file in files.items() if file.exists()
     }
@@ -117,7 +119,7 @@ def _timed_out(launch: Launch) -> str:
 
 
 def _cause(launch: Launch, error: WerflowError) -> str:
-    """The first to fail: the others may only have lost their peer."""
+    """The error of the first copy to fail. The others may only have lost their peer."""
     files = map(launch.folder.part, range(launch.spec.copies))
     failed = [part for part in map(read_json, filter(Path.exists, files)) if "error" in part]
     return min(failed, key=lambda part: part["failed_at"])["error"] if failed else f"{error}."
@@ -147,7 +149,7 @@ def _prepare(launch: Launch) -> Invocation:
 
 
 def _tidy(launch: Launch) -> str:
-    """Returns the end of the log."""
+    """Remove the exchange folder, mask secrets in the log, and return the log's last lines."""
     folder = launch.folder
     shutil.rmtree(folder.exchange, ignore_errors=True)
     text = folder.log.read_text(errors="replace") if folder.log.exists() else ""
@@ -171,7 +173,7 @@ def shell(launch: Launch, say: Say) -> int:
 
 
 def run(launch: Launch, say: Say, complain: Say) -> int:
-    """Returns the exit status."""
+    """Run the benchmark, write its summary, and return the exit status."""
     started, folder, container = _prepare(launch), launch.folder, launch.container
     outcome, status = Outcome(time.time()), FAILED
     complain(f"Running. The output goes to {os.path.relpath(folder.log)}")

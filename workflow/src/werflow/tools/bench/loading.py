@@ -20,11 +20,11 @@ BUILT_IN = {
 
 def _from_file(path: Path) -> ModuleType:
     sys.path.insert(0, str(path.absolute().parent))
-    found = spec_from_file_location("_werflow_benchmark", path)
-    assert found
-    assert found.loader
-    module = sys.modules[found.name] = module_from_spec(found)
-    found.loader.exec_module(module)
+    module_spec = spec_from_file_location("_werflow_benchmark", path)
+    assert module_spec
+    assert module_spec.loader
+    module = sys.modules[module_spec.name] = module_from_spec(module_spec)
+    module_spec.loader.exec_module(module)
     return module
 
 
@@ -38,8 +38,8 @@ def benchmark_class(spec: Spec) -> Callable[[Spec], Any]:
     name = BUILT_IN[spec.mode] if spec.benchmark == ACOUSTIC else spec.benchmark
     library, _, wanted = name.rpartition(":")
     module = _from_file(spec.own_file) if spec.own_file else _from_name(library)
-    classes = {key: each for key, each in vars(module).items() if isinstance(each, type)}
-    runnable = [key for key, each in classes.items() if hasattr(each, "run")]
+    classes = {key: member for key, member in vars(module).items() if isinstance(member, type)}
+    runnable = [key for key, member in classes.items() if hasattr(member, "run")]
     if wanted not in runnable:
         hint = suggest(wanted, runnable) if runnable else ""
         raise WerflowError(f"{library} has no class {wanted!r} with a method `run`.{hint}")

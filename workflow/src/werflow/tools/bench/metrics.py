@@ -19,32 +19,32 @@ Metrics = dict[str, float | None]
 
 
 def speed(parts: Sequence[Part]) -> Metrics:
-    """Copies start together, so the run took as long as its slowest."""
+    """Throughput and latencies. Copies start together, so the run took as long as its slowest."""
     latencies = [seconds for part in parts for seconds in part["latencies"]]
     if not latencies:
         return {}
     frames = sum(part["frames"] for part in parts)
     seconds = max(sum(part["latencies"]) for part in parts)
-    found: Metrics = {}
+    rates: Metrics = {}
     if frames and seconds:
-        found["frames_per_second"] = frames / seconds
-        found["real_time_factor"] = seconds / (frames * FRAME_SECONDS)
-    return found | {
+        rates["frames_per_second"] = frames / seconds
+        rates["real_time_factor"] = seconds / (frames * FRAME_SECONDS)
+    return rates | {
         f"latency_p{rank}_ms": 1000 * float(np.percentile(latencies, rank)) for rank in PERCENTILES
     }
 
 
 def combined(parts: Sequence[Part]) -> Metrics:
-    """A benchmark's own metric is the mean over the copies that gave it."""
-    own: Metrics = {}
+    """All metrics of a run. A benchmark's own is the mean over the copies that gave it."""
+    means: Metrics = {}
     for name in dict.fromkeys(name for part in parts for name in part["metrics"]):
         values = [part["metrics"][name] for part in parts if name in part["metrics"]]
-        own[name] = None if None in values else sum(values) / len(values)
+        means[name] = None if None in values else sum(values) / len(values)
     memory: Metrics = {
         "peak_memory_mb": max(part["max_rss"] for part in parts) / MEGABYTE,
         "total_memory_mb": sum(part["pss"] for part in parts) / MEGABYTE,
     }
-    return speed(parts) | memory | own
+    return speed(parts) | memory | means
 
 
 def _limits(option: str, given: Iterable[str]) -> dict[str, float]:
@@ -62,6 +62,8 @@ def _limits(option: str, given: Iterable[str]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Bounds:
+    """The lowest and highest values that metrics may have: `--min` and `--max`."""
+
     least: dict[str, float] = field(default_factory=dict)
     most: dict[str, float] = field(default_factory=dict)
 
@@ -70,14 +72,14 @@ class Bounds:
         return cls(_limits("--min", least), _limits("--max", most))
 
     def breaches(self, metrics: Metrics) -> list[str]:
-        found = [f"{name} is not finite." for name, value in metrics.items() if value is None]
+        faults = [f"{name} is not finite." for name, value in metrics.items() if value is None]
         for name in self.least | self.most:
             if name not in metrics:
-                found.append(f"{name} has a bound, but was not measured.{suggest(name, metrics)}")
+                faults.append(f"{name} has a bound, but was not measured.{suggest(name, metrics)}")
             elif (value := metrics[name]) is None:
                 continue
             elif value < self.least.get(name, -math.inf):
-                found.append(f"{name} is {value:g}, under its minimum of {self.least[name]:g}.")
+                faults.append(f"{name} is {value:g}, under its minimum of {self.least[name]:g}.")
             elif value > self.most.get(name, math.inf):
-                found.append(f"{name} is {value:g}, over its maximum of {self.most[name]:g}.")
-        return found
+                faults.append(f"{name} is {value:g}, over its maximum of {self.most[name]:g}.")
+        return faults

@@ -14,7 +14,8 @@ def _is_private(name: str) -> bool:
 
 
 def without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
-    """
+    """The settings, with the values of secret-looking names masked.
+
     >>> without_secrets({"store.api_key": "abc", "store": {"token": 5}, "lr": 0.1})
     {'store.api_key': '***', 'store': {'token': '***'}, 'lr': 0.1}
     """
@@ -23,9 +24,9 @@ def without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def secrets_in(settings: dict[str, Any]) -> list[str]:
-    found = [str(value) for name, value in settings.items() if _is_private(name)]
+    secrets = [str(value) for name, value in settings.items() if _is_private(name)]
     nested = (value for value in settings.values() if isinstance(value, dict))
-    return found + [secret for value in nested for secret in secrets_in(value)]
+    return secrets + [secret for value in nested for secret in secrets_in(value)]
 
 
 def scrub(text: str, settings: dict[str, Any]) -> str:
@@ -33,7 +34,7 @@ def scrub(text: str, settings: dict[str, Any]) -> str:
 
 
 def anonymous(value: Any, settings: dict[str, Any]) -> Any:
-    """Without credentials, host names or addresses.
+    """The value without credentials, host names or addresses.
 
     >>> anonymous({"error": ["10.1.2.3:8470 refused open-sesame"]}, {"token": "open-sesame"})
     {'error': ['***:8470 refused ***']}

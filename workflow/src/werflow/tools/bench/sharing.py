@@ -16,7 +16,7 @@ def check_bucket(url: str) -> None:
 
 
 def send(summary: Path, url: str) -> str:
-    """Only the summary: logs and stacks may name the machine."""
+    """Upload a summary and return its URL. Logs and stacks stay, as they may name the machine."""
     destination = f"{url.rstrip('/')}/{table.read(summary).id}"
     upload(summary.parent, [summary], destination, summary.with_name("upload.json"))
     return f"{destination}/{summary.name}"

@@ -21,6 +21,8 @@ Launcher = Literal["torchrun", "mpi"]
 
 
 class Spec(Section):
+    """Everything that a benchmark run was asked to measure."""
+
     format: int = FORMAT
     folder: str = ""
     """The run's own folder."""
@@ -44,7 +46,7 @@ class Spec(Section):
     ranks: int = 1
     launcher: Launcher | None = None
     cpus: list[list[int]] | None = None
-    """Those of each instance or rank. None if they are not pinned."""
+    """The CPUs of each instance or rank. None if they are not pinned."""
 
     @property
     def copies(self) -> int:
@@ -52,13 +54,13 @@ class Spec(Section):
 
     @property
     def own_file(self) -> Path | None:
-        """That of the user's class."""
+        """The file of the user's benchmark class, if it was named by one."""
         library = self.benchmark.rpartition(":")[0]
         return Path(library) if library.endswith(".py") else None
 
 
 def _value(name: str, text: str) -> Any:
-    """YAML's own reading of scalars would make 1e-3 text, 010 eight, and `no` false."""
+    """A setting's typed value. YAML's scalars would make 1e-3 text, 010 eight, and `no` false."""
     if re.fullmatch(r"[-+]?(0|[1-9]\d{0,17})", text):
         return int(text)
     if re.fullmatch(r"[-+]?(\d+\.\d*|\.\d+|(\d+\.?\d*|\.\d+)[eE][-+]?\d{1,2})", text):
@@ -80,7 +82,8 @@ def _typed(name: str, parsed: Any) -> Any:
 
 
 def parse_settings(words: Iterable[str]) -> dict[str, Any]:
-    """
+    """The values of `NAME=VALUE` arguments, by name.
+
     >>> parse_settings(["train.lr=1e-3", "sizes=[8, 4]", "id=007", "lang=no", "on=True"])
     {'train.lr': 0.001, 'sizes': [8, 4], 'id': '007', 'lang': 'no', 'on': True}
     """
@@ -99,7 +102,8 @@ def parse_settings(words: Iterable[str]) -> dict[str, Any]:
 
 
 def nested(settings: dict[str, Any]) -> dict[str, Any]:
-    """
+    """The settings as a tree, split at the dots of their names.
+
     >>> nested({"train.lr": 0.1, "train.clip": 5, "seed": 1})
     {'train': {'lr': 0.1, 'clip': 5}, 'seed': 1}
     """

@@ -24,10 +24,12 @@ FORMAT = 1
 
 @dataclass
 class Outcome:
+    """How a run went: its times, each copy's measurements, and any failures."""
+
     started: float
     wall_time: float = 0.0
     parts: Sequence[Part] = ()
-    """Of every instance or rank, or else of none."""
+    """The measurements of every instance or rank, or else of none."""
     failures: list[str] = field(default_factory=list)
 
 
@@ -44,16 +46,16 @@ def _driver() -> str | None:
 
 
 def _system() -> dict[str, Any]:
-    found, cpus = circumstances.hardware(), topology.read(allowed=range(os.cpu_count() or 1))
+    hardware, cpus = circumstances.hardware(), topology.read(allowed=range(os.cpu_count() or 1))
     return {
-        "cpu_model": found["cpu"],
+        "cpu_model": hardware["cpu"],
         "physical_cpu_count": len(topology.one_per_core(cpus)),
         "logical_cpu_count": len(cpus),
         "cpu_socket_count": len({cpu.socket for cpu in cpus}),
         "numa_node_count": len({cpu.node for cpu in cpus}),
         "memory_bytes": psutil.virtual_memory().total,
-        "accelerator_model": ", ".join(dict.fromkeys(filter(None, found["gpus"]))) or None,
-        "accelerator_count": len(found["gpus"]),
+        "accelerator_model": ", ".join(dict.fromkeys(filter(None, hardware["gpus"]))) or None,
+        "accelerator_count": len(hardware["gpus"]),
         "accelerator_driver_version": _driver(),
         "operating_system": f"{platform.system()} {platform.release()} {platform.machine()}",
     }

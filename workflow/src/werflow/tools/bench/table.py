@@ -16,6 +16,8 @@ ABSENT = "-"
 
 @dataclass(frozen=True)
 class Column:
+    """One run's summary, as a column of the table."""
+
     id: str
     started: float
     succeeded: bool
@@ -40,7 +42,7 @@ def read(path: Path) -> Column:
         if summary["format"] > FORMAT:
             raise WerflowError(f"{path}: made by a later release of werflow. Upgrade to read it.")
         result = summary["benchmark_result"]
-        values = {str(each["name"]): each["value"] for each in result["metrics"]}
+        values = {str(metric["name"]): metric["value"] for metric in result["metrics"]}
         return Column(
             str(summary["execution_id"]),
             float(summary["execution_timestamp"]),
@@ -53,18 +55,19 @@ def read(path: Path) -> Column:
 
 
 def find(places: Sequence[Path]) -> list[Path]:
-    """In the order given, and from the oldest within a folder of runs."""
-    found = []
+    """The summary files in `places`: in the order given, and oldest first within a folder."""
+    files = []
     for place in places:
         inside = [*place.glob(SUMMARY), *place.glob(f"*/{SUMMARY}")]
         if not (inside or place.is_file()):
             raise WerflowError(f"{place}: there is no {SUMMARY} here. Run `werflow bench` first.")
-        found += sorted(inside, key=lambda path: read(path).started) or [place]
-    return list(dict.fromkeys(found))
+        files += sorted(inside, key=lambda path: read(path).started) or [place]
+    return list(dict.fromkeys(files))
 
 
 def _number(value: float | None) -> str:
-    """
+    """A metric as the table shows it.
+
     >>> [_number(value) for value in (123456.7, 12.3456, 0.00012346, None)]
     ['123,457', '12.35', '0.0001235', '-']
     """

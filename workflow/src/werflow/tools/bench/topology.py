@@ -45,7 +45,8 @@ def can_pin() -> bool:
 
 
 def parse_list(text: str) -> list[int]:
-    """
+    """The CPU numbers in a list as taskset writes it.
+
     >>> parse_list("0-2, 8")
     [0, 1, 2, 8]
     """
@@ -59,7 +60,8 @@ def parse_list(text: str) -> list[int]:
 
 
 def spell(numbers: Iterable[int]) -> str:
-    """
+    """CPU numbers as a list in taskset's form.
+
     >>> spell([8, 0, 1, 2])
     '0-2,8'
     """
@@ -89,22 +91,22 @@ def choose(cpus: Sequence[Cpu], socket: int | None, listed: str | None) -> list[
 
 def divide(cpus: Sequence[Cpu], copies: int, threads: int | None) -> list[list[int]]:
     """Neighbouring CPUs for each copy, from one NUMA node if all copies can have that."""
-    each = threads or max(len(cpus) // copies, 1)
-    if each * copies > len(cpus):
+    per_copy = threads or max(len(cpus) // copies, 1)
+    if per_copy * copies > len(cpus):
         raise WerflowError(
-            f"{copies} × {each} threads need {each * copies} CPUs, but there are {len(cpus)} "
-            f"({spell(cpu.number for cpu in cpus)}). Ask for fewer. A core's second thread "
-            "counts only if --cpus lists it."
+            f"{copies} × {per_copy} threads need {per_copy * copies} CPUs, but there are "
+            f"{len(cpus)} ({spell(cpu.number for cpu in cpus)}). Ask for fewer. A core's second "
+            "thread counts only if --cpus lists it."
         )
     nodes = dict.fromkeys((cpu.socket, cpu.node) for cpu in cpus)
     local = [
         share
         for node in nodes
-        for share in _shares([cpu for cpu in cpus if (cpu.socket, cpu.node) == node], each)
+        for share in _shares([cpu for cpu in cpus if (cpu.socket, cpu.node) == node], per_copy)
     ]
-    return (local if len(local) >= copies else _shares(cpus, each))[:copies]
+    return (local if len(local) >= copies else _shares(cpus, per_copy))[:copies]
 
 
-def _shares(cpus: Sequence[Cpu], each: int) -> list[list[int]]:
-    starts = range(0, len(cpus) - each + 1, each)
-    return [sorted(cpu.number for cpu in cpus[start : start + each]) for start in starts]
+def _shares(cpus: Sequence[Cpu], per_copy: int) -> list[list[int]]:
+    starts = range(0, len(cpus) - per_copy + 1, per_copy)
+    return [sorted(cpu.number for cpu in cpus[start : start + per_copy]) for start in starts]

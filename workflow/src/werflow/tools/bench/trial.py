@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Trial:
+    """The copy's place among the others, and its timings so far."""
+
     index: int
     count: int
     together: Callable[[], object]

@@ -45,7 +45,7 @@ def _rank(spec: Spec) -> int:
 
 
 def _pin(spec: Spec, index: int) -> None:
-    """Threads that start later inherit this, and the kernel gives them memory on their node."""
+    """Pin this copy to its CPUs. Later threads inherit them, and get memory on their node."""
     if spec.cpus:
         try:
             os.sched_setaffinity(0, spec.cpus[index])
@@ -56,7 +56,10 @@ def _pin(spec: Spec, index: int) -> None:
 
 
 def _end_with_launcher(lease: Path) -> None:
-    """torchrun, MPI and Docker all put their processes out of reach of a signal to the group."""
+    """Kill this process and its children when the launcher lets go of its lease.
+
+    torchrun, MPI and Docker all put their processes out of reach of a signal to the group.
+    """
     with open(lease) as stream:
         try:
             fcntl.flock(stream, fcntl.LOCK_SH)
@@ -70,7 +73,7 @@ def _end_with_launcher(lease: Path) -> None:
 @contextmanager
 def _watched(folder: RunFolder, index: int) -> Iterator[None]:
     """Dump the stacks at the deadline, and leave a failure's cause for the launcher."""
-    with open(folder.own_stacks(index), "a") as stacks:
+    with open(folder.stacks_of(index), "a") as stacks:
         if folder.lease.exists() and (deadline := folder.lease.read_text()):
             faulthandler.dump_traceback_later(max(float(deadline) - time.time(), 1e-3), file=stacks)
         try:
@@ -88,14 +91,14 @@ def _watched(folder: RunFolder, index: int) -> Iterator[None]:
 
 def _peak_bytes() -> int:
     unit = 1 if sys.platform == "darwin" else 1024
-    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with suppress(OSError):  # Linux's `ru_maxrss` would count the program that started this one
-        own = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-    return unit * max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+        peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return unit * max(peak, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def _proportional_bytes(process: psutil.Process) -> int:
-    """A page that several processes share counts once in the sum of theirs."""
+    """The process's PSS, in which a shared page is divided among those who share it."""
     memory = process.memory_full_info()
     return getattr(memory, "pss", memory.rss)
 
@@ -111,7 +114,7 @@ def _numbers(returned: Any) -> dict[str, float | None]:
 
 
 def _framework() -> Mapping[str, str | None]:
-    """Only if the benchmark used it: one of the user's may not."""
+    """PyTorch's versions, if the benchmark used it. One of the user's may not."""
     if torch := sys.modules.get("torch"):
         return {"name": "pytorch", "version": torch.__version__, "cuda": torch.version.cuda}
     return {}
@@ -150,7 +153,7 @@ def _measure(spec: Spec, benchmark: Any, trial: Trial, loading_peak: int) -> Non
 
 
 def _side_by_side(spec: Spec, benchmark: Any, folder: RunFolder) -> None:
-    """Forked instances read the very pages into which the weights were loaded."""
+    """Run the instances in forks, which share the pages into which the weights were loaded."""
     context, peak = multiprocessing.get_context("fork"), _peak_bytes()
     barrier = context.Barrier(spec.instances)
 
@@ -195,7 +198,7 @@ def _ranks(spec: Spec, folder: RunFolder, rank: int) -> Iterator[Callable[[], ob
 
 
 def _exit_once(number: int, _: object) -> None:
-    """By an exception, which removes the temporary files. A second signal would interrupt that."""
+    """Exit by an exception, which removes the temporary files, and ignore a second signal."""
     signal.signal(number, signal.SIG_IGN)
     sys.exit(128 + number)
 

@@ -20,6 +20,8 @@ SECTIONS = re.compile(r"exp|data_use|batches|model|forward|decoding|.*(dataset|a
 
 @dataclass(frozen=True)
 class Imported:
+    """A cfg translated into werflow's config."""
+
     values: Tree
     notes: list[str]
     """Every option that is not honoured as written, with its line."""
@@ -57,11 +59,11 @@ def _note_the_rest(cfg: Cfg) -> None:
         for options, key in section.unread():
             options.note(key, f"ignored, as nothing in {options.title} reads it.")
     if unneeded := ", ".join(sorted(cfg.notes.unneeded)):
-        cfg.notes.said.append(f"{cfg.path}: werflow has no use for {unneeded}.")
+        cfg.notes.lines.append(f"{cfg.path}: werflow has no use for {unneeded}.")
 
 
 def _places(cfg: Cfg, values: Tree) -> Lines:
-    """For the faults that show only in the whole config."""
+    """The cfg's line for each top-level key, for faults that show only in the whole config."""
     places: Lines = {(key,): str(cfg.path) for key in values}
     places |= {("use",): cfg["data_use"].place, ("model",): cfg["model"].at("model")}
     for name, section in cfg.named("dataset", "data_name").items():
@@ -70,7 +72,7 @@ def _places(cfg: Cfg, values: Tree) -> Lines:
 
 
 def convert(path: Path, overrides: Sequence[str] = ()) -> Imported:
-    """Reads the cfg alone, and none of the files that it names."""
+    """Translate a cfg. This reads the cfg alone, and none of the files that it names."""
     cfg = Cfg(path, overrides)
     exp, decoding, data = cfg["exp"], cfg["decoding"], Data(cfg)
     model = ImportedModel(cfg, data)
@@ -89,4 +91,4 @@ def convert(path: Path, overrides: Sequence[str] = ()) -> Imported:
         decoding.leave_out("no output is decoded.")
     _note_the_rest(cfg)
     resolve(values, _places(cfg, values))
-    return Imported(values, list(dict.fromkeys(cfg.notes.said)))
+    return Imported(values, list(dict.fromkeys(cfg.notes.lines)))

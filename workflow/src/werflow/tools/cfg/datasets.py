@@ -65,6 +65,8 @@ def _archive(stream: CfgSection) -> Tree:
 
 
 class Data:
+    """A cfg's datasets and their roles."""
+
     def __init__(self, cfg: Cfg) -> None:
         sections, self._use = cfg.named("dataset", "data_name"), cfg["data_use"]
         self._train = self._names("train_with", sections)

@@ -27,7 +27,7 @@ class _Step(NamedTuple):
 
 
 def _steps(lines: list[Line], known: dict[str, list[str]]) -> list[_Step]:
-    """`known` has the names that can fill each role. A line's result becomes an `input`."""
+    """Parse the lines of `[model]`. `known` has the names that can fill each role."""
     steps = []
     for text, place in lines:
         if not (match := _STEP.fullmatch(text)):
@@ -49,6 +49,8 @@ def _steps(lines: list[Line], known: dict[str, list[str]]) -> list[_Step]:
 
 
 class ImportedModel:
+    """A cfg's model: its networks, graph, labels and outputs."""
+
     def __init__(self, cfg: Cfg, data: Data) -> None:
         self._data, self._forward = data, cfg["forward"]
         cfg["model"].unneeded("model_proto")
@@ -91,7 +93,10 @@ class ImportedModel:
             )
 
     def _priors(self, output: recognition.ForwardOutput) -> str | None:
-        """A counts file stands for the label that the node is trained on, or else the first."""
+        """The label whose priors divide an output.
+
+        A counts file stands for the label that the node is trained on, or else the first.
+        """
         labels = self._data.label_names
         if output.counts is None or output.counts in labels:
             return output.counts
@@ -107,7 +112,9 @@ class ImportedModel:
         return {"unit": self._data.unit(name)} | ({} if first == name else {"counts": first})
 
     def _widen_phone_outputs(self) -> None:
-        """Phones count from 1. pytorch-kaldi shifts them down, so its layer is one too narrow."""
+        """Size phone outputs by their label. pytorch-kaldi counts phones from 0, so has
+        one fewer.
+        """
         for step in self._steps:
             if step.operation != "cost_nll" or self.labels[step.second]["unit"] != "phone":
                 continue
@@ -125,8 +132,8 @@ class ImportedModel:
         if output.node not in nodes:
             hint = suggest(output.node, nodes)
             raise self._forward.error("forward_out", f"[model] has no {output.node!r}.{hint}")
-        own = OutputConfig(priors=self._priors(output), decode=output.decode, save=output.save)
-        return own.model_dump(exclude_defaults=True)
+        config = OutputConfig(priors=self._priors(output), decode=output.decode, save=output.save)
+        return config.model_dump(exclude_defaults=True)
 
     def values(self) -> Tree:
         context = {name: sides for name in self.features if any(sides := self._data.context(name))}

@@ -70,7 +70,7 @@ def _quaternion(section: CfgSection, values: Tree) -> None:
 
 
 def _fusion(section: CfgSection, values: Tree) -> None:
-    """pytorch-kaldi ignores several of these. The network that it trained is the one to keep."""
+    """Adjust a fusion RNN's options to what pytorch-kaldi trained, which ignored several."""
     for ours, key in (("size", "fusionrnn_lay"), ("dropout", "fusionrnn_drop")):
         if len(set(values[ours])) > 1:
             section.note(key, "every layer takes the first value, as in pytorch-kaldi.")
@@ -125,6 +125,8 @@ KINDS = {
 
 @dataclass
 class ImportedNetwork:
+    """One network's options, and whether it reads whole utterances."""
+
     options: Tree
     sequential: bool
     training: Tree = field(default_factory=dict)
@@ -184,21 +186,23 @@ def _built_in(section: CfgSection, kind: _Kind, in_sequence_model: bool) -> Impo
 
 
 def _custom(section: CfgSection) -> ImportedNetwork:
-    own = {k: section.text(k, "") for k in section.values if not k.startswith(("arch_", "opt_"))}
+    options = {
+        k: section.text(k, "") for k in section.values if not k.startswith(("arch_", "opt_"))
+    }
     network = ImportedNetwork({}, section.flag("arch_seq_model"))
-    for key in (key for key in own if "_drop" in key):
+    for key in (key for key in options if "_drop" in key):
         if schedule := _dropout_schedule(section, key, rates := section.items(key, "")):
             if network.training:
                 raise section.error(key, "a network can have one dropout schedule. Keep one.")
             section.note(key, "for a schedule, the class needs a method set_dropout(rates).")
-            own[key] = ",".join(str(value_at(rate, 1)) for rate in rates)
+            options[key] = ",".join(str(value_at(rate, 1)) for rate in rates)
             network.training = schedule
     network.options = {
         "type": "custom",
         "library": section.text("arch_library"),
         "class": section.text("arch_class"),
         **({"sequential": True} if network.sequential else {}),
-        **({"options": own} if own else {}),
+        **({"options": options} if options else {}),
     }
     return network
 

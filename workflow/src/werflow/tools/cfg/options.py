@@ -20,13 +20,17 @@ class Line(NamedTuple):
 
 @dataclass
 class Notes:
-    said: list[str] = field(default_factory=list)
+    """What the user is told about options that are not honoured as written."""
+
+    lines: list[str] = field(default_factory=list)
     unneeded: set[str] = field(default_factory=set)
     """Options that steer pytorch-kaldi's own machinery, and not the experiment."""
 
 
 @dataclass
 class CfgSection:
+    """A cfg section's options, each with its lines, and a record of which have been read."""
+
     title: str
     place: str
     values: dict[str, list[Line]]
@@ -52,10 +56,10 @@ class CfgSection:
         return WerflowError(f"{self.at(key)}: {key}: {message}")
 
     def note(self, key: str, message: str) -> None:
-        self.notes.said.append(str(self.error(key, message)))
+        self.notes.lines.append(str(self.error(key, message)))
 
     def text(self, key: str, default: str | None = None) -> str:
-        """Without a default, the option must be there and have a value."""
+        """An option's value. Without a default, the option must be there and have a value."""
         lines = self.lines(key) if default is None or key in self else []
         if len(lines) > 1:
             raise WerflowError(
@@ -91,16 +95,16 @@ class CfgSection:
 
     def leave_out(self, reason: str) -> None:
         self.accept(*self.values)
-        self.notes.said.append(f"{self.place}: {self.title} is left out: {reason}")
+        self.notes.lines.append(f"{self.place}: {self.title} is left out: {reason}")
 
     def streams(self, key: str) -> dict[str, "CfgSection"]:
         """The groups of `name=value` lines in `fea` or `lab`, each opened by its name."""
-        opener, found = f"{key}_name", dict[str, CfgSection]()
+        opener, groups = f"{key}_name", dict[str, CfgSection]()
         current: CfgSection | None = None
         for text, place in self.lines(key):
             name, equals, value = (part.strip() for part in text.partition("="))
-            if name == opener and value and value not in found:
-                current = found[value] = CfgSection(f"{key} {value!r}", place, {}, self.notes)
+            if name == opener and value and value not in groups:
+                current = groups[value] = CfgSection(f"{key} {value!r}", place, {}, self.notes)
                 current.accept(opener)
             if not equals or current is None or name in current:
                 raise WerflowError(
@@ -108,10 +112,10 @@ class CfgSection:
                     "`name=value` once, on one line."
                 )
             current.values[name] = [Line(value, place)]
-        if not found:
+        if not groups:
             raise self.error(key, "the value is missing.")
-        self._parts += found.values()
-        return found
+        self._parts += groups.values()
+        return groups
 
     def translate(self, schema: type[BaseModel], names: Mapping[str, str], **given: Any) -> Tree:
         """Checked and typed values for a werflow section, without those at its defaults.

@@ -17,7 +17,7 @@ _MARK = re.compile(r"\0(\d+)")
 
 
 def is_cfg(path: Path) -> bool:
-    """By its name, or else by a first line such as `[exp]`."""
+    """Whether a file is a cfg: by its name, or else by a first line such as `[exp]`."""
     if path.suffix.lower() == ".cfg":
         return True
     lines = (_COMMENT.sub("", line).strip() for _, line in read_lines(path))
@@ -82,12 +82,12 @@ class _Parser:
             lines = [self._mark(line.strip(), place) for line in value.split("\n")]
         else:
             lines = self._parser.get(section, field, raw=True).split("\n")
-            found = [n for n, line in enumerate(lines) if line.split("=")[0].strip() == subfield]
-            if int(index) >= len(found):
+            hits = [n for n, line in enumerate(lines) if line.split("=")[0].strip() == subfield]
+            if int(index) >= len(hits):
                 raise WerflowError(
-                    f"{place}: {field} has {len(found)} of {subfield}, and the index counts from 0."
+                    f"{place}: {field} has {len(hits)} of {subfield}, and the index counts from 0."
                 )
-            lines[found[int(index)]] = self._mark(f"{subfield}={value}", place)
+            lines[hits[int(index)]] = self._mark(f"{subfield}={value}", place)
         try:
             fields[field] = "\n".join(lines)
         except ValueError:
@@ -121,6 +121,8 @@ class _Parser:
 
 
 class Cfg:
+    """A parsed cfg, with its overrides applied."""
+
     def __init__(self, path: Path, overrides: Sequence[str] = ()) -> None:
         parser = _Parser(path)
         for argument in overrides:
@@ -135,8 +137,8 @@ class Cfg:
 
     def named(self, kind: str, key: str) -> dict[str, CfgSection]:
         """The sections `[dataset1]`, `[dataset2]` and so on, by the name that `key` gives each."""
-        found: dict[str, CfgSection] = {}
+        by_name: dict[str, CfgSection] = {}
         for section in (options for name, options in self.sections.items() if kind in name):
-            if (first := found.setdefault(section.text(key), section)) is not section:
+            if (first := by_name.setdefault(section.text(key), section)) is not section:
                 raise section.error(key, f"{first.title} has the same name. Rename one.")
-        return found
+        return by_name

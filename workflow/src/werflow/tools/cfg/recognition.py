@@ -37,6 +37,8 @@ _SCRIPTS = {
 
 
 class ForwardOutput(NamedTuple):
+    """One output that `[forward]` names."""
+
     node: str
     counts: str | None
     """A label stream, or a counts file."""

@@ -74,17 +74,17 @@ def _epochs(exp: CfgSection) -> Tree:
 
 
 def _factored(networks: dict[str, Tree]) -> Tree:
-    """What all networks share is said once."""
+    """The networks' training settings, with those that all share moved up a level."""
     first, *others = networks.values()
     common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     if "optimizer" not in common:
         common.pop("lr", None)  # a network with its own optimizer does not inherit the rate
-    own = {
+    differences = {
         name: rest
         for name, values in networks.items()
         if (rest := {key: value for key, value in values.items() if key not in common})
     }
-    return common | ({"networks": own} if own else {})
+    return common | ({"networks": differences} if differences else {})
 
 
 def train(

@@ -47,8 +47,8 @@ def _check_samples(folder: Path, device: torch.device) -> Iterator[CheckResult]:
         yield CheckResult("NVML", bool(rows), f"{len(rows)} samples of this GPU")
         for name, unit in READINGS.items():
             values = [value for row in rows if (value := getattr(row, name)) is not None]
-            found = f"at most {max(values):,.0f} {unit}" if values else f"no {name} is reported"
-            yield CheckResult("NVML", not values or max(values) > 0, found)
+            detail = f"at most {max(values):,.0f} {unit}" if values else f"no {name} is reported"
+            yield CheckResult("NVML", not values or max(values) > 0, detail)
 
 
 def _check_encoders(kind: str) -> Iterator[CheckResult]:

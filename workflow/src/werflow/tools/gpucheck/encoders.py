@@ -27,19 +27,19 @@ FAMILIES: dict[str, tuple[Any, dict[str, Any]]] = {
 
 @torch.no_grad()
 def _their_states(family: str, samples: np.ndarray, folder: Path) -> np.ndarray:
-    """The model is saved in `folder`."""
+    """The hidden states from transformers' own model, which is then saved in `folder`."""
     kind, options = FAMILIES[family]
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(family, **SIZES, **options)
     model, extractor = transformers.AutoModel.from_config(config).eval(), kind()
-    for each in (model, extractor):
-        each.save_pretrained(folder)
-    heard = extractor(samples, sampling_rate=RATE, return_tensors="pt")[model.main_input_name]
+    for part in (model, extractor):
+        part.save_pretrained(folder)
+    inputs = extractor(samples, sampling_rate=RATE, return_tensors="pt")[model.main_input_name]
     if family == "whisper":
         model = model.encoder
     else:
-        heard = functional.pad(heard, (OVERHANG, OVERHANG))
-    return model(heard, output_hidden_states=True).hidden_states[LAYER][0].numpy()
+        inputs = functional.pad(inputs, (OVERHANG, OVERHANG))
+    return model(inputs, output_hidden_states=True).hidden_states[LAYER][0].numpy()
 
 
 def check_encoders(kind: str, threads: int) -> Iterator[CheckResult]:

@@ -34,7 +34,7 @@ class StepOutcome:
 
 
 def small_case(preset: str, precision: str = "fp32") -> Case:
-    """No dropout, whose masks differ between devices."""
+    """A small training case for a preset, without dropout, whose masks differ between devices."""
     case = Case(preset, LENGTHS, 11, small_encoder(preset) | {"dropout": 0})
     model = case.config("cpu").model
     lengths = (LENGTHS - 1) * model.subsampling + 1
@@ -87,7 +87,7 @@ def _slope(loss: Callable[[], Tensor], weight: Tensor, direction: Tensor) -> flo
 
 @torch.no_grad()
 def _against_differences(trial: CaseRun, batch: Placed) -> CheckResult:
-    """The forward pass alone gives each slope, so no backward pass vouches for itself."""
+    """Check the gradients against finite differences, which need only the forward pass."""
     # LF-MMI's cross-entropy head holds its targets fixed, and finite differences would move them.
     held = trial.model.objective == "lfmmi" and trial.model.config.sequence_cost
     wanted = held.name if held else "loss_final"

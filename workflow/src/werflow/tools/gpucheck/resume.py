@@ -26,7 +26,7 @@ SOURCE = Path(__file__).parents[3]
 
 
 def _case(preset: str, kind: str) -> Case:
-    """With dropout and CUDA graphs. On a GPU, long enough for kernels to split their sums."""
+    """A case with dropout and CUDA graphs. On a GPU, long enough for kernels to split sums."""
     longest = 300 if kind == "cuda" else 30
     lengths = np.random.default_rng(0).integers(longest * 85 // 100, longest, 10 * CHUNKS)
     sequential = Case(preset, lengths, 11, small_encoder(preset)).config("cpu").model.sequential
@@ -41,7 +41,7 @@ def _train(case: Case, kind: str, chunk: int, folder: Path) -> None:
         table, targets = case.table().tobytes(), [t.tobytes() for t in case.targets() or ()]
         (folder / "table").write_bytes(b"".join([table, *targets]))
         spans = [0 * case.lengths, np.cumsum(case.lengths) - case.lengths, case.lengths]
-        if sizes := [len(each) for each in targets]:
+        if sizes := [len(target) for target in targets]:
             spans += [len(table) + np.cumsum(sizes) - sizes, np.array(sizes)]
         tensors.save(folder / "statistics", {"spans": np.stack(spans, axis=1)}, {})
     with replacing(folder / str(chunk)) as out:
@@ -65,14 +65,14 @@ def _run(folder: Path, kind: str, presets: Sequence[str], kill: bool) -> None:
     path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": path}, **options) as run:  # type: ignore[call-overload]
-        said = []
+        output = []
         for line in run.stdout:
-            said.append(line)
+            output.append(line)
             if kill and line == f"chunk {CHUNKS}\n":
                 run.kill()
                 return
     if run.returncode:
-        raise RuntimeError(f"the training process failed:\n{''.join(said[-30:])}")
+        raise RuntimeError(f"the training process failed:\n{''.join(output[-30:])}")
 
 
 def check_resume(presets: Sequence[str], kind: str) -> Iterator[CheckResult]:
@@ -83,14 +83,14 @@ def check_resume(presets: Sequence[str], kind: str) -> Iterator[CheckResult]:
         for preset in presets:
             for chunk in range(1, CHUNKS + 1):
                 _train(_case(preset, kind), kind, chunk, whole / preset)
-            a, b = (tensors.load(each / preset / str(CHUNKS))[0] for each in (whole, broken))
+            a, b = (tensors.load(run / preset / str(CHUNKS))[0] for run in (whole, broken))
             unlike = [key for key in a if a[key].tobytes() != b[key].tobytes()]
-            said = f"{len(unlike)} tensors differ, as {unlike[0]}" if unlike else "the same bytes"
-            yield CheckResult(preset, not unlike, said)
+            detail = f"{len(unlike)} tensors differ, as {unlike[0]}" if unlike else "the same bytes"
+            yield CheckResult(preset, not unlike, detail)
 
 
 def _main(folder: str, kind: str, *presets: str) -> None:
-    """Chunk by chunk rather than preset by preset, so that one kill interrupts every run."""
+    """Train chunk by chunk across the presets, so that one kill interrupts every run."""
     torch.set_num_threads(1)  # an orthogonal start depends on their number
     for chunk in range(1, CHUNKS + 1):
         print("chunk", chunk, flush=True)

@@ -17,6 +17,8 @@ CLASSES, UTTERANCE = 1944, 300
 
 @dataclass(frozen=True)
 class Race:
+    """A network to time, and the size of its chunk."""
+
     preset: str
     layers: int
     size: int

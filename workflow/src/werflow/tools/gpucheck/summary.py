@@ -1,4 +1,4 @@
-"""What was found, as text for a bug report. It names no host, user or folder."""
+"""The checks' results, as text for a bug report. It names no host, user or folder."""
 
 import platform
 import re
@@ -17,7 +17,7 @@ from werflow import __version__
 class CheckResult:
     check: str
     passed: bool
-    found: str
+    detail: str
 
     @classmethod
     def of_error(cls, check: str, error: float, where: str, limit: float) -> Self:
@@ -44,7 +44,7 @@ def machine(device: torch.device, driver: str | None) -> list[str]:
 
 
 class Summary:
-    """Lines reach the screen and the file as they come, so a crash leaves those before it."""
+    """The results so far. Lines reach the screen and the file at once, so a crash keeps them."""
 
     def __init__(self, path: Path) -> None:
         self._path, self.checks, self.failures = path, 0, 0
@@ -57,7 +57,10 @@ class Summary:
             print(*lines, sep="\n", file=file)
 
     def add(self, subject: str, results: Iterable[CheckResult]) -> None:
-        """An exception is one more failure, and the other checks still run."""
+        """Run checks and report them.
+
+        An exception is one more failure, and later checks still run.
+        """
         try:
             for result in results:
                 self._add(subject, result)
@@ -69,4 +72,4 @@ class Summary:
         self.checks += 1
         self.failures += not result.passed
         verdict = "ok" if result.passed else "FAILED"
-        self.say(f"{verdict:7}{subject:13}{result.check:16}{result.found}")
+        self.say(f"{verdict:7}{subject:13}{result.check:16}{result.detail}")

@@ -11,7 +11,10 @@ FRAMES_PER_LABEL = 3
 
 
 def denominator(pdfs: int) -> DenominatorGraph:
-    """As in a phone LM's graph, a state has a self-loop, and a few are the target of many arcs."""
+    """A random denominator graph.
+
+    As in a phone LM's, a state has a self-loop, and a few are the target of many arcs.
+    """
     random, states = np.random.default_rng(0), STATES_PER_PDF * pdfs
     sources = np.repeat(np.arange(states), ARCS_PER_STATE)
     targets = (states * random.random(len(sources)) ** 1.5).astype(int)

@@ -12,7 +12,7 @@ DEEPEST = 5
 
 
 def children(folder: Path) -> dict[str, Path]:
-    """By lower-case name: copies of old CD-ROMs come in either case."""
+    """A folder's entries by lower-case name: copies of old CD-ROMs come in either case."""
     names = sorted(os.listdir(folder)) if folder.is_dir() else []
     return {name.lower(): folder / name for name in names if not name.startswith((".", "__"))}
 

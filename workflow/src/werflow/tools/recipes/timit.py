@@ -73,7 +73,10 @@ def _utterances(part: Path) -> Iterator[Segment]:
 
 
 def prepare(source: Path, folder: Path) -> None:
-    """The audio stays where it is. If that is inside `folder`, it is named from there."""
+    """Write TIMIT's sets, lexicon and phone map into `folder`.
+
+    The audio stays where it is. If that is inside `folder`, it is named from there.
+    """
     parts = children(find_root(source, ["train", "test"], "TIMIT"))
     held_out = list(_utterances(parts["test"]))
     sets = {"train": list(_utterances(parts["train"]))}

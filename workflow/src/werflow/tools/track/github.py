@@ -24,12 +24,14 @@ ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class GitHub:
+    """A client that posts commit statuses to one repository."""
+
     url: str
     token: str = field(repr=False)
 
     @classmethod
     def configured(cls, address: str, name: str | None) -> Self | None:
-        """None unless there is a token, and a repository that was named or is on github.com."""
+        """The client, if there is a token and a repository that was named or is on github.com."""
         token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
         if name and not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
             raise WerflowError("--github: give the repository as OWNER/NAME.")
@@ -78,7 +80,7 @@ class GitHub:
             raise WerflowError(f"{answer}; the token must be allowed to write commit statuses")
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As `auth` and not as a header, which a login in ~/.netrc would replace."""
+        """Add the token, as `auth`: a login in ~/.netrc would replace a plain header."""
         request.headers["Authorization"] = f"Bearer {self.token}"
         request.headers["Accept"] = "application/vnd.github+json"
         return request

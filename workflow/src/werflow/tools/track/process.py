@@ -27,7 +27,7 @@ def run(
     timeout: float | None,
 ) -> list[str]:
     """Append the command's output to `log`, and return its lines that hold `%WER`."""
-    found: list[str] = []
+    wer_lines: list[str] = []
     with _process_group(lock) as group:
         child = subprocess.Popen(
             arguments,
@@ -40,7 +40,7 @@ def run(
             errors="replace",
             process_group=group,
         )
-        copier = threading.Thread(target=_copy, args=(child.stdout, log, found), daemon=True)
+        copier = threading.Thread(target=_copy, args=(child.stdout, log, wer_lines), daemon=True)
         copier.start()
         try:
             status = child.wait(timeout)
@@ -59,7 +59,7 @@ def run(
         raise WerflowError(f"the command was killed by signal {-status}")
     if status:
         raise WerflowError(f"the command exited with status {status}")
-    return found
+    return wer_lines
 
 
 @contextmanager
@@ -76,10 +76,10 @@ def _process_group(lock: int) -> Iterator[int]:
         yield watchdog.pid
 
 
-def _copy(output: IO[str], log: Path, found: list[str]) -> None:
+def _copy(output: IO[str], log: Path, wer_lines: list[str]) -> None:
     secrets = environment_secrets()
     with output, open(log, "a", encoding="utf-8", buffering=1) as stream:
         while line := redact(output.readline(MAX_LINE), secrets):
             stream.write(line)
             if "%WER" in line:
-                found.append(line)
+                wer_lines.append(line)

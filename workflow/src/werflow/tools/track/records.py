@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 
 class ErrorRate(BaseModel):
+    """One `%WER` line of a commit."""
+
     name: str
     wer: float
     errors: int | None = None

@@ -40,7 +40,7 @@ def attach_alignment(score: ErrorRate, results: Path, kept: Path, workdir: Workd
     experiment, _, dataset = score.name.rpartition("/")
     source = results / experiment / "decode" / dataset / "alignment.txt"
     try:
-        counts = [one for _, one in _utterances(source).values()]
+        counts = [errors for _, errors in _utterances(source).values()]
     except WerflowError:
         return
     total = sum(counts, Counts())
@@ -58,9 +58,11 @@ def compare(before: CommitRecord, after: CommitRecord, root: Path, margin: float
 def _change(old: ErrorRate, new: ErrorRate, root: Path, margin: float) -> Change:
     a, b = (_kept(score, root) for score in (old, new))
     if a and a.keys() == b.keys() and all(a[utt][0] == b[utt][0] for utt in a):
-        found = bootstrap.paired([a[utt][1] for utt in a], [b[utt][1] for utt in a])
-        interval = (found.low, found.high)
-        return Change(name=new.name, delta=found.delta, regression=found.low > 0, interval=interval)
+        difference = bootstrap.paired([a[utt][1] for utt in a], [b[utt][1] for utt in a])
+        interval = (difference.low, difference.high)
+        return Change(
+            name=new.name, delta=difference.delta, regression=difference.low > 0, interval=interval
+        )
     delta = round(new.wer - old.wer, 9)
     return Change(name=new.name, delta=delta, regression=delta > margin, margin=margin)
 
@@ -71,8 +73,10 @@ def _kept(score: ErrorRate, root: Path) -> Utterances:
 
 
 def _utterances(path: Path) -> Utterances:
-    found = {}
+    utterances = {}
     for utt, pairs in read_alignments(path).items():
-        said, heard = ([p[side] or "" for p in pairs if p[side] is not None] for side in (0, 1))
-        found[utt] = said, count(said, heard)
-    return found
+        reference, hypothesis = (
+            [p[side] or "" for p in pairs if p[side] is not None] for side in (0, 1)
+        )
+        utterances[utt] = reference, count(reference, hypothesis)
+    return utterances

@@ -138,7 +138,7 @@ class _Tracker:
         return commit in self.records and bool(self.records[commit].results)
 
     def _judge(self, record: CommitRecord, baseline: str | None = None) -> None:
-        """Against `baseline`, or else the nearest ancestor that has a result."""
+        """Compare a commit with `baseline`, or else the nearest ancestor that has a result."""
         if record.results:
             ancestors = self._first_parents(record.commit)[-2::-1]
             gap = next((n for n, commit in enumerate(ancestors) if self._measured(commit)), None)
@@ -162,7 +162,7 @@ class _Tracker:
         return self.line[self.line.index(record.baseline) + 1 : self.line.index(record.commit)]
 
     def _unlocated_regression(self) -> CommitRecord | None:
-        """Newest first: after a kill, that is the one whose search was under way."""
+        """The newest regression that is not bisected yet: after a kill, the one under way."""
         for record in filter(None, map(self.records.get, reversed(self.line))):
             if record.status == "regression" and not record.bisected:
                 between = self._between(record)

@@ -18,6 +18,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Workdir:
+    """The tracker's working folder, with its history and state loaded."""
+
     def __init__(self, root: Path, lock: int) -> None:
         self.root, self.lock = root, lock
         self.private = root / ".track"

@@ -108,8 +108,8 @@ def show_once(tree: Tree, dashboards: Sequence[Dashboard], say: Callable[[str], 
 def follow_in_dashboards(
     tree: Tree, dashboards: Sequence[Dashboard], say: Callable[[str], None], interval: float
 ) -> None:
-    """A dashboard that fails is tried again at every poll, and does not stop the others."""
-    said: dict[str, str] = {}
+    """Poll for ever. A dashboard that fails is tried again, and does not stop the others."""
+    last_status: dict[str, str] = {}
     while True:
         experiments = tree.poll()
         for dashboard in dashboards:
@@ -118,9 +118,9 @@ def follow_in_dashboards(
                 status = _up_to_date(dashboard, experiments)
             except WerflowError as error:
                 status = f"{error} Trying again until it works."
-            if said.get(dashboard.label) != status:
+            if last_status.get(dashboard.label) != status:
                 say(status)
-                said[dashboard.label] = status
+                last_status[dashboard.label] = status
         time.sleep(interval)
 
 

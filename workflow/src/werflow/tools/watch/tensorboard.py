@@ -43,6 +43,8 @@ class TensorBoardState(BaseModel):
 
 
 class TensorBoard:
+    """A dashboard that writes TensorBoard's event files, one run for each experiment."""
+
     def __init__(self, folder: Path, root: Path) -> None:
         self.label = f"TensorBoard folder {folder}"
         self._folder = folder
@@ -120,7 +122,9 @@ def _can_append(folder: Path, run: EventFile, curves: dict[str, Curve]) -> bool:
 
 
 def _write_afresh(folder: Path, curves: dict[str, Curve]) -> EventFile:
-    """A running TensorBoard reads on only into a file whose name sorts later."""
+    """Write a run to a new event file, whose name sorts later, so a running TensorBoard
+    reads on.
+    """
     old = list(folder.glob(EVENT_FILE.format("[0-9]" * 10)))
     serial = max([int(time.time()), *(int(path.name.split(".")[3]) + 1 for path in old)])
     # TensorBoard takes any file with "tfevents" in its name for a run's, so the scratch has none.
@@ -150,7 +154,7 @@ def _points(curves: dict[str, Curve], after: dict[str, Mark]) -> Iterator[Event]
 
 
 def _record(event: Event) -> bytes:
-    """Framed here, because tensorboardX's writers can neither append nor report a full disk."""
+    """An event as a TFRecord. tensorboardX's writers can neither append nor report a full disk."""
     data = event.SerializeToString()
     length = struct.pack("<Q", len(data))
     return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in (length, data))

@@ -100,7 +100,7 @@ def _figures(curve: Curve) -> list[Text]:
 
 
 def printable(text: str) -> str:
-    r"""Names come from files, and must not be able to send commands to the terminal.
+    r"""The text with control characters escaped, so that no name can command the terminal.
 
     >>> print(printable("é\x1b[2J"))
     é\x1b[2J
@@ -109,7 +109,8 @@ def printable(text: str) -> str:
 
 
 def number(value: float) -> str:
-    """
+    """A value in at most `NUMBER_WIDTH` characters.
+
     >>> [number(value) for value in (0.123456, 91234.5, 2.5e-7, -1.23456e-7, float("nan"))]
     ['0.1235', '91,234', '2.5e-07', '-1.2e-07', 'nan']
     """
@@ -118,7 +119,8 @@ def number(value: float) -> str:
 
 
 def age(seconds: float) -> str:
-    """
+    """A duration in its largest whole unit.
+
     >>> [age(seconds) for seconds in (-3, 59, 150, 7200, 1e6)]
     ['0 s', '59 s', '2 min', '2 h', '11 d']
     """

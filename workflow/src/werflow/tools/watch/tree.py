@@ -57,7 +57,10 @@ class Tree:
         return _unicode(folder.relative_to(self.root).as_posix())
 
     def _search(self) -> Iterator[Path]:
-        """Links are followed, as `results` is often one, but last, so that real names win."""
+        """The metrics files.
+
+        Links are followed, as `results` is often one, but after real names.
+        """
         folders, seen = deque([str(self.root)]), set()
         while folders:
             folder = folders.popleft()

@@ -23,6 +23,8 @@ OURS = "werflow"
 
 
 class Visdom:
+    """A dashboard that draws a window for each metric on a Visdom server."""
+
     def __init__(self, url: str, environment: str) -> None:
         self._url = url.rstrip("/")
         self._environment = environment

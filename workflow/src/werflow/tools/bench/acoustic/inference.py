@@ -25,10 +25,12 @@ def _output(acoustic: Acoustic) -> str:
 
 
 class Inference:
+    """The benchmark of forward passes, and of their frame error or WER."""
+
     def __init__(self, spec: Spec) -> None:
         self.spec, self.settings = spec, acoustic_settings(spec)
         self.batch_size = spec.batch_size or subject.UTTERANCES_PER_BATCH
-        self.found: dict[str, float] = {}
+        self.metrics: dict[str, float] = {}
         self.resources = ExitStack()
         self.speech = Speech(spec, self.settings) if data_kind(spec.data) == "speech" else None
         self.acoustic = self._converted(subject.loaded(spec, self.settings, self.resources))
@@ -43,7 +45,7 @@ class Inference:
         (table,) = feeds.synthetic(acoustic, 1, TRIAL_FRAMES, self.settings.seed)
         trial = partial(inference.scores, acoustic, table, [len(table)], _output(acoustic))
         if self.spec.precision == "int8":
-            self.found["int8_share"] = precision.quantise(acoustic.model, trial)
+            self.metrics["int8_share"] = precision.quantise(acoustic.model, trial)
         elif self.spec.precision == "bf16":
             precision.store_in_bf16(acoustic.model, trial)
             precision.autocast(acoustic.model, acoustic.device)
@@ -77,8 +79,8 @@ class Inference:
         if self.spec.measure != "accuracy":
             self._time(trial)
         if self.spec.measure == "speed" or trial.index:
-            return self.found
+            return self.metrics
         if self.speech:
-            return self.speech.accuracy(self._converted) | self.found
-        found = inference.measure(self.acoustic, self.chunks)
-        return {"frame_error": 100 * found.error, "loss": found.loss} | self.found
+            return self.speech.accuracy(self._converted) | self.metrics
+        measured = inference.measure(self.acoustic, self.chunks)
+        return {"frame_error": 100 * measured.error, "loss": measured.loss} | self.metrics

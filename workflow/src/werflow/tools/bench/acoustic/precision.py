@@ -13,7 +13,7 @@ INT8_LIMIT = 127
 
 
 class DynamicInt8Linear(nn.Module):
-    """Each row of weights has its own scale. The input's is measured for every batch."""
+    """A linear layer in int8, with a scale for each row of weights and for each input batch."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
@@ -34,10 +34,12 @@ class DynamicInt8Linear(nn.Module):
 
 
 def _called_linears(model: nn.Module, trial: Callable[[], object]) -> set[nn.Module]:
-    """A recurrent cell reads its layer's `weight` instead, so that layer must stay as it is."""
+    """The linear layers that `trial` calls. A recurrent cell only reads its layer's `weight`."""
     called: set[nn.Module] = set()
     linears = [module for module in model.modules() if isinstance(module, nn.Linear)]
-    hooks = [each.register_forward_pre_hook(lambda own, _: called.add(own)) for each in linears]
+    hooks = [
+        linear.register_forward_pre_hook(lambda layer, _: called.add(layer)) for linear in linears
+    ]
     trial()
     for hook in hooks:
         hook.remove()
@@ -45,21 +47,24 @@ def _called_linears(model: nn.Module, trial: Callable[[], object]) -> set[nn.Mod
 
 
 def quantise(model: nn.Module, trial: Callable[[], object]) -> float:
-    """Returns the share of the parameters that became int8. `trial` runs the model once."""
+    """Quantise the linear layers, and return the share of the parameters that became int8.
+
+    `trial` runs the model once.
+    """
     total = sum(parameter.numel() for parameter in model.parameters())
-    linears = [each for each in _called_linears(model, trial) if isinstance(each, nn.Linear)]
+    linears = [layer for layer in _called_linears(model, trial) if isinstance(layer, nn.Linear)]
     if not linears:
         raise WerflowError("this model has no linear layer to quantise. It runs in fp32 or bf16.")
-    rounded: dict[nn.Module, nn.Module] = {each: DynamicInt8Linear(each) for each in linears}
+    rounded: dict[nn.Module, nn.Module] = {linear: DynamicInt8Linear(linear) for linear in linears}
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if child in rounded:
                 setattr(parent, name, rounded[child])
-    return sum(each.weight.numel() for each in linears) / total
+    return sum(linear.weight.numel() for linear in linears) / total
 
 
 def store_in_bf16(model: nn.Module, trial: Callable[[], object]) -> None:
-    """Else autocast would round the weights anew for every batch."""
+    """Store the linear layers in bf16, so that autocast does not round them for every batch."""
     for linear in _called_linears(model, trial):
         linear.to(torch.bfloat16)
 

@@ -25,7 +25,7 @@ MOST_FRAMES = 2_000_000  # of real data, in memory
 
 
 class _Ticking(Optimizers):
-    """The loop reports only now and then, but it always ends a step here."""
+    """Optimizers that call `tick` after every step. The loop itself reports only now and then."""
 
     tick: Callable[[], None]
 
@@ -54,6 +54,8 @@ class _Clock:
 
 
 class Training:
+    """The benchmark of training steps."""
+
     def __init__(self, spec: Spec) -> None:
         self.spec, self.settings = spec, acoustic_settings(spec)
         self.resources = ExitStack()
@@ -86,7 +88,7 @@ class Training:
         """Pass after pass over the data."""
         epochs = (self.epoch.model_copy(update={"number": number}) for number in count(1))
         passes = (loop.prepare(self.acoustic.model, self.lengths, epoch, 1) for epoch in epochs)
-        batches = (batch for each in passes for batch in each)
+        batches = (batch for one_pass in passes for batch in one_pass)
         return list(islice(batches, self.spec.warmup + self.spec.steps))
 
     def _train(self, trial: Trial) -> None:
@@ -102,13 +104,13 @@ class Training:
         )
         if spec.measure != "accuracy":
             for batch, seconds in zip(batches[spec.warmup :], np.diff(clock.times), strict=True):
-                own = share_of(batch, world.rank, world.size)[1] if world else len(batch.rows)
-                trial.record(own, seconds)
+                frames = share_of(batch, world.rank, world.size)[1] if world else len(batch.rows)
+                trial.record(frames, seconds)
 
     def run(self, trial: Trial) -> dict[str, float]:
         self._train(trial)
         trial.together()
         if self.spec.measure == "speed":
             return {}
-        found = inference.measure(self.acoustic, self.dev)
-        return {"frame_error": 100 * found.error, "loss": found.loss}
+        measured = inference.measure(self.acoustic, self.dev)
+        return {"frame_error": 100 * measured.error, "loss": measured.loss}
