@@ -70,7 +70,9 @@ class ArraySound:
 
 def finite(samples: Samples) -> Samples:
     if not np.isfinite(samples).all():
-        raise WerflowError("the audio holds NaN or infinite samples. Remove the utterance.")
+        raise WerflowError(
+            "the audio holds NaN or infinite samples. Remove the utterance.", kind="not finite"
+        )
     return samples
 
 
@@ -80,13 +82,18 @@ def duration(recording_seconds: float, span: Span | None, longest: float = MAX_S
     if span:
         if span[1] > recording_seconds + OVERSHOOT:
             raise WerflowError(
-                f"the segment ends at {span[1]:g} s, but its recording has {seconds:.2f} s."
+                f"the segment ends at {span[1]:g} s, but its recording has {seconds:.2f} s.",
+                kind="span",
             )
         seconds = (seconds if span[1] < 0 else min(span[1], seconds)) - span[0]
     if seconds < MIN_SECONDS:
-        raise WerflowError(f"the audio is empty ({max(seconds, 0):.3f} s). Remove the utterance.")
+        raise WerflowError(
+            f"the audio is empty ({max(seconds, 0):.3f} s). Remove the utterance.", kind="empty"
+        )
     if seconds > longest:
-        raise WerflowError(f"the audio is over {longest:.0f} s. Cut it with `segments`.")
+        raise WerflowError(
+            f"the audio is over {longest:.0f} s. Cut it with `segments`.", kind="too long"
+        )
     return seconds
 
 

@@ -84,7 +84,7 @@ def _default_track(container: av.container.InputContainer) -> av.AudioStream:
     """The audio stream that a player would choose: the first marked as default, or the first."""
     tracks = [s for s in container.streams.audio if s.codec_context and s.codec_context.sample_rate]
     if not tracks:
-        raise WerflowError("there is no audio in it that FFmpeg can decode.")
+        raise WerflowError("there is no audio in it that FFmpeg can decode.", kind="format")
     return max(tracks, key=lambda track: Disposition.default in track.disposition)
 
 
@@ -144,13 +144,17 @@ class Recording:
                     due = packet.pts + (packet.duration or 0)
                 # Joined MP3 files have tags between their frames.
                 if failed and self.format != "mp3":
-                    raise WerflowError("the audio is damaged in the middle. Copy it again.")
+                    raise WerflowError(
+                        "the audio is damaged in the middle. Copy it again.", kind="damaged"
+                    )
                 self.ragged = packet.is_corrupt
                 self.unread = self._end - self._start - (packet.pos or 0) - packet.size
             for frame in frames:
                 assert isinstance(frame, av.AudioFrame)
                 if frame.rate != self.rate:
-                    raise WerflowError("its sample rate changes on the way. Convert it to one.")
+                    raise WerflowError(
+                        "its sample rate changes on the way. Convert it to one.", kind="sample rate"
+                    )
                 self._reached = (frame.time or 0) + frame.samples / self.rate
                 yield frame
 
@@ -203,7 +207,8 @@ class Recording:
                 yield rows[self._channel : self._channel + 1]
             else:
                 raise WerflowError(
-                    f"there is no channel {self._channel}: it has {len(rows)}, counted from 0."
+                    f"there is no channel {self._channel}: it has {len(rows)}, counted from 0.",
+                    kind="channel",
                 )
 
     def _timed_block(self) -> tuple[_Block, float, int]:

@@ -291,3 +291,14 @@ def test_what_the_probe_passes_can_be_read(form):
 
     damaged()
     assert outcomes == {"refused", "read"}
+
+
+def test_a_fault_has_one_kind_whatever_its_numbers():
+    def kind(source, span=None):
+        with pytest.raises(WerflowError) as caught:
+            read(source, span)
+        return caught.value.kind
+
+    short, long = saved(WAV(SPEECH[:RATE]), "short"), saved(WAV(SPEECH), "long")
+    assert kind(short, (0, 50)) == kind(long, (0, 60))
+    assert len({kind(short, (0, 50)), kind("absent"), kind(saved(b"text")), kind("exit 3 |")}) == 4

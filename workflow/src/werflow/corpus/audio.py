@@ -95,12 +95,16 @@ def _run(command: str, output: IO[bytes], pipefail: bool = True) -> None:
         check=False,
     )
     if os.fstat(output.fileno()).st_size >= MAX_PRINTED:
-        raise WerflowError(f"prints over {MAX_PRINTED:,} bytes. Have it cut the recording.")
+        raise WerflowError(
+            f"prints over {MAX_PRINTED:,} bytes. Have it cut the recording.", kind="too long"
+        )
     if done.returncode in (0, 128 + signal.SIGPIPE):
         return
     said = done.stderr.decode(errors="replace").strip()
     if not (pipefail and "Broken pipe" in said):
-        raise WerflowError(f"ended with status {done.returncode}: {said[-400:]}")
+        raise WerflowError(
+            f"ended with status {done.returncode}: {said[-400:]}", kind=f"status {done.returncode}"
+        )
     output.seek(0)
     output.truncate()
     _run(command, output, pipefail=False)
@@ -116,19 +120,23 @@ def _bytes(source: str) -> Iterator[IO[bytes]]:
         with open(source, "rb", buffering=0) as file:
             yield file
     else:
-        raise WerflowError("no such file. Relative paths start at the working folder.")
+        raise WerflowError(
+            "no such file. Relative paths start at the working folder.", kind="absent"
+        )
 
 
 def _extent(file: IO[bytes], offset: int | None) -> tuple[int, int]:
     size = os.fstat(file.fileno()).st_size
     if not size:
-        raise WerflowError("not readable as audio (it is empty). Make it again.")
+        raise WerflowError("not readable as audio (it is empty). Make it again.", kind="empty")
     if offset is None:
         return 0, size
     # An archive has no index. An entry's own size tells where the next one starts.
     head = os.pread(file.fileno(), 8, offset)
     if not head.startswith(b"RIFF"):
-        raise WerflowError(f"no WAV starts at byte {offset}. Was wav.scp made with this archive?")
+        raise WerflowError(
+            f"no WAV starts at byte {offset}. Was wav.scp made with this archive?", kind="offset"
+        )
     return offset, min(offset + 8 + int.from_bytes(head[4:], "little"), size)
 
 
@@ -146,12 +154,13 @@ def opened(audio: str) -> Iterator[Recording]:
     except av.FFmpegError as error:
         raise WerflowError(
             f"{name}: not readable as audio ({error.strerror}). Copy it again, or decode it "
-            "with a command in wav.scp."
+            "with a command in wav.scp.",
+            kind="format",
         ) from None
     except OSError as error:
-        raise WerflowError(f"{name}: cannot be read ({error.strerror}).") from None
+        raise WerflowError(f"{name}: cannot be read ({error.strerror}).", kind="access") from None
     except WerflowError as error:
-        raise WerflowError(f"{name}: {error}") from None
+        raise WerflowError(f"{name}: {error}", kind=error.kind) from None
 
 
 class Probe(NamedTuple):
@@ -169,7 +178,9 @@ def _length_flaw(sound: Recording, seconds: float) -> Flaw:
     if missing is None:
         return "short" if sound.ragged and sound.format != "mp3" else ""
     if missing > LOST_BUFFER:
-        raise WerflowError(f"ends at {seconds:.2f} s, so the audio is cut short. Copy it again.")
+        raise WerflowError(
+            f"ends at {seconds:.2f} s, so the audio is cut short. Copy it again.", kind="cut short"
+        )
     if missing > _ROUNDING:
         return "short"
     return "surplus" if sound.format == "wav" and sound.unread > _TAGS else ""

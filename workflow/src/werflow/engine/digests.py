@@ -38,7 +38,7 @@ def digest_file(path: str | Path) -> str:
         with open(path, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
     except OSError as error:
-        raise WerflowError(f"{path}: cannot be read ({error.strerror}).") from None
+        raise WerflowError(f"{path}: cannot be read ({error.strerror}).", kind="access") from None
 
 
 def stamp(status: os.stat_result) -> str:
@@ -77,7 +77,9 @@ class FileCache:
     def require(self, path: str) -> str:
         """The identity of a file that must be there."""
         if (identity := self._identity(path)) == _ABSENT:
-            raise WerflowError(f"{path}: no such file. Relative paths start at the working folder.")
+            raise WerflowError(
+                f"{path}: no such file. Relative paths start at the working folder.", kind="absent"
+            )
         return identity
 
     def get(self, path: str, item: str, learn: Callable[[], Value]) -> Value:

@@ -122,7 +122,7 @@ class Model:
                 named = str(error).startswith(f"{utterance.place or utterance.audio}:")
                 problems.error(
                     str(error) if named else f"{utterance.place or utterance.audio}: {error}",
-                    "audio",
+                    f"audio {error.kind}",
                 )
             with problems.collect():
                 sets.append((archives.attach(self._recogniser, given, problems), given.segments))

@@ -42,11 +42,12 @@ class ScpEntry(NamedTuple):
             return cls(path, int(offset))
         match = _ENTRY.fullmatch(text)
         if not match:
-            raise WerflowError("the line names no file.")
+            raise WerflowError("the line names no file.", kind="scp line")
         if text.endswith("|"):
             raise WerflowError(
                 "commands are not run from a feature scp. Write the features out with "
-                "`copy-feats scp:feats.scp ark,scp:all.ark,all.scp`."
+                "`copy-feats scp:feats.scp ark,scp:all.ark,all.scp`.",
+                kind="command",
             )
         return cls(match["path"], int(match["offset"] or 0), match["range"] or "")
 
@@ -63,28 +64,32 @@ def _cut(matrix: Matrix, text: str) -> Matrix:
         # Kaldi lets a row range overshoot by two, for segments rounded at an utterance's end.
         if top <= bottom < rows + 3 and top < rows and left <= right < columns:
             return matrix[top : bottom + 1, left : right + 1]
-    raise WerflowError(f"the range [{text}] does not fit a matrix of shape {matrix.shape}.")
+    raise WerflowError(
+        f"the range [{text}] does not fit a matrix of shape {matrix.shape}.", kind="range"
+    )
 
 
 def _binary_size(head: bytes) -> tuple[int, int, int]:
     """The bytes, rows and columns of the binary matrix that starts with `head`."""
     kind, _, rest = head[2:].partition(b" ")
     if kind not in _CELL_BYTES:
-        raise WerflowError(_NO_MATRIX)
+        raise WerflowError(_NO_MATRIX, kind="format")
     compressed = kind.startswith(b"C")
     layout = struct.Struct("<8xii" if compressed else "<xixi")
     if len(rest) < layout.size:
-        raise WerflowError(_CUT_SHORT)
+        raise WerflowError(_CUT_SHORT, kind="cut short")
     rows, columns = layout.unpack_from(rest)
     if min(rows, columns) < 0 or max(rows, 1) * max(columns, 1) > MAX_CELLS:
-        raise WerflowError(f"a {rows} by {columns} matrix is damaged, or over {MAX_CELLS:,} cells.")
+        raise WerflowError(
+            f"a {rows} by {columns} matrix is damaged, or over {MAX_CELLS:,} cells.", kind="damaged"
+        )
     start = 3 + len(kind) + layout.size + (8 * columns if kind == b"CM" else 0)
     return start + rows * columns * _CELL_BYTES[kind], rows, columns
 
 
 def _text_matrix(stream: IO[bytes], head: bytes) -> Matrix:
     if not head.lstrip().startswith(b"["):
-        raise WerflowError(_NO_MATRIX)
+        raise WerflowError(_NO_MATRIX, kind="format")
     rows = []
     for line in stream:
         cells, end, _ = line.replace(b"[", b" ").partition(b"]")
@@ -94,8 +99,10 @@ def _text_matrix(stream: IO[bytes], head: bytes) -> Matrix:
             try:
                 return np.array(rows, np.float32).reshape(len(rows), len(rows[0]) if rows else 0)
             except ValueError:
-                raise WerflowError("the text matrix has ragged rows or a non-number.") from None
-    raise WerflowError(_CUT_SHORT)
+                raise WerflowError(
+                    "the text matrix has ragged rows or a non-number.", kind="damaged"
+                ) from None
+    raise WerflowError(_CUT_SHORT, kind="cut short")
 
 
 def _matrix_at(stream: IO[bytes], offset: int) -> Matrix:
@@ -103,7 +110,7 @@ def _matrix_at(stream: IO[bytes], offset: int) -> Matrix:
     descriptor = stream.fileno()
     length = os.fstat(descriptor).st_size
     if offset + 2 > length:
-        raise WerflowError(_CUT_SHORT)
+        raise WerflowError(_CUT_SHORT, kind="cut short")
     stream.seek(offset)
     head = stream.read(32)
     stream.seek(offset)
@@ -111,14 +118,16 @@ def _matrix_at(stream: IO[bytes], offset: int) -> Matrix:
         return _text_matrix(stream, head)
     size, rows, columns = _binary_size(head)
     if offset + size > length:
-        raise WerflowError(_CUT_SHORT)
+        raise WerflowError(_CUT_SHORT, kind="cut short")
     if not rows * columns:
         stream.seek(offset + size)
         return np.empty((0, 0), np.float32)
     try:
         matrix = kaldi_native_io.FloatMatrix.read(f"/dev/fd/{descriptor}:{offset}")
     except RuntimeError:
-        raise WerflowError("the matrix is damaged. Make the features again.") from None
+        raise WerflowError(
+            "the matrix is damaged. Make the features again.", kind="damaged"
+        ) from None
     stream.seek(offset + size)
     return np.array(matrix.numpy())
 
@@ -130,16 +139,18 @@ def read_matrix(entry: ScpEntry) -> Matrix:
             matrix = _matrix_at(stream, entry.offset)
             return _cut(matrix, entry.range) if entry.range else matrix
         except WerflowError as error:
-            raise WerflowError(f"{entry.path}:{entry.offset}: {error}") from None
+            raise WerflowError(f"{entry.path}:{entry.offset}: {error}", kind=error.kind) from None
 
 
 def read_checked(entry: ScpEntry) -> Matrix:
     """As `read_matrix`, for a user's features: an empty or non-finite matrix is an error."""
     matrix = read_matrix(entry)
     if not np.isfinite(matrix).all():
-        raise WerflowError("the matrix holds NaN or infinity. Make it again, or remove it.")
+        raise WerflowError(
+            "the matrix holds NaN or infinity. Make it again, or remove it.", kind="not finite"
+        )
     if not matrix.size:
-        raise WerflowError("the matrix is empty. Remove the utterance.")
+        raise WerflowError("the matrix is empty. Remove the utterance.", kind="empty")
     return matrix
 
 

@@ -78,7 +78,7 @@ class _Prober:
         try:
             return self.file(text)
         except WerflowError as error:
-            if "status 127" in str(error):
+            if error.kind == "status 127":
                 self._uninstalled[programs] = error
             raise
 
@@ -141,7 +141,7 @@ def survey_audio(
             if row[3]:
                 flawed[str(u.audio)] = row[3]
         except WerflowError as error:
-            kind = f"{name} {str(error)[-25:]}"
+            kind = f"{name} {error.kind}"
             problems.error(f"{u.place}: utterance {u.id!r}: {error}", kind, u.id)
     _warn_of_flaws(flawed, name, problems)
     return Source(items, Counter(rates), declared=commands.declared)
@@ -186,8 +186,10 @@ def survey_matrices(
             digest, frames, columns = row
             source.dim = source.dim or columns
             if columns != source.dim:
-                raise WerflowError(f"{columns} columns, where others have {source.dim}.")
+                raise WerflowError(
+                    f"{columns} columns, where others have {source.dim}.", kind="width"
+                )
             source.items[key] = Item(digest, frames, text, (path,), f"{name}:{number}", digest)
         except WerflowError as error:
-            problems.error(f"{scp}:{number}: {key!r}: {error}", f"{scp} {str(error)[-25:]}", key)
+            problems.error(f"{scp}:{number}: {key!r}: {error}", f"{scp} {error.kind}", key)
     return source
