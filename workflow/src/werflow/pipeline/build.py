@@ -59,11 +59,11 @@ def _combinations(config: Config, experiments: Mapping[str, Results]) -> Iterato
 
 def _gmms(experiments: Mapping[str, Results]) -> dict[str, Scored]:
     """One system for each distinct GMM, graph and data, under its first experiment."""
-    distinct: dict[tuple[str, ...], tuple[str, Scored]] = {}
+    distinct: dict[object, tuple[str, Scored]] = {}
     for name, each in experiments.items():
         if gmm := each.gmm:
             graphs = (graph.hclg.digest for graph in gmm.graphs.values())
-            identity = (*graphs, *map(each.corpus.identity, gmm.graphs))
+            identity = (*graphs, *map(each.corpus.usable, gmm.graphs))
             if identity not in distinct:
                 distinct[identity] = (
                     name,

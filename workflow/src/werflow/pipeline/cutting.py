@@ -1,7 +1,6 @@
 """Long recordings are cut by alignment, wherever their transcripts are needed as labels."""
 
 from bisect import bisect
-from copy import copy
 from dataclasses import replace
 from itertools import accumulate
 
@@ -43,9 +42,9 @@ def _first_speech(corpus: Corpus) -> list[Chunk]:
     for name in corpus.config.use.train:
         if own := [u for u in corpus.utterances(name) if (name, u.id) in chosen]:
             like = corpus.chunks(name)[0]
-            cut = (*like.cut, digest_lines(u.id for u in own))
+            layout = (*like.layout, digest_lines(u.id for u in own))
             chunks.append(
-                replace(like, utterances=own, cut=cut, frames=ROUGH_FRAMES, variant="rough")
+                replace(like, utterances=own, layout=layout, frames=ROUGH_FRAMES, variant="rough")
             )
     return chunks
 
@@ -94,11 +93,10 @@ def cut_long_recordings(corpus: Corpus, lang: Lang) -> Corpus:
             phones=lang.phones,
         ).out.segments
 
-    cut = copy(corpus)
-    cut.segments = {
+    cut = {
         (name, chunk.number): segments(chunk)
         for name, own in long.items()
         for chunk in corpus.chunks(name)
         if any(utterance.id in own for utterance in chunk.utterances)
     }
-    return cut
+    return replace(corpus, cut_by_text=cut)

@@ -10,7 +10,7 @@ from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.hmm import DecodingGraph, Hmm
 from werflow.pipeline.lang import rescoring_lm
 from werflow.pipeline.segments import decoded_chunks
-from werflow.pipeline.training import Model
+from werflow.pipeline.training import TrainedModel
 from werflow.steps.decoding import DecodeChunk, GmmDecodeChunk, RescoreChunk
 from werflow.steps.lang import RescoringLm
 
@@ -35,7 +35,7 @@ class System:
 
 
 def _lattices(
-    corpus: Corpus, model: Model, output: str, chunk: Chunk, graph: DecodingGraph
+    corpus: Corpus, model: TrainedModel, output: str, chunk: Chunk, graph: DecodingGraph
 ) -> File:
     return DecodeChunk(
         at={"output": output} | chunk.wildcards,
@@ -46,11 +46,11 @@ def _lattices(
         graph=graph.hclg,
         decode=corpus.config.decode,
         segments=chunk.segments,
-        frame_shift=model.targets.hmm.subsampling / FRAMES_PER_SECOND,
+        frame_shift=model.frame_shift,
     ).out.lattices
 
 
-def decode(name: str, corpus: Corpus, hmm: Hmm, model: Model) -> Iterator[System]:
+def decode(name: str, corpus: Corpus, hmm: Hmm, model: TrainedModel) -> Iterator[System]:
     """A system for each of the model's decoded outputs."""
     config = corpus.config
     for index, output in enumerate(config.decoded_outputs):
@@ -67,16 +67,16 @@ def decode(name: str, corpus: Corpus, hmm: Hmm, model: Model) -> Iterator[System
 
 def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
     config = corpus.config
-    if not (hmm.gmm_graph and config.gmm.decode):
+    if not ((gmm := hmm.gmm) and config.gmm.decode):
         return None
-    graphs = dict.fromkeys(config.decoded_sets, hmm.gmm_graph)
+    graphs = dict.fromkeys(config.decoded_sets, gmm.graph)
 
     def lattices(chunk: Chunk) -> File:
         return GmmDecodeChunk(
             at=chunk.wildcards,
             size=chunk.frames,
             threads=chunk.threads,
-            features=hmm.features(chunk, transcribed=False),
+            features=gmm.features(chunk, transcribed=False),
             model=graphs[chunk.set].model,
             graph=graphs[chunk.set].hclg,
             decode=config.decode,

@@ -9,12 +9,12 @@ from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
 from werflow.pipeline.export import export
 from werflow.pipeline.gmm import train_gmms
-from werflow.pipeline.hmm import Hmm, import_kaldi, trained_hmm
+from werflow.pipeline.hmm import GivenHmm, Hmm, gmm_hmm
 from werflow.pipeline.lang import Lang, prepare_lang
 from werflow.pipeline.neural_lm import with_neural_lm
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.sequence import for_objective
-from werflow.pipeline.training import realign, supervise, train
+from werflow.pipeline.training import Supervision, train
 from werflow.pipeline.words import reviews
 from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
 from werflow.steps.words import ListChanges, ListPronunciations
@@ -35,24 +35,26 @@ class Results:
     """Those that `wer.txt` does not wait for."""
 
 
-def _gmm_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
+def _first_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
+    """The HMM of the GMM that aligns the training speech. CTC needs none."""
     if not lang:
-        return import_kaldi(corpus)
-    return trained_hmm(corpus, train_gmms(corpus, lang)) if corpus.config.needs_gmm else None
+        return GivenHmm(corpus)
+    return gmm_hmm(corpus, train_gmms(corpus, lang)) if corpus.config.needs_gmm else None
 
 
 def experiment(name: str, corpus: Corpus) -> Results:
     config = corpus.config
     lang = None if config.from_kaldi else prepare_lang(corpus)
     corpus = cut_long_recordings(corpus, lang) if lang else corpus
-    hmm = for_objective(corpus, lang, _gmm_hmm(corpus, lang))
-    model = train(name, corpus, supervise(corpus, hmm))
+    hmm, targets = for_objective(corpus, lang, _first_hmm(corpus, lang))
+    model = train(name, corpus, Supervision(corpus, hmm, targets))
     for number in range(2, config.realign + 2):
-        model = train(f"{name}@round{number}", corpus, realign(corpus, hmm, model), start=model)
+        realigned = Supervision(corpus, hmm, targets, aligner=model)
+        model = train(f"{name}@round{number}", corpus, realigned, start=model)
     systems = [with_neural_lm(score(rescore(each))) for each in decode(name, corpus, hmm, model)]
     gmm = decode_by_gmm(corpus, hmm)
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
-    aligner = hmm.gmms or (train_gmms(corpus, lang) if lang else None)
+    aligner = hmm.gmm.gmms if hmm.gmm else train_gmms(corpus, lang) if lang else None
     return Results(
         corpus,
         lang,

@@ -7,14 +7,13 @@ from werflow import __version__
 from werflow.alignment.settings import AlignerSettings
 from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import GMM_STREAM, Corpus
-from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.gmm import Gmms
-from werflow.pipeline.hmm import DecodingGraph, Hmm
+from werflow.pipeline.hmm import DecodingGraph, Hmm, gmm_of
 from werflow.pipeline.networks import own_archive
 from werflow.pipeline.pretrained import cut_encoder
 from werflow.pipeline.scoring import Scored
 from werflow.pipeline.segments import segmenter
-from werflow.pipeline.training import Model
+from werflow.pipeline.training import TrainedModel
 from werflow.steps.publish import Export
 from werflow_runtime.manifest import (
     Fmllr,
@@ -51,9 +50,9 @@ def _front_end(corpus: Corpus, hmm: Hmm, name: str, stream: str) -> FrontEndSett
     if stream in config.adapted_streams:
         fmllr = Fmllr(
             context=config.gmm.lda.context,
-            silence=hmm.trained.lang.phones.silence_list,
+            silence=gmm_of(hmm).gmms.lang.phones.silence_list,
             model="gmm.mdl",
-            graph="gmm.fst" if hmm.targets else "HCLG.fst",
+            graph="HCLG.fst" if config.model.objective == "frames" else "gmm.fst",
         )
         return FrontEndSettings(features=corpus.feature_settings(GMM_STREAM), fmllr=fmllr)
     encoder = config.encoder if stream in config.encoded_streams else None
@@ -86,12 +85,14 @@ def _gmm_files(gmms: Gmms) -> dict[str, File | None]:
     }
 
 
-def export(hmm: Hmm, aligner: Gmms | None, trained: Model, scored: Scored) -> Export:
+def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored) -> Export:
     """Of one decoded output, with the graph of the first test set."""
     system, corpus = scored.system, scored.system.corpus
     config, lms = corpus.config, system.rescoring
     graph = system.graphs[example := (config.test_sets or config.use.dev)[0]]
-    gmm_graph = hmm.gmm_graph if config.adapted_streams and hmm.targets else None
+    gmm_graph = (
+        gmm_of(hmm).graph if config.adapted_streams and trained.supervision.sequence else None
+    )
     (bounds_kind, bounds), (libraries, members) = _word_bounds(corpus, graph), own_archive(corpus)
     files = {
         "model.safetensors": trained.weights,
@@ -106,7 +107,6 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: Model, scored: Scored) -> Ex
         "encoder.safetensors": cut_encoder(corpus) if config.encoder else None,
         "gmm.fst": gmm_graph.hclg if gmm_graph else None,
     } | (_gmm_files(aligner) if aligner else {})
-    frame_shift = hmm.subsampling / FRAMES_PER_SECOND
     rescorers: dict[Rescorer, object] = {"ngram": lms, "neural": system.neural_lm}
     stages = Stages(
         werflow=__version__,
@@ -115,7 +115,9 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: Model, scored: Scored) -> Ex
         front_ends={
             name: _front_end(corpus, hmm, example, name) for name in config.feature_streams
         },
-        network=NetworkSettings(output=system.output, frame_shift=frame_shift, libraries=libraries),
+        network=NetworkSettings(
+            output=system.output, frame_shift=trained.frame_shift, libraries=libraries
+        ),
         decode=config.decode,
         rescorers=[name for name, lm in rescorers.items() if lm],
         mbr=config.score.mbr,

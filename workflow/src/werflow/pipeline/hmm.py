@@ -1,8 +1,7 @@
 """The HMM that a network is trained for: one trained here, or a Kaldi experiment's."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from werflow.common.errors import WerflowError
@@ -33,39 +32,75 @@ class DecodingGraph:
 
 
 @dataclass(frozen=True)
-class Hmm:
-    graph: Callable[[str, str | None], DecodingGraph]
-    """For a set, and an output that predicts a label stream."""
-    alignments: Callable[[Chunk, str], Alignments] | None = None
-    """A chunk's, for a label stream."""
-    tied: Gmm | None = None
-    """Its tree and transition model, if they are made here."""
-    gmms: Gmms | None = None
-    gmm_graph: DecodingGraph | None = None
-    """The last GMM's, which is another than `graph` under a sequence objective."""
-    subsampling: int = 1
-    """The feature frames that one of its frames spans."""
-    targets: Callable[[Chunk], File] | None = None
-    """A sequence objective's, in place of frame labels."""
-    denominator: File | None = None
+class GmmSystem:
+    """The GMMs that were trained here, with the last one's decoding graph."""
 
-    def labels(self, chunk: Chunk, label: str) -> Alignments:
-        assert self.alignments
-        return self.alignments(chunk, label)
-
-    @property
-    def trained(self) -> Gmms:
-        if not self.gmms:
-            raise WerflowError("This needs GMMs trained here. Remove `graph` and `alignments`.")
-        return self.gmms
+    gmms: Gmms
+    graph: DecodingGraph
 
     def features(self, chunk: Chunk, transcribed: bool) -> File:
-        """As the last GMM reads them. What is to be decoded never sees its transcripts."""
-        graph = self.gmm_graph.hclg if self.gmm_graph and not transcribed else None
-        return self.trained.features(chunk, graph)
+        """As the last GMM reads them. What is to be decoded is adapted without its transcripts."""
+        return self.gmms.features(chunk, None if transcribed else self.graph.hclg)
 
-    def realigned(self, chunk: Chunk, scores: File) -> Alignments:
-        return Alignments(archive=self.trained.align(chunk, scores), model=self.trained.final.model)
+    def alignments(self, chunk: Chunk, scores: File | None = None) -> Alignments:
+        """By the last GMM, or by a network's `scores` for its HMM."""
+        return Alignments(archive=self.gmms.align(chunk, scores), model=self.gmms.final.model)
+
+
+@dataclass(frozen=True)
+class TrainedHmm:
+    """An HMM that is made here: the last GMM's own, or that of a sequence objective."""
+
+    tied: Gmm
+    """Its tree and transition model."""
+    decoding_graph: DecodingGraph
+    gmm: GmmSystem | None
+    """None under CTC, unless a stream needs fMLLR."""
+
+    def graph(self, name: str, label: str | None) -> DecodingGraph:
+        return self.decoding_graph
+
+    def alignments(self, chunk: Chunk, label: str) -> Alignments:
+        return gmm_of(self).alignments(chunk)
+
+
+@dataclass(frozen=True)
+class GivenHmm:
+    """The HMM of a Kaldi experiment, with that experiment's alignments and graphs."""
+
+    corpus: Corpus
+    gmm: None = None
+
+    def _model(self, path: Path) -> File:
+        """A transition model, which counts by its structure alone."""
+        return self.corpus.survey.file(path, self.corpus.survey.transitions(path).digest)
+
+    def graph(self, name: str, label: str | None) -> DecodingGraph:
+        """For a set, and for an output that predicts a label stream."""
+        experiment, file = KaldiExperiment(self.corpus), self.corpus.survey.file
+        folder, model = experiment.graph_folder(name), self._model(experiment.decoder_path(label))
+        words, lexicon = file(folder / "words.txt"), folder / "phones/align_lexicon.int"
+        bounds = file(lexicon) if lexicon.exists() else None
+        return DecodingGraph(model, file(folder / "HCLG.fst"), words, words.digest, bounds)
+
+    def alignments(self, chunk: Chunk, label: str) -> Alignments:
+        corpus, experiment = self.corpus, KaldiExperiment(self.corpus)
+        folder = experiment.alignment_folder(chunk.set, label)
+        given = corpus.survey.once(
+            (chunk.layout, folder), partial(_given_alignments, corpus, chunk.set, folder)
+        )
+        step = ImportAlignments(at={"set": chunk.set, "label": label}, given=given)
+        model = self._model(experiment.model_path(label))
+        return Alignments(archive=step.out.alignments, model=model, member=str(chunk.number))
+
+
+Hmm = TrainedHmm | GivenHmm
+
+
+def gmm_of(hmm: Hmm) -> GmmSystem:
+    if not hmm.gmm:
+        raise WerflowError("This needs GMMs trained here. Remove `graph` and `alignments`.")
+    return hmm.gmm
 
 
 def _pronunciation_counts(corpus: Corpus, gmms: Gmms) -> File:
@@ -90,15 +125,10 @@ def decoding_graph(
     return DecodingGraph(tied.model, step.out.graph, made.words, vocabulary, made.lexicon, made.lm)
 
 
-def trained_hmm(corpus: Corpus, gmms: Gmms) -> Hmm:
+def gmm_hmm(corpus: Corpus, gmms: Gmms) -> TrainedHmm:
+    """The last GMM's own HMM."""
     graph = decoding_graph(corpus, gmms.lang, gmms, gmms.final)
-    return Hmm(
-        lambda name, label: graph,
-        lambda chunk, label: Alignments(archive=gmms.align(chunk), model=gmms.final.model),
-        tied=gmms.final,
-        gmms=gmms,
-        gmm_graph=graph,
-    )
+    return TrainedHmm(gmms.final, graph, GmmSystem(gmms, graph))
 
 
 def _given_alignments(
@@ -119,30 +149,3 @@ def _given_alignments(
         lambda: aligned,
         lambda: corpus.survey.stamps(files),
     )
-
-
-def import_kaldi(corpus: Corpus) -> Hmm:
-    given, survey = KaldiExperiment(corpus), corpus.survey
-
-    @cache
-    def model(path: Path) -> File:
-        """It counts by its structure alone."""
-        return survey.file(path, survey.transitions(path).digest)
-
-    def alignments(chunk: Chunk, label: str) -> Alignments:
-        folder = given.alignment_folder(chunk.set, label)
-        wanted = survey.once(
-            (chunk.cut, folder), partial(_given_alignments, corpus, chunk.set, folder)
-        )
-        step = ImportAlignments(at={"set": chunk.set, "label": label}, given=wanted)
-        aligner = model(given.model_path(label))
-        return Alignments(archive=step.out.alignments, model=aligner, member=str(chunk.number))
-
-    def graph(name: str, label: str | None) -> DecodingGraph:
-        folder = given.graph_folder(name)
-        hclg, words = survey.file(folder / "HCLG.fst"), survey.file(folder / "words.txt")
-        lexicon = folder / "phones/align_lexicon.int"
-        bounds = survey.file(lexicon) if lexicon.exists() else None
-        return DecodingGraph(model(given.decoder_path(label)), hclg, words, words.digest, bounds)
-
-    return Hmm(graph, alignments)

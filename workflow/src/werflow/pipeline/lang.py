@@ -35,7 +35,7 @@ def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
     def lines() -> list[str]:
         return [u.text for name in names for u in corpus.utterances(name) if u.text is not None]
 
-    key = ("lines", *(id(corpus.utterances(name)) for name in names))
+    key = ("lines", *(corpus.text_key(name) for name in names))
     return corpus.survey.once(key, lambda: Manifest(digest_lines(lines()), lines))
 
 

@@ -21,10 +21,10 @@ PACKAGES = ("torch", "numpy", "snakemake", "kaldi-native-fbank", "kaldialign")
 
 
 def _data_digest(corpus: Corpus, name: str) -> str:
-    items = corpus.source(name, next(iter(corpus.streams))).items
+    items = corpus.source(name, stream := next(iter(corpus.streams))).items
     lines = (f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in corpus.utterances(name))
     return corpus.survey.once(
-        ("digest", id(items), id(corpus.utterances(name))), lambda: digest_lines(lines)
+        ("digest", corpus.origin(name, stream), corpus.text_key(name)), lambda: digest_lines(lines)
     )
 
 

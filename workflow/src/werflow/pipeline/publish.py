@@ -7,10 +7,10 @@ from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.decoding import System
 from werflow.pipeline.gmm import Gmms
-from werflow.pipeline.hmm import Hmm
+from werflow.pipeline.hmm import Hmm, TrainedHmm
 from werflow.pipeline.lang import Lang as Language
 from werflow.pipeline.lang import estimated_lms, transcripts
-from werflow.pipeline.training import Model
+from werflow.pipeline.training import TrainedModel
 from werflow.pipeline.words import subword_units
 from werflow.steps.publish import (
     Alignments,
@@ -25,7 +25,7 @@ from werflow.steps.publish import (
 )
 
 
-def model(name: str, corpus: Corpus, trained: Model) -> PublishModel:
+def model(name: str, corpus: Corpus, trained: TrainedModel) -> PublishModel:
     return PublishModel(
         at={"system": name},
         model=trained.weights,
@@ -34,7 +34,7 @@ def model(name: str, corpus: Corpus, trained: Model) -> PublishModel:
     )
 
 
-def saved_outputs(name: str, corpus: Corpus, trained: Model) -> list[SaveOutput]:
+def saved_outputs(name: str, corpus: Corpus, trained: TrainedModel) -> list[SaveOutput]:
     return [
         SaveOutput(
             at={"system": name, "set": each, "output": output},
@@ -56,9 +56,9 @@ def lattices(system: System) -> list[Lattices]:
 
 
 def lang(name: str, made: Language | None, hmm: Hmm) -> list[Lang]:
-    if not (made and hmm.tied):
+    if not (made and isinstance(hmm, TrainedHmm)):
         return []
-    words, vocabulary = hmm.graph("", None).words, made.vocabulary
+    words, vocabulary = hmm.decoding_graph.words, made.vocabulary
     at = {"system": name}
     return [Lang(at=at, words=words, gmm=hmm.tied, vocabulary=vocabulary, phones=made.phones)]
 
@@ -98,7 +98,7 @@ def _segments(corpus: Corpus, name: str) -> Manifest[list[Placement]]:
             f"{u.id} {u.speaker} {u.recording or ''} {u.span or ''}" for u in utterances
         )
 
-    digest = corpus.survey.once(("segments", id(items)), digest_them)
+    digest = corpus.survey.once((corpus.usable(name), "segments"), digest_them)
     return Manifest(digest, segments, f"segments of {name}")
 
 
@@ -111,7 +111,7 @@ def _written(corpus: Corpus, name: str) -> Written | None:
         return Manifest.of({u.id: u.written or "" for u in utterances}, f"transcripts of {name}")
 
     return Written(
-        text=corpus.survey.once(("as written", id(utterances)), gather), spelling=spelling
+        text=corpus.survey.once((corpus.text_key(name), "as written"), gather), spelling=spelling
     )
 
 

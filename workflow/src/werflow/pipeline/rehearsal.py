@@ -1,8 +1,8 @@
 """Making features as the run will, for `werflow check`. A run's own checks start no pipe."""
 
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,18 +20,20 @@ Programs = Callable[[], list[str]]
 """Finds Kaldi's folders, which may mean installing it."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _AfterPipes(Corpus):
     """As if what each pipe puts out were in the archives, so that the usual checks apply."""
 
-    def __init__(self, corpus: Corpus, piped: dict[tuple[str, str], Source]) -> None:
-        super().__init__(corpus.config, corpus.survey)
-        self._piped = piped
+    piped: Mapping[tuple[str, str], Source]
 
     def pipe(self, name: str, stream: str) -> None:
         return None
 
+    def origin(self, name: str, stream: str) -> Hashable:
+        return super().origin(name, stream), stream if (name, stream) in self.piped else None
+
     def source(self, name: str, stream: str) -> Source:
-        return self._piped.get((name, stream)) or super().source(name, stream)
+        return self.piped.get((name, stream)) or super().source(name, stream)
 
 
 def _made(
@@ -67,8 +69,7 @@ def rehearse(corpus: Corpus, programs: Programs) -> Corpus:
                     list(_made(corpus, corpus.chunks(name)[0], stream, [], count=1))
     if problems.errors or not piped:
         return corpus
-    # The overlap check remembers by the identity of a source, so these must outlive it.
-    after = corpus.survey.once((corpus, "after pipes"), lambda: _AfterPipes(corpus, piped))
+    after = _AfterPipes(corpus.config, corpus.survey, piped=piped)
     check_sets(after)
     if corpus.config.from_kaldi:
         KaldiExperiment(after).check()

@@ -1,119 +1,138 @@
-"""The HMM that a sequence objective trains, with its graphs and its targets."""
+"""The HMM that a sequence objective trains, and each chunk's targets under it."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 from werflow.engine.inputs import File
 from werflow.hmm.graph import SELF_LOOP_SCALE
 from werflow.hmm.sizes import chain_leaves
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import Chunk, Corpus
-from werflow.pipeline.hmm import Hmm, decoding_graph
+from werflow.pipeline.hmm import GmmSystem, Hmm, TrainedHmm, decoding_graph, gmm_of
 from werflow.pipeline.lang import Lang
 from werflow.steps import sequence as steps
 from werflow.steps.gmm import Gmm
 
-Lattices = Callable[[Chunk], File]
+
+def _lattices(corpus: Corpus, hmm: Hmm, chunk: Chunk) -> File:
+    """Lattices of the GMM's alignments to a chunk's transcripts. Given ones have a single path."""
+    if not hmm.gmm:
+        (label,) = corpus.config.label_streams
+        given = hmm.alignments(chunk, label)
+        step = steps.LinearLattices(at=chunk.wildcards, size=chunk.frames, alignments=given)
+        return step.out.lattices
+    gmms = hmm.gmm.gmms
+    return steps.AlignLattices(
+        at=chunk.wildcards,
+        size=chunk.frames,
+        threads=chunk.threads,
+        features=gmms.features(chunk),
+        transcripts=gmms.lang.transcripts(chunk),
+        gmm=gmms.final,
+        phones=gmms.lang.phones,
+    ).out.lattices
 
 
-def _with_lfmmi(corpus: Corpus, hmm: Hmm, chain: Gmm, gmm: File, lattices: Lattices) -> Hmm:
-    """The phone LM is made of training text alone."""
-    subsampling = corpus.config.subsampling
-    denominator = steps.Denominator(
-        size=corpus.frames(*corpus.config.use.train),
-        lattices=list(map(lattices, corpus.training_chunks())),
-        gmm=gmm,
-        hmm=chain,
-        lm_states=corpus.config.lfmmi.lm_states,
-    ).out
+@dataclass(frozen=True)
+class LfmmiTargets:
+    corpus: Corpus
+    hmm: Hmm
+    chain: Gmm
+    """The chain tree and transition model."""
+    gmm_model: File
+    """The model whose transition ids the lattices have."""
+    denominator: steps.Denominator.Outputs
 
-    def numerators(chunk: Chunk) -> File:
+    def of(self, chunk: Chunk) -> File:
+        """The numerator graph of each of a chunk's utterances."""
         return steps.Numerators(
             at=chunk.wildcards,
             size=chunk.frames,
-            lattices=lattices(chunk),
-            gmm=gmm,
-            hmm=chain,
-            phone_lm=denominator.phone_lm,
-            subsampling=subsampling,
+            lattices=_lattices(self.corpus, self.hmm, chunk),
+            gmm=self.gmm_model,
+            hmm=self.chain,
+            phone_lm=self.denominator.phone_lm,
+            subsampling=self.corpus.config.subsampling,
         ).out.targets
 
-    return replace(hmm, targets=numerators, denominator=denominator.graph, subsampling=subsampling)
 
+@dataclass(frozen=True)
+class CtcTargets:
+    lang: Lang
+    subsampling: int
+    denominator: None = None
 
-def _retied(corpus: Corpus, lang: Lang, hmm: Hmm | None, tied: Gmm, self_loop_scale: float) -> Hmm:
-    """Another tree and topology. The GMMs of `hmm` stay, to adapt features and to be scored."""
-    gmms, gmm_graph = (hmm.gmms, hmm.gmm_graph) if hmm else (None, None)
-    graph = decoding_graph(corpus, lang, gmms, tied, self_loop_scale)
-    return Hmm(lambda name, label: graph, tied=tied, gmms=gmms, gmm_graph=gmm_graph)
-
-
-def _chain(corpus: Corpus, lang: Lang, hmm: Hmm) -> Hmm:
-    config, gmms, size = corpus.config, hmm.trained, corpus.frames(*corpus.config.use.train)
-
-    def lattices(chunk: Chunk) -> File:
-        return steps.AlignLattices(
+    def of(self, chunk: Chunk) -> File:
+        """The phones of each of a chunk's utterances."""
+        return steps.CtcLabels(
             at=chunk.wildcards,
-            size=chunk.frames,
-            threads=chunk.threads,
-            features=gmms.features(chunk),
-            transcripts=lang.transcripts(chunk),
-            gmm=gmms.final,
-            phones=lang.phones,
-        ).out.lattices
+            transcripts=self.lang.transcripts(chunk),
+            phones=self.lang.phones,
+            subsampling=self.subsampling,
+        ).out.targets
 
-    made = steps.ChainTree(
+
+SequenceTargets = LfmmiTargets | CtcTargets
+
+
+def _lfmmi_targets(corpus: Corpus, hmm: Hmm, chain: Gmm) -> LfmmiTargets:
+    """The denominator's phone LM is estimated from the training text alone."""
+    config, chunks = corpus.config, corpus.training_chunks()
+    gmm_model = hmm.alignments(chunks[0], next(iter(config.label_streams))).model
+    denominator = steps.Denominator(
+        size=corpus.frames(*config.use.train),
+        lattices=[_lattices(corpus, hmm, chunk) for chunk in chunks],
+        gmm=gmm_model,
+        hmm=chain,
+        lm_states=config.lfmmi.lm_states,
+    )
+    return LfmmiTargets(corpus, hmm, chain, gmm_model, denominator.out)
+
+
+def _chain_tree(corpus: Corpus, hmm: Hmm) -> Gmm:
+    config, gmms = corpus.config, gmm_of(hmm).gmms
+    size = corpus.frames(*config.use.train)
+    tree = steps.ChainTree(
         size=size,
         chunks=[
-            steps.Aligned(features=gmms.features(chunk), lattices=lattices(chunk))
-            for chunk in corpus.training_chunks()
+            steps.ChunkLattices(features=gmms.features(c), lattices=_lattices(corpus, hmm, c))
+            for c in corpus.training_chunks()
         ],
         gmm=gmms.final.model,
-        phones=lang.phones,
+        phones=gmms.lang.phones,
         leaves=config.lfmmi.leaves or chain_leaves(size),
         subsampling=config.subsampling,
     ).out
-    chain = Gmm(model=made.model, tree=made.tree)
-    hmm = _retied(corpus, lang, hmm, chain, self_loop_scale=1)  # as the denominator has them
-    return _with_lfmmi(corpus, hmm, chain, gmms.final.model, lattices)
+    return Gmm(model=tree.model, tree=tree.tree)
 
 
-def _ctc(corpus: Corpus, lang: Lang, hmm: Hmm | None) -> Hmm:
-    made, subsampling = steps.CtcHmm(phones=lang.phones).out, corpus.config.subsampling
-
-    def labels(chunk: Chunk) -> File:
-        return steps.CtcLabels(
-            at=chunk.wildcards,
-            transcripts=lang.transcripts(chunk),
-            phones=lang.phones,
-            subsampling=subsampling,
-        ).out.targets
-
-    hmm = _retied(corpus, lang, hmm, Gmm(model=made.model, tree=made.tree), SELF_LOOP_SCALE)
-    return replace(hmm, targets=labels, subsampling=subsampling)
+def _sequence_hmm(
+    corpus: Corpus, lang: Lang, gmm: GmmSystem | None, tied: Gmm, self_loop_scale: float
+) -> TrainedHmm:
+    """An HMM with another tree and topology. The GMMs stay, to adapt features and to be scored."""
+    graph = decoding_graph(corpus, lang, gmm.gmms if gmm else None, tied, self_loop_scale)
+    return TrainedHmm(tied, graph, gmm)
 
 
-def _given_chain(corpus: Corpus, hmm: Hmm) -> Hmm:
-    """A Kaldi experiment's chain tree and graph, supervised by its GMM's alignments."""
-    given, (label,) = KaldiExperiment(corpus), corpus.config.label_streams
-    tree = corpus.survey.file(given.chain_folder / "tree")
-    chain = Gmm(model=hmm.graph(corpus.config.use.dev[0], label).model, tree=tree)
+def for_objective(
+    corpus: Corpus, lang: Lang | None, hmm: Hmm | None
+) -> tuple[Hmm, SequenceTargets | None]:
+    """The HMM that the network is trained for, and its targets if those are not frame labels.
 
-    def lattices(chunk: Chunk) -> File:
-        aligned = hmm.labels(chunk, label)
-        step = steps.LinearLattices(at=chunk.wildcards, size=chunk.frames, alignments=aligned)
-        return step.out.lattices
-
-    gmm = hmm.labels(corpus.training_chunks()[0], label).model
-    return _with_lfmmi(corpus, hmm, chain, gmm, lattices)
-
-
-def for_objective(corpus: Corpus, lang: Lang | None, hmm: Hmm | None) -> Hmm:
-    """`hmm` is the GMM's, which frame labels keep, LF-MMI starts from, and CTC does without."""
-    objective = corpus.config.model.objective
-    if lang and objective == "ctc":
-        return _ctc(corpus, lang, hmm)
+    `hmm` is the GMM's, which frame labels keep, LF-MMI starts from, and CTC does without.
+    """
+    config = corpus.config
+    if lang and config.model.objective == "ctc":
+        ctc = steps.CtcHmm(phones=lang.phones).out
+        tied, gmm = Gmm(model=ctc.model, tree=ctc.tree), hmm.gmm if hmm else None
+        targets = CtcTargets(lang, config.subsampling)
+        return _sequence_hmm(corpus, lang, gmm, tied, SELF_LOOP_SCALE), targets
     assert hmm
-    if objective == "frames":
-        return hmm
-    return _chain(corpus, lang, hmm) if lang else _given_chain(corpus, hmm)
+    if config.model.objective == "frames":
+        return hmm, None
+    if not lang:  # a Kaldi experiment's chain tree and graph, supervised by its GMM's alignments
+        tree = corpus.survey.file(KaldiExperiment(corpus).chain_folder / "tree")
+        model = hmm.graph(config.use.dev[0], next(iter(config.label_streams))).model
+        return hmm, _lfmmi_targets(corpus, hmm, Gmm(model=model, tree=tree))
+    chain = _chain_tree(corpus, hmm)
+    hmm = _sequence_hmm(corpus, lang, hmm.gmm, chain, self_loop_scale=1)  # as in the denominator
+    return hmm, _lfmmi_targets(corpus, hmm, chain)

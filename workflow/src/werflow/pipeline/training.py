@@ -1,7 +1,6 @@
 """From chunks of features and labels to a trained network, a chunk and an epoch at a time."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,33 +10,44 @@ from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
 from werflow.engine.layout import RESULTS
 from werflow.pipeline.data.sets import GMM_STREAM, VARIANT, Chunk, Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.features import features
-from werflow.pipeline.hmm import Hmm
+from werflow.pipeline.hmm import Hmm, gmm_of
 from werflow.pipeline.networks import cuda_sources, network_code
 from werflow.pipeline.pretrained import encoded, encoder_tops
+from werflow.pipeline.sequence import SequenceTargets
 from werflow.steps import training as steps
 from werflow.steps.features import Alignments, MakeChunk, Statistics, Table
 from werflow.training.progress import Progress
 
 
 @dataclass(frozen=True)
-class Targets:
+class Supervision:
     """What a network is to learn of each chunk."""
 
     corpus: Corpus
     hmm: Hmm
-    alignments: Callable[[Chunk, str], Alignments]
+    sequence: SequenceTargets | None
+    """None where it learns a label for each frame."""
+    aligner: "TrainedModel | None" = None
+    """An earlier network, whose scores align the frames in place of the GMM's."""
+
+    def _alignments(self, chunk: Chunk, label: str) -> Alignments:
+        if not self.aligner:
+            return self.hmm.alignments(chunk, label)
+        scores = self.aligner.forward(chunk, self.corpus.config.decoded_outputs[0], to_align=True)
+        return gmm_of(self.hmm).alignments(chunk, scores)
 
     def _features(self, chunk: Chunk, stream: str, labelled: bool) -> File:
         if stream in self.corpus.config.adapted_streams:
-            return self.hmm.features(chunk, transcribed=labelled)
+            return gmm_of(self.hmm).features(chunk, transcribed=labelled)
         make = encoded if stream in self.corpus.config.encoded_streams else features
         return make(self.corpus, chunk, stream)
 
     def table(self, chunk: Chunk, labelled: bool = True) -> Table:
         config, at = self.corpus.config, chunk.wildcards
         labels = config.label_streams if labelled else {}
-        targets = {label: own(chunk) for label in labels} if (own := self.hmm.targets) else {}
+        targets = {label: self.sequence.of(chunk) for label in labels} if self.sequence else {}
         if not (labelled or chunk.segments) and chunk.set in config.labelled_sets:
             at["set"] = f"{chunk.set}{VARIANT}decoded"
         made = MakeChunk(
@@ -45,7 +55,7 @@ class Targets:
             size=chunk.frames,
             features={s: self._features(chunk, s, labelled) for s in config.feature_streams},
             input_step=config.input_step,
-            labels={label: self.alignments(chunk, label) for label in labels if not targets},
+            labels={label: self._alignments(chunk, label) for label in labels if not targets},
             targets=targets,
             units={label: stream.unit for label, stream in labels.items()},
             compact=sorted(filter(self.corpus.compact, config.feature_streams)),
@@ -54,44 +64,40 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class Model:
+class TrainedModel:
     """A trained network."""
 
     weights: File
     history: File
     networks: Code
-    targets: Targets
+    supervision: Supervision
+
+    @property
+    def frame_shift(self) -> float:
+        """The seconds from one frame of its decoded output to the next."""
+        config = self.supervision.corpus.config
+        return (config.subsampling if self.supervision.sequence else 1) / FRAMES_PER_SECOND
 
     def forward(
         self, chunk: Chunk, output: str, to_align: bool = False, packed: bool = True
     ) -> File:
-        config = self.targets.corpus.config
+        config = self.supervision.corpus.config
         # A dev set is decoded from the table that validation reads, unless its text shaped that.
         labelled = chunk.set in config.labelled_sets and not config.adapted_streams
         labelled &= (
-            not chunk.segments and (chunk.set, chunk.number) not in self.targets.corpus.segments
+            not chunk.segments
+            and (chunk.set, chunk.number) not in self.supervision.corpus.cut_by_text
         )
         return (steps.ForwardLabelled if to_align else steps.ForwardChunk)(
             at=({} if to_align else {"output": output}) | chunk.wildcards,
             size=chunk.frames,
             model=self.weights,
-            table=self.targets.table(chunk, labelled or to_align),
+            table=self.supervision.table(chunk, labelled or to_align),
             output=output,
             packed=packed and not to_align,
             networks=self.networks,
             device=config.device,
         ).out.scores
-
-
-def supervise(corpus: Corpus, hmm: Hmm) -> Targets:
-    return Targets(corpus, hmm, hmm.labels)
-
-
-def realign(corpus: Corpus, hmm: Hmm, teacher: Model) -> Targets:
-    output = corpus.config.decoded_outputs[0]
-    return Targets(
-        corpus, hmm, lambda c, _: hmm.realigned(c, teacher.forward(c, output, to_align=True))
-    )
 
 
 def chunks_per_epoch(corpus: Corpus) -> int:
@@ -105,7 +111,7 @@ def chunks_per_epoch(corpus: Corpus) -> int:
     count = chunks.training_chunks(rest * len(corpus.speeds), may_grow=not wide)
     count += sum(filter(None, given))
     utterances = sum(len(corpus.utterances(name)) for name in names)
-    if corpus.segments:  # no more than they will be cut into
+    if corpus.cut_by_text:  # no more than they will be cut into
         utterances = max(utterances, corpus.frames(*names) // chunks.MINUTE)
     return min(max(count, config.train.validations), utterances)
 
@@ -120,9 +126,12 @@ def given_files(corpus: Corpus) -> tuple[dict[str, File], dict[str, File]]:
     )
 
 
-def _start(targets: Targets, statistics: File, networks: Code, earlier: Model | None) -> File:
-    corpus = targets.corpus
+def _start(
+    supervision: Supervision, statistics: File, networks: Code, earlier: TrainedModel | None
+) -> File:
+    corpus = supervision.corpus
     config, (pretrained, counts) = corpus.config, given_files(corpus)
+    denominator = supervision.sequence.denominator if supervision.sequence else None
     pretrained = encoder_tops(corpus, statistics) | pretrained
     return steps.InitModel(
         model=corpus.model,
@@ -132,16 +141,21 @@ def _start(targets: Targets, statistics: File, networks: Code, earlier: Model | 
         seed=config.seed,
         statistics=statistics,
         counts=counts,
-        denominator=targets.hmm.denominator,
+        denominator=denominator.graph if denominator else None,
         pretrained=dict.fromkeys(config.model.networks, earlier.weights) if earlier else pretrained,
     ).out.checkpoint
 
 
 def _epochs(
-    name: str, targets: Targets, networks: Code, checkpoint: File, statistics: File, tables: Bulk
+    name: str,
+    supervision: Supervision,
+    networks: Code,
+    checkpoint: File,
+    statistics: File,
+    tables: Bulk,
 ) -> tuple[list[File], list[File]]:
     """The checkpoint and the history at every validation."""
-    corpus, config = targets.corpus, targets.corpus.config
+    corpus, config = supervision.corpus, supervision.corpus.config
     train, count, steering = config.train, chunks_per_epoch(corpus), Steering.of(config)
     progress = Progress(name, train.epochs, count, f"{RESULTS}/{name}/metrics.jsonl")
     train_chunk = partial(
@@ -159,7 +173,8 @@ def _epochs(
         size=corpus.frames(*config.use.dev),
         threads=train.threads,
         dev={
-            each: list(map(targets.table, corpus.labelled_chunks(each))) for each in config.use.dev
+            each: list(map(supervision.table, corpus.labelled_chunks(each)))
+            for each in config.use.dev
         },
         steering=steering,
         networks=networks,
@@ -191,19 +206,24 @@ def _epochs(
     return kept, histories
 
 
-def train(name: str, corpus: Corpus, targets: Targets, start: Model | None = None) -> Model:
+def train(
+    name: str, corpus: Corpus, supervision: Supervision, start: TrainedModel | None = None
+) -> TrainedModel:
     config, networks = corpus.config, network_code(corpus)
     stored: dict[str, list[Table]] = {}
     for chunk in (chunk for each in config.use.train for chunk in corpus.copies(each)):
-        stored.setdefault(chunk.copy, []).append(targets.table(chunk))
+        stored.setdefault(chunk.copy, []).append(supervision.table(chunk))
     tables = [table for copy in stored.values() for table in copy]
     statistics = Statistics(
         indexes={copy: [table.index for table in each] for copy, each in stored.items()},
         max_unaligned=config.max_unaligned,
         warn=not config.from_kaldi,  # given alignments are counted while planning
     ).out.statistics
-    first, frames = _start(targets, statistics, networks, start), Bulk([t.frames for t in tables])
-    kept, (*_, history) = _epochs(name, targets, networks, first, statistics, frames)
+    first, frames = (
+        _start(supervision, statistics, networks, start),
+        Bulk([t.frames for t in tables]),
+    )
+    kept, (*_, history) = _epochs(name, supervision, networks, first, statistics, frames)
     best = steps.SelectModel(checkpoints=kept, history=history, average=config.train.average)
     weights = best.out.model
     if config.priors == "posteriors":
@@ -214,4 +234,4 @@ def train(name: str, corpus: Corpus, targets: Targets, start: Model | None = Non
             networks=networks,
             device=config.device,
         ).out.model
-    return Model(weights, history, networks, targets)
+    return TrainedModel(weights, history, networks, supervision)

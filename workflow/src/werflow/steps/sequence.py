@@ -39,13 +39,15 @@ class LinearLattices(KaldiStep):
         chain.linear_lattices(kaldi(job), given, out.lattices.path)
 
 
-class Aligned(Value):
+class ChunkLattices(Value):
+    """A chunk's features, and the lattices of their alignments."""
+
     features: File
     lattices: File
 
 
 class ChainTree(KaldiStep):
-    chunks: list[Aligned]
+    chunks: list[ChunkLattices]
     gmm: File
     phones: Phones
     leaves: int

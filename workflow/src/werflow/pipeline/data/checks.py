@@ -87,7 +87,9 @@ def _check_lengths(corpus: Corpus, name: str) -> None:
     config = corpus.config
     streams = [x for x in config.feature_streams if x in corpus.streams]
     streams = list(corpus.streams) if name in config.labelled_sets else streams
-    sources = {id(s := corpus.source(name, x)): s for x in streams if not corpus.pipe(name, x)}
+    sources = {
+        corpus.origin(name, x): corpus.source(name, x) for x in streams if not corpus.pipe(name, x)
+    }
     for first, second in pairwise(sources.values()):
         slack = 0 if first.dim and second.dim else 3  # audio's frames are only estimated
         for key, item in first.items.items():
@@ -104,7 +106,8 @@ def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
     config, problems, stream = corpus.config, corpus.survey.problems, next(iter(corpus.streams))
     ours, theirs = (corpus.source(each, stream).items for each in (name, other))
     twins = corpus.survey.once(
-        ("twins", id(ours), id(theirs)), partial(overlap.same_speech, ours, theirs)
+        ("twins", corpus.origin(name, stream), corpus.origin(other, stream)),
+        partial(overlap.same_speech, ours, theirs),
     )
     here, there, trains = corpus.location(name), corpus.location(other), other in config.use.train
     if twins:

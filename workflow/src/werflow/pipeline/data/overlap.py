@@ -93,7 +93,7 @@ def search(
     survey, sets, language = corpus.survey, corpus.config.decoded_sets, corpus.config.language
     code = [code_digest(survey), *(survey.file(x).digest for x in (__file__, held_out.__file__))]
     text_name, text_digest = f"{label}, {corpus.spelling!r}", digest_lines([digest, *code])
-    subject = f"{[(name, corpus.identity(name)) for name in sets]} in {text_name}"
+    subject = f"{[(name, corpus.usable(name)) for name in sets]} in {text_name}"
 
     def find() -> Matches:
         text = _numbered(text_name, text_digest, lambda: NumberedText.of(read(), language))
@@ -110,7 +110,7 @@ def search(
 def trained_sentences(corpus: Corpus, name: str) -> set[str]:
     """The ids of a set whose text is a training transcript, or is long and stands inside one."""
     train = corpus.config.use.train
-    label = str([corpus.identity(source) for source in train])
+    label = str([corpus.usable(source) for source in train])
 
     def transcripts() -> list[str]:
         return [u.text for source in train for u in corpus.utterances(source) if u.text]

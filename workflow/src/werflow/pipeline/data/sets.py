@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,8 +21,8 @@ from werflow.pipeline.data.commands import Commands, survey_commands
 from werflow.pipeline.data.sources import Source, survey_matrices
 from werflow.pipeline.data.spelling import experiment_spelling
 from werflow.pipeline.data.survey import Survey
+from werflow.pipeline.data.usable import Scp, UsableSet
 from werflow_runtime.segments import Segment
-from werflow_runtime.speakers import speaker_groups
 
 Value = TypeVar("Value")
 
@@ -37,7 +37,7 @@ class Chunk:
     set: str
     number: int
     utterances: Sequence[Segment]
-    cut: tuple[Hashable, ...]
+    layout: tuple[Hashable, ...]
     """What decided the members, as a key for work that experiments share."""
     frames: int
     """About how many: an equal share of its set's."""
@@ -65,14 +65,18 @@ class Chunk:
         return {"set": self.copy, "chunk": self.number}
 
 
+@dataclass(frozen=True, eq=False)
 class Corpus:
-    def __init__(self, config: Experiment, survey: Survey) -> None:
-        self.config, self.survey = config, survey
-        self.speeds = sorted(set(map(float, config.perturb.speeds)))
-        self._frames: dict[str, int] = {}
-        self.segments: Mapping[tuple[str, int], File] = {}
-        """By set and chunk, where long recordings are cut."""
-        self.selection, self.identity = cache(self._selection), cache(self._identity)
+    """An experiment's config, as it applies to the data. The survey remembers what is read."""
+
+    config: Experiment
+    survey: Survey
+    cut_by_text: Mapping[tuple[str, int], File] = field(default_factory=dict)
+    """By set and chunk, the segments that alignment has cut long recordings into."""
+
+    @property
+    def speeds(self) -> list[float]:
+        return sorted(set(map(float, self.config.perturb.speeds)))
 
     def location(self, name: str) -> str:
         """The set, as messages name it."""
@@ -99,10 +103,10 @@ class Corpus:
     def uses_audio(self) -> bool:
         return any(stream.type != "kaldi" for stream in self.streams.values())
 
-    def _selection(self, name: str) -> Selection:
+    def selection(self, name: str) -> Selection:
         return Selection.of(self.config.datasets[name], self.config.split, self.uses_audio)
 
-    def _scp(self, name: str, stream: str) -> Path | None:
+    def _scp(self, name: str, stream: str) -> Scp:
         if self.streams[stream].type != "kaldi":
             return None
         archive = (dataset := self.config.datasets[name]).archives.get(stream)
@@ -111,37 +115,32 @@ class Corpus:
     def skips_unusable(self, name: str) -> bool:
         return self.config.datasets[name].leave_out == "unusable"
 
-    def _identity(self, name: str) -> str:
-        """Equal for sets that have the same utterances, in any experiment and any run."""
-        sifted = [self._scp(name, stream) for stream in self.streams if self.skips_unusable(name)]
-        return repr((self.selection(name), sifted))
+    def _scps(self, name: str) -> tuple[Scp, ...]:
+        return tuple(self._scp(name, stream) for stream in self.streams)
 
-    def origin(self, name: str, stream: str) -> tuple[str, Path | None]:
+    def usable(self, name: str) -> UsableSet:
+        def shared() -> UsableSet:
+            sifted = self._scps(name) if self.skips_unusable(name) else ()
+            usable = UsableSet(self.selection(name), sifted, self.survey)
+            return self.survey.once(usable, lambda: usable)
+
+        return self.survey.once((self, "usable", name), shared)
+
+    def origin(self, name: str, stream: str) -> Hashable:
         """Equal where the same utterances are read from the same audio or archives."""
-        return self.identity(name), self._scp(name, stream)
+        return self.usable(name), self._scp(name, stream)
 
-    def _surveyed(self, name: str, stream: str) -> Source:
-        scp, selection = self._scp(name, stream), self.selection(name)
-        return self.survey.matrices(scp, selection) if scp else self.survey.audio(selection)
+    def text_key(self, name: str) -> Hashable:
+        """Equal where the same utterances have the same normalised text."""
+        return self.usable(name), self._spelling_key
 
     def faults(self, name: str) -> Problems:
         """What is wrong with single utterances, in any of their streams."""
-        found = Problems()
-        for stream in self.streams:
-            self._surveyed(name, stream)
-        for scp in dict.fromkeys([None, *(self._scp(name, stream) for stream in self.streams)]):
-            found.take(self.survey.faults(self.selection(name), scp))
-        return found
+        return self.usable(name).faults(self._scps(name))
 
-    def _usable(self, name: str) -> list[Segment]:
-        listed = self.survey.dataset(self.selection(name))
-
-        def usable() -> list[Segment]:
-            unusable = set(self.faults(name).culprits.values())
-            return [utterance for utterance in listed if utterance.id not in unusable]
-
-        key = ("usable", self.identity(name))
-        return self.survey.once(key, usable) if self.skips_unusable(name) else listed
+    @cached_property
+    def _spelling_key(self) -> str:
+        return repr(self.spelling)
 
     @cached_property
     def spelling(self) -> Spelling | None:
@@ -149,20 +148,15 @@ class Corpus:
         return experiment_spelling(self.config, self.survey, training)
 
     def utterances(self, name: str) -> list[Segment]:
-        given = self._usable(name)
-        if not (spelling := self.spelling):
+        """A set's usable utterances, with their text normalised."""
+        given, spelling = self.usable(name).utterances, self.spelling
+        if not spelling:
             return given
-        key = ("normalised", id(given), repr(spelling))
+        key = (self.text_key(name), "normalised")
         return self.survey.once(key, lambda: spelling.normaliser().utterances(given))
 
     def source(self, name: str, stream: str) -> Source:
-        whole = self._surveyed(name, stream)
-
-        def usable() -> Source:
-            return replace(whole, items={u.id: whole.items[u.id] for u in self._usable(name)})
-
-        key = ("usable", self.identity(name), id(whole))
-        return self.survey.once(key, usable) if self.skips_unusable(name) else whole
+        return self.usable(name).source(self._scp(name, stream))
 
     def pipe(self, name: str, stream: str) -> str | None:
         archive = self.config.datasets[name].archives.get(stream)
@@ -185,15 +179,11 @@ class Corpus:
         speakers = (utterance.speaker for utterance in self.utterances(name))
         survey = self.survey
         look = partial(survey_matrices, scp, speakers, survey.facts, survey.problems, label)
-        return survey.once(("cmvn", self.identity(name)), look)
+        return survey.once((self.usable(name), "cmvn"), look)
 
     def frames(self, *names: str) -> int:
-        for name in set(names).difference(self._frames):
-            items = self.source(name, next(iter(self.streams))).items
-            self._frames[name] = self.survey.once(
-                ("frames", id(items)), partial(sum, (item.frames for item in items.values()))
-            )
-        return sum(map(self._frames.__getitem__, names))
+        stream = next(iter(self.streams))
+        return sum(self.usable(name).frames(self._scp(name, stream)) for name in names)
 
     def sample_rate(self, stream: str) -> int:
         rates = sum(
@@ -226,16 +216,12 @@ class Corpus:
     def references(self, name: str) -> Manifest[dict[str, Reference]]:
         utterances = self.utterances(name)
         return self.survey.once(
-            ("references", id(utterances)),
+            (self.text_key(name), "references"),
             lambda: Manifest.of(
                 {u.id: Reference(u.id, u.speaker, u.text) for u in utterances},
                 f"transcripts of {name}",
             ),
         )
-
-    def speaker_groups(self, name: str) -> dict[str, str]:
-        key = ("groups", self.identity(name))
-        return self.survey.once(key, lambda: speaker_groups(self.utterances(name)))
 
     def _grouped(self, name: str) -> bool:
         """Whether CMVN or fMLLR needs all of a speaker's utterances in one chunk."""
@@ -255,21 +241,23 @@ class Corpus:
 
     def chunks(self, name: str) -> list[Chunk]:
         count, grouped = self._count(name), self._grouped(name)
-        cut = (self.identity(name), count, grouped, repr(self.spelling))
+        layout = (self.text_key(name), count, grouped)
         members = self.survey.once(
-            cut,
+            layout,
             lambda: chunks.cut(
-                self.utterances(name), count, self.speaker_groups(name) if grouped else None
+                self.utterances(name), count, self.usable(name).speaker_groups if grouped else None
             ),
         )
         frames, threads = self.frames(name) // count, max(BUSY_CORES // len(members), 1)
-        return [Chunk(name, number, each, cut, frames, threads) for number, each in members.items()]
+        return [
+            Chunk(name, number, own, layout, frames, threads) for number, own in members.items()
+        ]
 
     def labelled_chunks(self, name: str) -> list[Chunk]:
         """As they are aligned and learnt from. Decoding has its own, which no text shaped."""
         return [
             replace(chunk, segments=cuts, variant="cut")
-            if (cuts := self.segments.get((name, chunk.number)))
+            if (cuts := self.cut_by_text.get((name, chunk.number)))
             else chunk
             for chunk in self.chunks(name)
         ]
@@ -287,9 +275,9 @@ class Corpus:
         if self.given_cmvn(chunk.set, stream):
             return {utterance.id: utterance.speaker for utterance in chunk.utterances}
         if self._grouped(chunk.set):
-            return self.speaker_groups(chunk.set)
+            return self.usable(chunk.set).speaker_groups
         return {utterance.id: utterance.id for utterance in chunk.utterances}
 
     def shared(self, chunk: Chunk, key: tuple[Hashable, ...], work: Callable[[], Value]) -> Value:
         """What is worked out once for a chunk, for all experiments and perturbed copies."""
-        return self.survey.once((chunk.cut, chunk.number, *key), work)
+        return self.survey.once((chunk.layout, chunk.number, *key), work)

@@ -65,7 +65,7 @@ class Words:
             learn = partial(Counter[str], _spoken(utterances))
             return Counter(self.survey.facts.derived(f"words of {where}", text, "counts", learn))
 
-        return self.survey.once(("words", id(utterances)), count)
+        return self.survey.once(("words", self.corpus.text_key(name)), count)
 
     @cached_property
     def _training(self) -> Counter[str]:
@@ -171,7 +171,7 @@ class Words:
                 said = map(self._entry, dict.fromkeys(_spoken(chunk.utterances)))
                 return digest_lines(chain(lines, said))
 
-            known = self._remembered(f"text {chunk.cut} {chunk.number}", lines, digest)
+            known = self._remembered(f"text {chunk.layout} {chunk.number}", lines, digest)
             return Manifest(known, produce, f"transcripts or pronunciations of {chunk.set}", parts)
 
         return self.corpus.shared(chunk, ("text", self._readers, *self.phones), gather)
