@@ -67,14 +67,14 @@ def corpus(request, tmp_path, monkeypatch):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the media files that were read, in order."""
-    names, probe, read_matrix = [], audio.probe, sources.read_matrix
+    names, probe, read_checked = [], audio.probe, sources.read_checked
 
     def noting(path, result):
         names.append(Path(path.removesuffix(" |")).name)
         return result
 
     monkeypatch.setattr(audio, "probe", lambda path, **_: noting(path, probe(path)))
-    monkeypatch.setattr(sources, "read_matrix", lambda e: noting(e.path, read_matrix(e)))
+    monkeypatch.setattr(sources, "read_checked", lambda e: noting(e.path, read_checked(e)))
     return names
 
 
@@ -147,7 +147,7 @@ def test_an_interrupted_look_keeps_what_it_learnt(corpus, reads, monkeypatch):
         return call
 
     with monkeypatch.context() as patch:
-        for module, name in [(audio, "probe"), (sources, "read_matrix")]:
+        for module, name in [(audio, "probe"), (sources, "read_checked")]:
             patch.setattr(module, name, interrupting(getattr(module, name)))
         with pytest.raises(KeyboardInterrupt):
             look(corpus)
