@@ -10,10 +10,10 @@ from werflow.common.errors import WerflowError, suggest
 from werflow.common.files import replacing
 from werflow.engine import layout
 from werflow.report import charts
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 
 
-def find_run(folder: Path, monitor: Path, only: list[str] | None) -> Run:
+def find_run(folder: Path, monitor: Path, only: list[str] | None) -> FinishedRun:
     """Whatever lies in the folder, also from experiments that the config no longer has."""
 
     def published(pattern: str) -> list[tuple[str, str]]:
@@ -26,7 +26,7 @@ def find_run(folder: Path, monitor: Path, only: list[str] | None) -> Run:
         raise WerflowError(f"{folder} has no results of {name!r}.{suggest(name, known)}")
     wanted = set(only or known)
     records = sorted((folder / layout.RECORDS).glob("*/*.json"))
-    return Run(
+    return FinishedRun(
         [path for owner, path in scores if owner in wanted],
         {owner: path for owner, path in epochs if owner in wanted},
         {owner: path for owner, path in published("model.safetensors") if owner in wanted},

@@ -10,7 +10,7 @@ from werflow.config.presets.speech import TrainingSpeech
 from werflow.engine import layout
 from werflow.monitor import GpuSample, SystemSample
 from werflow.monitor.samples import append_rows
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 from werflow.scoring.summary import alignment_text, summarise
 
 START, DAY = 1_800_000_000.0, 86400
@@ -39,7 +39,7 @@ TWO_STREAMS = {
 class Folder:
     def __init__(self, path):
         self.path = Path(path)
-        self.run = Run(monitor=str(self.path / layout.MONITOR))
+        self.run = FinishedRun(monitor=str(self.path / layout.MONITOR))
         self.alignments = []
 
     def _output(self, name):

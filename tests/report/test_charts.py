@@ -11,7 +11,7 @@ from report.synthetic import DAY, TWO_STREAMS, Folder
 from support import ROOT
 from werflow.report import charts
 from werflow.report.charts import style
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 from werflow.steps.report import Charts
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -78,7 +78,7 @@ def test_a_large_search_stays_legible(crowded, name):
 
 @pytest.mark.parametrize("name", charts.CHARTS)
 def test_an_empty_run_says_what_it_lacks(name):
-    (reason,) = texts(charts.CHARTS[name](Run()))
+    (reason,) = texts(charts.CHARTS[name](FinishedRun()))
     assert reason.startswith(("No ", "The monitor has no"))
 
 

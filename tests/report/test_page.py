@@ -12,16 +12,16 @@ from werflow.common.files import write_json
 from werflow.common.spreadsheet import csv_text
 from werflow.pipeline.report import TEMPLATE
 from werflow.report import charts, clips, mistakes, page
-from werflow.report.clips import ClipFolder, Dataset, write_clips
-from werflow.report.run import Run
+from werflow.report.clips import AudioDataset, ClipFolder, write_clips
+from werflow.report.run import FinishedRun
 
 MARKUP = ["<script>document.title='ran'</script>", '"><img/src=x>', "{{7*7}}", "&amp;", "=1+1"]
 
 
 def render(folder, provenance=None, quality=()):
     picture = folder.path / "chart.png"
-    charts.save("wer", Run(), picture)
-    dataset = Dataset(str(folder.path / "data"), commands=True)
+    charts.save("wer", FinishedRun(), picture)
+    dataset = AudioDataset(str(folder.path / "data"), commands=True)
     index = folder.path / "report.clips/index.json"
     index.parent.mkdir(exist_ok=True)
     tables = ([(path, dataset) for path in paths] for paths in (folder.alignments, quality))
@@ -42,7 +42,7 @@ def record(folder, *pitches, seconds=1.0):
 
 def dataset(folder, commands=True, **sources):
     write_table(folder.path / "data/wav.scp", sources)
-    return Dataset(str(folder.path / "data"), commands)
+    return AudioDataset(str(folder.path / "data"), commands)
 
 
 def test_the_worst_have_the_most_errors():
@@ -112,7 +112,7 @@ def test_energy_is_shown_only_where_a_gpu_was_measured(folder):
     folder.job("train_chunk", 0, 72)
     folder.samples(0, 72, gpus=1)
     assert "<td>2.000</td>" in render(folder)
-    folder.run = Run(record_files=folder.run.record_files)
+    folder.run = FinishedRun(record_files=folder.run.record_files)
     assert "No GPU was measured" in render(folder)
 
 

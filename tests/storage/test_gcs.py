@@ -344,3 +344,9 @@ def test_the_workflows_target_fails_without_a_manifest_and_then_sends_the_rest(
     for name in cloud.received:
         assert download(root, name) == (root / name).read_bytes()
     assert not [name for name in names if name.startswith("report.clips")]
+
+    kaldi_project.configure(upload_clips=True)
+    kaldi_project.run(target="results/upload.json")
+    clips = {f"report.clips/{file.name}" for file in root.glob("report.clips/[!.]*")}
+    assert clips
+    assert clips <= set(cloud.received)

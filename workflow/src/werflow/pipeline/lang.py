@@ -15,6 +15,8 @@ from werflow.steps.words import ChunkText, GraphWords
 
 @dataclass(frozen=True)
 class Lang:
+    """An experiment's words, phones and graph LM, as in Kaldi's lang directory."""
+
     words: Words
     phones: Phones
     lm: File
@@ -40,11 +42,12 @@ def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
 
 
 def _order(corpus: Corpus) -> int:
-    """Subword units are shorter than words, so their n-grams are longer."""
+    """The LM's order. Subword units are shorter than words, so their n-grams are longer."""
     return corpus.config.lm_order + Words.of(corpus).open
 
 
 def _from_text(corpus: Corpus, lm: TextLm) -> InterpolateLm.Outputs:
+    """Plan an LM of the user's text, without the lines that hold dev or test sentences."""
     config, words = corpus.config, Words.of(corpus)
     return InterpolateLm(
         text=[corpus.survey.file(path) for path in lm.text],
@@ -63,11 +66,12 @@ def _from_text(corpus: Corpus, lm: TextLm) -> InterpolateLm.Outputs:
 def _arpa(corpus: Corpus, lm: str | TextLm) -> File:
     if isinstance(lm, str):
         return corpus.survey.file(lm)
-    made = _from_text(corpus, lm)
-    return made.pruned if lm.prune else made.full
+    models = _from_text(corpus, lm)
+    return models.pruned if lm.prune else models.full
 
 
 def _lm(corpus: Corpus) -> File:
+    """The graph's LM: the config's, or else an n-gram of the training transcripts."""
     config = corpus.config
     if config.lm:
         return _arpa(corpus, config.lm)
@@ -76,7 +80,7 @@ def _lm(corpus: Corpus) -> File:
 
 
 def rescoring_lm(corpus: Corpus) -> File | None:
-    """In ARPA form: the config's, or else the whole of one that was pruned for the graph."""
+    """The ARPA file that rescores: the config's, or else the whole of the graph's pruned LM."""
     lm, rescore = corpus.config.lm, corpus.config.rescore
     if rescore:
         return _arpa(corpus, rescore.lm)
@@ -86,13 +90,14 @@ def rescoring_lm(corpus: Corpus) -> File | None:
 
 
 def estimated_lms(corpus: Corpus) -> dict[str, File]:
-    """Those in use that come from the user's text, by role, the larger last."""
+    """The LMs that are estimated from the user's text, by role, the larger last."""
     config = corpus.config
     lms = {"graph": _lm(corpus) if config.lm else None, "rescoring": rescoring_lm(corpus)}
     return {role: lm for role, lm in lms.items() if lm and lm.maker}
 
 
 def prepare_lang(corpus: Corpus) -> Lang:
+    """Plan an experiment's vocabulary and LM."""
     words = Words.of(corpus)
     phones = Phones(names=tuple(words.phones), positions=corpus.config.gmm.position_dependent)
     return Lang(words, phones, _lm(corpus), *graph_words(corpus), g2p_model(corpus))

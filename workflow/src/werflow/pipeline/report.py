@@ -50,7 +50,7 @@ def report(
     charts = Charts(
         summary=summary.out.json,
         scores=summary.scores,
-        epochs={name: each.model.out.epochs for name, each in experiments.items()},
+        epochs={name: planned.model.out.epochs for name, planned in experiments.items()},
         models=summary.models,
         records=Manifest(summary.key, lambda: {s.record: s.key for s in in_order([summary])}),
     )

@@ -18,6 +18,8 @@ TUNING_THREADS = 8
 
 @dataclass(frozen=True)
 class Scored:
+    """A system, its tuned weights and its score on each set."""
+
     system: System
     weights: File
     sets: dict[str, Score]
@@ -56,12 +58,12 @@ def score(system: System) -> Scored:
     corpus, config = system.corpus, system.corpus.config
     decoded = {
         name: Decoded(
-            lattices=each,
+            lattices=lattices,
             segments=system.segments(name),
             words=system.graphs[name].words,
             references=corpus.references(name),
         )
-        for name, each in system.lattices.items()
+        for name, lattices in system.lattices.items()
     }
     weights = TuneWeights(
         at={"output": system.output},
@@ -73,11 +75,11 @@ def score(system: System) -> Scored:
     sets = {
         name: Score(
             size=corpus.frames(name),
-            decoded=each,
+            decoded=decoded_set,
             weights=weights,
             overlap=corpus.survey.once((corpus, name, Overlap), partial(_overlap, corpus, name)),
             **errors_fields(corpus, system.name, name),
         )
-        for name, each in decoded.items()
+        for name, decoded_set in decoded.items()
     }
     return Scored(system, weights, sets)

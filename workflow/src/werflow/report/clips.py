@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Dataset:
+class AudioDataset:
     """Where a set's audio is found."""
 
     location: str
@@ -57,10 +57,10 @@ class ClipFolder:
 
     def __init__(self, folder: Path, budget: int = BUDGET) -> None:
         self._folder, self._bytes_left = folder, budget
-        self._utterances: dict[Dataset, dict[str, Segment]] = {}
-        self._clips: dict[tuple[Dataset, str, Span | None], Clip] = {}
+        self._utterances: dict[AudioDataset, dict[str, Segment]] = {}
+        self._clips: dict[tuple[AudioDataset, str, Span | None], Clip] = {}
 
-    def _find(self, dataset: Dataset, key: str) -> Segment | None:
+    def _find(self, dataset: AudioDataset, key: str) -> Segment | None:
         if dataset not in self._utterances:
             try:
                 utterances = read_dataset(dataset.location, Problems(), True, dataset.reading)
@@ -80,7 +80,7 @@ class ClipFolder:
         self._bytes_left -= (self._folder / name).write_bytes(mp3.getvalue())
         return Clip(name, f"The first {LONGEST:.0f} s." if len(kept) < len(samples) else "")
 
-    def _write(self, dataset: Dataset, key: str, span: Span | None) -> Clip:
+    def _write(self, dataset: AudioDataset, key: str, span: Span | None) -> Clip:
         if self._bytes_left <= 0:
             return Clip(note="Its audio is left out, to keep the clips few.")
         utterance = self._find(dataset, key)
@@ -96,29 +96,29 @@ class ClipFolder:
             log.warning("%s: %s", utterance.place, error)
             return Clip(note="Its audio could not be read: see the log of the rule `clips`.")
 
-    def add(self, dataset: Dataset, key: str, span: Span | None = None) -> Clip:
+    def add(self, dataset: AudioDataset, key: str, span: Span | None = None) -> Clip:
         """An utterance's clip, or a note of why it has none. Faulty audio never raises."""
         if (dataset, key, span) not in self._clips:
             self._clips[dataset, key, span] = self._write(dataset, key, span)
         return self._clips[dataset, key, span]
 
 
-_Request = tuple[str, Dataset, str, Span | None]
+_Request = tuple[str, AudioDataset, str, Span | None]
 
 
-def _most_errors(table: str, dataset: Dataset) -> Iterator[_Request]:
+def _most_errors(table: str, dataset: AudioDataset) -> Iterator[_Request]:
     for utterance in mistakes.worst(read_alignments(table)):
         yield table, dataset, utterance.id, None
 
 
-def _worst_fits(table: str, dataset: Dataset) -> Iterator[_Request]:
+def _worst_fits(table: str, dataset: AudioDataset) -> Iterator[_Request]:
     for row in read_suspects(table):
         yield table, dataset, row["utterance"], (float(row["start"]), float(row["end"]))
 
 
 def write_clips(
-    alignments: Sequence[tuple[str, Dataset]],
-    qualities: Sequence[tuple[str, Dataset]],
+    alignments: Sequence[tuple[str, AudioDataset]],
+    qualities: Sequence[tuple[str, AudioDataset]],
     folder: Path,
 ) -> ClipIndex:
     """Write the worst utterances of each `alignment.txt` and `quality.csv`, and index them.

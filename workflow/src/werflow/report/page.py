@@ -15,7 +15,7 @@ from werflow.common.files import read_json
 from werflow.common.redact import environment_secrets, redact
 from werflow.report import mistakes
 from werflow.report.privacy import shareable
-from werflow.report.run import MEASURES, Run, Score
+from werflow.report.run import MEASURES, FinishedRun, Score
 from werflow.report.stages import stages
 from werflow.report.suspects import read_suspects
 from werflow.scoring.errors import Pair
@@ -38,7 +38,7 @@ class _SetErrors:
         return sorted(self.score["speakers"], key=lambda row: -row["wer"])[: mistakes.SHOWN]
 
 
-def _results(run: Run, alignments: Sequence[str]) -> list[_SetErrors]:
+def _results(run: FinishedRun, alignments: Sequence[str]) -> list[_SetErrors]:
     results = []
     for score, table in zip(run.decoded, alignments, strict=True):
         if "wer" in score:
@@ -96,7 +96,7 @@ def _environment() -> jinja2.Environment:
 
 def render(
     template: str,
-    run: Run,
+    run: FinishedRun,
     alignments: Sequence[str],
     qualities: Sequence[str],
     clip_index: Path,

@@ -53,7 +53,9 @@ def _read_jobs(records: Mapping[str, str | None]) -> Iterable[dict[str, Any]]:
 
 
 @dataclass
-class Run:
+class FinishedRun:
+    """A run's result files and job records, each read when it is first needed."""
+
     score_files: list[str] = field(default_factory=list)
     epoch_files: dict[str, str] = field(default_factory=dict)
     model_files: dict[str, str] = field(default_factory=dict)
@@ -84,8 +86,10 @@ class Run:
         names = dict.fromkeys([*self.epoch_files, *(s["experiment"] for s in self.decoded)])
 
         def on_dev(name: str) -> float:
-            own = [s["wer"] for s in self.scores if s["experiment"] == name and s["role"] == "dev"]
-            return fmean(own) if own else float("inf")
+            rates = [
+                s["wer"] for s in self.scores if s["experiment"] == name and s["role"] == "dev"
+            ]
+            return fmean(rates) if rates else float("inf")
 
         return sorted(names, key=on_dev)
 

@@ -13,7 +13,7 @@ from werflow.report.clock import PAUSE, merge
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageCost:
     name: str
     jobs: int
     seconds: float
@@ -53,16 +53,20 @@ def _energy(jobs: pandas.DataFrame, samples: Samples) -> dict[str, float]:
     return joules
 
 
-def _stage(name: str, jobs: pandas.DataFrame, joules: float | None) -> Stage:
+def _stage(name: str, jobs: pandas.DataFrame, joules: float | None) -> StageCost:
     spans = merge(zip(jobs["started"], jobs["ended"], strict=True))
     seconds = sum(end - start for start, end in spans)
-    return Stage(name, len(jobs), seconds, jobs["seconds"].sum(), jobs["peak_memory"].max(), joules)
+    return StageCost(
+        name, len(jobs), seconds, jobs["seconds"].sum(), jobs["peak_memory"].max(), joules
+    )
 
 
-def stages(jobs: pandas.DataFrame, samples: Samples) -> list[Stage]:
+def stages(jobs: pandas.DataFrame, samples: Samples) -> list[StageCost]:
     """A row for each rule, in the order in which they began, and then one for all of them."""
     if jobs.empty:
         return []
     joules = _energy(jobs, samples)
-    rows = [_stage(rule, own, joules.get(rule)) for rule, own in jobs.groupby("rule", sort=False)]
+    rows = [
+        _stage(rule, group, joules.get(rule)) for rule, group in jobs.groupby("rule", sort=False)
+    ]
     return [*rows, _stage("All", jobs, sum(joules.values()) if joules else None)]

@@ -30,12 +30,14 @@ Paths = NDArray[np.int64]
 """Row n has the totals of the cheapest path through the first n words of the hypothesis."""
 
 
-class Token(NamedTuple):
+class MarkedToken(NamedTuple):
+    """A reference's word or character, which may be left out if it is `optional`."""
+
     text: str
     optional: bool
 
 
-Network = list["Token | list[Network]"]
+Network = list["MarkedToken | list[Network]"]
 """Tokens in a row. In place of one there may be a list of alternatives."""
 
 
@@ -52,10 +54,10 @@ def without_parentheses(text: str) -> str:
     return _OPTIONAL.sub(r"\1", text)
 
 
-def _tokens(text: str, tokens: Tokenizer) -> Iterator[Token]:
+def _tokens(text: str, tokens: Tokenizer) -> Iterator[MarkedToken]:
     for number, part in enumerate(_OPTIONAL.split(text)):
         words = [word for word in part.split() if word != "@"]
-        yield from (Token(token, number % 2 == 1) for token in tokens(words))
+        yield from (MarkedToken(token, number % 2 == 1) for token in tokens(words))
 
 
 def parse(text: str, tokens: Tokenizer, place: str) -> Network:
@@ -89,7 +91,7 @@ def _with_insertions(paths: Paths) -> Paths:
 
 def _through(network: Network, paths: Paths, hypothesis: NDArray[np.str_]) -> Paths:
     for step in network:
-        if isinstance(step, Token):
+        if isinstance(step, MarkedToken):
             paired = paths[:-1] + np.where(hypothesis[:, None] == step.text, _CORRECT, _SUBSTITUTED)
             paths = paths + (_LEFT_OUT if step.optional else _DELETED)
             paths[1:] = _cheaper(paired, paths[1:])

@@ -23,7 +23,7 @@ def _git(*arguments: str) -> str:
 
 
 def commit() -> dict[str, Any] | None:
-    """Of the working folder's repository. As in `git describe`, only tracked files can be dirty."""
+    """The working folder's git commit, and whether its tracked files have changed."""
     with suppress(OSError, subprocess.CalledProcessError):
         head = _git("rev-parse", "--verify", "HEAD").strip()
         changes = _git("status", "--porcelain", "--untracked-files=no", "--", ":/", f":!{RESULTS}")
@@ -32,7 +32,7 @@ def commit() -> dict[str, Any] | None:
 
 
 def kaldi_version(kaldi: Kaldi) -> str | None:
-    """Kaldi's programs state their version only in their messages."""
+    """Kaldi's version, which its programs state only in their messages."""
     log = io.StringIO()
     with suppress(WerflowError):  # to have read no lattice is a failure
         replace(kaldi, log=log).run(["lattice-best-path", f"ark:{os.devnull}"])
@@ -48,12 +48,14 @@ def _processor() -> str:
 
 
 def hardware() -> dict[str, Any]:
+    """This machine's processor, cores and GPUs."""
     with open_gpus(lambda _: None) as gpus:
         names = [gpu.read()["name"] for gpu in gpus]
     return {"cpu": _processor(), "cores": os.cpu_count(), "gpus": names}
 
 
 def completed(planned: Provenance, kaldi: Kaldi) -> Provenance:
+    """The planned provenance, with the commit, the hardware and the programs' versions."""
     programs = {"python": platform.python_version(), "kaldi": kaldi_version(kaldi)}
-    found = {"git": commit(), "hardware": hardware(), "versions": planned.versions | programs}
-    return planned.model_copy(update=found)
+    facts = {"git": commit(), "hardware": hardware(), "versions": planned.versions | programs}
+    return planned.model_copy(update=facts)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from werflow.common.errors import WerflowError
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 from werflow_runtime.segments import Span
 
 SUBTITLE_ENDINGS = (".srt", ".vtt")
@@ -48,37 +48,37 @@ def read_subtitles(path: Path, text: str, name: str) -> Texts | None:
             lines += [] if rolls_up and line == shown else [line]
             shown = line or shown
         entries.append(
-            Entry(str(path), " ".join(lines), name, "", (_seconds(start), _seconds(end)))
+            TextEntry(str(path), " ".join(lines), name, "", (_seconds(start), _seconds(end)))
         )
-    return Texts(path, entries or [Entry(str(path), "", name)], unnamed=True)
+    return Texts(path, entries or [TextEntry(str(path), "", name)], unnamed=True)
 
 
 def _span(timed: dict[str, Any]) -> Span:
     return float(timed["start"]), float(timed["end"])
 
 
-def _werflow_entries(place: str, record: dict[str, Any], has_times: bool) -> Iterator[Entry]:
+def _werflow_entries(place: str, record: dict[str, Any], has_times: bool) -> Iterator[TextEntry]:
     """An utterance of `transcribe --format json` or, if it may hold several, its timed words."""
     words, recording = record["words"], record["recording"]
     if has_times and words:
         for word in words:
-            yield Entry(place, word["text"], recording, "", _span(word))
+            yield TextEntry(place, word["text"], recording, "", _span(word))
     else:
         text = " ".join(word["text"] for word in words) or record["text"]
-        yield Entry(place, text, recording, record["id"])
+        yield TextEntry(place, text, recording, record["id"])
 
 
-def _whisper_entries(place: str, record: dict[str, Any], name: str) -> Iterator[Entry]:
+def _whisper_entries(place: str, record: dict[str, Any], name: str) -> Iterator[TextEntry]:
     """The segments of Whisper, WhisperX or whisper.cpp, or else the whole text."""
     if segments := record.get("segments"):
         for segment in segments:
-            yield Entry(place, segment["text"], name, "", _span(segment))
+            yield TextEntry(place, segment["text"], name, "", _span(segment))
     elif isinstance(segments := record.get("transcription"), list):
         for segment in segments:
             span = segment["offsets"]["from"] / 1000, segment["offsets"]["to"] / 1000
-            yield Entry(place, segment["text"], name, "", span)
+            yield TextEntry(place, segment["text"], name, "", span)
     else:
-        yield Entry(place, record["text"], name)
+        yield TextEntry(place, record["text"], name)
 
 
 def _objects(text: str) -> list[dict[str, Any]]:
@@ -109,4 +109,4 @@ def read_json_output(path: Path, text: str, name: str) -> Texts | None:
             f"{path}: expected the JSON of `werflow transcribe` or of Whisper, in which each "
             "segment has a start, an end and a text."
         ) from None
-    return Texts(path, entries or [Entry(place, "", name)], unnamed=True)
+    return Texts(path, entries or [TextEntry(place, "", name)], unnamed=True)

@@ -18,6 +18,8 @@ Sentences = dict[str, list[str]]
 
 
 class DecodedSet(NamedTuple):
+    """A set's lattices, with what it takes to score them."""
+
     lattices: Sequence[Sequence[Path]]
     """Each system's, by chunk. Several systems are combined."""
     words: Path
@@ -27,6 +29,7 @@ class DecodedSet(NamedTuple):
 
 
 def tokenizer(options: Score, mapping: Path | None, spelling: Spelling | None = None) -> Tokenizer:
+    """The tokenizer that the config's `score` section and spelling ask for."""
     mapped = read_map(mapping) if mapping else {}
     return Tokenizer(
         options.ignore, mapped, options.unit == "character", options.fold_case, spelling
@@ -34,12 +37,14 @@ def tokenizer(options: Score, mapping: Path | None, spelling: Spelling | None = 
 
 
 def reference_tokens(references: Sequence[Reference], tokens: Tokenizer) -> Sentences:
+    """The scored tokens of each utterance that has a transcript."""
     return {key: tokens(text.split()) for key, _, text in references if text is not None}
 
 
 def hypotheses_at(
     kaldi: Kaldi, decoded: DecodedSet, options: Score, grid: Sequence[Weights]
 ) -> list[Sentences]:
+    """Each utterance's words, at each LM weight and penalty of `grid`."""
     words, ignored = read_symbols(decoded.words), set(options.ignore)
     ids = [reference.id for reference in decoded.references]
     return [

@@ -8,7 +8,7 @@ from werflow.corpus.audio import Address
 from werflow_runtime.segments import Segment, Span
 
 
-class Entry(NamedTuple):
+class TextEntry(NamedTuple):
     """Some text, and what its file says of where it was spoken."""
 
     place: str
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     audio: str = ""
 
     @classmethod
-    def of(cls, segment: Segment) -> "Entry":
+    def of(cls, segment: Segment) -> "TextEntry":
         """The entry of a dataset's utterance. Its channel is counted from 1, as in CTM."""
         address, recording = Address.parse(segment.audio or ""), segment.recording or segment.id
         channel = "" if address.channel is None else str(address.channel + 1)
@@ -44,7 +44,7 @@ class Texts:
     """A reference, or one system's output."""
 
     path: Path
-    entries: list[Entry]
+    entries: list[TextEntry]
     sclite: bool = False
     """Whether it is in one of sclite's formats, in which braces and parentheses are markup."""
     unnamed: bool = False

@@ -51,8 +51,9 @@ class Counts:
 
 
 def count(ref: Sequence[str], hyp: Sequence[str]) -> Counts:
-    found = kaldialign.edit_distance(ref, hyp)
-    return Counts(len(ref), int(found["ins"]), int(found["del"]), int(found["sub"]))
+    """The insertions, deletions and substitutions of the alignment with the fewest."""
+    edits = kaldialign.edit_distance(ref, hyp)
+    return Counts(len(ref), int(edits["ins"]), int(edits["del"]), int(edits["sub"]))
 
 
 def align(ref: Sequence[str], hyp: Sequence[str]) -> list[Pair]:
@@ -65,4 +66,4 @@ def align(ref: Sequence[str], hyp: Sequence[str]) -> list[Pair]:
     ids = {word: index for index, word in enumerate(dict.fromkeys([*ref, *hyp]))}
     words = dict(enumerate(ids))
     pairs = kaldialign.align([ids[word] for word in ref], [ids[word] for word in hyp], _GAP)
-    return [(words.get(said), words.get(heard)) for said, heard in pairs]
+    return [(words.get(left), words.get(right)) for left, right in pairs]

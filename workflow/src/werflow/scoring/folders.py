@@ -14,7 +14,7 @@ from werflow.corpus.manifest import as_id
 from werflow.corpus.text import UNREADABLE_TEXT
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS
 from werflow.scoring.cues import SUBTITLE_ENDINGS
-from werflow.scoring.entries import Entry
+from werflow.scoring.entries import TextEntry
 
 # Of a recording's files, the one with the earliest of these endings counts.
 REFERENCE_ENDINGS = (*TRANSCRIPT_ENDINGS, ".stm", ".json", ".ctm", *SUBTITLE_ENDINGS, ".tsv")
@@ -27,13 +27,13 @@ def has_recordings(folder: Path) -> bool:
     return False
 
 
-def dataset_entries(path: Path, tiers: Sequence[str], problems: Problems) -> list[Entry]:
+def dataset_entries(path: Path, tiers: Sequence[str], problems: Problems) -> list[TextEntry]:
     """The transcribed utterances, as the workflow reads them. Faulty audio is no matter here."""
     faults, audio = Problems(), not is_datadir(path) or (path / "wav.scp").exists()
     sets = read_inputs([path], faults, tiers=tiers, audio=audio, transcribed=True)
     unreadable = {faults.culprits.get(error) for error in faults.errors.get(UNREADABLE_TEXT, ())}
     problems.take(faults, lambda culprit: not culprit or culprit in unreadable)
-    return [Entry.of(u) for inputs in sets for u in inputs.segments if u.text is not None]
+    return [TextEntry.of(u) for inputs in sets for u in inputs.segments if u.text is not None]
 
 
 def recording_name(path: Path) -> str:

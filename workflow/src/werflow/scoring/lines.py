@@ -9,7 +9,7 @@ from pathlib import Path
 from werflow.common.errors import WerflowError
 from werflow.common.files import nfc, read_lines
 from werflow.common.tables import read_list
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 
 MANY = 30  # lines; so many sentences hardly ever all start differently
 _LIKE_AN_ID = re.compile(r".*(\d|\w[_/.]\w).*|[a-hj-z]")
@@ -32,14 +32,14 @@ class PlainLines:
         entries = []
         for number, line in lines[1:] if lines and _HEADER.fullmatch(lines[0][1]) else lines:
             key, *text = nfc(line).split(None, 1)
-            entries.append(Entry(f"{self.path}:{number}", "".join(text), key, key))
+            entries.append(TextEntry(f"{self.path}:{number}", "".join(text), key, key))
         return Texts(self.path, entries)
 
     @cached_property
     def without_ids(self) -> Texts:
         """The file as running text. A blank line stays, as a system may have heard nothing."""
         lines = list(read_lines(self.path)) or [(1, "")]
-        entries = [Entry(f"{self.path}:{number}", line, self.name) for number, line in lines]
+        entries = [TextEntry(f"{self.path}:{number}", line, self.name) for number, line in lines]
         return Texts(self.path, entries, unnamed=True)
 
     @cached_property

@@ -15,7 +15,7 @@ from rapidfuzz.distance import Levenshtein
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.audio import AUDIO_ENDINGS
 from werflow.corpus.manifest import as_id
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 from werflow.scoring.sclite import IGNORED
 
 LEEWAY = 1.25  # times the errors of one whole text, which parts that correspond may have
@@ -25,22 +25,22 @@ _CHANNEL_NUMBERS = {"A": "1", "B": "2"}
 class TextPair(NamedTuple):
     """A part of the reference that is aligned by itself, and the system's text for it."""
 
-    reference: Entry
+    reference: TextEntry
     hypothesis: str
 
 
-def _by_recording(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
-    recordings: dict[str, list[Entry]] = {}
+def _by_recording(entries: Iterable[TextEntry]) -> dict[str, list[TextEntry]]:
+    recordings: dict[str, list[TextEntry]] = {}
     for entry in entries:
         recordings.setdefault(entry.recording, []).append(entry)
     return recordings
 
 
-def _in_time(entries: Iterable[Entry]) -> list[Entry]:
+def _in_time(entries: Iterable[TextEntry]) -> list[TextEntry]:
     return sorted(entries, key=lambda entry: entry.start)
 
 
-def _joined(entries: Iterable[Entry]) -> str:
+def _joined(entries: Iterable[TextEntry]) -> str:
     return " ".join(entry.text for entry in _in_time(entries))
 
 
@@ -50,7 +50,7 @@ def spellings(name: str) -> list[str]:
     return list(map(as_id, (name, bare, bare.replace("/", " "), re.split(r"[/\\]", bare)[-1])))
 
 
-def renamed(hypothesis: Texts, reference: Texts) -> list[Entry]:
+def renamed(hypothesis: Texts, reference: Texts) -> list[TextEntry]:
     """A system's entries under the reference's names, where it has a.wav or clips/a.wav for a."""
     known = {name for entry in reference.entries for name in (entry.id, entry.recording)}
     recordings = _by_recording(reference.entries)
@@ -89,7 +89,7 @@ def _distance(pairs: Iterable[TextPair]) -> int:
     return sum(Levenshtein.distance(_words(ref.text), _words(hyp)) for ref, hyp in pairs)
 
 
-def _by_time(utterances: Sequence[Entry], pieces: Sequence[Entry]) -> list[TextPair] | None:
+def _by_time(utterances: Sequence[TextEntry], pieces: Sequence[TextEntry]) -> list[TextPair] | None:
     """Each utterance with the words or subtitles of its time. None if any of them lacks times.
 
     As in sclite, a word goes to the first utterance that ends after its middle, or to the last.
@@ -100,9 +100,9 @@ def _by_time(utterances: Sequence[Entry], pieces: Sequence[Entry]) -> list[TextP
     ends = [u.span[1] if u.span[1] >= 0 else math.inf for u in utterances if u.span]
     if len(ends) < len(starts) or any(piece.text and not piece.span for piece in pieces):
         return None
-    latest_ends, shares = list(accumulate(ends, max)), [list[Entry]() for _ in starts]
+    latest_ends, shares = list(accumulate(ends, max)), [list[TextEntry]() for _ in starts]
 
-    def merit(piece: Entry, previous: int, number: int) -> tuple[bool, int, bool, int]:
+    def merit(piece: TextEntry, previous: int, number: int) -> tuple[bool, int, bool, int]:
         is_free = all(piece.middle > (last.span or (0, 0))[1] for last in shares[number][-1:])
         shared = set(_words(piece.text)).intersection(_words(utterances[number].text))
         return is_free, len(shared), number == previous, number
@@ -117,10 +117,10 @@ def _by_time(utterances: Sequence[Entry], pieces: Sequence[Entry]) -> list[TextP
     return [TextPair(u, _joined(share)) for u, share in zip(utterances, shares, strict=True)]
 
 
-def _by_line(parts: Sequence[Entry], lines: Sequence[Entry]) -> list[TextPair]:
+def _by_line(parts: Sequence[TextEntry], lines: Sequence[TextEntry]) -> list[TextPair]:
     """Line against line: with or without blank ones, and in order of time or of id."""
 
-    def paired(*sides: Iterable[Entry]) -> list[TextPair]:
+    def paired(*sides: Iterable[TextEntry]) -> list[TextPair]:
         pairs = zip_longest(*sides, fillvalue=parts[-1]._replace(text="", id=""))
         return [TextPair(a, b.text) for a, b in pairs if a.id or (a.text + b.text).strip()]
 
@@ -129,7 +129,7 @@ def _by_line(parts: Sequence[Entry], lines: Sequence[Entry]) -> list[TextPair]:
     return min(paired(parts, lines), paired(*filled), paired(by_id, lines), key=_distance)
 
 
-def _pair_channel(parts: Sequence[Entry], written: Sequence[Entry]) -> list[TextPair]:
+def _pair_channel(parts: Sequence[TextEntry], written: Sequence[TextEntry]) -> list[TextPair]:
     """The pairs of one channel of a recording.
 
     Subtitles and lines may be cut elsewhere than the reference is. If they seem to be, each side
@@ -159,7 +159,7 @@ def _pair_channel(parts: Sequence[Entry], written: Sequence[Entry]) -> list[Text
 
 
 def _pair_recording(
-    parts: Sequence[Entry], written: Sequence[Entry], by_channel: bool
+    parts: Sequence[TextEntry], written: Sequence[TextEntry], by_channel: bool
 ) -> Iterator[TextPair]:
     """The pairs of one recording. Channels are kept apart if both files tell them apart."""
     ours, theirs = (sorted({entry.channel for entry in side}) for side in (parts, written))
@@ -195,7 +195,7 @@ def pair(reference: Texts, hypothesis: Texts, problems: Problems) -> list[TextPa
     recordings = _by_recording(reference.entries)
     # Of these, the system has text that no id places. A CTM's "recording" may be an utterance.
     unmatched = {e.recording for e in entries if e.recording in recordings and e.id not in ids}
-    by_name: dict[str, list[Entry]] = {}
+    by_name: dict[str, list[TextEntry]] = {}
     for entry in entries:
         name = entry.id if entry.id in ids and entry.recording not in unmatched else entry.recording
         by_name.setdefault(name, []).append(entry)

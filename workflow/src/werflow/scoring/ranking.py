@@ -99,7 +99,7 @@ def _spread(rates: Sequence[float]) -> list[str | int]:
 
 
 def ranking_csv(results: Sequence[Result], configs: Mapping[str, Config]) -> str:
-    """From the `results` of `wer.json`, and each experiment's resolved config as JSON values."""
+    """The text of `ranking.csv`, from the `results` of `wer.json` and each experiment's config."""
     rows = _rows(results, configs)
     by_role = sorted(results, key=lambda result: result["role"] != "dev")
     sets = list(dict.fromkeys(result["set"] for result in by_role))

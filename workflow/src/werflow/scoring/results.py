@@ -16,6 +16,8 @@ FORMAT = 1
 
 
 class ExperimentProvenance(Section):
+    """What one experiment was made from."""
+
     config: dict[str, JsonValue]
     """As JSON values, with secrets taken out."""
     data: dict[str, str]
@@ -46,6 +48,8 @@ class Provenance(Section):
 
 
 class ResultFiles(NamedTuple):
+    """The paths of `wer.txt`, `wer.json` and `ranking.csv`."""
+
     text: Path
     json: Path
     ranking: Path
@@ -61,19 +65,19 @@ def _results(scores: Iterable[Path], models: Mapping[str, Path]) -> Iterator[Res
     for path in scores:
         result = {k: v for k, v in read_json(path).items() if k not in ("format", "dev_grid")}
         if "wer" in result:
-            epochs = [each["epoch"] for each in chosen.get(result["experiment"], [])]
+            epochs = [choice["epoch"] for choice in chosen.get(result["experiment"], [])]
             yield result | {"epochs": epochs}
 
 
 def write_results(
     scores: Iterable[Path], models: Mapping[str, Path], provenance: Provenance, out: ResultFiles
 ) -> str:
-    """Takes what `score_set` wrote, and each system's selected model. Returns the `%WER` lines."""
+    """Write the summaries of these `score.json` files and models, and return the `%WER` lines."""
     results = list(_results(scores, models))
     text = "".join(map(_line, results))
     out.text.write_text(text, encoding="utf-8")
     summary = {"format": FORMAT, "results": results, "provenance": provenance.model_dump()}
     write_json(out.json, summary)
-    configs = {name: each.config for name, each in provenance.experiments.items()}
+    configs = {name: origin.config for name, origin in provenance.experiments.items()}
     out.ranking.write_text(ranking_csv(results, configs), encoding="utf-8", newline="")
     return text.rstrip()

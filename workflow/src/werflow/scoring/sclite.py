@@ -7,7 +7,7 @@ from pathlib import Path
 from werflow.common.errors import WerflowError
 from werflow.common.files import nfc, read_lines
 from werflow.common.tables import read_list
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 
 IGNORED = "IGNORE_TIME_SEGMENT_IN_SCORING"
 _TIME = r"(\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[.,]\d+)"
@@ -34,31 +34,31 @@ def _parse(
         yield place, match
 
 
-def _read_trn(lines: Lines) -> Iterator[Entry]:
+def _read_trn(lines: Lines) -> Iterator[TextEntry]:
     for place, match in _parse(lines, _TRN, "a line of trn: words, and an id in parentheses"):
-        yield Entry(place, _SENTENCE_MARKS.sub(" ", match[1]), match[2], match[2])
+        yield TextEntry(place, _SENTENCE_MARKS.sub(" ", match[1]), match[2], match[2])
 
 
-def _read_stm(lines: Lines) -> Iterator[Entry]:
+def _read_stm(lines: Lines) -> Iterator[TextEntry]:
     expected = "a line of STM: a recording, a channel, a speaker, a start, an end and words"
     for place, match in _parse(lines, _STM, expected):
         recording, channel, speaker, start, end, text = match.groups("")
         span = _seconds(start), _seconds(end)
         key = f"{recording}-{channel}-{speaker}-{round(1000 * span[0]):08}-{round(1000 * span[1])}"
-        yield Entry(
+        yield TextEntry(
             place, IGNORED if text.upper() == IGNORED else text, recording, key, span, channel
         )
 
 
-def _read_ctm(lines: Lines) -> Iterator[Entry]:
+def _read_ctm(lines: Lines) -> Iterator[TextEntry]:
     """An entry for each word, or for each group of alternatives."""
     expected = "a line of CTM: a recording, a channel, a start, a duration and a word"
-    group, depth = list[Entry](), 0
+    group, depth = list[TextEntry](), 0
     for place, match in _parse(lines, _CTM, expected):
         recording, channel, start, duration, word = match.groups()
         span = (_seconds(start), _seconds(start) + _seconds(duration)) if start else None
         mark = _CTM_MARKS.get(word.upper())
-        group.append(Entry(place, mark or word, recording, "", span, channel))
+        group.append(TextEntry(place, mark or word, recording, "", span, channel))
         depth += (mark == "{") - (mark == "}")
         if depth <= 0:
             timed = next((entry for entry in group if entry.span), group[0])
@@ -68,7 +68,7 @@ def _read_ctm(lines: Lines) -> Iterator[Entry]:
         raise WerflowError(f"{group[0].place}: this <ALT_BEGIN> has no <ALT_END>. Add it.")
 
 
-_READERS: dict[str, Callable[[Lines], Iterator[Entry]]] = {
+_READERS: dict[str, Callable[[Lines], Iterator[TextEntry]]] = {
     ".trn": _read_trn,
     ".stm": _read_stm,
     ".ctm": _read_ctm,

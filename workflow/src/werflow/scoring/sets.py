@@ -18,6 +18,8 @@ UNTUNED: dict[str, Any] = {"lm_weight": None, "penalty": None, "grid": []}
 
 
 class ScoreLabel(NamedTuple):
+    """Which system and set a score is of, and what that set shares with training."""
+
     experiment: str
     set: str
     role: Literal["dev", "test"]
@@ -25,6 +27,8 @@ class ScoreLabel(NamedTuple):
 
 
 class ScoreFiles(NamedTuple):
+    """The paths of `hyp.txt`, `alignment.txt` and `score.json`."""
+
     hypotheses: Path
     alignment: Path
     score: Path
@@ -41,12 +45,12 @@ def score_set(
 ) -> None:
     """Write the hypotheses at the tuned `weights`, and their errors if there are transcripts."""
     tuned = read_json(weights)
-    (said,) = hypotheses_at(kaldi, decoded, options, [(tuned["lm_weight"], tuned["penalty"])])
-    write_score(said, decoded.references, options, tokens, tuned, label, out)
+    (sentences,) = hypotheses_at(kaldi, decoded, options, [(tuned["lm_weight"], tuned["penalty"])])
+    write_score(sentences, decoded.references, options, tokens, tuned, label, out)
 
 
 def write_score(
-    said: Sentences,
+    sentences: Sentences,
     given: Sequence[Reference],
     options: Score,
     tokens: Tokenizer,
@@ -54,11 +58,12 @@ def write_score(
     label: ScoreLabel,
     out: ScoreFiles,
 ) -> None:
+    """Write a set's hypotheses, their alignments with the references, and the totals."""
     speakers = {key: speaker for key, speaker, _ in given}
-    lines = (" ".join([key, *said.get(key, [])]) + "\n" for key in speakers)
+    lines = (" ".join([key, *sentences.get(key, [])]) + "\n" for key in speakers)
     out.hypotheses.write_text("".join(lines), encoding="utf-8")
     references = reference_tokens(given, tokens)
-    hypotheses = {key: tokens(words) for key, words in said.items()}
+    hypotheses = {key: tokens(words) for key, words in sentences.items()}
     out.alignment.write_text(alignment_text(references, hypotheses), encoding="utf-8")
     result = {
         "format": FORMAT,

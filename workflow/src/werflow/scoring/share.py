@@ -52,8 +52,8 @@ def choose_share(
         winners = np.array([np.argmin([cost(path) for path, _ in some], axis=0) for some in rivals])
         choices, at_point = np.unique(winners, axis=1, return_inverse=True)
         sentences = (
-            [w for some, n in zip(rivals, own, strict=True) for w in some[n][1]]
-            for own in choices.T
+            [w for some, n in zip(rivals, choice, strict=True) for w in some[n][1]]
+            for choice in choices.T
         )
         errors = [count(tokens(reference), tokens(sentence)).errors for sentence in sentences]
         totals += np.array(errors)[at_point.ravel()]

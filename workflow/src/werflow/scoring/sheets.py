@@ -10,7 +10,7 @@ from werflow.common.files import read_text
 from werflow.corpus.manifest import as_id, read_manifest
 from werflow.corpus.sheets import Row, read_rows
 from werflow.corpus.workbooks import WORKBOOK_ENDINGS
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 
 _JSON = re.compile(r'\s*\[?\s*\{\s*"')
 _HEADER = re.compile(r"\b(id|path|file|audio)\b.*[,;|\t].*\b(text|transcript|sentence)\b", re.I)
@@ -53,13 +53,13 @@ def read_sheet(path: Path, name: str, is_output: bool, problems: Problems) -> Te
     if rows and not any("text" in row for _, row in rows):
         raise WerflowError(f"{rows[0][0]}: expected a column named text.")
     if any(row.get("path") for _, row in rows):
-        entries = list(map(Entry.of, read_manifest(path, problems, rows=rows)))
+        entries = list(map(TextEntry.of, read_manifest(path, problems, rows=rows)))
         return Texts(path, entries, has_other_text=has_other_text)
     if not any(row.get("id") for _, row in rows):
-        lines = [Entry(place, row.get("text", ""), name) for place, row in rows]
+        lines = [TextEntry(place, row.get("text", ""), name) for place, row in rows]
         return Texts(path, lines, unnamed=True, has_other_text=has_other_text)
     for place in (place for place, row in rows if not row.get("id") or "text" not in row):
         raise WerflowError(f"{place}: expected an id or a path, and a text.")
     keyed = ((place, row["text"], as_id(row["id"])) for place, row in rows)
-    entries = [Entry(place, text, key, key) for place, text, key in keyed]
+    entries = [TextEntry(place, text, key, key) for place, text, key in keyed]
     return Texts(path, entries, has_other_text=has_other_text)

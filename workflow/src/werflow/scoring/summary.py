@@ -72,20 +72,20 @@ def alignment_text(references: Transcripts, hypotheses: Transcripts) -> str:
 def _rows(pairs: list[Pair]) -> Iterator[str]:
     operations = [_operation(*pair) for pair in pairs]
     columns = [
-        _centred([said or GAP, heard or GAP, operation])
-        for (said, heard), operation in zip(pairs, operations, strict=True)
+        _centred([ref or GAP, hyp or GAP, operation])
+        for (ref, hyp), operation in zip(pairs, operations, strict=True)
     ]
     for index, label in enumerate(_ROWS[:3]):
         yield "  ".join([f"{label:3}", *(column[index] for column in columns)]).rstrip(" ")
     yield " ".join([_ROWS[3], *(str(operations.count(kind)) for kind in _OPERATIONS)])
 
 
-def _operation(said: str | None, heard: str | None) -> str:
-    if said is None:
+def _operation(ref: str | None, hyp: str | None) -> str:
+    if ref is None:
         return "I"
-    if heard is None:
+    if hyp is None:
         return "D"
-    return "C" if said == heard else "S"
+    return "C" if ref == hyp else "S"
 
 
 def _centred(cells: list[str]) -> list[str]:
@@ -110,8 +110,8 @@ def read_alignments(path: str | Path) -> dict[str, list[Pair]]:
             )
         columns = zip(*(line[2:] for line in block[:3]), strict=True)
         alignments[block[0][0]] = [
-            (None if operation == "I" else said, None if operation == "D" else heard)
-            for said, heard, operation in columns
+            (None if operation == "I" else ref, None if operation == "D" else hyp)
+            for ref, hyp, operation in columns
         ]
     return alignments
 

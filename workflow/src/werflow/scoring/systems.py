@@ -8,7 +8,7 @@ from statistics import fmean
 from werflow.common.errors import Problems, WerflowError
 from werflow.lang.held_out import plain_words
 from werflow.scoring import alternatives
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 from werflow.scoring.errors import Counts, count
 from werflow.scoring.pairing import TextPair, pair
 from werflow.scoring.tokens import Tokenizer
@@ -21,10 +21,11 @@ LONGEST_UNSPACED = 10  # characters in the mean word; more are a phrase
 class SystemErrors:
     """A system's errors on each part of the reference that was aligned by itself."""
 
-    parts: list[Entry]
+    parts: list[TextEntry]
     counts: list[Counts]
 
     def by_recording(self) -> list[Counts]:
+        """The counts, added up for each recording."""
         totals: dict[str, Counts] = {}
         for part, counts in zip(self.parts, self.counts, strict=True):
             totals[part.recording] = totals.get(part.recording, Counts()) + counts

@@ -13,7 +13,7 @@ from werflow.corpus.folders import is_draft
 from werflow.corpus.inputs import is_manifest
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, read_transcript
 from werflow.scoring.cues import SUBTITLE_ENDINGS, read_json_output, read_subtitles
-from werflow.scoring.entries import Entry, Texts
+from werflow.scoring.entries import TextEntry, Texts
 from werflow.scoring.folders import (
     dataset_entries,
     has_recordings,
@@ -57,7 +57,7 @@ class _Reader:
     def _annotation(self, path: Path, name: str) -> Texts:
         """A file such as the workflow finds beside audio. A system's turns are just timed text."""
         tiers = ("text", "* - text") if is_draft(path) else self.tiers
-        turns = map(Entry.of, read_transcript(Segment(name, name, audio=""), path, tiers))
+        turns = map(TextEntry.of, read_transcript(Segment(name, name, audio=""), path, tiers))
         return Texts(
             path, [e._replace(id="") if self.is_output else e for e in turns], unnamed=True
         )
@@ -89,7 +89,7 @@ class _Reader:
             return texts
         lines = texts.without_ids.entries
         if not self.is_output:
-            lines = [Entry(str(path), " ".join(line.text for line in lines), name, name)]
+            lines = [TextEntry(str(path), " ".join(line.text for line in lines), name, name)]
         elif is_draft(path) and lines[1:]:  # `transcribe` writes a line for each utterance
             lines = [line._replace(id=line.place) for line in lines]
         return Texts(path, lines)
@@ -109,7 +109,7 @@ class _Reader:
         entries, sclite = [], False
         for file, name in files:
             texts = self._recording(file, name)
-            entries += texts.entries or [Entry(str(file), "", name)]
+            entries += texts.entries or [TextEntry(str(file), "", name)]
             sclite |= texts.sclite
         return Texts(root, entries, sclite)
 

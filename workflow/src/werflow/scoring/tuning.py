@@ -28,9 +28,13 @@ def tune_weights(
 
     for decoded in dev:
         references = reference_tokens(decoded.references, tokens)
-        for point, said in zip(grid, hypotheses_at(kaldi, decoded, options, grid), strict=True):
-            each = (errors(tuple(ref), tuple(said.get(key, ()))) for key, ref in references.items())
-            table[point] = sum(each, table[point])
+        for point, sentences in zip(
+            grid, hypotheses_at(kaldi, decoded, options, grid), strict=True
+        ):
+            counts = (
+                errors(tuple(ref), tuple(sentences.get(key, ()))) for key, ref in references.items()
+            )
+            table[point] = sum(counts, table[point])
     weight, penalty = choose(table)
     rows = [
         {"lm_weight": point[0], "penalty": point[1], "wer": counts.rate, **asdict(counts)}

@@ -10,7 +10,7 @@ from werflow.engine.layout import MONITOR
 from werflow.engine.step import Files, Job, Result, Unkeyed, Value
 
 if TYPE_CHECKING:
-    from werflow.report.run import Run
+    from werflow.report.run import FinishedRun
 
 
 def _names(files: dict[str, File]) -> dict[str, str]:
@@ -18,6 +18,8 @@ def _names(files: dict[str, File]) -> dict[str, str]:
 
 
 class OfTheRun(Result):
+    """A step that reads all of a run's results."""
+
     # The summary comes first: it leads Snakemake through the epochs in order.
     summary: File
     scores: list[File]
@@ -26,14 +28,18 @@ class OfTheRun(Result):
     records: Unkeyed[Manifest[dict[str, str | None]]]
     """Each job's, with its key. Times and samples are no reason to draw again."""
 
-    def _run(self) -> "Run":
-        from werflow.report.run import Run
+    def _run(self) -> "FinishedRun":
+        from werflow.report.run import FinishedRun
 
         scores = [file.location for file in self.scores]
-        return Run(scores, _names(self.epochs), _names(self.models), self.records.read(), MONITOR)
+        return FinishedRun(
+            scores, _names(self.epochs), _names(self.models), self.records.read(), MONITOR
+        )
 
 
 class Charts(OfTheRun):
+    """The run's pictures."""
+
     class Outputs(Files):
         learning: File
         wer: File
@@ -70,16 +76,18 @@ class Clips(Result):
         index: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.report.clips import Dataset, write_clips
+        from werflow.report.clips import AudioDataset, write_clips
 
         alignments, qualities = (
-            [(source.table.location, Dataset(*source.dataset.read())) for source in sources]
+            [(source.table.location, AudioDataset(*source.dataset.read())) for source in sources]
             for sources in (self.alignments, self.qualities)
         )
         write_json(out.index.path, write_clips(alignments, qualities, out.folder.path))
 
 
 class Report(OfTheRun):
+    """The page."""
+
     charts: dict[str, File]
     alignments: list[File]
     qualities: list[File]

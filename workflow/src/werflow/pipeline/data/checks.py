@@ -23,14 +23,14 @@ def _report_faults(corpus: Corpus, name: str) -> None:
     few = 2 * len(unusable) <= listed  # more are one fault, such as a disk that is away
     left_out = few and corpus.skips_unusable(name)
     problems.take(faults, lambda culprit: not (culprit and left_out))
-    said = f"{selection.label}: {len(unusable)} of {listed} utterances"
+    message = f"{selection.label}: {len(unusable)} of {listed} utterances"
     if unusable and left_out:
         problems.warn(
-            f"{said} are unusable, and left out: {', '.join(unusable[:5])}"
+            f"{message} are unusable, and left out: {', '.join(unusable[:5])}"
             f"{'...' if unusable[5:] else '.'} `werflow check` lists each with its fault."
         )
     elif unusable and corpus.skips_unusable(name):
-        problems.error(f"{said} are unusable, which is too many to leave out.")
+        problems.error(f"{message} are unusable, which is too many to leave out.")
     elif unusable and few:
         problems.advise(remedy(name, unusable, name not in corpus.config.decoded_sets))
 
@@ -57,12 +57,12 @@ def _check_case(corpus: Corpus) -> None:
     name = corpus.config.use.train[0]
     utterances, problems = corpus.utterances(name), corpus.survey.problems
     if 100 * sum("İ" in u.text for u in utterances if u.text) > len(utterances):
-        said = (
+        message = (
             f"{corpus.location(name)}: the text has İ, so the small letter of its I may be ı. Set "
             "`language: tr`, or the code of your language."
         )
-        problems.warn(said)
-        problems.advise(said)
+        problems.warn(message)
+        problems.advise(message)
 
 
 def _check_width(corpus: Corpus, name: str, stream: str) -> None:
@@ -104,7 +104,7 @@ def _check_lengths(corpus: Corpus, name: str) -> None:
 def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
     """By content: ids may repeat between corpora, and a copy may have another id."""
     config, problems, stream = corpus.config, corpus.survey.problems, next(iter(corpus.streams))
-    ours, theirs = (corpus.source(each, stream).items for each in (name, other))
+    ours, theirs = (corpus.source(side, stream).items for side in (name, other))
     twins = corpus.survey.once(
         ("twins", corpus.origin(name, stream), corpus.origin(other, stream)),
         partial(overlap.same_speech, ours, theirs),
@@ -112,16 +112,16 @@ def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
     here, there, trains = corpus.location(name), corpus.location(other), other in config.use.train
     if twins:
         key, twin = next(iter(twins.items()))
-        said = (
+        message = (
             f"{here}: {len(twins)} utterances are also in the {'training' if trains else 'dev'} "
             f"set {there}, such as {key!r} (there {twin!r})."
         )
         if name not in config.test_sets or (not trains and 2 * len(twins) <= len(ours)):
-            problems.warn(f"{said} Its figures will be too good.")
+            problems.warn(f"{message} Its figures will be too good.")
         elif len(twins) == len(ours):
-            problems.error(f"{said} Give other test speech, or none with `use: {{test: []}}`.")
+            problems.error(f"{message} Give other test speech, or none with `use: {{test: []}}`.")
         else:
-            problems.error(f"{said} Remove them from one: the WER would be too low.")
+            problems.error(f"{message} Remove them from one: the WER would be too low.")
             problems.advise(remedy(name, twins, training=False))
     elif trains and (same := [key for key in ours if key in theirs]):
         problems.warn(
@@ -184,6 +184,7 @@ def _checks(corpus: Corpus) -> Iterator[Callable[[], object]]:
 
 
 def check_sets(corpus: Corpus) -> None:
+    """Run every check. Faults go to the survey's problems, so that all are reported at once."""
     for check in _checks(corpus):
         with corpus.survey.problems.collect():
             check()

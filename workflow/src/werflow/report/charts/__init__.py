@@ -7,9 +7,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from werflow.report.charts import learning, model, scores, style, usage
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 
-CHARTS: dict[str, Callable[[Run], Figure]] = {
+CHARTS: dict[str, Callable[[FinishedRun], Figure]] = {
     "learning": learning.draw,
     "wer": scores.by_system,
     "speakers": scores.by_speaker,
@@ -20,6 +20,6 @@ CHARTS: dict[str, Callable[[Run], Figure]] = {
 }
 
 
-def save(name: str, run: Run, path: Path, kind: str = "png") -> None:
+def save(name: str, run: FinishedRun, path: Path, kind: str = "png") -> None:
     with matplotlib.rc_context(style.SETTINGS):
         CHARTS[name](run).savefig(path, format=kind, dpi=style.DPI)

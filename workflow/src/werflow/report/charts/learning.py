@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from werflow.report.charts import style
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 
 TRAIN = {"linestyle": ":", "marker": "none"}
 DEV_LINES = ("-", "--", "-.")
@@ -31,10 +31,10 @@ def _curves(
     curves: dict[str, style.Look] = {} if look["color"] == style.GREY else {"train": train}
     curves |= {f"valid_{name}": look | {"linestyle": lines[name]} for name in _dev_sets(table)}
     x, chosen = table["progress"], table["chosen"] == 1
-    for prefix, own in curves.items():
+    for prefix, look in curves.items():
         values = {loss: table[f"{prefix}_loss"], accuracy: 100 * (1 - table[f"{prefix}_error"])}
         for axes, y in values.items():
-            axes.plot(x, y, markevery=style.spacing(len(x)), **own)
+            axes.plot(x, y, markevery=style.spacing(len(x)), **look)
             if prefix != "train" and look["color"] != style.GREY:
                 axes.plot(x[chosen], y[chosen], color=look["color"], **style.RING)
 
@@ -64,7 +64,7 @@ def _scale_rates(axes: Axes, rates: list[float]) -> None:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{rate:.3g}"))
 
 
-def draw(run: Run) -> Figure:
+def draw(run: FinishedRun) -> Figure:
     if not run.epochs:
         return style.nothing("No network has been trained.")
     figure, (loss, accuracy, rate) = style.panels(3, 3, 3.2)

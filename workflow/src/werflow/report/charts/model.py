@@ -14,7 +14,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from werflow.config.model import ModelConfig, Node
 from werflow.config.networks import LayeredOptions, NetworkOptions
 from werflow.report.charts import style
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 
 # In inches.
 BOX_WIDTH, BOX_HEIGHT = 1.48, 0.5
@@ -134,7 +134,7 @@ def _draw_graph(axes: Axes, boxes: list[_Box], middle: float, top: float) -> Non
             axes.add_artist(FancyArrowPatch(start, end, arrowstyle=head, mutation_scale=8, **look))
 
 
-def _distinct(run: Run) -> dict[str, list[_Box]]:
+def _distinct(run: FinishedRun) -> dict[str, list[_Box]]:
     """Experiments whose pictures would be the same share one."""
     groups: dict[str, tuple[list[str], list[_Box]]] = {}
     for name in sorted(run.models, key=lambda n: run.systems.index(n) if n in run.systems else 0):
@@ -147,7 +147,7 @@ def _distinct(run: Run) -> dict[str, list[_Box]]:
     }
 
 
-def draw(run: Run) -> Figure:
+def draw(run: FinishedRun) -> Figure:
     if not (graphs := _distinct(run)):
         return style.nothing("No network has been trained.")
     sizes = {title: _arrange(boxes) for title, boxes in graphs.items()}

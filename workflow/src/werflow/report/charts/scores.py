@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from werflow.report.charts import style
-from werflow.report.run import MEASURES, Run, Score
+from werflow.report.run import MEASURES, FinishedRun, Score
 
 UNSCORED = "No set with transcripts has been scored."
 MOST_NAMED_SPEAKERS = 24
@@ -16,7 +16,7 @@ ROW = 0.24  # inches
 WEIGHTS = {"lm_weight": "LM weight", "penalty": "Insertion penalty"}
 
 
-def _by_set(run: Run) -> dict[tuple[str, str], list[Score]]:
+def _by_set(run: FinishedRun) -> dict[tuple[str, str], list[Score]]:
     """By set and measure, since a WER and a CER cannot share an axis. Best on dev first."""
     groups: dict[tuple[str, str], list[Score]] = {}
     for score in run.scores:
@@ -43,7 +43,7 @@ def _intervals(axes: Axes, scores: list[Score], looks: dict[str, style.Look]) ->
     axes.set_xlim(0, 1.2 * max(1, *(max(s["wer"], s["interval"][1]) for s in scores)))
 
 
-def by_system(run: Run) -> Figure:
+def by_system(run: FinishedRun) -> Figure:
     if not (groups := _by_set(run)):
         return style.nothing(UNSCORED)
     columns = 2 if max(map(len, run.systems)) <= SHORT_NAME else 1
@@ -83,7 +83,7 @@ def _ranked_speakers(axes: Axes, table: pandas.DataFrame, looks: dict[str, style
     axes.invert_yaxis()
 
 
-def by_speaker(run: Run) -> Figure:
+def by_speaker(run: FinishedRun) -> Figure:
     if not (groups := _by_set(run)):
         return style.nothing(UNSCORED)
     tables, looks = [_speaker_table(s) for s in groups.values()], style.looks(run.systems)
@@ -108,7 +108,7 @@ def _sweep(axes: Axes, score: Score, varied: str, look: style.Look) -> None:
         axes.plot(chosen[varied], chosen["wer"], color=look["color"], **style.RING)
 
 
-def by_weight(run: Run) -> Figure:
+def by_weight(run: FinishedRun) -> Figure:
     tuned = {s["experiment"]: s for s in run.decoded if any(r["words"] for r in s["dev_grid"])}
     if not tuned:
         return style.nothing(UNSCORED)

@@ -78,12 +78,12 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
 
 def looks(ranked: Sequence[str]) -> dict[str, Look]:
     """A colour and a shape for each of the first few. More than that could not be told apart."""
-    own = [
+    distinct = [
         {"color": colour, "marker": marker, "zorder": 3 - rank / 10}
         for rank, (colour, marker) in enumerate(zip(COLOURS, MARKERS, strict=True))
     ]
     rest = {"color": GREY, "marker": ".", "linewidth": 0.8, "markersize": 3, "zorder": 2}
-    return {name: own[n] if n < len(own) else rest for n, name in enumerate(ranked)}
+    return {name: distinct[n] if n < len(distinct) else rest for n, name in enumerate(ranked)}
 
 
 def spacing(points: int) -> int:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from werflow.monitor import GpuSample, SystemSample
 from werflow.report.charts import style
 from werflow.report.clock import PAUSE, Clock, merge
-from werflow.report.run import Run
+from werflow.report.run import FinishedRun
 
 POINTS = 300  # along a line; more samples than that are averaged
 MOST_PAUSES_MARKED = 30
@@ -73,7 +73,7 @@ def _kind(jobs: pandas.DataFrame) -> str:
     return network if jobs["torch"].any() else kaldi if jobs["programs"].any() else other
 
 
-def timeline(run: Run) -> Figure:
+def timeline(run: FinishedRun) -> Figure:
     if run.jobs.empty:
         return style.nothing("No job has left a record.")
     clock, unit = run.clock, _unit(run.clock)[1]
@@ -162,7 +162,7 @@ def _trace(axes: Axes, at: pandas.Series, values: pandas.Series, clock: Clock, *
     axes.plot(x, mean, markevery=1 + len(x) // 8, **look)
 
 
-def resources(run: Run) -> Figure:
+def resources(run: FinishedRun) -> Figure:
     clock = run.clock
     system = _table(run.samples.system, SystemSample, clock)
     gpus = _table(run.samples.gpu, GpuSample, clock)
@@ -180,8 +180,8 @@ def resources(run: Run) -> Figure:
     figure, panels = style.panels(len(cells), 2, 1.9)
     for axes, (table, column, title, unit) in zip(panels, cells, strict=True):
         values = table[column].astype(float) / unit
-        for source, own in table.groupby("source"):
-            _trace(axes, own["at"], values[own.index], clock, **looks[source])
+        for source, rows in table.groupby("source"):
+            _trace(axes, rows["at"], values[rows.index], clock, **looks[source])
         top = 100 if title.endswith("(%)") else values.max() or 1
         axes.set(title=title, ylim=(-0.02 * top, 1.05 * top))
         _time_axis(axes, clock)
