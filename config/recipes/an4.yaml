@@ -1,5 +1,5 @@
 # AN4 (Carnegie Mellon University), as `werflow init --recipe an4` lays it out. Every choice was made
-# on dev: docs/performance.md has the ablation.
+# on dev.
 datasets:
   train: {dir: data/train}
   dev: {dir: data/dev}
