@@ -116,6 +116,7 @@ def impatient(cloud, monkeypatch):
 @pytest.fixture
 def root(tmp_path):
     unsent = {"work/chunk.npy": b"x", ".wer.txt.part": b"x", "default/.state/a": b"x"}
+    unsent["report.clips/a.mp3"] = b"somebody's speech"
     for name, data in (RESULTS | unsent).items():
         (tmp_path / "results" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "results" / name).write_bytes(data)

@@ -21,10 +21,10 @@ TEXT = frozenset({".csv", ".html", ".json", ".jsonl", ".log", ".md", ".txt", ".y
 
 
 def result_files(root: Path) -> list[Path]:
-    """What is sent of a results folder: all but `work/`, dot files and `upload.json`."""
+    """A results folder's files, less `work/`, the clips of speech, dot files and the manifest."""
     files = []
     for folder, folders, names in os.walk(root):
-        left_out = ("work", "upload.json") if Path(folder) == root else ()
+        left_out = ("work", "report.clips", "upload.json") if Path(folder) == root else ()
         folders[:] = [name for name in folders if name[0] != "." and name not in left_out]
         files += [Path(folder, name) for name in names if name[0] != "." and name not in left_out]
     return sorted(files)
