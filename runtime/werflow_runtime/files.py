@@ -1,16 +1,20 @@
 """Writing files whole or not at all, and never over somebody's work.
 
 A folder that werflow writes to for a user gets a hidden ledger, with a line for each file written:
-its name, its digest and the command. A file that matches no line is somebody's work.
+its name, its digest, the command and the audio.
+A file that matches no line is somebody's work.
 """
 
+import filecmp
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from werflow_runtime.errors import WerflowError
 
@@ -40,18 +44,24 @@ def _name_and_digest(path: Path) -> tuple[str, str]:
     return path.name, ""
 
 
+class _Origin(NamedTuple):
+    command: str
+    audio: str = ""
+    """The absolute path of the recording that the file is about, if it has one."""
+
+
 @lru_cache(maxsize=8)
-def _parse_ledger(ledger: Path, _size: int, _modified: int) -> dict[tuple[str, str], str]:
-    commands = {}
+def _parse_ledger(ledger: Path, _size: int, _modified: int) -> dict[tuple[str, str], _Origin]:
+    origins = {}
     for line in ledger.read_bytes().splitlines():
         with suppress(ValueError, TypeError):  # a full disk may have cut a line short
-            name, digest, command = json.loads(line)
-            commands[name, digest] = command
-    return commands
+            name, digest, *origin = json.loads(line)
+            origins[name, digest] = _Origin(*origin)
+    return origins
 
 
-def _read_ledger(folder: Path) -> Mapping[tuple[str, str], str]:
-    """The command that wrote each version of each file, by the file's name and digest."""
+def _read_ledger(folder: Path) -> Mapping[tuple[str, str], _Origin]:
+    """The origin of each version of each file, by the file's name and digest."""
     try:
         status = (ledger := folder.absolute() / LEDGER).stat()
         return _parse_ledger(ledger, status.st_size, status.st_mtime_ns)
@@ -63,7 +73,8 @@ def written_by(path: Path) -> str | None:
     """The command, such as "transcribe", whose unedited output `path` is. None for other files."""
     path = path.resolve()
     ledger = _read_ledger(path.parent)
-    return ledger.get(_name_and_digest(path)) if ledger else None
+    origin = ledger.get(_name_and_digest(path)) if ledger else None
+    return origin.command if origin else None
 
 
 class OutputFolder:
@@ -78,36 +89,57 @@ class OutputFolder:
             raise WerflowError(f"{path}: cannot be written to. Give another --out.")
         self.path, self._command, self._force = path, command, force
         self._ledger = dict(_read_ledger(path))
+        self._audio: dict[str, str] = {}
 
-    def _is_protected(self, name: str) -> bool:
-        path = self.path / name
-        if self._force or not os.path.lexists(path):
-            return False
-        return _name_and_digest(path) not in self._ledger
+    def _protection(self, name: str) -> str:
+        """Why the file of this name may not be replaced. Empty if it may."""
+        if self._force or not os.path.lexists(path := self.path / name):
+            return ""
+        if not (origin := self._ledger.get(_name_and_digest(path))):
+            return "werflow did not write it, or it has changed since"
+        audio = self._audio.get(name)
+        with suppress(OSError):  # the earlier recording may have been moved
+            if audio and audio != origin.audio and not filecmp.cmp(audio, origin.audio, False):
+                return f"it is of another recording, {origin.audio}"
+        return ""
 
-    def check(self, names: Iterable[str]) -> None:
-        """Raise if any of these files may not be replaced. Call it before the long work."""
-        names = list(dict.fromkeys(names))
-        for folder in (self.path / name for name in names if (self.path / name).is_dir()):
-            raise WerflowError(f"{folder}: a folder is in the way. Move it, or give another --out.")
-        if protected := [str(self.path / name) for name in names if self._is_protected(name)]:
-            more = f" and {len(protected) - SHOWN} more" if protected[SHOWN:] else ""
+    def _refuse(self, reasons: Mapping[str, str]) -> None:
+        if lines := [f"{self.path / name}: {why}" for name, why in reasons.items() if why]:
+            more = [f"... and {len(lines) - SHOWN} more"] if lines[SHOWN:] else []
             raise WerflowError(
-                f"{', '.join(protected[:SHOWN])}{more}: not written by werflow, or changed since, "
-                "so not replaced. Write elsewhere, or add --force (force=True in Python)."
+                "\n  ".join(["these files are not replaced:", *lines[:SHOWN], *more])
+                + "\nGive another --out, or replace them with --force (force=True in Python)."
             )
 
+    def reserve(self, files: Mapping[str, str | None]) -> None:
+        """Raise, before the long work, if any of these files may not be replaced.
+
+        Each name comes with the audio that its file will be about, or None.
+        """
+        for name, audio in files.items():
+            if (path := self.path / name).is_dir():
+                raise WerflowError(f"{path}: a folder is in the way. Give another --out.")
+            self._audio[name] = os.path.abspath(audio) if audio and os.path.isfile(audio) else ""
+        self._refuse({name: self._protection(name) for name in files})
+
+    def retire(self, name: str) -> None:
+        """Rename an earlier file that gets no successor, so that it cannot pass for new."""
+        if os.path.lexists(path := self.path / name) and not self._protection(name):
+            numbered = (path.with_name(f"{name}.stale{number or ''}") for number in count())
+            path.rename(next(free for free in numbered if not os.path.lexists(free)))
+
     def write(self, texts: Mapping[str, str]) -> None:
-        """Write files by name. One that was edited since `check` raises, once the rest are done."""
-        protected = [name for name in texts if self._is_protected(name)]
-        for name in (name for name in texts if name not in protected):
+        """Write files by name. One edited since it was reserved raises, once the rest are done."""
+        reasons = {name: self._protection(name) for name in texts}
+        for name in (name for name in texts if not reasons[name]):
             content = texts[name].encode()
-            entry = (name, hashlib.sha256(content).hexdigest())
+            version = name, hashlib.sha256(content).hexdigest()
+            origin = _Origin(self._command, self._audio.get(name, ""))
             # The line comes first, so that a killed command leaves no file that looks edited.
-            if self._ledger.get(entry) != self._command:
+            if self._ledger.get(version) != origin:
                 with open(self.path / LEDGER, "a", encoding="ascii") as ledger:
-                    ledger.write(json.dumps([*entry, self._command]) + "\n")
-                self._ledger[entry] = self._command
+                    ledger.write("\n" + json.dumps([*version, *origin]))
+                self._ledger[version] = origin
             with replacing(self.path / name) as scratch:
                 scratch.write_bytes(content)
-        self.check(protected)
+        self._refuse(reasons)

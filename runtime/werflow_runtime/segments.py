@@ -1,5 +1,6 @@
 """A segment of speech, and a word with its times. Every reader, stage and writer uses these."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +40,17 @@ class Segment:
     """The position of its tier in the annotation file that it was read from."""
     subset: str = ""
     """Its corpus's own name for its part, such as `validation`, from a manifest's `split`."""
+
+    @property
+    def recording_id(self) -> str:
+        """Its `recording`, or its own id if it is a whole one."""
+        return self.recording or self.id
+
+    @property
+    def channel(self) -> int:
+        """Its channel as a CTM file numbers it, from 1. The mix of all channels is 1 too."""
+        chosen = re.match("channel=([0-9]+):", self.audio or "")
+        return int(chosen[1]) + 1 if chosen else 1
 
     @property
     def start(self) -> float:

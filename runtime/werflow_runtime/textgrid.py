@@ -1,6 +1,7 @@
 """Words with times as Praat's TextGrid files."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from praatio.utilities.textgrid_io import getTextgridAsStr
 
@@ -12,18 +13,32 @@ Tiers = Mapping[str, Iterable[Word]]
 """Each tier's labelled intervals, by the tier's name."""
 
 
+class Turn(NamedTuple):
+    """What one segment adds to its recording's TextGrid."""
+
+    input_tier: int
+    """The position of its tier in the annotation file that it was read from."""
+    speaker: str
+    """Empty where nobody is named."""
+    channel: int
+    tiers: Tiers
+
+
 def in_time_order(words: Iterable[Word]) -> list[Word]:
     return sorted(words, key=lambda word: (word.start, word.end))
 
 
-def speaker_tiers(turns: Iterable[tuple[str, Tiers]]) -> Tiers:
-    """The tiers of all turns, each given with its speaker. Speakers keep their order.
+def speaker_tiers(turns: Sequence[Turn]) -> Tiers:
+    """The tiers of all turns, in the order of the input's tiers, and else of the speakers' names.
 
-    Speakers may talk at once, so several get tiers of their own, named as MFA names them.
+    Speakers may talk at once, so several get tiers of their own, named as MFA names them. Where
+    nobody is named, each channel is a speaker.
     """
     speakers: dict[str, dict[str, list[Word]]] = {}
-    for speaker, tiers in turns:
-        for tier, words in tiers.items():
+    several_channels = len({turn.channel for turn in turns}) > 1
+    for turn in sorted(turns, key=lambda turn: (turn.input_tier, turn.speaker, turn.channel)):
+        speaker = turn.speaker or (f"channel {turn.channel}" if several_channels else "")
+        for tier, words in turn.tiers.items():
             speakers.setdefault(speaker, {}).setdefault(tier, []).extend(words)
     return {
         f"{speaker} - {tier}" if speaker and len(speakers) > 1 else tier: words

@@ -19,17 +19,23 @@ class Transcript:
     """Empty unless a dataset names one."""
     recording_seconds: float = field(default=0.0, compare=False)
     """0 where features stand in for the audio."""
+    channel: int = field(default=1, compare=False)
+    """Counted from 1, as in a CTM file."""
+    tier: int = field(default=0, compare=False)
+    """The position of its tier in the annotation file that marked it."""
 
     @classmethod
     def of(cls, utterance: Segment, words: Sequence[Word], times: bool) -> Self:
         named = utterance.recording and utterance.speaker != utterance.id
         return cls(
             utterance.id,
-            utterance.recording or utterance.id,
+            utterance.recording_id,
             " ".join(word.text for word in words),
             tuple(words) if times else None,
             utterance.speaker if named else "",
             utterance.recording_seconds,
+            utterance.channel,
+            utterance.tier,
         )
 
     def line(self) -> str:
@@ -45,7 +51,7 @@ class Transcript:
             raise ValueError("this transcript has no times. Ask for them with times=True.")
         return "".join(
             ("" if word.aligned else ";; the times of the next word are approximate\n")
-            + f"{self.recording} 1 {word.start:.2f} {word.end - word.start:.2f} {word.text} "
-            + f"{word.confidence:.2f}\n"
+            + f"{self.recording} {self.channel} {word.start:.2f} {word.end - word.start:.2f} "
+            + f"{word.text} {word.confidence:.2f}\n"
             for word in self.words
         )

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from werflow_runtime import subtitles
 from werflow_runtime.files import OutputFolder
 from werflow_runtime.scripts import join_words
 from werflow_runtime.segments import Word
-from werflow_runtime.textgrid import Tiers, speaker_tiers, textgrid
+from werflow_runtime.textgrid import Tiers, Turn, speaker_tiers, textgrid
 from werflow_runtime.transcript import Transcript
 
 ENDINGS = {"text": "txt", "textgrid": "TextGrid"}  # other formats end in their own names
@@ -58,19 +58,23 @@ def _json(transcripts: RecordingTranscripts) -> str:
     return json.dumps(value, ensure_ascii=False) + "\n"
 
 
+def _ctm(transcripts: RecordingTranscripts) -> str:
+    return "".join(part.ctm() for part in sorted(transcripts, key=lambda part: part.channel))
+
+
 def _textgrid(transcripts: RecordingTranscripts) -> str:
     def tiers(words: Sequence[Word]) -> Tiers:
         cues = [Word(_running(c.text), c.start, c.end) for c in subtitles.cues(words)]
         return {"text": cues, "words": words}
 
     last_end = max((word.end for word in _words(transcripts)), default=1.0)
-    turns = ((part.speaker, tiers(part.words or ())) for part in transcripts)
+    turns = [Turn(t.tier, t.speaker, t.channel, tiers(t.words or ())) for t in transcripts]
     return textgrid(speaker_tiers(turns), transcripts[0].recording_seconds or last_end)
 
 
 WRITERS: dict[str, Callable[[RecordingTranscripts], str]] = {
     "text": lambda transcripts: "".join(f"{_running(part.text)}\n" for part in transcripts),
-    "ctm": lambda transcripts: "".join(part.ctm() for part in transcripts),
+    "ctm": _ctm,
     "srt": lambda transcripts: subtitles.srt(_cues(transcripts)),
     "vtt": lambda transcripts: subtitles.vtt(_cues(transcripts)),
     "json": _json,
@@ -99,14 +103,15 @@ def write_files(
     transcripts: Iterable[Transcript],
     formats: Sequence[str],
     folder: Path,
-    recordings: Iterable[str] = (),
+    recordings: Mapping[str, str | None] | None = None,
     force: bool = False,
 ) -> None:
     """Write each recording's files as its transcripts come. Only `force` replaces edited ones.
 
-    The files of `recordings`, the ids to come, are checked before any transcript is asked for.
+    `recordings` has the audio for each id to come. Their files are checked before any work.
     """
     output = OutputFolder(folder, "transcribe", force)
-    output.check(file_name(recording, form) for recording in recordings for form in formats)
+    audio = recordings or {}
+    output.reserve({file_name(name, form): audio[name] for name in audio for form in formats})
     for parts in _by_recording(transcripts):
         output.write({file_name(parts[0].recording, f): WRITERS[f](parts) for f in formats})

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from praatio import textgrid
 
-from werflow.common.errors import Problems
+from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.inputs import NO_TIERS, read_inputs
 from werflow_runtime.files import OutputFolder
@@ -98,8 +98,9 @@ def test_earlier_output_does_not_decide_what_is_transcribed_until_it_is_correcte
         {"talk.TextGrid": Path("talk.TextGrid").read_text()}
     )
     assert [s.span for s in read("talk.wav")[0]] == [None]
-    read_dataset(".", problems := Problems())
-    assert "Until they are corrected" in problems.warnings[0]
+    problems = Problems()
+    assert [s.text for s in read_dataset(".", problems)] == [None]
+    assert "not taken for a transcript" in problems.warnings[0]
     assert [s.span for s in read("talk.wav", transcribed=True)[0]] == [(1, 3)]
     save_grid("talk.TextGrid", {"text": [(1, 3, "red queen")], "words": words})
     (inputs,) = read_inputs(["talk.wav"], problems := Problems())
@@ -108,3 +109,17 @@ def test_earlier_output_does_not_decide_what_is_transcribed_until_it_is_correcte
     OutputFolder(Path(), "transcribe").write({"talk.txt": "red green"})
     assert [s.text for s in read(".", transcribed=True)[0]] == ["red queen"]
     assert [s.span for s in read("talk.wav", tiers=NO_TIERS)[0]] == [None]
+
+
+def test_a_draft_among_transcripts_is_never_trained_or_scored_on_even_once_it_is_aligned():
+    for name in ("by_hand", "drafted"):
+        record(f"{name}.wav")
+    Path("by_hand.txt").write_text("red")
+    OutputFolder(Path(), "transcribe").write({"drafted.txt": "green"})
+    save_grid("drafted.TextGrid", {"words": [(1, 2, "green")]})
+    aligned = {"drafted.TextGrid": Path("drafted.TextGrid").read_text()}
+    OutputFolder(Path(), "align", force=True).write(aligned)
+    problems = Problems()
+    assert [s.text for s in read_dataset(".", problems)] == ["red", None]
+    with pytest.raises(WerflowError, match=r"drafted\.txt is as `werflow transcribe` wrote it"):
+        problems.raise_errors()

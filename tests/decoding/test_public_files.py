@@ -5,7 +5,8 @@ import csv
 import pytest
 from praatio import textgrid
 
-from werflow.alignment.results import AlignedChunk, Placement, write_alignments
+from werflow.alignment.folder import write_alignments
+from werflow.alignment.results import AlignedChunk
 from werflow.common.errors import WerflowError
 from werflow.config.recognition import Decode
 from werflow.corpus.lexicon import read_lexicon
@@ -16,7 +17,7 @@ from werflow.hmm.alignment import align_features
 from werflow.kaldi.ark import read_ark, write_ark
 from werflow.kaldi.vectors import read_symbols
 from werflow.lang.folder import LangFiles, write_lang
-from werflow_runtime.segments import Word
+from werflow_runtime.segments import Segment, Word
 from werflow_runtime.textgrid import textgrid as textgrid_text
 
 pytestmark = pytest.mark.xdist_group("mono")
@@ -26,7 +27,7 @@ def aligned(kaldi, mono, changes=None, segments=None, **options):
     text = mono.transcripts.text | (changes or {})
     transcripts, made = mono.transcripts.model_copy(update={"text": text}), kaldi.scratch / "ali"
     align_features(kaldi, mono.phones, transcripts, mono.tree, mono.model, mono.features, made)
-    whole = {key: Placement(key, "one", key, 0, end, end) for key, end in mono.seconds.items()}
+    whole = {key: Segment(key, "one", recording_seconds=end) for key, end in mono.seconds.items()}
     chunks, folder = [AlignedChunk(made, transcripts, mono.features)], kaldi.scratch / "out"
     placed = (whole | (segments or {})).values()
     failed = write_alignments(kaldi, mono.phones, mono.model, chunks, placed, folder, **options)
@@ -62,10 +63,14 @@ def test_phone_times_are_kaldis_and_words_are_made_of_their_phones(kaldi, mono, 
 
 
 def test_segments_share_their_recordings_time_and_each_speaker_has_tiers(kaldi, mono):
+    def turn(key, speaker, start):
+        span = start, start + mono.seconds[key]
+        return Segment(key, speaker, span=span, recording="../talk", recording_seconds=3600)
+
     first, second, *_ = mono.transcripts.text
     segments = {
-        first: Placement(first, "ann", "../talk", 9, 9 + mono.seconds[first], 3600),
-        second: Placement(second, "bo", "../talk", 3540, 3540 + mono.seconds[second], 3600),
+        first: turn(first, "ann", 9),
+        second: turn(second, "bo", 3540),
     }
     folder, _ = aligned(kaldi, mono, segments=segments)
     grid = tiers(folder / "..%2Ftalk.TextGrid")

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from praatio import textgrid
 from typer.testing import CliRunner
 
 from support import read_table, write_table
-from werflow.alignment import aligner
+from werflow.alignment import aligner, results
 from werflow.cli import app
 from werflow.common.errors import WerflowError
 from werflow.kaldi.ark import read_ark, write_ark
@@ -99,7 +100,98 @@ def test_one_long_transcript_is_timed_as_its_pieces_are(
     assert errors.max() < 0.5
     (lost,) = (row for row in quality(out) if row["problem"])
     assert lost["text"] == " ".join(["xylophones yodel"] * 9)
-    assert aligner.UNSPOKEN in done.stderr
+    assert results.UNSPOKEN in done.stderr
+
+
+@pytest.fixture(scope="module")
+def talk(trained, tmp_path_factory):
+    """Two minutes of prompts, with the text and the span of each."""
+    texts = read_table(trained / "data/train/text")
+    return joined(trained, dict(list(texts.items())[:45]), tmp_path_factory.mktemp("talk"))
+
+
+def joined(trained, texts, folder):
+    sounds = [soundfile.read(trained / f"audio/{key}.flac") for key in texts]
+    soundfile.write(folder / "talk.wav", np.concatenate([s for s, _ in sounds]), sounds[0][1])
+    ends = np.cumsum([len(samples) / rate for samples, rate in sounds])
+    return folder / "talk.wav", list(zip(texts.values(), [0, *ends], ends, strict=False))
+
+
+def aligned_with(export, audio, text, out):
+    """The rows in order of time, and each timed word's text and middle."""
+    audio.with_suffix(".txt").write_text(text)
+    with suppress(WerflowError):
+        align(export, audio, out)
+    rows = sorted(quality(out), key=lambda row: row["utterance"])
+    assert " ".join(row["text"] for row in rows).split() == text.split()
+    lines = map(str.split, (out / "words.ctm").read_text().splitlines())
+    return rows, [(word, float(start) + float(length) / 2) for _, _, start, length, word in lines]
+
+
+def is_said(word, time, prompts):
+    return any(word in text.split() and start <= time <= end for text, start, end in prompts)
+
+
+@pytest.mark.parametrize("text", ["five words", "another text", "unknown words"])
+def test_a_long_recording_with_the_wrong_transcript_gets_no_invented_times(
+    export, trained, talk, text, tmp_path
+):
+    audio, prompts = talk
+    assert prompts[-1][2] > 100
+    others = list(read_table(trained / "data/train/text").values())[-45:]
+    texts = {
+        "five words": " ".join(" ".join(text for text, _, _ in prompts).split()[:5]),
+        "another text": " ".join(others),
+        "unknown words": "xylophones yodel beside quokkas " * 40,
+    }
+    rows, words = aligned_with(export, audio, texts[text], tmp_path)
+    assert any(row["problem"] for row in rows)
+    assert [(word, time) for word, time in words if not is_said(word, time, prompts)] == []
+
+
+@pytest.mark.parametrize("lacking", [0, 1, 2, None], ids=["start", "middle", "end", "nothing"])
+def test_speech_that_a_short_clips_transcript_lacks_is_a_row_of_its_own(
+    export, trained, said, lacking, tmp_path
+):
+    texts = {f.stem: text for f, text in said.items() if len(text.split()) >= 4}
+    audio, prompts = joined(trained, dict(list(texts.items())[:3]), tmp_path)
+    written = [prompt for number, prompt in enumerate(prompts) if number != lacking]
+    text = " ".join(text for text, _, _ in written)
+    rows, words = aligned_with(export, audio, text, tmp_path / "out")
+    assert [word for word, time in words if is_said(word, time, written)] == text.split()
+    problems = [(r["problem"], float(r["start"]), float(r["end"])) for r in rows if r["problem"]]
+    assert problems == [
+        (results.UNWRITTEN, pytest.approx(start, abs=0.6), pytest.approx(end, abs=0.6))
+        for number, (_, start, end) in enumerate(prompts)
+        if number == lacking
+    ]
+
+
+def test_a_short_clip_keeps_the_times_of_its_words_but_not_of_text_that_nobody_says(
+    export, trained, said, tmp_path
+):
+    texts = {f.stem: text for f, text in said.items() if len(text.split()) >= 4}
+    audio, prompts = joined(trained, dict(list(texts.items())[:3]), tmp_path)
+    text, unsaid = " ".join(text for text, _, _ in prompts), list(texts.values())[-1]
+    rows, words = aligned_with(export, audio, f"{text} {unsaid}", tmp_path / "out")
+    assert [word for word, time in words if is_said(word, time, prompts)] == text.split()
+    assert [(r["problem"], r["text"]) for r in rows if r["problem"]] == [(results.UNSPOKEN, unsaid)]
+
+
+def test_right_transcripts_have_no_problem(export, said, folder, tmp_path):
+    done = align(export, folder, tmp_path / "out")
+    assert f"Aligned {len(said)} of {len(said)} utterances." in done.stdout
+
+
+def test_an_interval_that_is_too_short_is_reported_where_it_is(export, said, tmp_path):
+    file, text = next(iter(said.items()))
+    write_table(tmp_path / "data/wav.scp", {"talk": file})
+    write_table(tmp_path / "data/segments", {"a": "talk 0 -1", "b": "talk 0.7 0.709"})
+    write_table(tmp_path / "data/text", {"a": text, "b": text})
+    done = align(export, tmp_path / "data", tmp_path / "out")
+    assert "b (0.7 to 0.7 s)" in done.stderr
+    row = quality(tmp_path / "out")[0]
+    assert (row["start"], row["end"]) == ("0.7", "0.709")
 
 
 def test_a_dataset_goes_on_without_an_utterance_that_has_no_text(export, said, tmp_path):
@@ -120,6 +212,7 @@ def test_the_users_textgrids_are_not_replaced(export, said, folder):
     (folder / f"{next(iter(said)).stem}.TextGrid").write_text("days of work")
     with pytest.raises(WerflowError, match="not replaced"):
         align(export, folder, folder)
+    assert not (folder / "quality.csv").exists()
 
 
 def test_an_older_export_says_what_it_lacks(export, folder, tmp_path):

@@ -77,7 +77,7 @@ def spoken(words, pauses=()):
 
 def divided(words, heard, bounds=None):
     span = (0, heard[-1].end + 1 if heard else 100)
-    found = list(anchors.passages(words, bounds or set(range(len(words) + 1)), heard, span))
+    found = list(anchors.divide(words, bounds or set(range(len(words) + 1)), heard, span))
     assert [n for each in found for n in each.words] == list(range(len(words)))
     timed = [each for each in found if each.start != each.end]
     assert all(0 <= a.start < a.end <= b.start + 1e-9 for a, b in pairwise(timed))

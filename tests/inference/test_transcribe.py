@@ -161,7 +161,7 @@ def test_each_recording_gets_a_file_in_each_format(model, joined, tmp_path):
 def test_a_transcript_beside_its_audio_is_not_replaced(model, joined, tmp_path):
     (tmp_path / "joined.txt").write_text("corrected")
     command = ["transcribe", model, joined[0], "--out", tmp_path]
-    with pytest.raises(WerflowError, match=r"joined\.txt: .* not replaced"):
+    with pytest.raises(WerflowError, match=r"joined\.txt: werflow did not write"):
         CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
     assert (tmp_path / "joined.txt").read_text() == "corrected"
 

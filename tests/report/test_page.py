@@ -7,7 +7,7 @@ import soundfile
 
 from report.browser import PROGRAM, Browser
 from support import write_table
-from werflow.alignment.results import COLUMNS
+from werflow.alignment.folder import COLUMNS
 from werflow.common.files import write_json
 from werflow.common.spreadsheet import csv_text
 from werflow.pipeline.report import TEMPLATE

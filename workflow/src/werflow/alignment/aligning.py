@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from werflow.alignment.aligner import Aligner
+from werflow.alignment.folder import reserve_files, update_folder
 from werflow.alignment.gmm import GmmModel
-from werflow.alignment.results import SUMMARIES, Alignment, alignment_files, check_any_aligned
+from werflow.alignment.results import Alignment, check_any_aligned
 from werflow.alignment.settings import AlignerSettings
 from werflow.alignment.speller import Speller
 from werflow.common.errors import Problems, WerflowError
@@ -18,12 +19,11 @@ from werflow.lang.g2p import G2p
 from werflow_runtime.export import MANIFEST, Export, validated
 from werflow_runtime.files import OutputFolder
 from werflow_runtime.segments import Segment, Word
-from werflow_runtime.writers import file_name
 
 
 @dataclass(frozen=True)
 class Aligned:
-    """An utterance, however long."""
+    """What `Model.align` returns for an utterance, however long."""
 
     id: str
     recording: str
@@ -31,7 +31,7 @@ class Aligned:
     """As the transcript spells them."""
     phones: tuple[Word, ...]
     misfit: float | None
-    """Its worst in `quality.csv`. None if nothing could be aligned."""
+    """The worst `misfit` of its rows in `quality.csv`. None if nothing could be aligned."""
     oov: tuple[str, ...]
     problems: tuple[str, ...]
     """Why it, or a part of it, could not be aligned."""
@@ -78,7 +78,7 @@ def _rounded(word: Word) -> Word:
 def _joined(key: str, parts: Sequence[Alignment]) -> Aligned:
     return Aligned(
         key,
-        parts[0].segment.recording,
+        parts[0].segment.recording_id,
         tuple(_rounded(word) for part in parts for word in part.words),
         tuple(_rounded(phone) for part in parts for phone in part.phones),
         max((part.misfit.worst for part in parts if part.misfit), default=None),
@@ -122,16 +122,15 @@ def load_aligner(kaldi: Kaldi, export: Export) -> Aligner:
 def align(
     aligner: Aligner, given: Transcribed, out: Path | None, force: bool = False
 ) -> list[Aligned]:
-    """It is an error if nothing at all can be aligned."""
+    """Align, and write the files in `out`. If nothing aligns, that is an error once they are."""
     folder = OutputFolder(out, "align", force) if out else None
     if folder:
-        recordings = (utterance.recording or utterance.id for utterance in given.utterances)
-        folder.check([*(file_name(name, "textgrid") for name in recordings), *SUMMARIES])
-    found = aligner.align(given.utterances)
+        reserve_files(folder, given.utterances)
+    by_id = aligner.align(given.utterances)
     for key, fault in given.faults.items():
-        found[key] = [replace(each, problem=fault) for each in found[key]]
-    every = [each for parts in found.values() for each in parts]
-    check_any_aligned(every)
+        by_id[key] = [replace(part, problem=fault) for part in by_id[key]]
+    alignments = [part for parts in by_id.values() for part in parts]
     if folder:
-        folder.write(alignment_files(every))
-    return [_joined(key, parts) for key, parts in found.items()]
+        update_folder(folder, alignments)
+    check_any_aligned(alignments)
+    return [_joined(key, parts) for key, parts in by_id.items()]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from werflow_runtime.segments import Word
+from werflow_runtime.segments import Span, Word
 
 ANCHOR = 3  # words in a row
 SLIP = 4  # words by which text and speech may differ in length between anchors
@@ -21,84 +21,111 @@ LONGEST = 15.0  # seconds of anchored speech in one passage
 MARGIN = 0.3  # seconds
 
 
-class Cut(NamedTuple):
-    """How many of the transcript's words, and of those heard, come before it."""
+class Boundary(NamedTuple):
+    """A place to cut, as the number of written and of recognised words that come before it."""
 
     written: int
-    heard: int
+    recognised: int
 
 
-class Passage(NamedTuple):
+class WordRange(NamedTuple):
+    """A range of the transcript's words, with the time in which they are said."""
+
     words: range
-    """Of the transcript. Empty for speech that it lacks."""
+    """Empty for speech that the transcript lacks."""
     start: float
     end: float
     """The same as `start` for text that nobody says."""
 
 
+def _matching_runs(
+    words: Sequence[str], recognised: Sequence[Word]
+) -> list[tuple[Boundary, Boundary]]:
+    """The start and the end of each run of at least `ANCHOR` words that come out as written."""
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    sides = [numbers[w] for w in words], [numbers.get(w.text, -1) for w in recognised]
+    return [
+        (Boundary(edit.src_start, edit.dest_start), Boundary(edit.src_end, edit.dest_end))
+        for edit in Levenshtein.opcodes(*sides)
+        if edit.tag == "equal" and edit.src_end - edit.src_start >= ANCHOR
+    ]
+
+
+def anchored_words(words: Sequence[str], recognised: Sequence[Word]) -> int:
+    """How many of the recognised words are in anchors."""
+    return sum(end.written - start.written for start, end in _matching_runs(words, recognised))
+
+
 class _Matcher:
-    def __init__(self, words: Sequence[str], bounds: set[int], heard: Sequence[Word]) -> None:
-        self.words, self.bounds, self.heard = words, bounds, heard
-        self.end = Cut(len(words), len(heard))
+    """Finds boundaries between a transcript's words and those that were recognised."""
 
-    def pause(self, cut: Cut) -> float:
-        return self.heard[cut.heard].start - self.heard[cut.heard - 1].end
+    def __init__(self, words: Sequence[str], bounds: set[int], recognised: Sequence[Word]) -> None:
+        self.words, self.bounds, self.recognised = words, bounds, recognised
+        self.end = Boundary(len(words), len(recognised))
 
-    def _agree(self, written: int, heard: int) -> bool:
-        return self.words[written] == self.heard[heard].text
+    def pause(self, cut: Boundary) -> float:
+        return self.recognised[cut.recognised].start - self.recognised[cut.recognised - 1].end
 
-    def _runs(self) -> list[tuple[Cut, Cut]]:
-        numbers = {word: number for number, word in enumerate(dict.fromkeys(self.words))}
-        sides = [numbers[w] for w in self.words], [numbers.get(w.text, -1) for w in self.heard]
-        return [
-            (Cut(each.src_start, each.dest_start), Cut(each.src_end, each.dest_end))
-            for each in Levenshtein.opcodes(*sides)
-            if each.tag == "equal" and each.src_end - each.src_start >= ANCHOR
-        ]
+    def _agree(self, written: int, recognised: int) -> bool:
+        return self.words[written] == self.recognised[recognised].text
 
-    def anchors(self) -> Iterator[list[Cut]]:
-        """The cuts that each allows.
+    def anchors(self) -> Iterator[list[Boundary]]:
+        """For each anchor, the boundaries within it and at its ends.
 
         Edit distance may as well pair a word with a stray one as with the one beside its run, so
         runs are extended as far as they go.
         """
-        reached = Cut(0, 0)
-        for ((i, j), (k, m)), (following, _) in pairwise([*self._runs(), (self.end, self.end)]):
-            while i > reached.written and j > reached.heard and self._agree(i - 1, j - 1):
+        reached, runs = Boundary(0, 0), _matching_runs(self.words, self.recognised)
+        for ((i, j), (k, m)), (following, _) in pairwise([*runs, (self.end, self.end)]):
+            while i > reached.written and j > reached.recognised and self._agree(i - 1, j - 1):
                 i, j = i - 1, j - 1
-            while k < following.written and m < following.heard and self._agree(k, m):
+            while k < following.written and m < following.recognised and self._agree(k, m):
                 k, m = k + 1, m + 1
-            reached = Cut(k, m)
-            if cuts := [Cut(n, n - i + j) for n in range(i, k + 1) if n in self.bounds]:
+            reached = Boundary(k, m)
+            if cuts := [Boundary(n, n - i + j) for n in range(i, k + 1) if n in self.bounds]:
                 yield cuts
 
-    def _guessed(self, first: Cut, last: Cut) -> Iterator[Cut]:
-        """At long pauses between anchors, the text is shared out by the length of its words."""
-        said = [0, *accumulate(len(w.text) for w in self.heard[first.heard : last.heard])]
+    def _guessed(self, first: Boundary, last: Boundary) -> Iterator[Boundary]:
+        """Boundaries at long pauses between anchors. The text is shared out by its letters."""
+        said = [
+            0,
+            *accumulate(len(w.text) for w in self.recognised[first.recognised : last.recognised]),
+        ]
         letters = [0, *accumulate(map(len, self.words[first.written : last.written]))]
         allowed = [n for n in range(len(letters)) if first.written + n in self.bounds]
-        for heard in range(max(first.heard, 1), min(last.heard + 1, self.end.heard)):
-            if self.pause(Cut(0, heard)) >= LONG_PAUSE and said[-1]:
-                share = letters[-1] * said[heard - first.heard] / said[-1]
+        for recognised in range(
+            max(first.recognised, 1), min(last.recognised + 1, self.end.recognised)
+        ):
+            if self.pause(Boundary(0, recognised)) >= LONG_PAUSE and said[-1]:
+                share = letters[-1] * said[recognised - first.recognised] / said[-1]
                 _, nearest = min((abs(letters[n] - share), n) for n in allowed)
-                yield Cut(first.written + nearest, heard)
+                yield Boundary(first.written + nearest, recognised)
 
-    def between(self, first: Cut, last: Cut) -> Iterator[Cut]:
-        """What is more than a few misheard words must not spoil the alignment around it."""
-        written, heard = last.written - first.written, last.heard - first.heard
-        inside = 0 < last.heard < self.end.heard
-        in_pause = inside and not heard and self.pause(last) >= LONG_PAUSE
-        if abs(written - heard) >= SLIP or written >= LOST or in_pause:
+    def between(self, first: Boundary, last: Boundary) -> Iterator[Boundary]:
+        """Boundaries between two anchors, which set apart more than a few misheard words."""
+        written, recognised = last.written - first.written, last.recognised - first.recognised
+        inside = 0 < last.recognised < self.end.recognised
+        in_pause = inside and not recognised and self.pause(last) >= LONG_PAUSE
+        if abs(written - recognised) >= SLIP or written >= LOST or in_pause:
             yield from (first, last)
         yield from self._guessed(first, last)
 
-    def shortened(self, first: Cut, last: Cut, allowed: Sequence[Cut]) -> Iterator[Cut]:
-        inner = [cut for cut in allowed if first.heard < cut.heard < last.heard]
-        if inner and self.heard[last.heard - 1].end - self.heard[first.heard].start > LONGEST:
+    def shortened(
+        self, first: Boundary, last: Boundary, allowed: Sequence[Boundary]
+    ) -> Iterator[Boundary]:
+        """Those of the `allowed` boundaries that bring a passage down to `LONGEST`."""
+        inner = [cut for cut in allowed if first.recognised < cut.recognised < last.recognised]
+        if (
+            inner
+            and self.recognised[last.recognised - 1].end - self.recognised[first.recognised].start
+            > LONGEST
+        ):
             best = max(
                 inner,
                 key=lambda c: (
-                    (self.pause(c) + 0.02) * (c.heard - first.heard) * (last.heard - c.heard)
+                    (self.pause(c) + 0.02)
+                    * (c.recognised - first.recognised)
+                    * (last.recognised - c.recognised)
                 ),
             )
             yield best
@@ -106,9 +133,9 @@ class _Matcher:
             yield from self.shortened(best, last, inner)
 
 
-def _cuts(matcher: _Matcher) -> list[Cut]:
-    anchors, ends = list(matcher.anchors()), [Cut(0, 0), matcher.end]
-    allowed = [cut for each in anchors for cut in each[1:-1]]
+def _cuts(matcher: _Matcher) -> list[Boundary]:
+    anchors, ends = list(matcher.anchors()), [Boundary(0, 0), matcher.end]
+    allowed = [cut for anchor in anchors for cut in anchor[1:-1]]
     cuts = {*ends, *(cut for cut in allowed if matcher.pause(cut) >= PAUSE)}
     for before, after in pairwise([ends[:1], *anchors, ends[1:]]):
         cuts.update(matcher.between(before[-1], after[0]))
@@ -117,18 +144,24 @@ def _cuts(matcher: _Matcher) -> list[Cut]:
     return sorted(cuts)
 
 
-def passages(
-    words: Sequence[str], bounds: set[int], heard: Sequence[Word], span: tuple[float, float]
-) -> Iterator[Passage]:
+def divide(
+    words: Sequence[str], bounds: set[int], recognised: Sequence[Word], span: Span
+) -> Iterator[WordRange]:
     """All the `words` in order, parted only at `bounds`, which has 0 and their number."""
     pauses = list(
-        zip([span[0], *(w.end for w in heard)], [*(w.start for w in heard), span[1]], strict=True)
+        zip(
+            [span[0], *(w.end for w in recognised)],
+            [*(w.start for w in recognised), span[1]],
+            strict=True,
+        )
     )
-    for first, last in pairwise(_cuts(_Matcher(words, bounds, heard))):
-        (before, start), (end, after) = pauses[first.heard], pauses[last.heard]
-        if first.heard == last.heard:
+    for first, last in pairwise(_cuts(_Matcher(words, bounds, recognised))):
+        (before, start), (end, after) = pauses[first.recognised], pauses[last.recognised]
+        if first.recognised == last.recognised:
             start = end
         else:
-            start = max(start - MARGIN, (before + start) / 2 if first.heard else before)
-            end = min(end + MARGIN, (end + after) / 2 if last.heard < len(heard) else after)
-        yield Passage(range(first.written, last.written), start, end)
+            start = max(start - MARGIN, (before + start) / 2 if first.recognised else before)
+            end = min(
+                end + MARGIN, (end + after) / 2 if last.recognised < len(recognised) else after
+            )
+        yield WordRange(range(first.written, last.written), start, end)

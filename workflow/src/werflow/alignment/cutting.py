@@ -23,35 +23,37 @@ MISFIT = 2.5  # times the chunk's median, above which a segment's text is not wh
 
 
 def _pieces(chunks: Sequence[TrainingChunk], unknown: str) -> Iterator[tuple[Matrix, str]]:
+    """The features and the text of pieces that are short enough for a flat start."""
     speech, texts = [], []
     for features, transcripts, _ in chunks:
         for key, matrix in read_ark(features):
             texts.append(words := transcripts.text[key].split())
             ways = (transcripts.lexicon.get(w) or [Pronunciation((unknown,) * 5)] for w in words)
-            speech.append((matrix, [each[0].phones for each in ways]))
+            speech.append((matrix, [variants[0].phones for variants in ways]))
     if all(len(matrix) <= flat_start.LONGEST for matrix, _ in speech):
         yield from ((m, " ".join(words)) for (m, _), words in zip(speech, texts, strict=True))
         return
     for (matrix, _), words, pieces in zip(speech, texts, flat_start.divide(speech), strict=True):
-        yield from ((matrix[each.frames], " ".join(words[each.words])) for each in pieces)
+        yield from ((matrix[piece.frames], " ".join(words[piece.words])) for piece in pieces)
 
 
 def train_rough(
     kaldi: Kaldi, phones: Phones, speech: Iterable[TrainingChunk], out: GmmFiles, progress: Progress
 ) -> GmmSize:
-    """Monophones, on the speech in pieces that are short enough for an ordinary flat start."""
+    """Train the monophones that cut long recordings, from a flat start."""
     chunks, unknown = list(speech), phones.unknown
-    pieces = {f"{number:09d}": each for number, each in enumerate(_pieces(chunks, unknown))}
+    pieces = {f"{number:09d}": piece for number, piece in enumerate(_pieces(chunks, unknown))}
     archive = kaldi.scratch / "pieces.ark"
     write_ark(archive, ((key, matrix) for key, (matrix, _) in pieces.items()))
-    lexicon = {word: ways for each in chunks for word, ways in each.transcripts.lexicon.items()}
+    lexicon = {word: ways for c in chunks for word, ways in c.transcripts.lexicon.items()}
     text = {key: words for key, (_, words) in pieces.items()}
     chunk = TrainingChunk(archive, Transcripts(text=text, lexicon=lexicon))
     return train_mono(kaldi, phones, [chunk], ROUGH, out, progress)
 
 
 def _fitting(passages: Iterable[Alignment]) -> set[str]:
-    misfits = {each.segment.id: each.misfit.mean for each in passages if each.misfit}
+    """The ids of the passages whose misfit is not far above the median."""
+    misfits = {passage.segment.id: passage.misfit.mean for passage in passages if passage.misfit}
     limit = MISFIT * median(misfits.values() or [0])
     return {key for key, misfit in misfits.items() if misfit <= limit}
 
@@ -63,10 +65,11 @@ def cut_recordings(
     transcripts: Transcripts,
     normaliser: Normaliser | None,
 ) -> tuple[list[Segment], list[Alignment]]:
-    """Takes text as it was written. Returns the segments, and the passages that are left out."""
+    """The segments to train on, and the passages that are left out. Text is as it was written."""
     ways = {w: {way.phones: way.probability for way in x} for w, x in transcripts.lexicon.items()}
-    aligned = Aligner(kaldi, gmm, Speller(gmm.phones, Lexicon(ways), normaliser)).align(utterances)
-    passages = [each for own in aligned.values() for each in own]
+    speller = Speller(gmm.phones, Lexicon(ways), normaliser)
+    aligned = Aligner(kaldi, gmm, speller, verifies=False).align(utterances)
+    passages = [passage for parts in aligned.values() for passage in parts]
     kept, spell = _fitting(passages), normaliser or str
     parts = [
         whole.part(
@@ -76,4 +79,4 @@ def cut_recordings(
         for n, p in enumerate(aligned[whole.id], 1)
         if p.segment.id in kept
     ]
-    return parts, [each for each in passages if each.segment.id not in kept]
+    return parts, [passage for passage in passages if passage.segment.id not in kept]

@@ -38,16 +38,18 @@ def align(
         given = aligning.read_transcribed(
             inputs, speakers or export.manifest.speakers, tiers=tiers or ()
         )
-        found = aligning.align(aligner, given, out, force)
-    problems = [problem for each in found for problem in each.problems]
+        aligned = aligning.align(aligner, given, out, force)
+    problems = [problem for utterance in aligned for problem in utterance.problems]
     warnings = [f"not aligned: {problem}" for problem in problems[:SHOWN]]
     if problems[SHOWN:]:
         warnings.append(f"{len(problems) - SHOWN} more are not aligned. quality.csv lists all.")
-    if oov := list(dict.fromkeys(word for each in found for word in each.oov)):
+    if oov := list(dict.fromkeys(word for utterance in aligned for word in utterance.oov)):
         how = "guessed from their letters" if aligner.speller.g2p else "aligned as spoken noise"
         warnings.append(
             f"{len(oov)} words have no pronunciation, and are {how}: {', '.join(oov[:5])}."
         )
     print("".join(f"Warning: {line}\n" for line in warnings), end="", file=sys.stderr)
-    done = sum(bool(each.words) for each in found)
-    print(f"Aligned {done} of {len(found)} utterances. {out}/quality.csv has the worst fits first.")
+    whole = sum(not utterance.problems for utterance in aligned)
+    partly = sum(bool(utterance.words and utterance.problems) for utterance in aligned)
+    count = f"{whole} of {len(aligned)} utterances" + (f", and {partly} in part" if partly else "")
+    print(f"Aligned {count}. {out}/quality.csv has the worst fits first.")

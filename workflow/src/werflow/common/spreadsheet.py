@@ -27,5 +27,6 @@ def read_csv(lines: Iterable[str]) -> Iterator[dict[str, str]]:
     >>> list(read_csv(csv_text([["a", "b"], ["=1", "'tis"]]).splitlines()))
     [{'a': '=1', 'b': "'tis"}]
     """
-    for row in csv.DictReader(lines):
+    csv.field_size_limit(2**31 - 1)  # a cell may hold the transcript of hours
+    for row in csv.DictReader(lines, restval=""):
         yield {name: cell[1:] if _cell(cell[1:]) == cell else cell for name, cell in row.items()}

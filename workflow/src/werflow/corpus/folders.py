@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import av
 
-from werflow.common.errors import Problems, WerflowError
+from werflow.common.errors import Message, Problems, WerflowError
 from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel, opened
 from werflow.corpus.channels import assign_channels
 from werflow.corpus.manifest import as_id, ids_for
 from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, read_transcript
-from werflow_runtime.files import written_by
+from werflow_runtime.files import LEDGER, written_by
 from werflow_runtime.segments import Segment
 
 
@@ -54,9 +54,13 @@ def is_draft(transcript: Path) -> bool:
 
 
 def transcript_among(files: dict[str, Path]) -> Path | None:
-    """The transcript among one stem's files. A person's counts before a draft."""
+    """The transcript among one stem's files. A person's counts before one that werflow wrote."""
     transcripts = [files[ending] for ending in TRANSCRIPT_ENDINGS if ending in files]
-    return min(transcripts, key=is_draft) if transcripts[1:] else next(iter(transcripts), None)
+    return (
+        min(transcripts, key=lambda file: bool(written_by(file)))
+        if transcripts[1:]
+        else next(iter(transcripts), None)
+    )
 
 
 @cache
@@ -120,6 +124,13 @@ def find_audio(root: Path) -> list[AudioFile]:
     ]
 
 
+def _about_draft(transcript: Path | None) -> Message:
+    return (
+        f"{transcript} is as `werflow transcribe` wrote it, so it is not taken for a transcript. "
+        f"Correct it or, if all in its folder are right, delete {LEDGER} there."
+    )
+
+
 def read_audio_files(
     files: Sequence[AudioFile],
     problems: Problems,
@@ -129,17 +140,14 @@ def read_audio_files(
 ) -> list[Segment]:
     """Each file as one segment, or as its turns. With no transcript, its text is None.
 
-    `transcribed` says whether each should have a transcript. None: if any has. If not, drafts are
-    passed over, so that one model's output does not decide what the next one hears.
+    `transcribed` says whether each should have a transcript. None: if any has. Drafts count only if
+    it is True, as in `align`: no model is trained or scored on a model's uncorrected output.
     """
-    drafts = [path for file in files if (path := file.transcript) and is_draft(path)]
-    if drafts and transcribed is None:
-        problems.warn(
-            f"{len(drafts)} transcripts, such as {drafts[0]}, are as `werflow transcribe` wrote "
-            "them. Until they are corrected, its errors are taken for the truth."
-        )
-    ignored = set(drafts) if transcribed is False else set()
-    expected = any(file.transcript for file in files) if transcribed is None else transcribed
+    transcripts = {file.transcript for file in files if file.transcript}
+    ignored = set() if transcribed else set(filter(is_draft, transcripts))
+    expected = bool(transcripts - ignored) if transcribed is None else transcribed
+    if ignored and transcribed is None and not expected:
+        problems.warn(_about_draft(min(ignored)))
     segments = []
     for path, transcript, key, speaker in files:
         whole = Segment(key, speaker or key, audio=on_channel(str(path), channel), place=str(path))
@@ -152,7 +160,9 @@ def read_audio_files(
             problems.error(str(error), error.kind or UNREADABLE_TEXT, key)
             whole.text = "?"  # so that a split does not take it for one that has no transcript
             segments.append(whole)
-        if expected and not transcript:
+        if expected and transcript in ignored:
+            problems.error(_about_draft(transcript), MISSING_TEXT, key)
+        elif expected and not transcript:
             problems.error(
                 f"{path}: no .txt, .lab or .TextGrid file of this name is beside it. Add one.",
                 MISSING_TEXT,

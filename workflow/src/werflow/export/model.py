@@ -36,8 +36,8 @@ from werflow_runtime.transcript import Transcript
 class Transcription(NamedTuple):
     """A call whose inputs have all been checked."""
 
-    recordings: list[str]
-    """The ids of the recordings that it covers."""
+    recordings: dict[str, str | None]
+    """The audio of each recording that it covers, by id."""
     transcripts: Iterator[Transcript]
     """Each is decoded as it is asked for."""
 
@@ -160,7 +160,7 @@ class Model:
             )
             with closing(transcripts):
                 yield Transcription(
-                    [u.recording or u.id for _, some in sets for u in some], transcripts
+                    {u.recording_id: u.audio for _, some in sets for u in some}, transcripts
                 )
 
     def transcribe(self, *audio: Any, **options: Any) -> list[Transcript]:

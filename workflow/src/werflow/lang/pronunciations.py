@@ -9,6 +9,7 @@ from werflow.common.files import write_json
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 from werflow.lang.words import Lexicon, Pronunciation, Transcripts
+from werflow_runtime.segments import Word
 
 Way = tuple[int, ...]
 Counts = dict[str, dict[str, list[int]]]
@@ -72,6 +73,8 @@ def match(
 
 
 class SpokenWord(NamedTuple):
+    """A word on an alignment, with the pronunciation that was chosen and its phones' frames."""
+
     text: str
     way: Pronunciation | None
     """None for an OOV."""
@@ -79,9 +82,10 @@ class SpokenWord(NamedTuple):
     """Each phone's number, its first frame, and the frame after its last."""
     paused: bool
 
-    @property
-    def frames(self) -> tuple[int, int]:
-        return self.phones[0][1], self.phones[-1][2]
+    def timed(self, offset: float, frame_shift: float) -> Word:
+        """The word with its times in a recording, where its first frame would be at `offset`."""
+        first, last = self.phones[0][1], self.phones[-1][2]
+        return Word(self.text, offset + first * frame_shift, offset + last * frame_shift)
 
 
 def _timed_phones(line: str) -> tuple[str, list[tuple[int, int, int]]]:

@@ -1,6 +1,5 @@
 """An experiment's results other than its scores."""
 
-from werflow.alignment.results import Placement
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.pipeline.data.sets import Corpus
@@ -13,6 +12,7 @@ from werflow.pipeline.lang import estimated_lms, transcripts
 from werflow.pipeline.training import TrainedModel
 from werflow.pipeline.words import subword_units
 from werflow.steps.publish import (
+    AlignedFiles,
     Alignments,
     Arpa,
     Lang,
@@ -20,9 +20,9 @@ from werflow.steps.publish import (
     Perplexity,
     PublishModel,
     SaveOutput,
-    Timed,
     Written,
 )
+from werflow_runtime.segments import Segment
 
 
 def model(name: str, corpus: Corpus, trained: TrainedModel) -> PublishModel:
@@ -75,27 +75,37 @@ def perplexity(name: str, corpus: Corpus) -> list[Perplexity]:
     return [Perplexity(at={"system": name}, lms=lms, text=text, units=subword_units(corpus))]
 
 
-def _segments(corpus: Corpus, name: str) -> Manifest[list[Placement]]:
+def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
     """An utterance that is a whole recording gives that its name."""
     utterances, items = (
         corpus.utterances(name),
         corpus.source(name, next(iter(corpus.streams))).items,
     )
 
-    def segments() -> list[Placement]:
-        found, ends = [], dict[str, float]()
+    def segments() -> list[Segment]:
+        spans, lengths = {}, dict[str, float]()
         for u in utterances:
-            start = u.span[0] if u.span else 0.0
-            item, recording = items[u.id], u.recording or u.id
-            end = start + item.frames / FRAMES_PER_SECOND
-            ends[recording] = item.recording_seconds or max(ends.get(recording, 0), end)
-            found.append((u.id, u.speaker, recording, start, end))
-        return [Placement(*each, ends[each[2]]) for each in found]
+            spans[u.id] = u.start, u.start + items[u.id].frames / FRAMES_PER_SECOND
+            reached = max(lengths.get(u.recording_id, 0), spans[u.id][1])
+            lengths[u.recording_id] = items[u.id].recording_seconds or reached
+        return [
+            Segment(
+                u.id,
+                u.speaker,
+                audio=u.audio,
+                span=spans[u.id],
+                recording=u.recording_id,
+                recording_seconds=lengths[u.recording_id],
+                tier=u.tier,
+            )
+            for u in utterances
+        ]
 
     def digest_them() -> str:
         """Lengths follow from the audio, which is in the key of the step's features."""
         return digest_lines(
-            f"{u.id} {u.speaker} {u.recording or ''} {u.span or ''}" for u in utterances
+            f"{u.id} {u.speaker} {u.recording or ''} {u.span or ''} {u.channel} {u.tier}"
+            for u in utterances
         )
 
     digest = corpus.survey.once((corpus.usable(name), "segments"), digest_them)
@@ -124,7 +134,7 @@ def alignments(name: str, corpus: Corpus, gmms: Gmms | None) -> list[Alignments]
             at={"system": name, "set": each},
             size=corpus.frames(each),
             chunks=[
-                Timed(
+                AlignedFiles(
                     alignments=gmms.align(c),
                     transcripts=gmms.lang.transcripts(c),
                     features=gmms.features(c),

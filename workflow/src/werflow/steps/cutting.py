@@ -40,16 +40,17 @@ class CutRecordings(KaldiStep):
         gmm = GmmModel(*self.gmm.files(), self.phones, self.features)
         normaliser = self.spelling.normaliser() if self.spelling else None
         parts, lost = cutting.cut_recordings(kaldi(job), gmm, recordings, transcripts, normaliser)
-        for each in lost:
-            name, _, _, start, end, _ = each.segment
-            why = each.problem or "the text fits the audio badly"
-            print(f"Left out {name}, {start:.1f} to {end:.1f} s: {why}: {each.text}")
+        for passage in lost:
+            part, why = passage.segment, passage.problem or "the text fits the audio badly"
+            print(
+                f"Left out {part.id}, {part.start:.1f} to {part.end:.1f} s: {why}: {passage.text}"
+            )
         # A chunk cannot be empty. If its whole recordings do not align either, that is reported.
         long = {recording.id for recording in recordings}
         wholes = [Segment(key, "", text) for key, text in transcripts.text.items()]
         segments = [*(whole for whole in wholes if whole.id not in long), *parts]
         write_segments(out.segments.path, segments or wholes)
-        seconds = sum(each.segment.end - each.segment.start for each in lost)
+        seconds = sum(passage.segment.seconds for passage in lost)
         words, said = (sum(len((x.text or "").split()) for x in own) for own in (lost, recordings))
         screen.say(
             f"{self.at['set']}, chunk {self.at['chunk']}: {len(long)} long recordings cut into "

@@ -1,9 +1,11 @@
 """An experiment's results other than its scores."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from werflow.alignment.results import AlignedChunk, Placement, write_alignments
+from werflow.alignment.folder import write_alignments
+from werflow.alignment.results import AlignedChunk
 from werflow.common.screen import screen
 from werflow.corpus.normalise import Spelling, Token
 from werflow.corpus.segment_files import read_segments
@@ -115,8 +117,8 @@ class Perplexity(Result):
         out.table.path.write_text(perplexity.table(measured), encoding="utf-8")
 
 
-class Timed(Value):
-    """A chunk that has been aligned, with the features that judge how well."""
+class AlignedFiles(Value):
+    """The files of a chunk that has been aligned, with the features that judge how well."""
 
     alignments: File
     transcripts: ChunkText
@@ -135,15 +137,16 @@ class Written(Value):
         return {key: normaliser.tokens(text) for key, text in written.items()}
 
 
-def _within(whole: Placement, part: Segment) -> Placement:
-    speaker = part.id if whole.speaker == whole.id else whole.speaker  # nobody's, as before
-    return whole._replace(id=part.id, speaker=speaker, start=part.start, end=part.end)
+def _within(whole: Segment, part: Segment) -> Segment:
+    """A part of a long recording, under the recording's speaker if it has one."""
+    speaker = part.id if whole.speaker == whole.id else whole.speaker
+    return replace(whole, id=part.id, speaker=speaker, span=part.span)
 
 
 class Alignments(Result, KaldiStep):
-    chunks: list[Timed]
+    chunks: list[AlignedFiles]
     model: File
-    segments: Manifest[list[Placement]]
+    segments: Manifest[list[Segment]]
     phones: Phones
     written: Written | None
     threads: Unkeyed[int] = 8
