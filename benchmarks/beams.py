@@ -18,7 +18,7 @@ from common import cpu_seconds
 
 from werflow.common.errors import Problems
 from werflow.common.files import read_json
-from werflow.config.recognition import Decode, Score
+from werflow.config.recognition import Decode, ScoreSettings
 from werflow.corpus.datasets import read_dataset
 from werflow.corpus.text import Reference
 from werflow.decoding.rescoring import rescore
@@ -44,7 +44,7 @@ def measure(kaldi: Kaldi, given: argparse.Namespace, search: Decode) -> None:
     said = {u.id: Reference(u.id, u.speaker, u.text) for u in read_dataset(given.set, Problems())}
     read, decode = (read_ark, decode_features) if given.gmm else (read_scores, decode_scores)
     matrices = (each for path in given.inputs for each in read(path) if each[0] in said)
-    lattices, weights, options = kaldi.scratch / "lat", kaldi.scratch / "weights", Score()
+    lattices, weights, options = kaldi.scratch / "lat", kaldi.scratch / "weights", ScoreSettings()
     with timed("search"):
         decode(kaldi, search, given.model, given.graph, matrices, lattices)
     print(f"lattices {lattices.stat().st_size / 1e6:5.1f} MB", end=", ")

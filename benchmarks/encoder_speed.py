@@ -12,7 +12,7 @@ from werflow.corpus import features
 from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import chosen_layers, family
 from werflow.models.pretrained.catalogue import EXTRACTOR
-from werflow.models.pretrained.encoder import Encoder, write_encoder
+from werflow.models.pretrained.encoder import StoredEncoder, write_encoder
 from werflow.models.pretrained.waveforms import RATE, framed
 from werflow_runtime.segments import Segment
 
@@ -31,7 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for precision in PRECISIONS:
             write_encoder(folder, layers, precision, path := Path(scratch, precision))
-            encoders.append(Encoder(path, torch.device("cpu")))
+            encoders.append(StoredEncoder(path, torch.device("cpu")))
     samples = features.waveforms([Segment(path, "", audio=path) for path in given.audio], RATE)
     waveforms, seconds = [framed(each, RATE) for each in samples], np.zeros(len(encoders))
     for encoder in encoders:

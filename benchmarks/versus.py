@@ -19,7 +19,7 @@ from typing import Any
 from common import bash, run, set_up
 
 from werflow.common.files import read_json, read_lines
-from werflow.config.recognition import Score
+from werflow.config.recognition import ScoreSettings
 from werflow.decoding.paths import best_paths
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
@@ -163,7 +163,7 @@ def _rival_errors(folder: Path, name: str) -> dict[tuple[float, float], Counts]:
         sys.exit(f"pytorch-kaldi made no lattices for {name}. See {folder}/output.log.")
     lattices = folder / f"{name}.lat"
     lattices.write_bytes(b"".join(gzip.decompress(part.read_bytes()) for part in parts))
-    symbols, ignored = read_symbols(folder / "exp/tri/graph/words.txt"), Score().ignore
+    symbols, ignored = read_symbols(folder / "exp/tri/graph/words.txt"), ScoreSettings().ignore
     references = [line.split() for _, line in read_lines(folder / "data" / name / "text")]
     errors = {(float(weight), 0.0): Counts() for weight in LM_WEIGHTS}
     best = best_paths(Kaldi(install.locate(), folder), [lattices], list(errors))

@@ -12,7 +12,7 @@ import yaml
 from support import ROOT, SNAKEMAKE
 from werflow.engine import nodes
 from werflow.engine.chains import Chains
-from werflow.engine.resources import DAY, Cost, Node, Offer, needs, share_of_limit
+from werflow.engine.resources import DAY, Cost, NodeLimits, Offer, needs, share_of_limit
 from werflow.engine.slurm import Cluster
 from werflow.engine.step import Step
 
@@ -56,7 +56,7 @@ def test_needs_grow_with_the_chunk_and_with_each_attempt():
 )
 def test_gpus(project, rule, settings, cluster_has_gpus, asked):
     project.configure(**settings)
-    offer = Offer([Node(gpus=8 * cluster_has_gpus)])
+    offer = Offer([NodeLimits(gpus=8 * cluster_has_gpus)])
     resources = needs(project.steps(rule)[:1], Cost(), offer).resources()
     assert (resources["gpu"], resources["nodes"]) == (asked, 1)
 

@@ -24,7 +24,7 @@ from werflow.kaldi.vectors import read_symbols
 from werflow.lang.grammar import GrammarFiles, build_grammar
 from werflow.lang.ngram import estimate_lm
 from werflow.lang.words import Vocabulary
-from werflow.models.objectives.costs import Lfmmi
+from werflow.models.objectives.costs import LfmmiCosts
 from werflow.models.objectives.denominator import Denominators
 from werflow.training.store import Index, StoredChunk, gather_targets
 from werflow.training.stored_chunks import make_sequence_chunk
@@ -68,7 +68,7 @@ def made(mono, tmp_path_factory):
 
 
 def loss_of(made, scores, arcs):
-    return Lfmmi(made.denominators, scores, [arcs], [len(scores)], len(scores)).loss().item()
+    return LfmmiCosts(made.denominators, scores, [arcs], [len(scores)], len(scores)).loss().item()
 
 
 def test_the_objective_is_kaldi_s(kaldi, made):

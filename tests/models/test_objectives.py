@@ -14,7 +14,7 @@ from werflow.config.model import ModelConfig
 from werflow.hmm.targets import Targets
 from werflow.kaldi.chain import frames_of
 from werflow.models.graph import Model
-from werflow.models.objectives.costs import Ctc, Lfmmi
+from werflow.models.objectives.costs import CtcCosts, LfmmiCosts
 from werflow.models.objectives.denominator import Denominators
 
 PDFS, LENGTHS = 5, [4, 1, 6]
@@ -54,7 +54,7 @@ def lfmmi(random):
 
     def costs(scores, members=range(3)):
         own = [graphs[n] for n in members], [LENGTHS[n] for n in members]
-        return Lfmmi(denominators, scores, *own, frames=1)
+        return LfmmiCosts(denominators, scores, *own, frames=1)
 
     return costs
 
@@ -88,7 +88,7 @@ def test_a_piece_s_cross_entropy_is_against_the_posteriors_of_all_its_paths(rand
             cost = sum(float(arc["cost"]) for arc in path)
             posteriors[range(3), pdfs] += math.exp(scores[range(3), pdfs].sum() - cost)
     posteriors /= posteriors.sum(1, keepdim=True)
-    costs = Lfmmi(Denominators(random_denominator(random, PDFS)), scores, [arcs], [3], 3)
+    costs = LfmmiCosts(Denominators(random_denominator(random, PDFS)), scores, [arcs], [3], 3)
     head = torch.randn_like(scores).log_softmax(1)
     for smoothing in (0, 0.2):
         expected = functional.cross_entropy(head, posteriors, label_smoothing=smoothing)
@@ -102,7 +102,7 @@ def test_ctc_is_torch_s_and_its_gradient_is_right_for_any_scores(scores, device)
     labels = [np.array(each, np.int32) for each in ([1, 1, 2], [], [3, 4])]  # one exact fit
 
     def loss(x):
-        return Ctc(x.to(device), labels, LENGTHS, 1).loss()
+        return CtcCosts(x.to(device), labels, LENGTHS, 1).loss()
 
     expected = sum(
         functional.ctc_loss(
@@ -117,7 +117,7 @@ def test_ctc_is_torch_s_and_its_gradient_is_right_for_any_scores(scores, device)
 def test_ctc_s_error_counts_labels_of_the_best_path():
     scores = functional.one_hot(torch.tensor([1, 1, 0, 1, 2, 0, 0, 0]), PDFS).float()
     labels = [np.array([1, 1, 3, 4]), np.array([], int)]
-    error = Ctc(scores, labels, [6, 2], 8).beside("cost_err", scores, 0)
+    error = CtcCosts(scores, labels, [6, 2], 8).beside("cost_err", scores, 0)
     assert error == pytest.approx(2 / 4 * 6 / 8)
 
 

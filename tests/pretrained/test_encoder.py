@@ -22,7 +22,7 @@ from werflow.models.precision import round_products
 from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import family, top_architecture
 from werflow.models.pretrained.catalogue import EXTRACTOR, TOKENIZER
-from werflow.models.pretrained.encoder import OVERHANG, Encoder, write_encoder, write_top
+from werflow.models.pretrained.encoder import OVERHANG, StoredEncoder, write_encoder, write_top
 from werflow.models.pretrained.loading import layer_states
 from werflow.models.pretrained.recogniser import load_recogniser
 from werflow.models.pretrained.states import read_repeated, write_states
@@ -45,7 +45,7 @@ def noise(seconds, seed=0):
 
 def cut(folder, layers=(1, 3), precision="fp32"):
     write_encoder(folder, layers, precision, path := folder / f"{precision}.safetensors")
-    return Encoder(path, CPU)
+    return StoredEncoder(path, CPU)
 
 
 def samples_of(path, rate=16000):
@@ -102,7 +102,7 @@ def test_a_frame_every_20_ms_however_long(encoder, seconds, frames):
 def test_windows_keep_each_frame_once(frames):
     kept = []
     for window in windows(frames):
-        heard = range(window.heard.start // HOP, window.heard.stop // HOP)
+        heard = range(window.samples.start // HOP, window.samples.stop // HOP)
         assert len(heard) <= WINDOW_FRAMES
         kept += heard[window.kept]
     assert kept == list(range(frames))
@@ -210,4 +210,4 @@ def test_a_real_model_transcribes_and_encodes(tmp_path):
     late = np.concatenate([said, np.zeros((2800, 160), "f"), said])
     assert recognise(whole_frames(late)).count("password") >= 2
     write_encoder(folder, [3, 4], "auto", tmp_path / "cut")
-    assert Encoder(tmp_path / "cut", CPU)(said).shape == ((len(said) + 1) // 2, 2 * 384)
+    assert StoredEncoder(tmp_path / "cut", CPU)(said).shape == ((len(said) + 1) // 2, 2 * 384)

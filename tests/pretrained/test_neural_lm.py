@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tiny_models import save_lm
-from werflow.config.recognition import Score
+from werflow.config.recognition import ScoreSettings
 from werflow.decoding import nbest
 from werflow.decoding.nbest import Hypothesis
 from werflow.decoding.paths import best_paths
@@ -81,7 +81,7 @@ def test_the_share_is_the_least_that_does_best_over_an_utterances_segments():
     segmented = ListedUtterance(["neural"] * 3, [rivals] * 3)
 
     def share(*utterances):
-        return choose_share(utterances, Score(), tokenizer(Score(), None))[0]
+        return choose_share(utterances, ScoreSettings(), tokenizer(ScoreSettings(), None))[0]
 
     assert (share(helped), share(helped, harmed, harmed)) == (0.3, 0)
     assert share(segmented, harmed, harmed) == 0.3

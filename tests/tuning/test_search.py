@@ -10,7 +10,7 @@ from support import SMALL
 from werflow.common.errors import WerflowError
 from werflow.config.base import NAME_PATTERN
 from werflow.config.load import resolve
-from werflow.config.search import Search, expand
+from werflow.config.search import ParameterSearch, expand
 
 DEFAULT = {"default": {}}
 DRAWS = {
@@ -37,16 +37,18 @@ def test_a_key_inside_a_searched_section_survives_and_order_means_nothing():
     found = resolve(SMALL | {"search": {"grid": grid}}).experiments
     encoder = found["model=lstm+size=32"].model_dump()["model"]["networks"]["encoder"]
     assert (encoder["type"], encoder["size"]) == ("lstm", 32)
-    assert list(expand(Search(grid=dict(reversed(grid.items()))), DEFAULT)) == list(found)
+    assert list(expand(ParameterSearch(grid=dict(reversed(grid.items()))), DEFAULT)) == list(found)
 
 
 def test_keys_that_end_alike_get_longer_labels():
     grid = {"gmm.mono.iterations": [5], "gmm.tri.iterations": [6]}
-    assert list(expand(Search(grid=grid), DEFAULT)) == ["mono_iterations=5+tri_iterations=6"]
+    assert list(expand(ParameterSearch(grid=grid), DEFAULT)) == [
+        "mono_iterations=5+tri_iterations=6"
+    ]
 
 
 def test_draws_have_their_distributions():
-    trials = list(expand(Search(random=DRAWS, trials=600, limit=600), DEFAULT).values())
+    trials = list(expand(ParameterSearch(random=DRAWS, trials=600, limit=600), DEFAULT).values())
     rates, dropouts = ([trial[key] for trial in trials] for key in ("rate", "dropout"))
     assert 1e-4 <= min(rates) < 2e-4 < 0.5 < max(rates) <= 1
     assert 0.005 < statistics.median(rates) < 0.02
@@ -57,9 +59,9 @@ def test_draws_have_their_distributions():
 
 
 def test_only_the_random_seed_moves_a_draw():
-    few = expand(Search(random={"rate": DRAWS["rate"]}, trials=3), DEFAULT)
-    more = expand(Search(random=dict(reversed(DRAWS.items())), trials=12), DEFAULT)
-    other = expand(Search(random=DRAWS, trials=3, random_seed=1), DEFAULT)
+    few = expand(ParameterSearch(random={"rate": DRAWS["rate"]}, trials=3), DEFAULT)
+    more = expand(ParameterSearch(random=dict(reversed(DRAWS.items())), trials=12), DEFAULT)
+    other = expand(ParameterSearch(random=DRAWS, trials=3, random_seed=1), DEFAULT)
     assert all(few[name]["rate"] == more[name]["rate"] != other[name]["rate"] for name in few)
 
 
@@ -77,7 +79,7 @@ VALUES = st.recursive(
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(VALUES, min_size=1, max_size=4, unique_by=repr), st.sampled_from(["a", "a" * 99]))
 def test_any_values_give_valid_names_that_differ_on_any_file_system(values, experiment):
-    names = expand(Search(grid={"lm": values}), {experiment: None})
+    names = expand(ParameterSearch(grid={"lm": values}), {experiment: None})
     assert all(re.fullmatch(NAME_PATTERN, f"{name}.posteriors") for name in names)
     assert len({name.lower() for name in names}) == len(values)
 

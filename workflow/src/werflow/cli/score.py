@@ -75,14 +75,14 @@ def score(
     tiers: Tiers = None,
 ) -> None:
     """Print any systems' error rates with their intervals, and test each against the first."""
-    from werflow.config.recognition import Score
+    from werflow.config.recognition import ScoreSettings
     from werflow.scoring.bootstrap import interval, paired
     from werflow.scoring.decoded import tokenizer
     from werflow.scoring.errors import Counts
     from werflow.scoring.systems import comparable, score_system
     from werflow.scoring.texts import read_texts
 
-    options = Score(unit="character" if cer else "word", fold_case=fold_case)
+    options = ScoreSettings(unit="character" if cer else "word", fold_case=fold_case)
     if ignore is not None:
         options = options.model_copy(update={"ignore": ignore.split()})
     problems = Problems()

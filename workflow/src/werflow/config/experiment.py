@@ -13,7 +13,7 @@ from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
 from werflow.config.normalise import Normalise
 from werflow.config.pretrained import Encoder, NeuralLm
-from werflow.config.recognition import Decode, Gmm, Lfmmi, Score
+from werflow.config.recognition import Decode, GmmSettings, Lfmmi, ScoreSettings
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
 
@@ -59,7 +59,7 @@ class Experiment(Section):
     """A pretrained speech encoder, for `model: pretrained` or features of type `encoder`."""
     labels: dict[Name, Labels] = Field(default_factory=dict)
     """Label streams by name, beside the built-in `pdf` and `phone`."""
-    gmm: Gmm = Gmm()
+    gmm: GmmSettings = GmmSettings()
     """The GMMs that are trained when no `alignments` are given."""
     lfmmi: Lfmmi = Lfmmi()
     """The tree and the denominator of a model with `cost_lfmmi`, such as `chain`."""
@@ -86,7 +86,7 @@ class Experiment(Section):
     """A pretrained language model, which rescores after any n-gram. Its share is chosen on dev."""
     baseline: str | None = Field(default=None, min_length=1)
     """A CTC or Whisper model's hub name or folder. Its own transcripts are scored in `wer.txt`."""
-    score: Score = Score()
+    score: ScoreSettings = ScoreSettings()
     """Scoring."""
 
     @property

@@ -23,7 +23,7 @@ class TextLm(Section):
 
     @classmethod
     def unless_path(cls, value: object) -> Self | str | None:
-        """Left to itself, a union would report a fault once for each of its members."""
+        """A path as it is, or else the section. A union would report a fault for each member."""
         if isinstance(value, list):
             raise ValueError("expected an ARPA file's path, or `{text: [FILE, ...]}`.")
         return value if value is None or isinstance(value, str) else cls.model_validate(value)

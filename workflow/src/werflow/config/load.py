@@ -16,7 +16,7 @@ from werflow.config.merge import Tree, merge
 from werflow.config.presets import with_preset
 from werflow.config.presets.speech import TrainingSpeech
 from werflow.config.remote import Remote
-from werflow.config.search import Search, expand
+from werflow.config.search import ParameterSearch, expand
 from werflow.config.text import Lines, read_yaml
 
 DEFAULT_FILE = Path("config/config.yaml")
@@ -30,7 +30,7 @@ class RunSettings(Remote):
 
     experiments: dict[Name, Tree | None] | None = None
     """Names, each with its changes to the other keys. Default: one, named `default`."""
-    search: Search | None = None
+    search: ParameterSearch | None = None
     """A grid or random search, which every experiment is crossed with."""
     combine: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
     """Names, each with the experiments whose lattices it decodes together."""

@@ -55,7 +55,7 @@ class Node:
     def reads(self, role: str) -> list[str]:
         """The arguments that are an `input`, a `label`, a `network` or a `number`."""
         roles = OPERATIONS[self.operation]
-        return [name for name, its in zip(self.arguments, roles, strict=True) if its == role]
+        return [name for name, kind in zip(self.arguments, roles, strict=True) if kind == role]
 
 
 def _parse(line: str, number: int) -> Node:
@@ -181,12 +181,12 @@ class ModelConfig(Section):
     @property
     def user_libraries(self) -> list[str]:
         networks = self.networks.values()
-        return sorted({each.library for each in networks if isinstance(each, CustomOptions)})
+        return sorted({net.library for net in networks if isinstance(net, CustomOptions)})
 
     @property
     def prior_outputs(self) -> dict[str, str]:
         """For each label stream whose priors are used, the first output that they divide."""
-        return {each.priors: name for name, each in reversed(self.outputs.items()) if each.priors}
+        return {out.priors: name for name, out in reversed(self.outputs.items()) if out.priors}
 
     def at_sample_rate(self, rate: int) -> Self:
         """A copy whose networks that read samples have this rate, unless they were given one."""
@@ -300,7 +300,7 @@ class ModelConfig(Section):
 
 
 def _check_order(nodes: list[Node]) -> None:
-    """Each name is defined once, and before it is read."""
+    """Check that each name is defined once, and before it is read."""
     lines: dict[str, int] = {}
     for number, node in enumerate(nodes, 1):
         if lines.setdefault(node.name, number) != number:

@@ -124,10 +124,10 @@ class LayeredOptions(NetworkOptions):
     def _lists_agree(self) -> Self:
         lengths = self._list_lengths()
         if any(length != self.depth or not length for length in lengths.values()):
-            found = [f"layers is {self.layers}"] if self.layers else []
-            found += [f"{name} lists {length}" for name, length in lengths.items()]
+            counts = [f"layers is {self.layers}"] if self.layers else []
+            counts += [f"{name} lists {length}" for name, length in lengths.items()]
             raise ValueError(
-                f"a per-layer list needs one value for each layer, but {', '.join(found)}"
+                f"a per-layer list needs one value for each layer, but {', '.join(counts)}"
             )
         return self
 
@@ -545,10 +545,10 @@ class CustomOptions(NetworkOptions):
 
 def _kinds(base: type[NetworkOptions]) -> dict[str, type[NetworkOptions]]:
     name = base.model_fields["type"].default
-    found = {name: base} if isinstance(name, str) else {}
+    kinds = {name: base} if isinstance(name, str) else {}
     for subclass in base.__subclasses__():
-        found |= _kinds(subclass)
-    return found
+        kinds |= _kinds(subclass)
+    return kinds
 
 
 NETWORK_TYPES = _kinds(NetworkOptions)

@@ -30,7 +30,7 @@ class LdaStage(TreeStage):
     """The most dimensions kept."""
 
 
-class Gmm(Section):
+class GmmSettings(Section):
     last: Literal["tri", "lda", "sat"] | None = None
     """The stage that aligns and makes the graph. Default: `sat` with `fmllr`, else `tri`."""
     features: Features = Features()
@@ -62,7 +62,7 @@ class Lfmmi(Section):
     """With a given `graph`: the chain `tree` and `final.mdl`. Default: the folder above it."""
 
 
-class Score(Section):
+class ScoreSettings(Section):
     lm_weights: list[Annotated[float, Field(gt=0)]] = Field(
         default=[2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 21, 24, 28], min_length=1
     )

@@ -70,7 +70,7 @@ class Draw(Section):
         return min(max(float(f"{exact:.{DIGITS}g}"), low), high)
 
 
-class Search(Section):
+class ParameterSearch(Section):
     grid: dict[Key, Values] = Field(default_factory=dict)
     """Dotted keys, each with a list of values. Every combination is run."""
     random: dict[Key, Draw] = Field(default_factory=dict)
@@ -110,7 +110,7 @@ def _shortened(readable: str, exact: str, length: int) -> str:
 
 
 def _value_label(value: Any) -> str:
-    """Only numbers keep a dot, so that no name reads as another's `NAME.OUTPUT`.
+    """A value as part of an experiment's name. Only numbers keep a dot, unlike `NAME.OUTPUT`.
 
     >>> _value_label(0.08), _value_label([512, 256]), _value_label("lm/small.arpa")
     ('0.08', '512_256', 'lm-small-arpa-ee16310d')
@@ -137,7 +137,7 @@ def _key_label(key: str, keys: Sequence[str]) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", "_".join(parts[-count:]))
 
 
-def _trial(search: Search, number: int) -> _Point:
+def _trial(search: ParameterSearch, number: int) -> _Point:
     # A generator for each trial and key: neither more trials nor another key moves a draw.
     values = {
         key: draw.at(random.Random(f"{search.random_seed} {number} {key}").random())
@@ -146,7 +146,7 @@ def _trial(search: Search, number: int) -> _Point:
     return _Point(f"trial={number}", values)
 
 
-def _axes(search: Search) -> list[list[_Point]]:
+def _axes(search: ParameterSearch) -> list[list[_Point]]:
     keys = sorted(search.grid)
     axes = [
         [_Point(f"{_key_label(key, keys)}={_value_label(v)}", {key: v}) for v in search.grid[key]]
@@ -176,10 +176,10 @@ def _name(experiment: str, points: Sequence[_Point]) -> str:
     return name if len(name) <= MAX_NAME else _shortened(name, name, MAX_NAME)
 
 
-def expand(search: Search, experiments: Mapping[str, Tree | None]) -> dict[str, Tree]:
+def expand(search: ParameterSearch, experiments: Mapping[str, Tree | None]) -> dict[str, Tree]:
     """Every experiment at every point of the search, as names with their changes.
 
-    >>> expand(Search(grid={"train.lr": [0.04]}, seeds=[7]), {"default": {}})
+    >>> expand(ParameterSearch(grid={"train.lr": [0.04]}, seeds=[7]), {"default": {}})
     {'lr=0.04+seed=7': {'seed': 7, 'train': {'lr': 0.04}}}
     """
     sizes = [*map(len, search.grid.values()), search.trials if search.random else 1]

@@ -76,6 +76,7 @@ def _locate(root: yaml.Node, path: str) -> Lines:
 
 
 def read_yaml(path: str | Path) -> tuple[dict[str, Any], Lines]:
+    """A YAML file's values, and the line of each key. Tabs and no-break spaces count as spaces."""
     text = re.sub(r"(?m)^[\t\xa0 ]+", lambda m: " " * len(m[0].expandtabs(4)), read_text(path))
     text = re.sub(r"(?<=[:,-])[\t\xa0]+|[\t\xa0]+(?=#|\n)", " ", text)
     try:

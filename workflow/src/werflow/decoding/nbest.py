@@ -65,10 +65,8 @@ def with_neural_costs(
     scored, countdown = dict(lists), Countdown("Neural LM")
     for done, (key, rivals) in enumerate(lists.items(), 1):
         if len(rivals) > 1:
-            neural_costs = costs([" ".join(words(rival.words)) for rival in rivals])
-            scored[key] = [
-                h._replace(neural=cost) for h, cost in zip(rivals, neural_costs, strict=True)
-            ]
+            neural = costs([" ".join(words(rival.words)) for rival in rivals])
+            scored[key] = [h._replace(neural=cost) for h, cost in zip(rivals, neural, strict=True)]
         countdown(done, len(lists))
     return scored
 

@@ -54,10 +54,8 @@ def mbr_paths(
     penalised = [_penalised(kaldi, parts, grid) for parts in systems]
 
     def search(point: Weights) -> Paths:
-        scale, sources = (
-            f"--acoustic-scale={1 / point[0]}",
-            [system[point[1]] for system in penalised],
-        )
+        scale = f"--acoustic-scale={1 / point[0]}"
+        sources = [system[point[1]] for system in penalised]
         # Each puts out lattices that are scaled already.
         gather = ["lattice-combine" if len(sources) > 1 else "lattice-scale", scale, *sources]
         return _paths(

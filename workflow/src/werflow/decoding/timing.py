@@ -81,13 +81,9 @@ def joined_words(units: Iterable[Word]) -> list[Word]:
     for unit in units:
         if words and unit.text.startswith(JOIN):
             head = words.pop()
-            confidence, aligned = (
-                min(head.confidence, unit.confidence),
-                head.aligned and unit.aligned,
-            )
-            unit = Word(
-                head.text + unit.text.removeprefix(JOIN), head.start, unit.end, confidence, aligned
-            )
+            text = head.text + unit.text.removeprefix(JOIN)
+            confidence = min(head.confidence, unit.confidence)
+            unit = Word(text, head.start, unit.end, confidence, head.aligned and unit.aligned)
         words.append(replace(unit, text=unit.text.removeprefix(JOIN)))
     return words
 

@@ -14,6 +14,8 @@ from werflow.engine.step import Step
 
 @dataclass(frozen=True)
 class Chains:
+    """Runs of steps of one rule, each feeding only the next, that go in one submission."""
+
     runs: Callable[[Step], bool]
     previous: dict[Step, Step] = field(default_factory=dict)
     """The step of the same rule whose temporary outputs nothing else waits for."""
@@ -26,7 +28,10 @@ class Chains:
         temporary: Callable[[Step], bool],
         share: Callable[[Step], float] = lambda step: 0,
     ) -> Self:
-        """`steps` come inputs first. A chain ends before its steps' shares add up to over 1."""
+        """The chains among `steps`, which come inputs first.
+
+        A chain ends before its steps' shares add up to over 1.
+        """
         readers = defaultdict(set)
         for step in steps:
             for maker in filter(temporary, step.makers):
@@ -46,10 +51,10 @@ class Chains:
         return chain[::-1]
 
     def spent(self, step: Step, last: bool) -> list[Step]:
-        """Those whose outputs, unknown to Snakemake, are of no more use once `step` is done.
+        """The steps whose outputs, unknown to Snakemake, can be deleted once `step` is done.
 
         A chain's last job may yet be declared failed, so its input lasts until its reader is done.
         """
         ended = [maker for maker in step.makers if maker != self.previous.get(step)]
         readers = ended if last else [step, *ended]
-        return [self.previous[each] for each in readers if each in self.previous]
+        return [self.previous[reader] for reader in readers if reader in self.previous]

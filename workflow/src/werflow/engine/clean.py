@@ -21,11 +21,11 @@ def _needed(plan: Plan) -> set[str]:
     for step in plan.steps:
         if record := staleness.record(step):
             needed |= {step.record, *(output.path for output in record.outputs.values())}
-        for each in [*inputs_in(step), code.of_step(type(step))]:
-            if not isinstance(each, File):
-                needed.add(manifest_file(each.digest))
-            elif not each.maker:
-                needed.add(os.path.relpath(os.path.realpath(each.location)))
+        for source in [*inputs_in(step), code.of_step(type(step))]:
+            if not isinstance(source, File):
+                needed.add(manifest_file(source.digest))
+            elif not source.maker:
+                needed.add(os.path.relpath(os.path.realpath(source.location)))
     return needed
 
 
@@ -36,6 +36,7 @@ def _files() -> Iterator[str]:
 
 
 def unneeded(plan: Plan) -> list[Path]:
+    """The files in `work/` that no step of the plan has made or reads."""
     needed, keys = _needed(plan), {step.key for step in plan.steps}
     results = tuple(f"{layout.WORK}/logs/{s.rule}" for s in plan.steps if isinstance(s, Result))
 

@@ -22,7 +22,7 @@ def _is_done(log: str) -> bool:
 
 
 def _remaining(before: list[str]) -> list[str]:
-    """An earlier attempt leaves the outputs of the last job that it finished."""
+    """The chain's jobs that are still to do, after the last that an earlier attempt finished."""
     done = [number for number, log in enumerate(before, 1) if _is_done(log)]
     return before[max(done, default=0) :]
 
@@ -43,9 +43,9 @@ def main(log: str, threads: int, on_node: bool) -> int:
             # The GPUs that a job without one can see are other people's.
             gpus = bool(task.needs and task.needs.gpu)
             stack.enter_context(Monitor(Path(layout.MONITOR), lambda: [label], gpus=gpus))
-        for each in [*_remaining(task.before), log]:
-            label = Task.read(each).label
-            if status := run_job(each, threads, keep_task=on_node):
+        for job_log in [*_remaining(task.before), log]:
+            label = Task.read(job_log).label
+            if status := run_job(job_log, threads, keep_task=on_node):
                 return status
     return 0
 

@@ -76,14 +76,15 @@ def statements(path: Path, module: str) -> tuple[dict[str, list[ast.stmt]], dict
 
 
 def definitions(path: Path, module: str) -> dict[str, Definition]:
+    """Each top-level name of a module, with its digest and the names that it uses."""
     defining, imported = statements(path, module)
     outer = imported | {name: f"{module}.{name}" for name in defining}
 
-    def definition(own: list[ast.stmt]) -> Definition:
-        known = outer | dict(imports(node for statement in own for node in ast.walk(statement)))
-        mentioned = (names for statement in own for names in _mentions(statement))
+    def definition(body: list[ast.stmt]) -> Definition:
+        known = outer | dict(imports(node for statement in body for node in ast.walk(statement)))
+        mentioned = (names for statement in body for names in _mentions(statement))
         uses = sorted({".".join([known[top], *rest]) for top, *rest in mentioned if top in known})
-        return digest_lines([*map(ast.unparse, own), *uses]), uses
+        return digest_lines([*map(ast.unparse, body), *uses]), uses
 
     aliases: dict[str, Definition] = {name: ("", [dotted]) for name, dotted in imported.items()}
-    return aliases | {name: definition(own) for name, own in defining.items()}
+    return aliases | {name: definition(body) for name, body in defining.items()}

@@ -42,7 +42,7 @@ def digest_file(path: str | Path) -> str:
 
 
 def stamp(status: os.stat_result) -> str:
-    """What a job compares, on any host, to see that a file is still the one that was planned."""
+    """A file's size and time, which a job on any host compares with those that were planned."""
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
@@ -62,7 +62,9 @@ class FileCache:
             self._stored = saved["files"] if saved["format"] == CACHE_FORMAT else {}
 
     def _identity(self, path: str) -> str:
-        """A file's stamp, and what tells on one host even if that was put back. Looked at once."""
+        """A file's stamp with its ctime and inode, which show a change even if mtime
+        was put back.
+        """
         if path in self._identities:
             return self._identities[path]
         try:
@@ -83,6 +85,9 @@ class FileCache:
         return identity
 
     def get(self, path: str, item: str, learn: Callable[[], Value]) -> Value:
+        """The `item` known of a file: from the cache if the file is unchanged, else
+        from `learn`.
+        """
         return self.derived(path, self.require(path), item, learn)
 
     def derived(self, name: str, identity: str, item: str, learn: Callable[[], Value]) -> Value:
@@ -129,7 +134,7 @@ class FileCache:
         return self.require(path).partition(" ")[0]
 
     def save(self) -> None:
-        """A cache that cannot be written costs time, nothing more."""
+        """Write the cache. If that fails, it costs the next run time and nothing more."""
         for ledgers in self._ledgers.values():
             ledgers.save(self._unsettled)
         if self._changed:

@@ -13,7 +13,8 @@ _KEY = re.compile(rf"-[0-9a-f]{{{KEY_DIGITS}}}(?=[./])|(?<=/)[0-9a-f]{{{KEY_DIGI
 
 
 def readable(path: str) -> str:
-    """
+    """A path in `work/` without its key.
+
     >>> readable("results/work/gmm/tri-0123456789abcdef/final.mdl")
     'gmm/tri/final.mdl'
     >>> readable("results/work/graph/0123456789abcdef/HCLG.fst")
@@ -23,7 +24,10 @@ def readable(path: str) -> str:
 
 
 def link(name: str, paths: Iterable[str], taken: Collection[str]) -> None:
-    """`taken` has the folders that rules write in. A file that is no link is never replaced."""
+    """Link an experiment's files under `work/NAME`. A file that is no link is never replaced.
+
+    `taken` has the folders that rules write in.
+    """
     folder = Path(WORK, f"{name}@links" if name in taken else name)
     wanted = {folder / readable(path): path for path in paths if os.path.exists(path)}
     with suppress(OSError):  # some file systems have no links, and nothing depends on them

@@ -14,21 +14,21 @@ _PADDING = re.compile(r"(sbatch call:|Detailed failure reason|For further error 
 
 @dataclass(frozen=True)
 class Quieter:
-    """A logging filter."""
+    """A logging filter that hides Snakemake's messages about our rules' jobs."""
 
     our_rules: Container[str]
     submitted: Mapping[str, str]
     """The label of each job that goes to a cluster, by its log."""
 
     def _report_failure(self, record: logging.LogRecord) -> None:
-        """A job that was refused, cancelled or killed cannot speak for itself."""
+        """Report a job that the cluster refused, cancelled or killed, which cannot do so itself."""
         logs = getattr(record, "log", None)
         if logs and (label := self.submitted.get(str(logs[0]))):
             cause = _PADDING.sub("", getattr(record, "rule_msg", None) or "").strip()
             number = getattr(record, "aux", {}).get("external_jobid")
             job = f"Job {number}" if number else "A job"
-            said = f"{job} failed on the cluster: {label}. {cause}".strip()
-            screen.say(said + "".join(f"\nThe cluster's log: {log}" for log in logs[1:]))
+            message = f"{job} failed on the cluster: {label}. {cause}".strip()
+            screen.say(message + "".join(f"\nThe cluster's log: {log}" for log in logs[1:]))
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, text = str(getattr(record, "event", "")), str(record.msg)

@@ -36,7 +36,7 @@ def _post(lease: dict[str, str | None]) -> None:
 
 
 def lease() -> dict[str, str | None] | None:
-    """None if the file system gives no clear answer just now."""
+    """The lease's terms: empty if there is none, and None if it cannot be read just now."""
     try:
         return read_json(LEASE)
     except FileNotFoundError:
@@ -101,7 +101,7 @@ class Dispatch:
 
 
 def join_the_run() -> dict[str, str | None]:
-    """A node's side: the lease, having seen to it that this process ends when that does."""
+    """On a node: return the lease, and see to it that this process ends when the lease does."""
     presence = PRESENT / secrets.token_hex(8)
     atexit.register(presence.unlink, missing_ok=True)
     with suppress(FileNotFoundError):  # before looking, so that a new run cannot miss us
@@ -126,7 +126,7 @@ def join_the_run() -> dict[str, str | None]:
 
 @contextmanager
 def speaking_to_the_run() -> Iterator[None]:
-    """Standard error goes to the terminal from which the run was started."""
+    """Send standard error to the terminal from which the run was started."""
     path = SAID / f"{time.time_ns()}-{secrets.token_hex(4)}"
     with open(path, "ab") as stream:
         os.dup2(stream.fileno(), 2)

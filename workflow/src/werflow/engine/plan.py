@@ -9,11 +9,13 @@ from werflow.engine.step import Result, Step, in_order
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """The results that a config asks for, and through them all of its steps."""
+
     results: Sequence[Result]
     experiments: Mapping[str, Sequence[Result]]
-    """Each one's own results."""
+    """The results of each experiment."""
     systems: Sequence[str] = ()
-    """The folders of results that are its own, also with a dot and more after their names."""
+    """The plan's folders in `results/`, which also own those named `SYSTEM.anything`."""
     absent: Mapping[str, str] = field(default_factory=dict)
     """For a rule that has no job, how to give it one."""
     warnings: Sequence[str] = ()
@@ -24,7 +26,7 @@ class Plan:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Inputs first."""
+        """Every step, each after the steps that it reads."""
         return in_order(self.results)
 
     @cached_property

@@ -27,6 +27,8 @@ def digest_output(path: str, digest: Callable[[str], str] = digest_file) -> str:
 
 
 class Output(BaseModel):
+    """The path and digest of one file or folder that a job made."""
+
     path: str
     digest: str
 
@@ -37,6 +39,8 @@ class Output(BaseModel):
 
 
 class Record(BaseModel):
+    """What a finished job made, what from, and at what cost."""
+
     format: Literal[1] = 1
     rule: str
     key: str

@@ -17,7 +17,10 @@ DAY = 24 * 60  # minutes
 
 
 class Needs(NamedTuple):
-    """By Snakemake's names. `runtime` is in minutes. Threads, memory and GPUs are a node's."""
+    """What a job asks of a cluster, by Snakemake's names.
+
+    `runtime` is in minutes. Threads, memory and GPUs are for each node.
+    """
 
     threads: int
     mem_mb: int
@@ -26,7 +29,7 @@ class Needs(NamedTuple):
     nodes: int = 1
 
     def resources(self) -> dict[str, int | str]:
-        """As Snakemake's executors read them.
+        """The needs as Snakemake's executors read them.
 
         Slurm deals `gpu` among the nodes as it likes, and `gres` to each. An MPI job is the kind
         that the executor starts once, and leaves to call srun itself.
@@ -46,15 +49,15 @@ class Cost(NamedTuple):
     """What a rule's jobs take."""
 
     mem_mb: int = 1000
-    """Before the data. A job with GPUs takes twice this for each."""
+    """Memory before any data is read. A job with GPUs takes twice this for each."""
     per_second: int = 5000
-    """Units of `size`, on one thread."""
+    """The units of a step's `size` that one thread handles in a second."""
     per_second_on_gpu: int = 5000
     minutes: int = 20
-    """For a step that has no size."""
+    """The time of a step that has no size."""
 
 
-class Node(NamedTuple):
+class NodeLimits(NamedTuple):
     """The most that a job can have of one node."""
 
     threads: int = sys.maxsize
@@ -65,9 +68,9 @@ class Node(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """Where a job may run. One that asked for more would be refused, or wait for ever."""
+    """The kinds of node on which a job may run. To ask for more is to be refused, or to wait."""
 
-    kinds: Sequence[Node] = (Node(),)
+    kinds: Sequence[NodeLimits] = (NodeLimits(),)
     spans_nodes: bool = False
 
     @property
@@ -79,14 +82,14 @@ def _minutes(size: int, cost: Cost, threads: int, gpus: int, nodes: int) -> floa
     return size / (cost.per_second_on_gpu * gpus or cost.per_second * threads) / nodes / 60
 
 
-def _place(step: Step, cost: Cost, offer: Offer, growth: int) -> tuple[Needs, Node]:
-    """All but the time, on the kind of node that comes nearest to what the step wants."""
+def _place(step: Step, cost: Cost, offer: Offer, growth: int) -> tuple[Needs, NodeLimits]:
+    """A step's needs without the time, and the kind of node that comes nearest to them."""
     nodes = step.nodes if offer.spans_nodes else 1
     gpus = step.gpus(offer.has_gpus) // nodes
     held = min(step.size, MOST_UNITS_HELD) * BYTES_PER_UNIT // 10**6
     memory = (cost.mem_mb * (2 * gpus or 1) + held * max(gpus, 1)) * growth
 
-    def fit(node: Node) -> tuple[int, ...]:
+    def fit(node: NodeLimits) -> tuple[int, ...]:
         wanted = (gpus, node.gpus), (memory, node.mem_mb), (step.threads, node.threads)
         return *map(min, wanted), node.minutes
 
@@ -95,7 +98,7 @@ def _place(step: Step, cost: Cost, offer: Offer, growth: int) -> tuple[Needs, No
 
 
 def needs(chain: Sequence[Step], cost: Cost, offer: Offer, attempt: int = 1) -> Needs:
-    """Of steps of one rule that run one after another, as one submission."""
+    """The needs of one submission: steps of one rule that run one after another."""
     growth = 2 ** (attempt - 1)
     asked, node = _place(max(chain, key=lambda step: step.size), cost, offer, growth)
     work = _minutes(sum(step.size for step in chain), cost, asked.threads, asked.gpu, asked.nodes)

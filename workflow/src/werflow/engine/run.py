@@ -35,16 +35,18 @@ def debugged(plan: Plan) -> list[Step]:
 
 
 def _modules(steps: Sequence[Step]) -> list[str]:
-    """What the worker imports for them. A result's step runs once, and may load what it likes."""
+    """The modules that the worker imports for these steps. A result's step loads its own."""
     kinds = dict.fromkeys(type(step) for step in steps)
     used = [code.of_step(kind) for kind in kinds if not issubclass(kind, Result)]
-    held = (each for step in steps for each in inputs_in(getattr(step, "networks", None)))
-    used += {each.digest: each for each in held if isinstance(each, Manifest)}.values()
-    names = [*(kind.__module__ for kind in kinds), *(n for each in used for n in each.read())]
+    held = (source for step in steps for source in inputs_in(getattr(step, "networks", None)))
+    used += {source.digest: source for source in held if isinstance(source, Manifest)}.values()
+    names = [*(kind.__module__ for kind in kinds), *(n for listed in used for n in listed.read())]
     return [name for name in dict.fromkeys(names) if name.partition(".")[0] in PACKAGES]
 
 
-class Run:
+class ActiveRun:
+    """One run of Snakemake, from taking the lock to tidying up."""
+
     def __init__(self, deployed: bool) -> None:
         self._deployed = deployed
         self._code = code_stamps()
@@ -61,7 +63,7 @@ class Run:
         keep_temporary: bool,
         foreground: Sequence[Step],
     ) -> None:
-        """`steps` are those that Snakemake will start, `submitted` to a cluster or here."""
+        """Start the helpers, and write the tasks of `steps`, of which some are `submitted`."""
         self._schedule, plan, session = schedule, schedule.plan, self._session
         schedule.staleness.save()
         schedule.retire_marker()
@@ -88,7 +90,7 @@ class Run:
         self._supersede()
 
     def _supersede(self) -> None:
-        """Before any job starts, so that a run that fails leaves no old number in place."""
+        """Move stale results aside before any job starts, so a failed run leaves no old number."""
         schedule = self._schedule
         stale = (step for step in schedule.plan.results if not schedule.staleness.done(step))
         superseded.move_aside(path for step in stale for path in schedule.outputs(step).values())
@@ -96,7 +98,7 @@ class Run:
             screen.say(f"Results that the config no longer asks for are now in {SUPERSEDED}.")
 
     def open_to_nodes(self, image: str | None) -> bool:
-        """Returns whether the run before was killed outright."""
+        """Post the lease for a cluster's jobs. Returns whether the run before was killed."""
         self._session.open_to_nodes(image)
         return self._session.follows_a_killed_run
 
@@ -112,7 +114,7 @@ class Run:
             ]
             for name, steps in self._schedule.plan.steps_of.items()
         }
-        paths = (path.removeprefix(f"{WORK}/") for each in files.values() for path in each)
+        paths = (path.removeprefix(f"{WORK}/") for listed in files.values() for path in listed)
         taken = {"logs", *(path.partition("/")[0] for path in paths)}
         for name, paths_of_one in files.items():
             links.link(name, paths_of_one, taken)

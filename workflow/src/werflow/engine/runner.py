@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,9 +31,9 @@ FULL_BELOW = 2**20  # free bytes
 
 
 def _stamps(inputs: list[Input]) -> dict[str, str]:
-    stamps = {each.location: each.stamp for each in inputs if isinstance(each, File) and each.stamp}
-    for each in inputs:
-        stamps |= each.stamps() if isinstance(each, Manifest) else {}
+    stamps = {file.location: file.stamp for file in inputs if isinstance(file, File) and file.stamp}
+    for source in inputs:
+        stamps |= source.stamps() if isinstance(source, Manifest) else {}
     return stamps
 
 
@@ -44,14 +45,14 @@ def _check_unchanged(stamps: Mapping[str, str]) -> None:
 
 @lru_cache(maxsize=2**14)
 def _is_intact(record_file: str, output: str, identity: object) -> bool:
-    """With `identity`, a process that takes job after job reads an unchanged file once."""
+    """Whether an output has its recorded digest. `identity` keys the cache to the file's state."""
     record = Record.read(record_file)
     return record is not None and record.outputs[output].intact(digest_file)
 
 
 def _check_intact(inputs: list[Input]) -> None:
-    files = [file for each in inputs for file in (each.files if isinstance(each, Bulk) else [each])]
-    for file in files:
+    groups = (source.files if isinstance(source, Bulk) else [source] for source in inputs)
+    for file in chain.from_iterable(groups):
         if isinstance(file, File) and file.record:
             with suppress(OSError):
                 status = os.stat(file.location)
@@ -69,7 +70,7 @@ def _reset_peak_memory() -> None:
 
 
 def _peak_memory() -> int:
-    """In bytes, of this process since the job began. Programs that it starts are not counted."""
+    """This process's peak bytes since the job began. Programs that it starts are not counted."""
     with suppress(OSError):
         if match := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
             return 1024 * int(match[1])
@@ -108,7 +109,7 @@ def _replacing_folder(path: str) -> Iterator[Path]:
 
 
 def _drafts(outputs: Mapping[str, str], stack: ExitStack) -> dict[str, File]:
-    """Where the step writes. An output named `folder` is one, and holds all the others."""
+    """The scratch files that a step writes. An output named `folder` holds all the others."""
     if folder := outputs.get("folder"):
         draft = stack.enter_context(_replacing_folder(folder))
         paths = {name: draft / os.path.relpath(path, folder) for name, path in outputs.items()}
@@ -177,7 +178,7 @@ def run_job(log_path: str, threads: int, keep_task: bool = False) -> int:
 
 
 def run_in_foreground(log_path: str, threads: int) -> int:
-    """With the terminal for its own. It leaves no record, as a debugger may alter what it makes."""
+    """Run a job with the terminal attached. It leaves no record, as a debugger may alter it."""
     task = Task.read(log_path)
     Path(task.record_file).unlink(missing_ok=True)
     screen.say(f"Running {task.label} in the foreground.")

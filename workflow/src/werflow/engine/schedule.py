@@ -29,13 +29,15 @@ class Rule:
     """What a rule says of its files."""
 
     name: str
-    """As the user knows it, who may have loaded it under another name."""
+    """Its name as the user knows it, who may have loaded it under another."""
     outputs: Mapping[str, str]
     log: str
     temporary: bool
 
 
 class Schedule:
+    """For each step of a plan: whether it runs, and the files that Snakemake is shown."""
+
     def __init__(self, plan: Plan, rule: Callable[[str], Rule]) -> None:
         self.plan, self._rule, self.staleness = plan, rule, Staleness()
         self.outputs = cache(self._outputs)
@@ -76,36 +78,42 @@ class Schedule:
         self.chains = Chains.find(self.plan.steps, self.runs, temporary, share)
 
     def _runs(self, step: Step) -> bool:
-        """If Snakemake comes to need it."""
+        """Whether the step would run, if Snakemake comes to need it."""
         record = self.staleness.record(step)
         if step in self._forced or not record or not self.staleness.done(step):
             return True
-        return {name: each.path for name, each in record.outputs.items()} != self.outputs(step)
+        return {name: output.path for name, output in record.outputs.items()} != self.outputs(step)
 
     def _read_by(self, step: Step, covers: Callable[[Step], bool]) -> Iterator[tuple[str, File]]:
         for name, inputs in step.waits_for.items():
-            for each in inputs:
-                if not isinstance(each, Bulk):
-                    yield name, each
-                elif not any(each in maker.bulks and covers(maker) for maker in step.makers):
-                    yield from ((name, file) for file in each.files)
+            for source in inputs:
+                if not isinstance(source, Bulk):
+                    yield name, source
+                elif not any(source in maker.bulks and covers(maker) for maker in step.makers):
+                    yield from ((name, file) for file in source.files)
 
     def inputs(self, step: Step, executing: bool) -> list[tuple[str, Step, str]]:
-        """The field, maker and path of each. To draw or list the DAG, a done step has them too."""
+        """Each input's field, maker and path.
+
+        A done step has them only if the DAG is just drawn.
+        """
         if not self.runs(step):
             read = [] if executing else list(self._read_by(step, lambda _: True))
         else:
             read = [
                 (name, file)
-                for each in self.chains.ending_in(step)
-                for name, file in self._read_by(each, self.runs)
-                if file.maker != self.chains.previous.get(each)
+                for link in self.chains.ending_in(step)
+                for name, file in self._read_by(link, self.runs)
+                if file.maker != self.chains.previous.get(link)
             ]
-        found = ((n, f.maker, self.outputs(f.maker)[f.output]) for n, f in read if f.maker)
-        return list(dict.fromkeys(found))
+        edges = ((n, f.maker, self.outputs(f.maker)[f.output]) for n, f in read if f.maker)
+        return list(dict.fromkeys(edges))
 
     def marker(self, step: Step) -> list[str]:
-        """A missing result has it too, for the sake of a user's rule that read the old one."""
+        """The extra input that makes Snakemake see a step's outputs as stale, if it needs one.
+
+        A missing result has it too, for the sake of a user's rule that read the old one.
+        """
         times = [time.time()] if isinstance(step, Result) else []
         for path in self.outputs(step).values():
             with suppress(OSError):
@@ -117,12 +125,12 @@ class Schedule:
         return [MARKER] if times else []
 
     def retire_marker(self) -> None:
-        """Snakemake refuses an output that is older than an input."""
+        """Make the marker old again, since Snakemake refuses an output older than an input."""
         with suppress(OSError):
             os.utime(MARKER, (1, 1))
 
     def tasks(self, last: Step, keep_temporary: bool) -> dict[str, Task]:
-        """Of the chain that ends in `last`, by log."""
+        """The tasks of the chain that ends in `last`, by log."""
         tasks: dict[str, Task] = {}
         for step in self.chains.ending_in(last):
             task = self._sender.task(step, self.plan.label(step), self.staleness.wildcards(step))

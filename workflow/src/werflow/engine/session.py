@@ -33,7 +33,7 @@ def code_stamps() -> dict[Path, str]:
 
 
 def cold_command(deployed: bool, python_path: str) -> list[str]:
-    """Runs a job from the snapshot, without the worker but in the worker's environment."""
+    """The command that runs a job from the snapshot, in the worker's environment but alone."""
     settings = {name: os.environ.get(name, value) for name, value in TUNING.items()}
     settings["PYTHONPATH"] = os.pathsep.join(filter(None, [layout.SNAPSHOT, python_path]))
     python = "python" if deployed else sys.executable
@@ -52,7 +52,7 @@ def take_lock() -> int:
 
 
 class Session:
-    """The kernel ends all of this when Snakemake's process ends, however it does."""
+    """A run's lock and helper processes, which the kernel ends with Snakemake's process."""
 
     def __init__(self) -> None:
         os.environ.pop(SOCKET_VARIABLE, None)  # inside another run's job, this is that run's
@@ -78,7 +78,7 @@ class Session:
         )
 
     def start_worker(self, modules: Iterable[str]) -> None:
-        """Jobs can connect at once, and wait their turn while it imports `modules`."""
+        """Start the warm worker. Jobs can connect at once, and wait while it imports `modules`."""
         if os.environ.get(COLD_VARIABLE):
             return
         address = os.path.join(tempfile.mkdtemp(prefix="werflow-"), "worker")
@@ -98,7 +98,7 @@ class Session:
         self.spawn("werflow.monitor", layout.MONITOR, "--running", layout.RUNNING)
 
     def snapshot_code(self, planned: dict[Path, str]) -> None:
-        """Jobs that start cold, perhaps hours from now, must run the code that was planned."""
+        """Copy werflow's code, so that jobs that start cold hours later run what was planned."""
         left_out = shutil.ignore_patterns("bundle")
         for name in PACKAGES:
             shutil.copytree(SOURCE / name, Path(layout.SNAPSHOT, name), ignore=left_out)

@@ -9,12 +9,12 @@ from werflow.common.screen import QUIET, progress_line, screen
 
 
 @dataclass
-class _Stage:
+class _RuleProgress:
     jobs: int
     done: int = 0
     running: set[int] = field(default_factory=set)
     seconds: float = 0
-    """While any of its jobs ran, since other stages may come between them."""
+    """The time during which any of its jobs ran. Other stages may come between them."""
     shown_at: float = 0
 
 
@@ -24,7 +24,7 @@ class StageProgress:
     def __init__(self, rules: Mapping[int, str]) -> None:
         """`rules` has the rule of each job to follow, by the job's id."""
         self._rules = rules
-        self._stages = {rule: _Stage(n) for rule, n in Counter(self._rules.values()).items()}
+        self._stages = {rule: _RuleProgress(n) for rule, n in Counter(self._rules.values()).items()}
         self._now = 0.0
 
     def _advance(self, now: float) -> None:

@@ -12,10 +12,10 @@ OUTPUT_DIGESTS = CACHE / "outputs.json"
 
 
 class Staleness:
-    """It looks at a step when first asked, so what no job is about to read is not read."""
+    """Tells whether steps are done. It reads a step's files only when first asked about it."""
 
     def __init__(self) -> None:
-        self._facts = FileCache(OUTPUT_DIGESTS)
+        self._digests = FileCache(OUTPUT_DIGESTS)
         self.record = cache(self._record)
         self.done = cache(self._done)
 
@@ -25,13 +25,13 @@ class Staleness:
 
     def _done(self, step: Step) -> bool:
         record = self.record(step)
-        if not record or not all(o.intact(self._facts.digest) for o in record.outputs.values()):
+        if not record or not all(o.intact(self._digests.digest) for o in record.outputs.values()):
             return False
         # A summary is Snakemake's only way to the results behind it.
         return all(self.done(maker) for maker in step.makers if isinstance(maker, Result))
 
     def wildcards(self, step: Step) -> dict[str, str]:
-        """A step that has been done stays where it is, whatever its set is called now."""
+        """A step's wildcards. One that is done keeps its own, whatever its set is called now."""
         if record := self.record(step):
             return record.wildcards
         key = {} if isinstance(step, Result) else {"key": step.key}
@@ -42,14 +42,14 @@ class Staleness:
         return in_order(wanted, lambda step: not self.done(step))
 
     def save(self) -> None:
-        self._facts.save()
+        self._digests.save()
 
 
 def with_followers(chosen: set[Step], steps: Iterable[Step]) -> set[Step]:
     """`chosen`, and those of `steps`, which has inputs first, that come after them."""
-    found = set(chosen)
+    reached = set(chosen)
     for step in steps if chosen else ():
         bulked = (file.maker for bulk in step.bulks for file in bulk.files)
-        if not found.isdisjoint(step.makers) or not found.isdisjoint(bulked):
-            found.add(step)
-    return found
+        if not reached.isdisjoint(step.makers) or not reached.isdisjoint(bulked):
+            reached.add(step)
+    return reached

@@ -93,9 +93,9 @@ def keyed_fields(kind: type["Step"]) -> list[str]:
 
 
 class Step(Value):
-    """Subclass it with fields, `Outputs` and `run`. `DecodeChunk` goes with rule `decode_chunk`.
+    """One job, as a frozen value. Equal keys are one job, which is how experiments share work.
 
-    Equal keys are one job, which is how experiments share work.
+    Subclass it with fields, `Outputs` and `run`. `DecodeChunk` goes with rule `decode_chunk`.
     """
 
     rule: ClassVar[str]
@@ -158,25 +158,25 @@ class Step(Value):
     @cached_property
     def waits_for(self) -> dict[str, list[File | Bulk]]:
         """The outputs of other steps that each field holds."""
-        found = {
+        by_field = {
             name: [
-                each
-                for each in inputs_in(getattr(self, name))
-                if isinstance(each, Bulk) or (isinstance(each, File) and each.maker)
+                source
+                for source in inputs_in(getattr(self, name))
+                if isinstance(source, Bulk) or (isinstance(source, File) and source.maker)
             ]
             for name in keyed_fields(type(self))
         }
-        return {name: inputs for name, inputs in found.items() if inputs}
+        return {name: inputs for name, inputs in by_field.items() if inputs}
 
     @cached_property
     def bulks(self) -> list[Bulk]:
-        return [each for held in self.waits_for.values() for each in held if isinstance(each, Bulk)]
+        return [bulk for held in self.waits_for.values() for bulk in held if isinstance(bulk, Bulk)]
 
     @cached_property
     def makers(self) -> list["Step"]:
         """The steps whose outputs it reads, other than in bulk."""
-        held = (each for inputs in self.waits_for.values() for each in inputs)
-        return [each.maker for each in held if isinstance(each, File) and each.maker]
+        held = (source for inputs in self.waits_for.values() for source in inputs)
+        return [source.maker for source in held if isinstance(source, File) and source.maker]
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -200,8 +200,8 @@ class Result(Step):
         return f"{RECORDS}/{self.rule}/{','.join(['result', *map(str, self.at.values())])}.json"
 
 
-def _digest(each: Input) -> str:
-    return each.digest
+def _digest(source: Input) -> str:
+    return source.digest
 
 
 def in_order(wanted: Iterable[Step], keep: Callable[[Step], bool] | None = None) -> list[Step]:

@@ -21,13 +21,15 @@ def task_file(log: str) -> Path:
 
 
 class Task(BaseModel):
+    """All that a job needs: its step's class and fields, its outputs, and its record so far."""
+
     kind: tuple[str, str]
     """The step's module and class."""
     fields: JsonValue
     label: str
     outputs: dict[str, str]
     record: Record
-    """As far as it is known before the job runs."""
+    """The job's record, as far as it is known before the job runs."""
     record_file: str
     gpus: int = 0
     """How many it uses where there are any."""
@@ -79,19 +81,19 @@ class Sender:
             ),
         )
 
-    def _send(self, each: Input) -> JsonValue:
-        if isinstance(each, File):
-            if not each.maker:
-                return {"location": each.location, "stamp": each.stamp}
-            location = self._outputs(each.maker)[each.output]
-            return {"location": location, "output": each.output, "record": each.maker.record}
-        if each.digest not in self._written:
-            self._written.add(each.digest)
-            write_manifest(each.digest, self._saved(each))
-        return each.digest
+    def _send(self, source: Input) -> JsonValue:
+        if isinstance(source, File):
+            if not source.maker:
+                return {"location": source.location, "stamp": source.stamp}
+            location = self._outputs(source.maker)[source.output]
+            return {"location": location, "output": source.output, "record": source.maker.record}
+        if source.digest not in self._written:
+            self._written.add(source.digest)
+            write_manifest(source.digest, self._saved(source))
+        return source.digest
 
-    def _saved(self, each: Input) -> dict[str, object]:
-        if isinstance(each, Bulk):
-            return {"content": list(map(self._send, each.files))}
-        assert isinstance(each, Manifest)
-        return {"content": each.read(), "parts": each.parts(), "stamps": each.stamps()}
+    def _saved(self, source: Input) -> dict[str, object]:
+        if isinstance(source, Bulk):
+            return {"content": list(map(self._send, source.files))}
+        assert isinstance(source, Manifest)
+        return {"content": source.read(), "parts": source.parts(), "stamps": source.stamps()}

@@ -34,7 +34,7 @@ def _foreign() -> tuple[str, ...]:
 
 
 def is_users(path: str) -> bool:
-    """Rather than the system's, Python's, an installed package's or werflow's."""
+    """Whether a file is the user's, and not the system's, a package's or werflow's."""
     parts = path.split(os.sep)
     return not path.startswith(_foreign()) and {*INSTALLED, "__pycache__"}.isdisjoint(parts)
 
@@ -54,6 +54,7 @@ _install = cache(lambda: sys.addaudithook(_audit))  # a hook cannot be removed
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
+    """Tell `listener` of each of the user's files that is opened or listed in the block."""
     if not listener:
         yield
         return
@@ -67,7 +68,7 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 @contextmanager
 def declaring(paths: Iterable[str], scratch: Path) -> Iterator[None]:
-    """Around a job: these are the user's files in its key."""
+    """Declare, for the block, that `paths` are the user's files in the job's key."""
     write_json(listed := scratch.absolute() / "declared.json", list(paths))
     os.environ[DECLARED_VARIABLE] = str(listed)
     try:
@@ -77,7 +78,7 @@ def declaring(paths: Iterable[str], scratch: Path) -> Iterator[None]:
 
 
 def guard() -> Listener | None:
-    """Refuses to read a file that is not in the job's key. None outside a job."""
+    """A listener that refuses to read a file that is not in the job's key. None outside a job."""
     if not (listed := os.environ.get(DECLARED_VARIABLE)):
         return None
     allowed = set(map(os.path.realpath, read_json(listed)))

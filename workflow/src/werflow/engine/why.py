@@ -22,17 +22,19 @@ NEW = "not run before"
 
 @dataclass
 class Causes:
-    own: list[str] = field(default_factory=list)
+    """The reasons why a step must run."""
+
+    changes: list[str] = field(default_factory=list)
     counted: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Entries that were changed, added or removed, by their unit."""
     makers: list[Step] = field(default_factory=list)
-    """Of the inputs that are not those of last time."""
+    """The steps behind the inputs that differ from last time."""
 
     def __len__(self) -> int:
-        return len(self.own) + len(self.counted) + len({maker.rule for maker in self.makers})
+        return len(self.changes) + len(self.counted) + len({maker.rule for maker in self.makers})
 
     def add(self, other: "Causes") -> None:
-        self.own += other.own
+        self.changes += other.changes
         self.makers += other.makers
         for unit, entries in other.counted.items():
             self.counted[unit] |= entries
@@ -53,19 +55,19 @@ def _changed_parts(manifest: Manifest[Any], digest: str) -> set[str]:
     )
 
 
-def _compare_input(name: str, new: Input, old: Any, found: Causes) -> None:
+def _compare_input(name: str, new: Input, old: Any, causes: Causes) -> None:
     if isinstance(new, Bulk):
-        found.makers += [file.maker for file in new.files[:1] if file.maker]
+        causes.makers += [file.maker for file in new.files[:1] if file.maker]
     elif isinstance(new, File) and new.maker:
-        found.makers.append(new.maker)
+        causes.makers.append(new.maker)
     elif isinstance(new, File):
-        found.own.append(new.location)
+        causes.changes.append(new.location)
     elif isinstance(new, Manifest):
         changed = _changed_parts(new, old) if isinstance(old, str) else set()
         if new.unit and changed:
-            found.counted[new.unit] |= changed
+            causes.counted[new.unit] |= changed
         else:
-            found.own += sorted(changed) or [new.unit or name]
+            causes.changes += sorted(changed) or [new.unit or name]
 
 
 def _shown(value: object) -> str:
@@ -74,35 +76,35 @@ def _shown(value: object) -> str:
     )
 
 
-def _compare(name: str, new: Any, old: Any, found: Causes) -> None:
-    """`new` is a step's field, and `old` is what a record has of it."""
-    plain = describe(new, lambda each: each.digest)
+def _compare(name: str, new: Any, old: Any, causes: Causes) -> None:
+    """Add to `causes` how a step's field `new` differs from `old`, which a record has of it."""
+    plain = describe(new, lambda source: source.digest)
     if isinstance(new, Input) and plain != old:
-        _compare_input(name, new, old, found)
+        _compare_input(name, new, old, causes)
     elif isinstance(plain, dict) and isinstance(old, dict):
         inner = dict(new) if isinstance(new, Value | dict) else plain
         for key in dict.fromkeys([*inner, *old]):
-            _compare(f"{name}.{key}", inner.get(key), old.get(key), found)
+            _compare(f"{name}.{key}", inner.get(key), old.get(key), causes)
         if plain == old and list(plain) != list(old):
-            found.own.append(f"the order of {name}")
+            causes.changes.append(f"the order of {name}")
     elif isinstance(new, list) and isinstance(old, list) and plain != describe(new, lambda _: None):
-        for index, each in enumerate(new):  # a list that holds inputs
-            _compare(name, each, old[index] if index < len(old) else None, found)
+        for index, item in enumerate(new):  # a list that holds inputs
+            _compare(name, item, old[index] if index < len(old) else None, causes)
         if len(new) != len(old):
-            found.own.append(f"{name}: {len(old)} → {len(new)} entries")
+            causes.changes.append(f"{name}: {len(old)} → {len(new)} entries")
     elif plain != old:
         holds_inputs = plain != describe(new, lambda _: None) or isinstance(old, dict)
-        found.own.append(name if holds_inputs else f"{name}: {_shown(old)} → {_shown(plain)}")
+        causes.changes.append(name if holds_inputs else f"{name}: {_shown(old)} → {_shown(plain)}")
 
 
 def _against(step: Step, record: Record) -> Causes:
-    found, kind = Causes(), type(step)
+    causes, kind = Causes(), type(step)
     for name, value in [
         *((n, getattr(step, n)) for n in keyed_fields(kind)),
         ("code", code.of_step(kind)),
     ]:
-        _compare(name, value, record.made_from.get(name), found)
-    return found
+        _compare(name, value, record.made_from.get(name), causes)
+    return causes
 
 
 def _place(wildcards: Mapping[str, object]) -> frozenset[tuple[str, str]]:
@@ -113,10 +115,10 @@ def _place(wildcards: Mapping[str, object]) -> frozenset[tuple[str, str]]:
 def _earlier(rule: str) -> dict[frozenset[tuple[str, str]], list[Record]]:
     """A rule's records by their wildcards, the latest first."""
     records = filter(None, map(Record.read, glob(f"{RECORDS}/{rule}/*.json")))
-    found = defaultdict(list)
+    by_place = defaultdict(list)
     for record in sorted(records, key=lambda record: -record.started):
-        found[_place(record.wildcards)].append(record)
-    return found
+        by_place[_place(record.wildcards)].append(record)
+    return by_place
 
 
 def _causes(step: Step, staleness: Staleness) -> Causes:
@@ -126,26 +128,26 @@ def _causes(step: Step, staleness: Staleness) -> Causes:
             return Causes(makers=[maker for maker in step.makers if not staleness.done(maker)])
         return Causes(["its files were deleted or altered"])
     earlier = _earlier(step.rule).get(_place(step.at), [])
-    return min((_against(step, each) for each in earlier), key=len, default=Causes([NEW]))
+    return min((_against(step, old) for old in earlier), key=len, default=Causes([NEW]))
 
 
 def explain(pending: Sequence[Step], staleness: Staleness) -> Iterator[str]:
-    """A line for each rule."""
+    """A line for each rule that must run, with its number of jobs and the reasons."""
     _earlier.cache_clear()
     counts, causes = Counter(step.rule for step in pending), defaultdict[str, Causes](Causes)
     for step in pending:
         causes[step.rule].add(_causes(step, staleness))
-    for rule, found in causes.items():
-        said = [
+    for rule, reasons in causes.items():
+        phrases = [
             f"{len(entries)} {unit if len(entries) > 1 else unit.replace('s ', ' ', 1)}"
-            for unit, entries in found.counted.items()
+            for unit, entries in reasons.counted.items()
         ]
-        said += dict.fromkeys(found.own)
-        said[SHOWN:] = [f"and {len(said) - SHOWN} more"] if said[SHOWN:] else []
+        phrases += dict.fromkeys(reasons.changes)
+        phrases[SHOWN:] = [f"and {len(phrases) - SHOWN} more"] if phrases[SHOWN:] else []
         for phrase, is_done in (("follows", False), ("takes an earlier run's", True)):
             makers = (
-                m.rule for m in found.makers if staleness.done(m) == is_done and m.rule != rule
+                m.rule for m in reasons.makers if staleness.done(m) == is_done and m.rule != rule
             )
             if rules := ", ".join(dict.fromkeys(makers)):
-                said.append(f"{phrase} {rules}")
-        yield f"{rule} ({counts[rule]} job{'s' * (counts[rule] > 1)}): {'; '.join(said)}"
+                phrases.append(f"{phrase} {rules}")
+        yield f"{rule} ({counts[rule]} job{'s' * (counts[rule] > 1)}): {'; '.join(phrases)}"

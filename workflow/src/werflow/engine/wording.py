@@ -65,6 +65,8 @@ class _UnreadText(ast.NodeTransformer):
 
 
 class Wording(ast.NodeTransformer):
+    """Strips a module's syntax tree of its messages, annotations and validators."""
+
     def __init__(self, messengers: Container[str], settings: bool) -> None:
         """`messengers` are the names whose text arguments only a user sees, such as `screen`.
 

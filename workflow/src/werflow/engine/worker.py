@@ -31,7 +31,7 @@ def _end_with(*descriptors: int, unless: int | None = None) -> None:
 
 
 def _serve(channel: socket.socket) -> NoReturn:
-    """A child's life. It ends after a failed job, whose leftovers nobody can vouch for."""
+    """Run job after job in a child. It ends after a failure, whose leftovers cannot be trusted."""
     os.setpgid(0, 0)
     threading.Thread(target=_end_with, args=[LIFELINE], daemon=True).start()
     status = 0
@@ -57,7 +57,7 @@ def _serve(channel: socket.socket) -> NoReturn:
 
 
 class Kind(NamedTuple):
-    """Jobs keep to processes of their kind, which hold torch's threads, or a CUDA context.
+    """The kind of process that a job needs: with torch's threads or not, and with how many GPUs.
 
     Snakemake starts no more GPU jobs at once than there are GPUs, so each GPU has one process.
     """
@@ -74,6 +74,8 @@ class Child:
 
 
 class Server:
+    """Accepts jobs on a socket, and hands each to an idle child of its kind or a new one."""
+
     def __init__(self, listener: socket.socket) -> None:
         self.listener = listener
         self.children: dict[socket.socket, Child] = {}
@@ -83,8 +85,8 @@ class Server:
         ours, theirs = socket.socketpair()
         if not (pid := os.fork()):
             try:
-                for each in (ours, self.listener, *self.children):
-                    each.close()
+                for inherited in (ours, self.listener, *self.children):
+                    inherited.close()
                 for descriptor in unwanted:
                     os.close(descriptor)
                 _serve(theirs)
@@ -99,7 +101,7 @@ class Server:
             for holder in [child for child in self.idle if child.kind.gpus == 1]:
                 self._bury(holder)
         # The one that worked last has the warmest caches.
-        if child := next((each for each in reversed(self.idle) if each.kind == kind), None):
+        if child := next((idle for idle in reversed(self.idle) if idle.kind == kind), None):
             self.idle.remove(child)
         return child or self._fork(kind, unwanted)
 
@@ -137,7 +139,7 @@ class Server:
 
     def run(self) -> None:
         while LIFELINE not in (ready := self._ready()):
-            for channel in [each for each in ready if each in self.children]:
+            for channel in [source for source in ready if source in self.children]:
                 self._hear(self.children[channel])
             if self.listener in ready:
                 self._dispatch()
@@ -146,7 +148,7 @@ class Server:
 
 
 def main(descriptor: str, *modules: str) -> None:
-    """It imports all of the jobs' code now, since by their turn the user may have edited it."""
+    """Import all of the jobs' code now, before the user can edit it, and then serve."""
     listener = socket.socket(fileno=int(descriptor))
     try:
         for module in modules:

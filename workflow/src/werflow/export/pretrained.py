@@ -10,7 +10,7 @@ from werflow.decoding.packed_lm import unpack_lm
 from werflow.export.network import TorchContext
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.programs import Kaldi
-from werflow.models.pretrained.encoder import Encoder
+from werflow.models.pretrained.encoder import StoredEncoder
 from werflow.models.pretrained.lm import CausalLm
 from werflow.models.pretrained.states import read_repeated
 from werflow_runtime.audio import Opener, read_waveforms
@@ -27,7 +27,7 @@ class EncoderFrontEnd:
         self._settings, self._kaldi, self._context = settings, kaldi, context
         self._busy = threading.Lock()  # the encoder's hooks collect one utterance's layers
         with context() as device:
-            self._encoder = Encoder(export["encoder.safetensors"], device)
+            self._encoder = StoredEncoder(export["encoder.safetensors"], device)
 
     def __call__(self, segments: Sequence[Segment], open_audio: Opener) -> Iterator[Matrix]:
         rate, keys = self._settings.features.rate, list(map(str, range(len(segments))))

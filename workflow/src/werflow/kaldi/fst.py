@@ -82,9 +82,8 @@ def read_labels(path: str | Path, sample: int | None = SAMPLED_STATES) -> GraphL
             arcs: NDArray[np.int32] = np.frombuffer(b"".join(spans), "<i4").reshape(-1, 4)
             sources = np.repeat(np.arange(len(spans)), [len(s) // _ARC_BYTES for s in spans])
             loops = arcs[(arcs[:, 3] == sources) & (arcs[:, 0] > 0), 0]
-            return GraphLabels(
-                int(arcs[:, 0].max()), int(arcs[:, 1].max()), np.unique(loops).tolist()
-            )
+            last_transition, last_word = arcs[:, :2].max(axis=0).tolist()
+            return GraphLabels(last_transition, last_word, np.unique(loops).tolist())
         except (ValueError, OverflowError, struct.error):
             raise WerflowError(
                 f"{path}: not a const or vector FST, empty, or cut short. Make the graph again."

@@ -47,9 +47,7 @@ class Gaussians:
         sizes = np.diff(self.firsts)
         order = np.argsort(-sizes, kind="stable")
         columns = (self.firsts[order[sizes[order] > rank]] + rank for rank in range(sizes.max()))
-        return [
-            np.ascontiguousarray(self.weights.T[rank_columns]) for rank_columns in columns
-        ], np.argsort(order)
+        return [np.ascontiguousarray(self.weights.T[rank]) for rank in columns], np.argsort(order)
 
     def _mixed(self, frames: Matrix) -> Matrix:
         """Each frame's log-likelihood under each pdf: a log-sum-exp over its Gaussians."""

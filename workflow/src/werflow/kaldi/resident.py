@@ -101,9 +101,8 @@ class Resident:
             return data
         for process in self._processes[:-1]:  # those before the one that failed are still waiting
             process.send_signal(signal.SIGPIPE)
-        self._kaldi.judge(
-            self._commands, [process.wait() for process in self._processes], self._logs
-        )
+        statuses = [process.wait() for process in self._processes]
+        self._kaldi.judge(self._commands, statuses, self._logs)
         raise WerflowError(f"{self._commands[0][0]} ended early.")
 
     def _receive(self, target: Path) -> None:

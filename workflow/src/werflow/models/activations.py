@@ -15,6 +15,8 @@ SELU_ALPHA = 1.6732632423543772
 
 @dataclass(frozen=True)
 class Pointwise:
+    """An activation function and its derivative."""
+
     apply: Callable[[Tensor], Tensor]
     apply_: Callable[[Tensor], Tensor]
     """The same, in place."""

@@ -10,5 +10,8 @@ BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBacke
 
 
 def attention_kernels(x: Tensor, training: bool) -> AbstractContextManager[object]:
-    """On a GPU the fused ones add up gradients in no fixed order, so a run would not repeat."""
+    """A context that picks the attention kernels.
+
+    On a GPU the fused ones add up gradients in no fixed order, so training would not repeat.
+    """
     return sdpa_kernel(SDPBackend.MATH if x.is_cuda and training else BACKENDS)

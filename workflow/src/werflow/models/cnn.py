@@ -26,6 +26,8 @@ class FilterNorm(nn.Module):
 
 
 class Cnn(Network):
+    """pytorch-kaldi's CNN: 1-D convolutions along each frame's spliced features."""
+
     def __init__(self, options: ConvolutionOptions, in_dim: int) -> None:
         super().__init__(options.each("dropout"))
         self.options = options

@@ -26,6 +26,8 @@ def _rotate(x: Tensor) -> Tensor:
 
 
 class Attention(nn.Module):
+    """Multi-head self-attention with rotary positions."""
+
     def __init__(self, size: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -43,6 +45,8 @@ class Attention(nn.Module):
 
 
 class Convolution(nn.Module):
+    """The Conformer's convolution module: GLU, depthwise convolution, batch norm and SiLU."""
+
     def __init__(self, size: int, kernel: int) -> None:
         super().__init__()
         self.entry = nn.Sequential(nn.LayerNorm(size), Linear(size, 2 * size), nn.GLU())
@@ -60,6 +64,8 @@ def _feed_forward(size: int, inner: int) -> nn.Sequential:
 
 
 class Block(nn.Module):
+    """A Conformer block: attention and convolution between two half-weighted feed-forwards."""
+
     def __init__(self, options: ConformerOptions, kernel: int) -> None:
         super().__init__()
         size = options.size

@@ -52,7 +52,7 @@ def _section(options: dict[str, JsonValue]) -> SectionProxy:
 
 
 def _place(library: str) -> tuple[Path, str | Path]:
-    """The folder that its imports look in, and its file or else its name."""
+    """The folder that a library's imports look in, and its file or else its module name."""
     path = Path(library if library.endswith(".py") else f"{library}.py").expanduser().absolute()
     if library.endswith(".py") and not path.is_file():
         raise WerflowError(f"there is no file {path}.")
@@ -76,6 +76,8 @@ def _build(options: CustomOptions, in_dim: int) -> tuple[own_modules.OwnModules,
 
 
 class Custom(Network):
+    """A network that wraps the user's own `torch.nn.Module`."""
+
     def __init__(self, options: CustomOptions, in_dim: int) -> None:
         super().__init__()
         self.options, self.subsampling = options, options.subsampling
@@ -92,7 +94,7 @@ class Custom(Network):
         if not self.options.sequential:
             return self._call(x)
         if not self.training:  # the class cannot tell padding from speech, so it gets none
-            return torch.cat([self._call(each[:, None])[:, 0] for each in x.split(list(lengths))])
+            return torch.cat([self._call(part[:, None])[:, 0] for part in x.split(list(lengths))])
         padded = Packing(lengths, x.device).pad(x).transpose(0, 1).contiguous()
         out = self._call(padded).transpose(0, 1)
         return Packing(self.output_lengths(lengths), x.device).unpad(out)
@@ -108,8 +110,8 @@ class Custom(Network):
             out = self.module(x)
         expected = (*self.output_lengths([len(x)]), *x.shape[1:-1], self.out_dim)
         if not isinstance(out, Tensor) or out.shape != expected:
-            found = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
-            raise ValueError(f"it returned {found} for input {tuple(x.shape)}, not {expected}.")
+            actual = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
+            raise ValueError(f"it returned {actual} for input {tuple(x.shape)}, not {expected}.")
         return out
 
     def _try_out(self, in_dim: int) -> None:

@@ -16,7 +16,7 @@ from werflow.models.pretrained.waveforms import WINDOW_FRAMES
 
 
 class EncoderTop(Network):
-    """Its input is several layers' outputs side by side, normalised. It makes the last anew.
+    """An encoder's top layers, which recompute the last of several layers' stored outputs.
 
     Until it is trained, then, it changes nothing, and a frozen model's weights suit it.
     """
@@ -39,7 +39,7 @@ class EncoderTop(Network):
         self.register_buffer("std", torch.ones(2, self.width))
 
     def _encoded(self, frames: Tensor, lengths: Sequence[int]) -> Tensor:
-        """As one padded batch: each call of a layer goes through all of its weights."""
+        """The layers' output. It runs as one padded batch, as each call reads all the weights."""
         packing = Packing(lengths, frames.device)
         states, mask = packing.pad(frames), packing.real[:, None, None]
         for layer in self.layers:
@@ -55,5 +55,5 @@ class EncoderTop(Network):
             for piece in utterance.tensor_split(-(-len(utterance) // WINDOW_FRAMES))
         ]
         with attention_kernels(x, self.training):
-            made = self._encoded(below, pieces)
-        return torch.cat([kept, (made - self.mean[1]) / self.std[1]], dim=1)
+            top = self._encoded(below, pieces)
+        return torch.cat([kept, (top - self.mean[1]) / self.std[1]], dim=1)

@@ -13,7 +13,10 @@ from werflow.models.packing import real_frames
 
 
 class FrequencyLayer(nn.Module):
-    """A matrix product over windows: with so few channels, a CPU is far slower at conv1d."""
+    """One convolution along frequency, with batch norm and ReLU.
+
+    It is a matrix product over windows: with so few channels, a CPU is far slower at conv1d.
+    """
 
     def __init__(self, channels: int, filters: int, kernel: int, stride: int) -> None:
         super().__init__()

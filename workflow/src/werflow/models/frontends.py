@@ -60,6 +60,8 @@ class LogMel(Network):
 
 
 class ChannelAverage(Network):
+    """A weighted mean of the microphones whose features lie side by side in each frame."""
+
     weights: Tensor
 
     def __init__(self, options: ChannelAverageOptions, in_dim: int) -> None:
@@ -73,6 +75,8 @@ class ChannelAverage(Network):
 
 
 class Subsample(Network):
+    """Keeps one frame in every `factor`: the middle one, or with `jitter` in training any one."""
+
     takes_padding = True
 
     def __init__(self, options: SubsampleOptions, in_dim: int) -> None:

@@ -14,7 +14,7 @@ from werflow.config.model import COSTS, REQUIRED_NODES, ModelConfig, Node
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models import own_modules
 from werflow.models.network import Deferred, Network
-from werflow.models.objectives.costs import Ctc, SequenceCosts, Targets, lfmmi
+from werflow.models.objectives.costs import CtcCosts, SequenceCosts, Targets, lfmmi
 from werflow.models.objectives.denominator import Denominators
 from werflow.models.packing import count_frames, real_frames
 
@@ -38,7 +38,7 @@ def _best(scores: Tensor) -> Tensor:
 
 
 def _mean(values: Tensor, real: Tensor | None) -> Tensor:
-    """Over the frames that are not padding."""
+    """The mean over the frames that are not padding."""
     if real is None:
         return values.mean()
     return (values.view(len(real), -1).mean(1, keepdim=True) * real).sum() / real.sum()
@@ -71,14 +71,16 @@ def _unset(*_: object) -> NoReturn:
 
 
 class _Networks(nn.ModuleDict):
-    """Takes any name: torch's refuses those of its own attributes, such as `train` or `values`."""
+    """Networks by any name. torch's dict refuses its own attributes' names, such as `train`."""
 
     def __setitem__(self, name: str, module: nn.Module) -> None:
         self._modules[name] = module
 
 
 class Model(nn.Module):
-    """Every tensor is packed: (N, width), one utterance's frames after another, with no padding.
+    """The acoustic model: the config's networks, run in the order of its graph.
+
+    Every tensor is packed: (N, width), one utterance's frames after another, with no padding.
 
     `feature_dims` are per frame, before context. With `initialise=False` the weights are left
     empty, for a checkpoint to fill.
@@ -103,7 +105,9 @@ class Model(nn.Module):
         self._sequential = config.sequential
         self._nodes, self._rates = config.nodes, config.rates
         self.objective, self._sequence_cost = config.objective, config.sequence_cost
-        self._objective: Callable[..., SequenceCosts] = Ctc if self.objective == "ctc" else _unset
+        self._objective: Callable[..., SequenceCosts] = (
+            CtcCosts if self.objective == "ctc" else _unset
+        )
         self._in_dims: dict[str, int] = {}
         self._plans: dict[tuple[str, ...], list[Node]] = {}
         for node in self._nodes:
@@ -155,11 +159,11 @@ class Model(nn.Module):
         return self._lengths(self._plan((name,)), lengths)[name]
 
     def set_denominator(self, graph: DenominatorGraph) -> None:
-        """LF-MMI's, which its loss needs and its outputs do not."""
+        """Set LF-MMI's denominator graph, which the loss needs and the outputs do not."""
         self._objective = partial(lfmmi, Denominators(graph))
 
     def set_dropout(self, network: str, rates: Sequence[float]) -> None:
-        """One rate for all of the network's layers, or one for each."""
+        """Set a network's dropout: one rate for all of its layers, or one for each."""
         try:
             if network not in self.networks:
                 raise WerflowError(f"there is none.{suggest(network, self.networks)}")
@@ -172,16 +176,18 @@ class Model(nn.Module):
     @property
     def takes_padding(self) -> bool:
         networks = map(self._network, self.networks)
-        return self.objective != "ctc" and all(each.takes_padding for each in networks)
+        return self.objective != "ctc" and all(network.takes_padding for network in networks)
 
     @property
     def loss_reaches_all_weights(self) -> bool:
-        """False where that is not sure: a user's class may leave some of its weights out."""
+        """Whether every weight gets a gradient. False for a user's class, which may skip some."""
         reached = {name for node in self._plan(("loss_final",)) for name in node.reads("network")}
         return reached == set(self.networks) and not self.config.user_libraries
 
     def _lengths(self, plan: Sequence[Node], lengths: Sequence[int]) -> dict[str, Sequence[int]]:
-        """Of each stream, and each of the plan's nodes that has frames."""
+        """The utterances' lengths in each stream, and in each of the plan's nodes that
+        has frames.
+        """
         at_rate = {1: lengths}
         for node in plan:
             for name in node.reads("network"):

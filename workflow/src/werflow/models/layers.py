@@ -18,7 +18,7 @@ _BITS = np.random.SFC64()  # reseeded from torch's generator for every use
 
 
 class Linear(Deferred, nn.Linear):
-    """With `start`, the weights start as it sets them and the bias at zero; else as torch's do."""
+    """A linear layer whose weights `start` initialises, with a zero bias; else as torch's."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class BatchNorm(nn.Module):
 
         `gain` multiplies the output, at the cost of a row rather than of a batch.
         """
-        weight, bias = (each if gain == 1 else each * gain for each in (self.weight, self.bias))
+        weight, bias = (term if gain == 1 else term * gain for term in (self.weight, self.bias))
         if self.training and (self.pool or real is not None):
             rows = x.to(weight.dtype).movedim(1, -1)
             mean, variance = self._measure(rows.flatten(0, -2), real)
@@ -129,12 +129,12 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
 
 
 def dropout_mask(like: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
-    """Zero with probability `rate`, and a mean of 1."""
+    """A dropout mask: zero with probability `rate`, and scaled to a mean of 1."""
     return keep_mask(like, shape, rate).mul_(1 / (1 - rate))
 
 
 def keep_mask(like: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
-    """Zero with probability `rate`, and else 1.
+    """A mask that is zero with probability `rate`, and else 1.
 
     Drawing numbers is most of dropout's cost on a CPU. So each 64-bit draw decides four values,
     and they come from a generator that is twice as fast as torch's.

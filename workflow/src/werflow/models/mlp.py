@@ -18,7 +18,7 @@ def _start_small(weight: Tensor) -> None:
 
 
 def _norm_relu_dropout(norm: BatchNorm, x: Tensor, real: Tensor | None, rate: float) -> Tensor:
-    """Dropout's scale and mask both commute with ReLU, so they go before it.
+    """Batch norm, ReLU and dropout, fused. Dropout commutes with ReLU, so it goes before it.
 
     Autograd need not see the mask then: ReLU passes no gradient where its output is zero.
     """

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def _checked(returned: tuple[Any, ...]) -> Any:
-    """The bindings return a status, then the result if there is one."""
+    """The result of a CUDA call, which returns a status first. A bad status is raised."""
     status, *results = returned
     if status:
         raise RuntimeError(status.name)
@@ -51,10 +51,10 @@ class Kernels:
         *arguments: Tensor | int,
         together: bool = False,
     ) -> None:
-        """On torch's current stream. `together` makes it cooperative: all blocks run at once."""
+        """Launch a kernel on torch's current stream. With `together`, all blocks run at once."""
         driver = self._driver
         kernel = _checked(driver.cuLibraryGetKernel(self._library, name.encode()))
-        values = tuple(each if isinstance(each, int) else each.data_ptr() for each in arguments)
+        values = tuple(arg if isinstance(arg, int) else arg.data_ptr() for arg in arguments)
         stream = torch.cuda.current_stream(self._device).cuda_stream
         packed = values, (ctypes.c_int64,) * len(values)
         given = driver.CUfunction(int(kernel)), *grid, 1, threads, 1, 1, 0, stream, packed

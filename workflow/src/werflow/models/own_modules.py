@@ -1,4 +1,4 @@
-"""A user's modules, kept apart from another folder's namesakes and from an earlier job's."""
+"""Importing a user's modules apart from those of other folders and of earlier jobs."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,14 +14,14 @@ from werflow.engine import userfiles
 
 
 class _FromSource(SourceFileLoader):
-    """A .pyc passes for current after an edit of the same size within the same second."""
+    """A loader that ignores .pyc files, which miss an edit of the same size within a second."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
 class OwnModules:
-    """Those under one folder. They are in `sys.modules` only while their code runs."""
+    """The user's modules under one folder. They are in `sys.modules` only while their code runs."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -33,7 +33,7 @@ class OwnModules:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        """Python's imports ask this, just before their own search of the path."""
+        """Find a module for Python's import system, and note it if it is the folder's."""
         if not (spec := PathFinder.find_spec(name, path)):
             return None
         place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
@@ -47,6 +47,7 @@ class OwnModules:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Make these modules importable, and watch the files that they open, for the block."""
         sys.path.insert(0, str(self._folder))
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         sys.modules.update(self._modules)
@@ -59,7 +60,7 @@ class OwnModules:
             sys.path.remove(str(self._folder))
 
     def load(self, library: str | Path) -> ModuleType:
-        """By its name or its file, while `running`."""
+        """Import a module by its name or its file. Call it while `running`."""
         if isinstance(library, str):
             return import_module(library)
         name = f"_werflow_user_{library.stem}"
@@ -73,4 +74,4 @@ class OwnModules:
 
 
 of_folder = cache(OwnModules)
-"""The networks of one model share them. Each model clears this, and imports them afresh."""
+"""A folder's modules, which one model's networks share. Each model clears this cache."""

@@ -1,4 +1,4 @@
-"""Other orders for a batch's frames. Working them out never waits for a GPU."""
+"""Packed, padded and time-major layouts of a batch. Converting never waits for a GPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def real_frames(lengths: Sequence[int] | None) -> Tensor | None:
 
 
 def count_frames(lengths: Sequence[int]) -> Tensor | int:
-    """Without padding."""
+    """The batch's frames, without padding."""
     return lengths.true.sum() if isinstance(lengths, Padded) else sum(lengths)
 
 
@@ -150,7 +150,7 @@ class Packing:
         before = np.where(time > 0, sizes[0] + starts[time - 1], 0) + sequence
         by_row = [source // directions, sequence.ravel()[source], before.ravel()[source]]
         indices = [starts, row, source, *by_row]
-        on_device = self.tensor(np.concatenate(indices)).split([len(each) for each in indices])
+        on_device = self.tensor(np.concatenate(indices)).split([len(index) for index in indices])
         return Steps(directions, sizes.tolist(), *on_device)
 
 

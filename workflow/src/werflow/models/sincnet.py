@@ -12,7 +12,10 @@ LOWEST_START_HZ = 30
 
 
 class SincConv(nn.Module):
-    """Frequencies are in cycles per sample, a scale that suits the other weights' learning rate."""
+    """Band-pass filters with learnt edges.
+
+    Frequencies are in cycles per sample, a scale that suits the other weights' learning rate.
+    """
 
     def __init__(self, options: SincnetOptions, filters: int, kernel: int, stride: int) -> None:
         super().__init__()

@@ -13,13 +13,15 @@ from werflow.models.packing import Packing, packing_of
 
 
 class SemiOrthogonal(Linear):
-    """Each training step first moves the weights back towards orthogonal rows of one length."""
+    """A linear layer that moves its weights towards semi-orthogonality at each training step."""
 
     def __init__(self, in_dim: int, out_dim: int) -> None:
         super().__init__(in_dim, out_dim, bias=False, start=nn.init.orthogonal_)
 
     def each_tap(self, x: Tensor, taps: int) -> Sequence[Tensor]:
-        """The input is `taps` frames side by side. This is `x`'s term in each of those places."""
+        """The product of `x` with each of the weights' `taps` blocks, one for each
+        spliced frame.
+        """
         if self.training and self.weight.requires_grad and torch.is_grad_enabled():
             self._constrain()
         # Always a copy, since a graph that uses this network twice changes the weights in between.
@@ -38,7 +40,7 @@ class SemiOrthogonal(Linear):
 
 
 class TdnnfLayer(nn.Module):
-    """The bottleneck sees this frame and an earlier one; the expansion, this and a later one."""
+    """A TDNN-F layer: a bottleneck over this and an earlier frame, then a widening with a later."""
 
     def __init__(self, in_dim: int, size: int, bottleneck: int, dilation: int) -> None:
         super().__init__()

@@ -18,6 +18,8 @@ LONGEST_PATH = 1024
 
 
 class Watcher:
+    """Collects the paths that the user's code reads, writes and lists."""
+
     def __init__(self) -> None:
         self.paths: dict[str, set[str]] = {"read": set(), "write": set(), "list": set()}
 
@@ -25,7 +27,7 @@ class Watcher:
         self.paths[action].add(path)
 
     def called(self, frame: FrameType, event: str, _: object) -> None:
-        """Compiled libraries, such as safetensors, open unseen what the user's code hands them."""
+        """Note paths that the user's code passes to libraries, which may open them unseen."""
         caller = frame.f_back.f_code.co_filename if event == "call" and frame.f_back else ""
         if os.path.isabs(caller) and userfiles.is_users(caller):
             for value in frame.f_locals.values():

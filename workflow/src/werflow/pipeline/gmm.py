@@ -77,7 +77,9 @@ def _model(out: steps.Stage.Outputs) -> Gmm:
     return Gmm(model=out.model, tree=out.tree)
 
 
-def _stages(corpus: Corpus, lang: Lang, config: recognition.Gmm, subset: int | None) -> Gmms:
+def _stages(
+    corpus: Corpus, lang: Lang, config: recognition.GmmSettings, subset: int | None
+) -> Gmms:
     """`subset` is the last stage's."""
     last, phones = corpus.config.last_stage, lang.phones
     chunks, size = corpus.training_chunks(), corpus.frames(*corpus.config.use.train)

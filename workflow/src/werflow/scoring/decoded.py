@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from werflow.config.recognition import Score
+from werflow.config.recognition import ScoreSettings
 from werflow.corpus.normalise import Spelling
 from werflow.corpus.segment_files import join_parts
 from werflow.corpus.text import Reference
@@ -28,7 +28,9 @@ class DecodedSet(NamedTuple):
     """The keys of the lattices of each utterance that was segmented."""
 
 
-def tokenizer(options: Score, mapping: Path | None, spelling: Spelling | None = None) -> Tokenizer:
+def tokenizer(
+    options: ScoreSettings, mapping: Path | None, spelling: Spelling | None = None
+) -> Tokenizer:
     """The tokenizer that the config's `score` section and spelling ask for."""
     mapped = read_map(mapping) if mapping else {}
     return Tokenizer(
@@ -42,7 +44,7 @@ def reference_tokens(references: Sequence[Reference], tokens: Tokenizer) -> Sent
 
 
 def hypotheses_at(
-    kaldi: Kaldi, decoded: DecodedSet, options: Score, grid: Sequence[Weights]
+    kaldi: Kaldi, decoded: DecodedSet, options: ScoreSettings, grid: Sequence[Weights]
 ) -> list[Sentences]:
     """Each utterance's words, at each LM weight and penalty of `grid`."""
     words, ignored = read_symbols(decoded.words), set(options.ignore)

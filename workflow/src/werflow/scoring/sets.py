@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from werflow.common.files import read_json, write_json
-from werflow.config.recognition import Score
+from werflow.config.recognition import ScoreSettings
 from werflow.corpus.text import Reference
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, Sentences, hypotheses_at, reference_tokens
@@ -37,7 +37,7 @@ class ScoreFiles(NamedTuple):
 def score_set(
     kaldi: Kaldi,
     decoded: DecodedSet,
-    options: Score,
+    options: ScoreSettings,
     tokens: Tokenizer,
     weights: Path,
     label: ScoreLabel,
@@ -52,7 +52,7 @@ def score_set(
 def write_score(
     sentences: Sentences,
     given: Sequence[Reference],
-    options: Score,
+    options: ScoreSettings,
     tokens: Tokenizer,
     tuned: Mapping[str, Any],
     label: ScoreLabel,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from werflow.config.recognition import Score
+from werflow.config.recognition import ScoreSettings
 from werflow.corpus.text import Reference
 from werflow.decoding.nbest import Hypothesis, NbestLists
 from werflow.scoring.errors import count
@@ -38,7 +38,7 @@ def listed_utterances(
 
 
 def choose_share(
-    utterances: Iterable[ListedUtterance], options: Score, tokens: Tokenizer
+    utterances: Iterable[ListedUtterance], options: ScoreSettings, tokens: Tokenizer
 ) -> tuple[float, dict[float, float]]:
     """The share with the fewest errors, and each one's errors at the weights that suit it."""
     share, weight, penalty = np.array([*product(SHARES, options.lm_weights, options.penalties)]).T

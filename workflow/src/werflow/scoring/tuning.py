@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from werflow.common.files import write_json
-from werflow.config.recognition import Score
+from werflow.config.recognition import ScoreSettings
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, hypotheses_at, reference_tokens
 from werflow.scoring.errors import Counts, count
@@ -16,7 +16,7 @@ from werflow.scoring.weights import choose
 
 
 def tune_weights(
-    kaldi: Kaldi, dev: Iterable[DecodedSet], options: Score, tokens: Tokenizer, target: Path
+    kaldi: Kaldi, dev: Iterable[DecodedSet], options: ScoreSettings, tokens: Tokenizer, target: Path
 ) -> None:
     """Write the LM weight and penalty that do best on dev."""
     grid = list(product(options.lm_weights, options.penalties))

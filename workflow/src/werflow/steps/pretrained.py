@@ -52,7 +52,7 @@ class EncodeChunk(ModelStep):
         frames: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.models.pretrained.encoder import Encoder
+        from werflow.models.pretrained.encoder import StoredEncoder
         from werflow.training.device import computing
 
         segments, rate = self.segments.read(), self.sample_rate
@@ -61,7 +61,9 @@ class EncodeChunk(ModelStep):
             waveforms(segments, rate, self.perturb),
         )
         with computing(self.device, job.threads) as device:
-            frames = Encoder(self.encoder.path, device).write(out.states.path, keys, samples, rate)
+            frames = StoredEncoder(self.encoder.path, device).write(
+                out.states.path, keys, samples, rate
+            )
         write_json(out.frames.path, frames)
 
 

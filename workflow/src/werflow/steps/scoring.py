@@ -37,7 +37,7 @@ class Decoded(Value):
 class Scoring(Value):
     """How hypotheses are chosen, and compared with their references."""
 
-    score: recognition.Score
+    score: recognition.ScoreSettings
     map: File | None
     spelling: Spelling | None
 

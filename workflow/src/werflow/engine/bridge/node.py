@@ -32,7 +32,7 @@ class OnNode(Bridge):
         return self._task(rule, at).needs or Needs(1, 0, 0, 0)
 
     def _inputs(self, rule: str, makers: Mapping[str, str], at: Any) -> dict[str, list[str]]:
-        """There are some only under the user's own `--groups`."""
+        """A job's inputs on a node. There are some only under the user's own `--groups`."""
         made_here = {
             path.format_map(job.wildcards_dict)
             for job in self._workflow.dag_settings.target_jobs

@@ -25,8 +25,8 @@ from werflow.engine.bridge.tuning import keep_one_timer, make_room_for
 from werflow.engine.layout import SOURCE
 from werflow.engine.messages import Quieter
 from werflow.engine.plan import Plan
-from werflow.engine.resources import ONE_NODE, Needs, Node, Offer, needs, share_of_limit
-from werflow.engine.run import Run, debugged
+from werflow.engine.resources import ONE_NODE, Needs, NodeLimits, Offer, needs, share_of_limit
+from werflow.engine.run import ActiveRun, debugged
 from werflow.engine.schedule import Schedule
 from werflow.engine.session import cold_command
 from werflow.engine.stages import StageProgress
@@ -44,7 +44,7 @@ Planner = Callable[[list[str] | None, dict[str, Any], bool], Plan]
 
 @contextmanager
 def _for_the_user() -> Iterator[None]:
-    """Say an error and exit. Snakemake would add a traceback, or try another rule."""
+    """Print an error and exit. Snakemake would add a traceback, or try another rule."""
     try:
         yield
     except (WerflowError, OSError) as error:
@@ -53,14 +53,14 @@ def _for_the_user() -> Iterator[None]:
 
 
 class Planned(Bridge):
-    """The workflow as the Snakemake that the user started parses it: with the whole plan."""
+    """The bridge in the Snakemake that the user started, which has the whole plan."""
 
     def __init__(self, workflow: Any, rules: Any, config: Any, planner: Planner) -> None:
         super().__init__(workflow, rules)
         logging.raiseExceptions = False  # on a full disk, each line would bring a traceback
         if self._deployed:
             self.image = os.environ.get(IMAGE_VARIABLE) or "werflow.sif"
-        self._run, self._offers = Run(self._deployed), Offers(workflow, rules)
+        self._run, self._offers = ActiveRun(self._deployed), Offers(workflow, rules)
         self._request = cache(self._make_request)
         self._alone = workflow.modifier.is_main_snakefile()  # or else a module
         settings = workflow.config_settings
@@ -178,7 +178,7 @@ class Planned(Bridge):
         offer = self._offers.to(step.rule)
         shares_cores = self._plan.side_by_side > 1 and not self._offers.on_cluster
         if shares_cores and code.loads_torch(type(step)):
-            offer = Offer([Node(threads=max(self._cores // self._plan.side_by_side, 1))])
+            offer = Offer([NodeLimits(threads=max(self._cores // self._plan.side_by_side, 1))])
         return needs(self._schedule.chains.ending_in(step), self._costs[step.rule], offer, attempt)
 
     def _start(self) -> None:
@@ -217,7 +217,7 @@ class Planned(Bridge):
 
 
 def _identity(step: Step) -> tuple[str, object]:
-    """What a rule's wildcards tell of a step."""
+    """What identifies a step among its rule's jobs: its key, or a result's wildcards."""
     if isinstance(step, Result):
         return step.rule, frozenset((name, str(value)) for name, value in step.at.items())
     return step.rule, step.key

@@ -22,7 +22,7 @@ def _signed(function: Any) -> Any:
 
 
 class Bridge(ABC):
-    """What the rules ask for, alike where a run starts and on a cluster's node."""
+    """The base of what rules are given, both where a run starts and on a cluster's node."""
 
     image: str | None = None
     """The container for `--sdm apptainer`."""

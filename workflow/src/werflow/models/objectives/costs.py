@@ -14,11 +14,11 @@ from torch.nn import functional
 from werflow.hmm.targets import BLANK, Target
 from werflow.models.objectives import kernels
 from werflow.models.objectives.denominator import Denominators
-from werflow.models.objectives.numerator import Numerators
+from werflow.models.objectives.numerator import BatchNumerators
 from werflow.models.packing import Packing, Padded
 
 Targets = Sequence[Target] | kernels.Pieces
-"""A batch's."""
+"""A batch's targets: one for each utterance, or on a GPU their runs of numerator frames."""
 
 
 def _with_gradient(value: Tensor, x: Tensor, gradient: Tensor) -> Tensor:
@@ -27,7 +27,7 @@ def _with_gradient(value: Tensor, x: Tensor, gradient: Tensor) -> Tensor:
 
 
 class SequenceCosts(ABC):
-    """An objective on one batch. Its losses are means over `frames`.
+    """The costs of a sequence objective on one batch. Its losses are means over `frames`.
 
     That is the feature frames over the subsampling, and not the rounded-up output frames, so that
     a batch's loss does not depend on how processes share it.
@@ -47,7 +47,9 @@ class SequenceCosts(ABC):
         """A frame cost of the graph, `cost_err` or `cost_nll`, as this objective means it."""
 
 
-class Lfmmi(SequenceCosts):
+class LfmmiCosts(SequenceCosts):
+    """The LF-MMI objective on one batch, with the numerator computed on the host."""
+
     def __init__(
         self,
         denominators: Denominators,
@@ -58,7 +60,7 @@ class Lfmmi(SequenceCosts):
     ) -> None:
         super().__init__(scores, targets, lengths, frames)
         self._denominator = denominators.like(self._scores)
-        numerators = Numerators(targets, scores.shape[1])
+        numerators = BatchNumerators(targets, scores.shape[1])
         self._cells = torch.from_numpy(numerators.cells).to(scores.device)
         read = self._read(self._scores.detach()).cpu().double().numpy()
         self._numerator, posteriors = numerators(read)
@@ -89,8 +91,8 @@ class Lfmmi(SequenceCosts):
         return torch.isin(best, self._cells, assume_unique=True, invert=True).float().mean()
 
 
-class PaddedLfmmi(SequenceCosts):
-    """`Lfmmi` on a GPU, for a padded batch. Even the number of its frames is on the device."""
+class PaddedLfmmiCosts(SequenceCosts):
+    """`LfmmiCosts` on a GPU, for a padded batch. Even the number of its frames is on the device."""
 
     def __init__(
         self,
@@ -120,25 +122,28 @@ class PaddedLfmmi(SequenceCosts):
 
 
 def lfmmi(denominators: Denominators, scores: Tensor, targets: Any, *sizes: Any) -> SequenceCosts:
-    kind = PaddedLfmmi if isinstance(targets, kernels.Pieces) else Lfmmi
+    kind = PaddedLfmmiCosts if isinstance(targets, kernels.Pieces) else LfmmiCosts
     return kind(denominators, scores, targets, *sizes)
 
 
 def _label_error_rate(labels: list[int], path: list[int]) -> float:
-    said = [label for label, _ in groupby(path) if label != BLANK]
+    decoded = [label for label, _ in groupby(path) if label != BLANK]
     if not labels:
-        return float(bool(said))
-    return kaldialign.edit_distance(labels, said)["total"] / len(labels)
+        return float(bool(decoded))
+    return kaldialign.edit_distance(labels, decoded)["total"] / len(labels)
 
 
-class Ctc(SequenceCosts):
+class CtcCosts(SequenceCosts):
+    """The CTC objective on one batch."""
+
     def loss(self) -> Tensor:
         # Torch's gradient is right only straight after a log-softmax, and repeats only on a CPU.
         scores = self._scores.cpu()
         padded = Packing(self._lengths, scores.device).pad(scores).transpose(0, 1).log_softmax(2)
         labels = torch.from_numpy(np.concatenate(self._targets).astype(np.int64))
-        sizes = map(torch.tensor, (self._lengths, list(map(len, self._targets))))
-        loss = functional.ctc_loss(padded, labels, next(sizes), next(sizes), BLANK, "sum")
+        frames = torch.tensor(self._lengths)
+        label_counts = torch.tensor([len(target) for target in self._targets])
+        loss = functional.ctc_loss(padded, labels, frames, label_counts, BLANK, "sum")
         return loss.to(self._scores.device) / self._frames
 
     def beside(self, operation: str, scores: Tensor, smoothing: float) -> Tensor:

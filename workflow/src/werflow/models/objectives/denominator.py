@@ -36,10 +36,11 @@ class _Sparse:
     ) -> "_Sparse":
         order = np.argsort(rows, kind="stable")
         starts = rows[order].searchsorted(np.arange(height + 1))
-        indices = (
-            torch.from_numpy(each).to(like.device, torch.int32) for each in (columns[order], starts)
+        return cls(
+            torch.from_numpy(columns[order]).to(like.device, torch.int32),
+            torch.from_numpy(starts).to(like.device, torch.int32),
+            None if values is None else values[order].to(like),
         )
-        return cls(next(indices), next(indices), None if values is None else values[order].to(like))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         given = self.columns, dense, self.starts
@@ -48,19 +49,19 @@ class _Sparse:
         )
 
 
-class Denominator:
-    """The graph on the device, and in the type, of the scores `like`."""
+class SparseDenominator:
+    """The denominator graph as sparse matrices, on the device and in the type of `like`."""
 
     def __init__(self, graph: DenominatorGraph, like: Tensor) -> None:
         states, pdfs = len(graph.initial), like.shape[-1]
         keys = graph.targets.astype(np.int64) * pdfs + graph.pdfs
         pairs, pair_of = np.unique(keys, return_inverse=True)
-        targets, labels, each = pairs // pdfs, pairs % pdfs, np.arange(len(pairs))
+        targets, labels, numbers = pairs // pdfs, pairs % pdfs, np.arange(len(pairs))
         weights = torch.from_numpy(graph.probabilities)
         self._into_pairs = _Sparse.of(pair_of, graph.sources, weights, len(pairs), like)
         self._from_pairs = _Sparse.of(graph.sources, pair_of, weights, states, like)
-        self._by_target = _Sparse.of(targets, each, None, states, like)
-        self._by_pdf = _Sparse.of(labels, each, None, pdfs, like)
+        self._by_target = _Sparse.of(targets, numbers, None, states, like)
+        self._by_pdf = _Sparse.of(labels, numbers, None, pdfs, like)
         self._targets = torch.from_numpy(targets).to(like.device)
         self._pdfs = torch.from_numpy(labels).to(like.device)
         self.initial = torch.from_numpy(graph.initial).to(like)[:, None]
@@ -106,7 +107,7 @@ class Denominator:
     def _backward(
         self, emissions: Tensor, arrivals: list[Tensor], totals: Tensor, left: Tensor
     ) -> Tensor:
-        """`left` counts each sequence's frames from each time on. Beta is 1 at its end."""
+        """Each frame's pdf occupancies. `left` counts each sequence's frames from each time on."""
         goes_on, ends = (left > 1) / totals, (left == 1) / totals
         leak = LEAK * self.initial.T
         beta = emissions.new_zeros(len(self.initial), emissions.shape[2])
@@ -121,13 +122,13 @@ class Denominator:
 
 
 class Denominators:
-    """The graph, prepared for a device when it is first used there."""
+    """A cache of the denominator graph, as prepared for each device and type."""
 
     def __init__(self, graph: DenominatorGraph) -> None:
         self._graph = graph
-        self._prepared: dict[tuple[torch.device, torch.dtype], Denominator] = {}
+        self._prepared: dict[tuple[torch.device, torch.dtype], SparseDenominator] = {}
 
-    def like(self, scores: Tensor) -> Denominator:
+    def like(self, scores: Tensor) -> SparseDenominator:
         if (key := (scores.device, scores.dtype)) not in self._prepared:
-            self._prepared[key] = Denominator(self._graph, scores)
+            self._prepared[key] = SparseDenominator(self._graph, scores)
         return self._prepared[key]

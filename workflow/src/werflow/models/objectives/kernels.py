@@ -12,7 +12,7 @@ from torch import Tensor
 
 from werflow.kaldi.chain import Arcs
 from werflow.models.nvrtc import Kernels
-from werflow.models.objectives.denominator import LEAK, SCORE_LIMIT, Denominator
+from werflow.models.objectives.denominator import LEAK, SCORE_LIMIT, SparseDenominator
 from werflow.models.packing import Padded
 
 LANES = 16  # the sequences in one of the denominator's blocks
@@ -35,7 +35,7 @@ class PlacedNumerators:
     def __init__(
         self, graphs: Sequence[Arcs], lengths: Sequence[int], subsampling: int, device: torch.device
     ) -> None:
-        """`lengths` are the utterances' feature frames."""
+        """Place the graphs on the device. `lengths` are the utterances' feature frames."""
         counts = np.concatenate([[0], *(np.bincount(graph["frame"]) for graph in graphs)])
         arcs = np.concatenate([graph.view(np.uint8) for graph in graphs])
         self.arcs = torch.from_numpy(arcs).to(device)
@@ -56,7 +56,7 @@ class Pieces(NamedTuple):
 
 
 def numerator(pieces: Pieces, scores: Tensor, lengths: Padded) -> tuple[Tensor, Tensor]:
-    """The summed log-probability of float32 `scores`, and its gradient."""
+    """The numerators' summed log-probability of float32 `scores`, and its gradient."""
     launch, placed, batch = kernels_on(scores.device).launch, pieces.of, len(lengths)
     posteriors, totals = torch.zeros_like(scores), placed.sums.new_empty(batch)
     graphs = placed.arcs, placed.starts, pieces.firsts
@@ -67,8 +67,11 @@ def numerator(pieces: Pieces, scores: Tensor, lengths: Padded) -> tuple[Tensor, 
     return totals.sum().float(), posteriors
 
 
-def denominator(graph: Denominator, scores: Tensor, lengths: Padded) -> tuple[Tensor, Tensor]:
-    """Likewise. A frame takes two launches, which spread its arcs over the whole GPU."""
+def denominator(graph: SparseDenominator, scores: Tensor, lengths: Padded) -> tuple[Tensor, Tensor]:
+    """The denominator's summed log-probability of float32 `scores`, and its gradient.
+
+    A frame takes two launches, which spread its arcs over the whole GPU.
+    """
     launch, batch, longest = kernels_on(scores.device).launch, len(lengths), lengths.frames
     by_time = scores.view(batch, longest, -1).permute(1, 2, 0)
     emissions = by_time.clamp(-SCORE_LIMIT, SCORE_LIMIT).contiguous().exp_()

@@ -15,8 +15,8 @@ from werflow.kaldi.chain import Arcs
 Floats = NDArray[np.float64]
 
 
-class Numerators:
-    """A batch's graphs as one, with the arcs in order of time."""
+class BatchNumerators:
+    """A batch's numerator graphs joined into one, with the arcs in order of time."""
 
     def __init__(self, graphs: Sequence[Arcs], pdfs: int) -> None:
         arcs = np.concatenate(graphs)

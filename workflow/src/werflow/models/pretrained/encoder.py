@@ -58,8 +58,8 @@ class Wav2Vec2(nn.Module):
         return self.model.encoder.layers
 
     def inputs(self, samples: Samples) -> Tensor:
-        made = self.extract(samples, sampling_rate=RATE, return_tensors="pt")
-        return functional.pad(made.input_values, (OVERHANG, OVERHANG))
+        extracted = self.extract(samples, sampling_rate=RATE, return_tensors="pt")
+        return functional.pad(extracted.input_values, (OVERHANG, OVERHANG))
 
     def forward(self, inputs: Tensor) -> None:
         self.model(inputs)
@@ -78,8 +78,8 @@ class Whisper(nn.Module):
         return self.model.layers
 
     def inputs(self, samples: Samples) -> Tensor:
-        made = self.extract(samples, sampling_rate=RATE, padding="longest", return_tensors="pt")
-        return made.input_features
+        batch = self.extract(samples, sampling_rate=RATE, padding="longest", return_tensors="pt")
+        return batch.input_features
 
     def forward(self, inputs: Tensor) -> None:
         model = self.model
@@ -103,7 +103,7 @@ def write_encoder(
     model = load_model(transformers.AutoModel, folder, config, adapter)
     network = _family(config)(model, extractor)
     header = {"config": config, "extractor": extractor, "layers": [*layers], "precision": precision}
-    tensors.save(out, {name: each.numpy() for name, each in network.state_dict().items()}, header)
+    tensors.save(out, {key: value.numpy() for key, value in network.state_dict().items()}, header)
 
 
 def read_network(path: Path) -> tuple[Wav2Vec2 | Whisper, tensors.Header]:
@@ -122,10 +122,10 @@ def write_top(encoder: Path, statistics: Path, network: str, stream: str, out: P
     whole, header = read_network(encoder)
     *_, below, last = layers = header["layers"]
     weights = nn.ModuleList(list(whole.layers)[below:last]).state_dict(prefix="layers.")
-    arrays = {name: each.numpy() for name, each in weights.items()}
+    arrays = {name: weight.numpy() for name, weight in weights.items()}
     moments = tensors.load(statistics, ("mean.", "std."))[0]
     arrays |= {k: moments[f"{k}.{stream}"].reshape(len(layers), -1)[-2:] for k in ("mean", "std")}
-    tensors.save(out, {f"networks.{network}.{name}": each for name, each in arrays.items()}, {})
+    tensors.save(out, {f"networks.{network}.{name}": array for name, array in arrays.items()}, {})
 
 
 def _keep(
@@ -135,8 +135,8 @@ def _keep(
     states.append(layer_states(output))
 
 
-class Encoder:
-    """A stored encoder, ready to run. It takes utterances singly: padding shifts a group norm."""
+class StoredEncoder:
+    """An encoder read from its file. It takes utterances singly: padding shifts a group norm."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
         bound_onednn_caches()
@@ -164,7 +164,7 @@ class Encoder:
     def __call__(self, waveform: Matrix) -> Matrix:
         """The layers' outputs side by side, with one row for every two of `framed`."""
         samples = whole_frames(waveform)
-        parts = (self._window(samples[w.heard])[w.kept] for w in windows(len(samples) // HOP))
+        parts = (self._window(samples[w.samples])[w.kept] for w in windows(len(samples) // HOP))
         return np.concatenate(list(parts))
 
     def write(

@@ -35,7 +35,7 @@ class Wanted(NamedTuple):
     needed: Sequence[Alternatives]
     """Files beside the config and the weights."""
     check: Callable[[dict[str, Any]], object]
-    """It may refuse the model's config, before any weights are downloaded."""
+    """A check that may refuse the model's config, before any weights are downloaded."""
     language: str | None = None
     transcribes: bool = False
 
@@ -193,8 +193,8 @@ class _HubModel:
 def at_hand(wanted: Wanted) -> Path | None:
     """The model's folder, if no download is needed. It never asks the network."""
     require_extra()
-    if (own := Path(os.path.expanduser(wanted.source))).is_dir():
-        return own
+    if (local := Path(os.path.expanduser(wanted.source))).is_dir():
+        return local
     folder = _HubModel(wanted.source).cached()
     if not (folder and weight_files(folder)):
         return None

@@ -27,6 +27,8 @@ def as_prose(text: str, language: str | None) -> str:
 
 
 class CausalLm:
+    """A causal language model and its tokenizer, for scoring hypotheses."""
+
     def __init__(self, folder: Path, device: torch.device, language: str | None = None) -> None:
         config = read_json(folder / "config.json")
         self._model = load_model(transformers.AutoModelForCausalLM, folder, config).to(device)
@@ -35,7 +37,7 @@ class CausalLm:
         )
         self._device, self._language = device, language
         marks = (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id)
-        if not (starts := [each for each in marks if each is not None]):
+        if not (starts := [mark for mark in marks if mark is not None]):
             raise WerflowError(f"{folder}: its tokenizer has no token for the start of a text.")
         self._start = starts[0]
         text_config = self._model.config.get_text_config()
@@ -50,7 +52,7 @@ class CausalLm:
     @torch.inference_mode()
     def _costs(self, pieces: Sequence[list[int]]) -> list[float]:
         """Each piece's cost. Padding follows it, where a causal model cannot see it."""
-        rows = [torch.tensor(each) for each in pieces]
+        rows = [torch.tensor(piece) for piece in pieces]
         ids = torch.nn.utils.rnn.pad_sequence(rows, True, IGNORED).to(self._device)
         logits = self._model(ids[:, :-1].clamp(min=0), use_cache=False).logits
         costs = functional.cross_entropy(

@@ -34,7 +34,7 @@ def _ctc(folder: Path, device: torch.device, adapter: Path | None) -> Recogniser
         return logits[0].argmax(1).tolist()
 
     def recognise(samples: Samples) -> str:
-        parts = (labels(samples[each.heard])[each.kept] for each in windows(len(samples) // HOP))
+        parts = (labels(samples[w.samples])[w.kept] for w in windows(len(samples) // HOP))
         return tokenizer.decode([label for part in parts for label in part])
 
     return recognise

@@ -23,7 +23,7 @@ def _checked(key: str, states: Matrix) -> Matrix:
 
 
 def write_states(path: Path, utterances: Iterable[tuple[str, Matrix]]) -> None:
-    """Each column has its own range, since a few are a hundred times larger than the rest."""
+    """Write an archive in which each column has its own range, as a few are far larger."""
     size = 0
     with kaldi_native_io.CompressedMatrixWriter(f"ark:{path}") as writer:
         for key, states in utterances:
@@ -37,6 +37,6 @@ def write_states(path: Path, utterances: Iterable[tuple[str, Matrix]]) -> None:
 
 
 def read_repeated(path: Path, frames: Sequence[int]) -> Iterator[tuple[str, Matrix]]:
-    """With a row every 10 ms. `frames` has how many of those each utterance has."""
+    """The states with a row every 10 ms. `frames` has each utterance's number of such rows."""
     for (key, states), count in zip(read_ark(path), frames, strict=True):
         yield key, states.repeat(2, axis=0)[:count]

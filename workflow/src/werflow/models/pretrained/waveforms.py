@@ -19,25 +19,27 @@ CONTEXT_FRAMES = 100
 
 
 class Window(NamedTuple):
-    heard: slice
-    """Of the utterance's samples."""
+    """A stretch of an utterance that the encoder takes at once."""
+
+    samples: slice
+    """The utterance's samples that the window holds."""
     kept: slice
-    """Of the window's frames. The rest are context."""
+    """The window's frames that are kept. The rest are context."""
 
 
 def windows(frames: int) -> list[Window]:
-    """Each frame is kept once, and has context on both sides unless the utterance ends there.
+    """The windows over an utterance. Each frame is kept once, with context on both sides.
 
-    >>> [(each.heard.start // HOP, each.heard.stop // HOP) for each in windows(2250)]
+    >>> [(window.samples.start // HOP, window.samples.stop // HOP) for window in windows(2250)]
     [(0, 1225), (1025, 2250)]
     """
     step = WINDOW_FRAMES - 2 * CONTEXT_FRAMES
     count = 1 if frames <= WINDOW_FRAMES else math.ceil(frames / step)
-    found = []
+    spans = []
     for first, last in pairwise(frames * n // count for n in range(count + 1)):
         start, stop = max(first - CONTEXT_FRAMES, 0), min(last + CONTEXT_FRAMES, frames)
-        found.append(Window(slice(start * HOP, stop * HOP), slice(first - start, last - start)))
-    return found
+        spans.append(Window(slice(start * HOP, stop * HOP), slice(first - start, last - start)))
+    return spans
 
 
 def framed(samples: Samples, rate: int) -> Matrix:

@@ -18,6 +18,8 @@ _start_glorot = partial(start_each_gate, n_gates=_GATES, start=nn.init.xavier_no
 
 
 class FusionLinear(nn.Module):
+    """The fusion layer: one projection for all microphones, whose results are summed."""
+
     def __init__(self, options: FusionRnnOptions, in_dim: int, size: int) -> None:
         super().__init__()
         self.options = options
@@ -58,5 +60,5 @@ class FusionRnn(Ligru):
         return Linear(size, _GATES * size, bias=False, start=start)
 
     def mask(self, layer: Layer, rate: float, shape: tuple[int, int]) -> Tensor | None:
-        """Unlike the other cells, this one rescales in training rather than in evaluation."""
+        """The dropout mask. Unlike the other cells', it rescales in training, not in evaluation."""
         return dropout_mask(layer.kept, shape, rate) if self.training and rate else None

@@ -13,7 +13,7 @@ from werflow.models.recurrent.stack import RecurrentStack
 
 
 class GruCell(Cell):
-    """The reset gate is the first and the update gate the last but one, so they may coincide."""
+    """The GRU's step. The reset gate is first and the update gate last but one: they may be one."""
 
     n_gates = 3
 

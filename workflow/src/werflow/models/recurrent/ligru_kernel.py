@@ -31,6 +31,8 @@ def source(size: int, warps: int, activation: str) -> str:
 
 
 class LigruKernel:
+    """The compiled CUDA kernels for one layer size and activation."""
+
     def __init__(self, size: int, activation: str, device: torch.device) -> None:
         processors = torch.cuda.get_device_properties(device).multi_processor_count
         # A block takes a multiprocessor's registers, and all of a group's blocks run at once.
@@ -60,7 +62,7 @@ class LigruKernel:
     ) -> Tensor:
         """As `recurrence.recur`."""
         mask = weight.new_ones(steps.sizes[0], weight.shape[1]) if mask is None else mask
-        return _Recurrence.apply(
+        return _KernelRecurrence.apply(
             projections.to(weight.dtype), weight.contiguous(), mask.contiguous(), steps, self
         )
 
@@ -69,7 +71,7 @@ def _unwritten(like: Tensor, *shape: int) -> Tensor:
     return torch.full(shape, -1, dtype=torch.int32, device=like.device).view(torch.float32)
 
 
-class _Recurrence(torch.autograd.Function):
+class _KernelRecurrence(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, projections: Tensor, weight: Tensor, mask: Tensor, steps: Steps, kernel: Any

@@ -13,7 +13,7 @@ from werflow.models.recurrent.lstm import Lstm
 
 
 class QuaternionLinear(Deferred):
-    """Input, and each gate's output, are four blocks: the r, i, j and k parts of quaternions."""
+    """A linear layer of Hamilton products. Its input and each gate are four blocks: r, i, j, k."""
 
     def __init__(self, in_dim: int, size: int, n_gates: int, bias: bool, init: str) -> None:
         super().__init__()

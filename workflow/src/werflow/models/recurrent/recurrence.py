@@ -133,7 +133,9 @@ class _Pass:
             cell.step_back(t, d_out, d_states.before[t])
 
     def gradients(self) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
-        """Of the projections, the recurrent weights, and the layer norm's gain and shift."""
+        """The gradients of the projections, the recurrent weights, and the norm's gain
+        and shift.
+        """
         cell = self.cell
         d_projections = cell.steps.sum_directions(self.d_gates)
         d_weight = cell.weight_gradient(self.before, self.d_gates)

@@ -21,7 +21,7 @@ from werflow.models.recurrent.recurrence import Cell, recur
 
 
 class SruCell(Cell):
-    """The memory alone. Its weight is the vector vf."""
+    """The recurrence of an SRU's memory. Its weight is the vector vf."""
 
     n_gates = 2
 
@@ -47,7 +47,7 @@ class SruCell(Cell):
 
 
 class SruLayer(Deferred):
-    """Units do not interact, so both directions run as one, with the second's frames reversed.
+    """One SRU layer. Both directions run as one, with the second's frames reversed.
 
     `weight` holds Wf, Wc, Wr and, where the input is not as wide as the output, the highway's map.
     """

@@ -41,7 +41,7 @@ class Layer(nn.Module):
 
 
 class RecurrentStack(Network):
-    """Both directions share their weights, so one projection of the input serves both."""
+    """Layers of one kind of cell. Both directions share their weights and input projection."""
 
     cell: ClassVar[type[Cell]]
     takes_padding = True

@@ -1,7 +1,7 @@
 """Which benchmarks, and which combinations of choices, there are. It never imports torch."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from werflow.common.errors import WerflowError, suggest
 from werflow.config.presets.frames import FRAME_PRESETS
@@ -19,8 +19,7 @@ STEP_KEYS = (
 )
 
 
-@dataclass(frozen=True)
-class Combination:
+class Combination(NamedTuple):
     """A mode and a kind of data, the kinds of model that they take, and the accuracy measured."""
 
     mode: str
@@ -67,20 +66,9 @@ def data_kind(data: str | None) -> str:
 
 def combinations() -> str:
     rows = [("--mode", "--data", "--model", "--precision", "--measure")]
-    for combination in COMBINATIONS:
-        measures = (
-            f"speed, accuracy ({combination.accuracy}), both" if combination.accuracy else "speed"
-        )
-        precisions = ", ".join(PRECISIONS[combination.mode])
-        rows.append(
-            (
-                combination.mode,
-                combination.data,
-                ", ".join(combination.models),
-                precisions,
-                measures,
-            )
-        )
+    for mode, data, models, accuracy in COMBINATIONS:
+        measures = f"speed, accuracy ({accuracy}), both" if accuracy else "speed"
+        rows.append((mode, data, ", ".join(models), ", ".join(PRECISIONS[mode]), measures))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join([*lines, "int8 and --instances are for --device cpu."])

@@ -8,7 +8,7 @@ from werflow.common.errors import WerflowError, suggest
 from werflow.config.base import Section
 from werflow.config.load import sections_in
 from werflow.config.merge import Tree
-from werflow.config.recognition import Decode, Score
+from werflow.config.recognition import Decode, ScoreSettings
 from werflow.tools.bench.spec import Spec, nested
 
 
@@ -22,7 +22,7 @@ class AcousticSettings(Section):
     train: Tree = Field(default_factory=dict)
     dev: str | None = None
     decode: Decode = Decode()
-    score: Score = Score()
+    score: ScoreSettings = ScoreSettings()
     scp: dict[str, str] = Field(default_factory=dict)
     pipe: dict[str, str] = Field(default_factory=dict)
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from werflow.config.merge import Tree
-from werflow.config.recognition import Decode, Score
+from werflow.config.recognition import Decode, ScoreSettings
 from werflow.tools.cfg.options import CfgSection
 
 _SEARCH = {
@@ -85,7 +85,7 @@ def _grid(decoding: CfgSection, script: _Script | None) -> Tree:
         decoding.note("scoring_opts", f"{rest!r} has no counterpart.")
     grid: Tree = {}
     if script or "min" in given or "max" in given:
-        weights = Score().lm_weights
+        weights = ScoreSettings().lm_weights
         usual = script[:2] if script else (min(weights), max(weights))
         ends = [given.get("min", f"{usual[0]:g}"), given.get("max", f"{usual[1]:g}")]
         whole = all(re.fullmatch(r"[0-9]{1,3}", end) for end in ends)
@@ -94,7 +94,9 @@ def _grid(decoding: CfgSection, script: _Script | None) -> Tree:
         grid["lm_weights"] = list(range(int(ends[0]), int(ends[1]) + 1))
     if script or "wor" in given:
         penalties = given.get("wor", "0").split(",")
-        grid |= decoding.translate(Score, {"penalties": "scoring_opts"}, penalties=penalties)
+        grid |= decoding.translate(
+            ScoreSettings, {"penalties": "scoring_opts"}, penalties=penalties
+        )
     return grid
 
 

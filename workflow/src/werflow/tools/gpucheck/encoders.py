@@ -10,7 +10,7 @@ import torch
 import transformers
 from torch.nn import functional
 
-from werflow.models.pretrained.encoder import OVERHANG, Encoder, write_encoder
+from werflow.models.pretrained.encoder import OVERHANG, StoredEncoder, write_encoder
 from werflow.models.pretrained.waveforms import RATE
 from werflow.tools.gpucheck.gradients import LIMITS
 from werflow.tools.gpucheck.summary import CheckResult
@@ -49,7 +49,7 @@ def check_encoders(kind: str, threads: int) -> Iterator[CheckResult]:
         with tempfile.TemporaryDirectory() as name, computing(kind, threads) as device:
             wanted = _their_states(family, waveform.ravel(), folder := Path(name))
             write_encoder(folder, [LAYER], "fp32", folder / "cut")
-            got, again = (Encoder(folder / "cut", device)(waveform) for _ in range(2))
+            got, again = (StoredEncoder(folder / "cut", device)(waveform) for _ in range(2))
         error = float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
         yield CheckResult.of_error(family, error, f"layer {LAYER}", LIMITS["fp32"])
         same = got.tobytes() == again.tobytes()

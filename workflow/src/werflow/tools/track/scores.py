@@ -58,11 +58,9 @@ def compare(before: CommitRecord, after: CommitRecord, root: Path, margin: float
 def _change(old: ErrorRate, new: ErrorRate, root: Path, margin: float) -> Change:
     a, b = (_kept(score, root) for score in (old, new))
     if a and a.keys() == b.keys() and all(a[utt][0] == b[utt][0] for utt in a):
-        difference = bootstrap.paired([a[utt][1] for utt in a], [b[utt][1] for utt in a])
-        interval = (difference.low, difference.high)
-        return Change(
-            name=new.name, delta=difference.delta, regression=difference.low > 0, interval=interval
-        )
+        gap = bootstrap.paired([a[utt][1] for utt in a], [b[utt][1] for utt in a])
+        interval = (gap.low, gap.high)
+        return Change(name=new.name, delta=gap.delta, regression=gap.low > 0, interval=interval)
     delta = round(new.wer - old.wer, 9)
     return Change(name=new.name, delta=delta, regression=delta > margin, margin=margin)
 
@@ -75,8 +73,6 @@ def _kept(score: ErrorRate, root: Path) -> Utterances:
 def _utterances(path: Path) -> Utterances:
     utterances = {}
     for utt, pairs in read_alignments(path).items():
-        reference, hypothesis = (
-            [p[side] or "" for p in pairs if p[side] is not None] for side in (0, 1)
-        )
-        utterances[utt] = reference, count(reference, hypothesis)
+        ref, hyp = ([p[side] or "" for p in pairs if p[side] is not None] for side in (0, 1))
+        utterances[utt] = ref, count(ref, hyp)
     return utterances

@@ -37,9 +37,7 @@ def _called_linears(model: nn.Module, trial: Callable[[], object]) -> set[nn.Mod
     """The linear layers that `trial` calls. A recurrent cell only reads its layer's `weight`."""
     called: set[nn.Module] = set()
     linears = [module for module in model.modules() if isinstance(module, nn.Linear)]
-    hooks = [
-        linear.register_forward_pre_hook(lambda layer, _: called.add(layer)) for linear in linears
-    ]
+    hooks = [layer.register_forward_pre_hook(lambda it, _: called.add(it)) for layer in linears]
     trial()
     for hook in hooks:
         hook.remove()
