@@ -119,7 +119,8 @@ class Recording:
         if self._stream.codec_context.name == "flac":
             self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
         start, alone = self._container.start_time, len(self._container.streams) == 1
-        self._blocks = self._placed(None if alone or start is None else start / av.time_base)
+        self._zero = None if alone or start is None else start / av.time_base
+        self._blocks = self._placed(self._zero)
         self._held, self._position = np.empty(0, np.float32), 0
         self._reached = 0.0
 
@@ -266,6 +267,13 @@ class Recording:
                 return float(stream.duration * stream.time_base)
             alone = len(container.streams) == 1
             return container.duration / av.time_base if alone and container.duration else None
+
+    def delay(self) -> float:
+        """The seconds by which the sound starts after the picture."""
+        start, time_base = self._stream.start_time, self._stream.time_base
+        if self._zero is None or start is None or not time_base:
+            return 0
+        return seconds if 0 < (seconds := float(start * time_base) - self._zero) <= _GAP else 0
 
     def stated_seconds(self) -> float | None:
         """The length by the file's header or size, which takes no decoding."""

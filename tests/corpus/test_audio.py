@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from support import DEMO
 from werflow.common.errors import WerflowError
 from werflow.corpus import audio
-from werflow_runtime.audio import read_samples
+from werflow_runtime.audio import ArraySound, read_samples
+from werflow_runtime.segments import Segment
 
 SPEECH, RATE = soundfile.read(DEMO / "audio/allison-agent-alreadyon.flac", dtype="int16")
 SECONDS = len(SPEECH) / RATE
@@ -204,7 +205,12 @@ def test_channels():
     opposed = saved(WAV(np.stack([SPEECH, -SPEECH], axis=1)), "opposed")
     apart = saved(WAV(np.stack([SPEECH, 0 * SPEECH], axis=1)), "apart")
     assert [audio.probe(source).flaw for source in (opposed, apart)] == ["cancels", ""]
-    np.testing.assert_array_equal(read(apart), SPEECH / 2)
+    segments = [Segment(source, source, audio=source) for source in (opposed, apart)]
+    assert not list(audio.measure_recordings(segments))
+    np.testing.assert_array_equal(read(segments[0].audio), SPEECH)
+    np.testing.assert_array_equal(read(segments[1].audio), SPEECH / 2)
+    array = ArraySound.of(np.stack([SPEECH, -SPEECH]), RATE)
+    np.testing.assert_array_equal(array.samples * 32768, SPEECH)
     np.testing.assert_array_equal(read(audio.on_channel(opposed, 1)), -SPEECH)
     np.testing.assert_array_equal(read(audio.on_channel("cat opposed |", 0)), SPEECH)
     with pytest.raises(WerflowError, match="no channel 2: it has 2, counted from 0"):

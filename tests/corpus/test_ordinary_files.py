@@ -151,12 +151,14 @@ def test_a_tab_in_a_sentence_is_named_by_its_row(tunes):
     assert "cv.tsv:2: this row has 6 cells, and the header 5" in tunes.problems()
 
 
-def test_channels_that_cancel_are_warned_of_and_one_can_be_chosen(tunes):
+def test_channels_that_cancel_give_the_first_and_one_can_be_chosen(tunes):
     (tunes / "audio/test0.wav").write_bytes(opposed("test0"))
     (warning,) = tunes.plan().warnings
     assert re.search("test0.wav, the channels cancel.*`channel: 0`", warning)
+    unchosen = {step.key for step in tunes.steps("score")}
     tunes.configure(datasets={"test": {"channel": 0}})
     assert not tunes.plan().warnings
+    assert {step.key for step in tunes.steps("score")} == unchosen
     tunes.configure(datasets={"test": {"channel": 1}})
     assert "audio/test1.wav: there is no channel 1: it has 1" in tunes.problems()
 

@@ -10,6 +10,7 @@ import pytest
 from werflow.common.errors import Problems
 from werflow.corpus import audio
 from werflow.corpus.datasets import read_dataset
+from werflow.corpus.inputs import read_inputs
 
 RATE = 48000
 CODECS = {
@@ -86,6 +87,15 @@ def test_sound_that_starts_late_and_has_a_gap_keeps_the_pictures_time(name):
 def test_a_gap_in_a_file_without_a_picture(name, codec):
     film(name, [(0, 1), (6, 1)], codec=codec, seconds=0)
     assert beeps(name) == pytest.approx([0.5, 6.5], abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+def test_an_utterance_starts_where_its_sound_does(name):
+    film(name, [(2, 1)], seconds=3)
+    film("b.mp4", [(0, 1)], seconds=1)
+    late, prompt = read_dataset(".", Problems())
+    assert (late.span, prompt.span) == (pytest.approx((2, -1), abs=0.03), None)
+    assert read_inputs([name], Problems())[0].segments[0].span == late.span
 
 
 def test_broadcasts_that_were_joined_lose_nothing():

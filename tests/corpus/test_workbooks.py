@@ -101,6 +101,16 @@ def test_a_merged_cell_counts_for_each_of_its_rows():
     assert [s.speaker for s in read(save("a.xlsx", rows, "A2:A3"))] == ["Ann", "Ann", "Bob"]
 
 
+def test_a_sheet_for_each_part():
+    book = openpyxl.Workbook()
+    for title in ("Train", "Test"):
+        sheet = book.create_sheet(title)
+        sheet.append(["file"])
+        sheet.append([f"{title}.wav"])
+    book.save("a.xlsx")
+    assert [(s.id, s.subset) for s in read("a.xlsx")] == [("Test", "Test"), ("Train", "Train")]
+
+
 def test_an_ods_file():
     def cell(shown, stored='office:value-type="string"'):
         return f"<table:table-cell {stored}><text:p>{shown}</text:p></table:table-cell>"

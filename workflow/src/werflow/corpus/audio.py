@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import IO, Literal, NamedTuple
 
@@ -23,11 +23,14 @@ from werflow_runtime.segments import Segment
 
 Flaw = Literal["", "short", "surplus", "cancels"]
 
-AUDIO_ENDINGS = (
-    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf"),
-    *(".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
-    *(".aifc", ".oga", ".mka", ".m4b", ".mkv", ".mov", ".m4v", ".avi", ".mpg", ".wmv", ".3gp"),
+_SOUND_ENDINGS = (
+    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf", ".m4a"),
+    *(".aac", ".wma", ".amr", ".aifc", ".oga", ".mka", ".m4b"),
 )
+_VIDEO_ENDINGS = (".mp4", ".webm", ".mkv", ".mov", ".m4v", ".avi", ".mpg", ".wmv", ".3gp")
+AUDIO_ENDINGS = (*_SOUND_ENDINGS, *_VIDEO_ENDINGS)
+"""The usual ones. Of one recording in two formats, the earlier here counts."""
+LATE = 0.2  # seconds after the picture, from which a track's start is not an encoder's delay
 MAX_PRINTED = 2**32  # bytes that a command may write, which is all that a WAV file holds
 LOST_BUFFER = 0.15  # seconds by which a file may be shorter than its header says
 _ROUNDING = 0.01  # seconds
@@ -170,7 +173,7 @@ class Probe(NamedTuple):
     """Of the samples, whatever holds them."""
     flaw: Flaw
     """What deserves a warning: a little is missing; a WAV header covers only part of the file;
-    the channels cancel in their mean."""
+    the channels cancel in their mean, so that the rest is of the first one alone."""
 
 
 def _length_flaw(sound: Recording, seconds: float) -> Flaw:
@@ -202,8 +205,25 @@ def probe(audio: str, whole_utterance: bool = False) -> Probe:
         seconds = count / sound.rate
         # A program that writes to a pipe cannot go back to correct its header.
         flaw = "" if is_command(audio) else _length_flaw(sound, seconds)
-        flaw = "cancels" if kept < whole / 10 else flaw
-        return Probe(sound.rate, seconds, digest.hexdigest()[:32], flaw)
+    if kept < whole / 10:
+        return probe(on_channel(audio, 0), whole_utterance)._replace(flaw="cancels")
+    return Probe(sound.rate, seconds, digest.hexdigest()[:32], flaw)
+
+
+def audible(audio: str, flaw: Flaw) -> str:
+    """`audio`, or its first channel if its probe found that the channels cancel."""
+    return on_channel(audio, 0) if flaw == "cancels" else audio
+
+
+def skip_late_starts(segments: Iterable[Segment]) -> None:
+    """Start each whole video where its sound does. Dead silence would spoil its speaker's mean."""
+    for segment in segments:
+        audio = segment.audio or ""
+        if segment.span or audio.lower().endswith(_SOUND_ENDINGS) or is_command(audio):
+            continue
+        if Address.parse(audio).offset is None:
+            with suppress(WerflowError), opened(audio) as sound:  # its probe says what is wrong
+                segment.span = (round(sound.delay(), 3), -1) if sound.delay() > LATE else None
 
 
 def measure_recordings(segments: Iterable[Segment]) -> Iterator[tuple[Segment, WerflowError]]:
@@ -211,10 +231,12 @@ def measure_recordings(segments: Iterable[Segment]) -> Iterator[tuple[Segment, W
 
     All of each recording is decoded, once, so that nothing in it can fail later.
     """
-    seconds = cache(lambda source: probe(source).seconds)
+    probed = cache(probe)
     for segment in (segment for segment in segments if segment.audio):
         try:
-            segment.recording_seconds = segment.recording_seconds or seconds(segment.audio)
+            if not segment.recording_seconds:
+                _, segment.recording_seconds, _, flaw = probed(audio := str(segment.audio))
+                segment.audio = audible(audio, flaw)
             duration(segment.recording_seconds, segment.span, longest=math.inf)
         except WerflowError as error:
             yield segment, error

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.corpus.audio import from_folder, on_channel
+from werflow.corpus.audio import from_folder, on_channel, skip_late_starts
 from werflow.corpus.datadir import read_columns, read_datadir
 from werflow.corpus.folders import find_audio, read_audio_files
 from werflow.corpus.manifest import read_manifest
@@ -94,6 +94,7 @@ def read_dataset(
     utterances = _read(path, problems, audio, reading)
     for utterance in utterances if reading.channel is not None else ():
         utterance.audio = utterance.audio and on_channel(utterance.audio, reading.channel)
+    skip_late_starts(utterances)
     if not utterances:
         raise WerflowError(f"{path}: the dataset has no utterances.")
     for odd in (u for u in utterances if not u.id.isprintable()):

@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from werflow.common.errors import Problems, WerflowError
-from werflow.corpus.audio import is_command
+from werflow.corpus.audio import is_command, skip_late_starts
 from werflow.corpus.datasets import is_datadir, is_listed, read_dataset
 from werflow.corpus.folders import (
     AudioFile,
@@ -118,6 +118,7 @@ def _read_bare(
             f"are marked beside them are read, as in {marked[0].place.rpartition(':')[0]}. For "
             "all of their speech, add `--tiers none`."
         )
+    skip_late_starts(every)
     return [InputSet(segments) for segments in ([every] if speakers else sets) if segments]
 
 

@@ -25,8 +25,8 @@ _FLAWS = {
     "short": "the end is missing, or shorter than the header says. What is there is read.",
     "surplus": "the header covers only a part, and just that is read. If the rest is audio, mend "
     "the header with `sox --ignore-length`.",
-    "cancels": "the channels cancel, so their mix is nearly silent. Choose one with the set's "
-    "`channel: 0`.",
+    "cancels": "the channels cancel, so only the first is read. To choose, give the set "
+    "`channel: 0` or `channel: 1`.",
 }
 
 
@@ -102,8 +102,8 @@ def _probes(
 
 
 def _item(utterance: Segment, origin: Command | str, row: Row) -> Item:
-    _, seconds, content, _ = row
-    source, span = str(utterance.audio), utterance.span
+    _, seconds, content, flaw = row
+    source, span = audio.audible(str(utterance.audio), flaw), utterance.span
     frames = round(duration(seconds, span) * FRAMES_PER_SECOND)
     files: Sequence[str]
     if isinstance(origin, str):
