@@ -10,7 +10,7 @@ from werflow.corpus.audio import Address, is_command, opened, probe
 from werflow.corpus.folders import find_audio
 from werflow_runtime.segments import Segment
 
-MEASURED = 200  # recordings that are opened; the length of more is estimated from them
+OPENED, RUN = 2000, 100  # files and commands that are measured; more are estimated from them
 
 
 def _seconds(segment: Segment) -> float:
@@ -26,7 +26,8 @@ def minutes(segments: Sequence[Segment]) -> str:
     """The length of these segments, as in `about 12.5 minutes`."""
     seconds = sum(s.span[1] - s.span[0] for s in segments if s.span and s.span[1] >= 0)
     unknown = [s for s in segments if not s.span or s.span[1] < 0]
-    if sample := unknown[:: len(unknown) // (MEASURED + 1) + 1]:
+    most = RUN if any(is_command(str(segment.audio)) for segment in unknown) else OPENED
+    if sample := unknown[:: len(unknown) // (most + 1) + 1]:
         seconds += sum(map(_seconds, sample)) * len(unknown) / len(sample)
     return f"{'about ' * (len(sample) < len(unknown))}{seconds / 60:,.1f} minutes"
 

@@ -81,14 +81,9 @@ def _read(path: Path, target: Path, tiers: Sequence[str], notes: list[str]) -> P
     keys: dict[str, Any] = {"dir": _from(target, path)}
     if (base := find_base(utterances, path, target)) != target:
         keys["base"] = _from(target, base)
-    if base != Path.cwd() and base.is_dir() and not all(_is_rooted(u) for u in utterances):
+    if base != Path.cwd() and base.is_dir():
         utterances = read_dataset(str(path), Problems(), reading=reading._replace(base=str(base)))
     return ProposedSet(path, keys | ({"tiers": list(tiers)} if tiers else {}), utterances)
-
-
-def _is_rooted(utterance: Segment) -> bool:
-    """Whether its audio is the same from any folder."""
-    return str(utterance.audio).startswith("/") and not str(utterance.audio).endswith("|")
 
 
 def _from_subsets(whole: ProposedSet, notes: list[str]) -> Sets:
