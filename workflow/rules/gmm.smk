@@ -83,7 +83,7 @@ rule project:
 
 
 rule train_sat:
-    """The speaker-adaptive GMM, and its twin for features that are not adapted yet."""
+    """The speaker-adaptive GMM, and its alignment model for features not yet adapted."""
     input:
         made_by(TrainSat, chunks=f"project|{TEXT}", previous="train_lda"),
     output:
@@ -123,7 +123,7 @@ rule accumulate_gmm:
 
 
 rule update_gmm:
-    """The last GMM, estimated again from those statistics."""
+    """The last GMM, re-estimated from the accumulated statistics."""
     input:
         made_by(
             UpdateGmm,

@@ -44,7 +44,7 @@ rule interpolate_lm:
 
 
 rule count_pronunciations:
-    """How often each pronunciation, and silence after it, was heard in training."""
+    """How often each pronunciation, and silence after it, occurs in the training alignments."""
     input:
         made_by(
             CountPronunciations,

@@ -2,7 +2,7 @@ from werflow.steps.neural_lm import InterpolateChunk, NbestChunk, PackLm, TuneSh
 
 
 rule nbest_chunk:
-    """Each lattice's best few paths, with their costs under the neural LM."""
+    """Each lattice's N-best list, with its costs under the neural LM."""
     input:
         made_by(
             NbestChunk,
@@ -40,7 +40,7 @@ rule tune_share:
 
 
 rule interpolate_chunk:
-    """Lattices of those paths, under both LMs."""
+    """Lattices of the N-best paths, under the n-gram and the neural LM together."""
     input:
         made_by(
             InterpolateChunk,

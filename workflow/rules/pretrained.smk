@@ -37,7 +37,7 @@ rule encode_chunk:
 
 
 rule repeat_frames:
-    """The same every 10 ms, as frame labels and other features are."""
+    """The encoder's output repeated to a frame every 10 ms, as frame labels have."""
     input:
         made_by(RepeatFrames, states="encode_chunk", frames="encode_chunk"),
     output:
@@ -87,7 +87,7 @@ rule recognise_chunk:
 
 
 rule score_baseline:
-    """Their errors."""
+    """A published recogniser's errors on a set."""
     input:
         made_by(ScoreBaseline, chunks="recognise_chunk"),
     output:

@@ -62,7 +62,7 @@ rule lattices:
 
 
 rule lang:
-    """The symbols, lexicon and model with which Kaldi's tools read those lattices."""
+    """The symbols, lexicon and model with which Kaldi's tools read an experiment's lattices."""
     input:
         made_by(
             Lang,
@@ -102,7 +102,7 @@ rule arpa:
 
 
 rule perplexity:
-    """The perplexity and OOV rate of each dev and test set, under those LMs."""
+    """The perplexity and OOV rate of each dev and test set, under the LMs made from text."""
     input:
         made_by(Perplexity, lms="interpolate_lm", units="learn_subwords"),
     output:

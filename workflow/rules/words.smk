@@ -2,7 +2,7 @@ from werflow.steps.words import LearnSubwords, ListChanges, ListPronunciations, 
 
 
 rule train_g2p:
-    """A model of how the lexicon's letters are said."""
+    """A G2P model, learnt from the lexicon."""
     input:
         made_by(TrainG2p),
     output:

@@ -13,7 +13,7 @@ from werflow.config.data import Features
 from werflow.corpus.audio import opened
 from werflow.corpus.features import write_features
 from werflow.hmm.alignment import ACOUSTIC_SCALE, Part, align, compiled_parts
-from werflow.hmm.fmllr import Speakers
+from werflow.hmm.fmllr import FmllrEstimator
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.projection import project
 from werflow.kaldi.ark import Matrix, concatenate, read_ark, write_ark
@@ -87,10 +87,10 @@ class GmmModel:
         first_pass = aligned_by(first, features)
         if not self.unadapted:
             return first_pass, first_pass
-        speakers = Speakers(
+        speakers = FmllrEstimator(
             kaldi, parts, {s.id: s.speaker for s in sources}, self.phones.silence_list
         )
-        speakers.follow(first, model)
+        speakers.from_alignments(first, model)
         speakers.write(features, adapted := kaldi.scratch / "adapted.ark")
         return first_pass, aligned_by(model, adapted)
 

@@ -14,7 +14,8 @@ Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str
 
 
 def language_code(given: Any) -> str:
-    """
+    """A language's code in its usual letter case.
+
     >>> language_code("pt_br"), language_code(False)
     ('pt-BR', 'no')
     """

@@ -31,7 +31,7 @@ class _Ledger:
 
     @classmethod
     def read(cls, path: Path) -> "_Ledger":
-        """One that is absent, damaged or of another format is empty."""
+        """The ledger in a file. One that is absent, damaged or of another format is empty."""
         with suppress(OSError, ValueError, LookupError, TypeError, WerflowError):
             with reading(path) as stream:
                 saved = json.load(stream)
@@ -84,7 +84,7 @@ class Ledgers:
         return self._known[key]
 
     def save(self, unsettled: Container[str]) -> None:
-        """Leaves out the rows of `unsettled` identities."""
+        """Write the ledgers that changed, without the rows of `unsettled` identities."""
         while self._unsaved:
             path, (keys, former) = self._unsaved.popitem()
             kept = [key for key in keys if key in self._known and key[1] not in unsettled]

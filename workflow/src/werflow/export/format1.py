@@ -38,7 +38,7 @@ def migrate(settings: dict[str, Any], path: Path) -> dict[str, Any]:
     filled = [name for name in present if path.with_name(name).stat().st_size]
     try:
         front_ends = {name: _front_end(name, stream, settings) for name, stream in streams.items()}
-        stored = any(each["features"]["type"] == "kaldi" for each in front_ends.values())
+        stored = any(stage["features"]["type"] == "kaldi" for stage in front_ends.values())
         rescorers = {"ngram": settings["rescore"], "neural": settings.get("neural_lm")}
         return {key: settings[key] for key in KEPT} | {
             "format": FORMAT,

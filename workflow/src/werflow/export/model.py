@@ -63,8 +63,10 @@ class Model:
         resident: bool = True,
         convert: Callable[[Acoustic], Acoustic] = lambda acoustic: acoustic,
     ) -> None:
-        """`resident` keeps the graphs in Kaldi's memory between calls. Without it, only one is
-        there at a time. `convert` changes the loaded network, for `werflow bench`.
+        """Load an export. `convert` changes the loaded network, for `werflow bench`.
+
+        `resident` keeps the graphs in Kaldi's memory between calls. Without it, only one is there
+        at a time.
         """
         with ExitStack() as stack:
             self._export, self._kaldi = export, kaldi = stack.enter_context(
@@ -81,7 +83,7 @@ class Model:
         self._calls, self._call_ended = 0, threading.Condition()
 
     def close(self) -> None:
-        """Waits for the calls that other threads have under way."""
+        """Free the model, once the calls that other threads have under way have ended."""
         with self._call_ended:
             self._call_ended.wait_for(lambda: not self._calls)
             self._finalizer()
@@ -111,19 +113,14 @@ class Model:
         """Each input's utterances, with the recogniser for them. All faults are raised together."""
         manifest, problems, sets = self._export.manifest, Problems(), []
         archives.check()
-        reads_audio, rule = (
-            len(archives.streams) < len(manifest.front_ends),
-            speakers or manifest.speakers,
-        )
-        for given in read_inputs(
-            audio.inputs, problems, speakers=rule, tiers=tiers, audio=reads_audio
-        ):
+        reads_audio = len(archives.streams) < len(manifest.front_ends)
+        rule = speakers or manifest.speakers
+        inputs = read_inputs(audio.inputs, problems, speakers=rule, tiers=tiers, audio=reads_audio)
+        for given in inputs:
             for utterance, error in measure_recordings(given.segments):
-                named = str(error).startswith(f"{utterance.place or utterance.audio}:")
-                problems.error(
-                    str(error) if named else f"{utterance.place or utterance.audio}: {error}",
-                    f"audio {error.kind}",
-                )
+                place = f"{utterance.place or utterance.audio}:"
+                message = str(error) if str(error).startswith(place) else f"{place} {error}"
+                problems.error(message, f"audio {error.kind}")
             with problems.collect():
                 sets.append((archives.attach(self._recogniser, given, problems), given.segments))
         problems.raise_errors()

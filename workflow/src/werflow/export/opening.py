@@ -19,7 +19,7 @@ READ_ONCE = ("model.safetensors", "encoder.safetensors", "neural_lm.zip", "code.
 
 
 def open_export(location: str | Path) -> Export:
-    """Takes the folder, its `settings.json`, or the experiment's folder that holds it."""
+    """The export at a folder, at its `settings.json`, or in an experiment's folder."""
     values = read_manifest(path := find_manifest(location))
     values = format1.migrate(values, path) if values["format"] == 1 else values
     return Export(path.parent, validated(ExportManifest, values, path))

@@ -21,6 +21,8 @@ from werflow_runtime.segments import Segment
 
 
 class EncoderFrontEnd:
+    """Computes features from audio with an export's pretrained encoder."""
+
     def __init__(
         self, export: Export, settings: FrontEndSettings, kaldi: Kaldi, context: TorchContext
     ) -> None:
@@ -32,10 +34,8 @@ class EncoderFrontEnd:
     def __call__(self, segments: Sequence[Segment], open_audio: Opener) -> Iterator[Matrix]:
         rate, keys = self._settings.features.rate, list(map(str, range(len(segments))))
         with self._kaldi.apart() as kaldi:
-            path, waveforms = (
-                kaldi.scratch / "states.ark",
-                read_waveforms(segments, rate, open_audio),
-            )
+            path = kaldi.scratch / "states.ark"
+            waveforms = read_waveforms(segments, rate, open_audio)
             with self._busy, self._context():
                 frames = self._encoder.write(path, keys, waveforms, rate)
             states = read_repeated(path, frames) if self._settings.repeated else read_ark(path)
@@ -43,6 +43,8 @@ class EncoderFrontEnd:
 
 
 class NeuralRescorer:
+    """Rescores lattices with an export's neural LM."""
+
     def __init__(
         self, export: Export, symbols: Mapping[int, str], kaldi: Kaldi, context: TorchContext
     ) -> None:

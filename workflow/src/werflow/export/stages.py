@@ -25,6 +25,8 @@ from werflow_runtime.recogniser import FrontEnd, Recogniser
 
 @dataclass(frozen=True)
 class StageBuilder:
+    """Makes the stages of an export's recogniser."""
+
     export: Export
     kaldi: Kaldi
     context: TorchContext

@@ -21,6 +21,8 @@ from werflow_runtime.settings import Features
 
 @dataclass(frozen=True)
 class StoredFrontEnd:
+    """A front end that reads each utterance's features from Kaldi's archives."""
+
     settings: Features
     kaldi: Kaldi
     matrices: Mapping[str, str] = field(default_factory=dict)
@@ -59,7 +61,9 @@ class Archives:
 
     @property
     def streams(self) -> list[str]:
-        return [n for n, each in self.manifest.front_ends.items() if each.features.type == "kaldi"]
+        return [
+            n for n, stage in self.manifest.front_ends.items() if stage.features.type == "kaldi"
+        ]
 
     def check(self) -> None:
         problems = Problems()
@@ -95,12 +99,9 @@ class Archives:
         scp = Path(self.scp.get(name, folder / "feats.scp")).expanduser()
         entries, widths = _entries(scp, (u.id for u in utterances), problems)
         front_end = replace(front_end, matrices=entries, pipe=self.pipe.get(name))
-        own = name in self.scp or name in self.pipe or self.manifest.front_ends[name].example
-        if (
-            own
-            or front_end.settings.cmvn != "speaker"
-            or not (path := folder / "cmvn.scp").exists()
-        ):
+        custom = name in self.scp or name in self.pipe or self.manifest.front_ends[name].example
+        path = folder / "cmvn.scp"
+        if custom or front_end.settings.cmvn != "speaker" or not path.exists():
             return front_end
         cmvn, counted = _entries(path, (u.speaker for u in utterances), problems)
         if widths and counted - {width + 1 for width in widths}:
@@ -113,5 +114,5 @@ class Archives:
     def attach(self, recogniser: Recogniser, given: InputSet, problems: Problems) -> Recogniser:
         """The recogniser, with the stored features of one input."""
         front_ends = recogniser.front_ends.items()
-        located = {name: self._located(name, each, given, problems) for name, each in front_ends}
+        located = {name: self._located(name, stage, given, problems) for name, stage in front_ends}
         return replace(recogniser, front_ends=located)

@@ -13,7 +13,10 @@ from werflow_runtime.manifest import ExportManifest, Stages
 def write_export(
     folder: Path, stages: Stages, weights: Path, files: Mapping[str, Path], code: Mapping[str, Path]
 ) -> None:
-    """`weights` is what `tune_weights` wrote, and `code` has the members of `code.zip`."""
+    """Copy the files into `folder`, and write the manifest.
+
+    `weights` is what `tune_weights` wrote, and `code` has the members of `code.zip`.
+    """
     for name, source in files.items():
         shutil.copyfile(source, folder / name)
     if code:

@@ -1,1 +1,1 @@
-"""Lexicon, language model, GMM stages and decoding graph."""
+"""GMM training, alignment, fMLLR, the chain and CTC HMMs, and the decoding graph."""

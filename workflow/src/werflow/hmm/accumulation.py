@@ -7,7 +7,7 @@ from typing import NamedTuple
 from werflow.kaldi.programs import Kaldi
 
 
-class Labelled(NamedTuple):
+class AlignedArchives(NamedTuple):
     """A chunk of aligned speech."""
 
     alignments: Path
@@ -16,7 +16,7 @@ class Labelled(NamedTuple):
     """If given, the statistics are of these frames, shared among Gaussians as `features` are."""
 
 
-def _accumulate(kaldi: Kaldi, model: Path, chunk: Labelled) -> Path:
+def _accumulate(kaldi: Kaldi, model: Path, chunk: AlignedArchives) -> Path:
     alignments, features = f"ark:{chunk.alignments}", f"ark:{chunk.features}"
     target = kaldi.folder() / "gmm.acc"
     if chunk.unadapted:
@@ -27,12 +27,13 @@ def _accumulate(kaldi: Kaldi, model: Path, chunk: Labelled) -> Path:
     return target
 
 
-def accumulate(kaldi: Kaldi, model: Path, chunks: Sequence[Labelled], target: Path) -> None:
-    each = kaldi.map(lambda chunk: _accumulate(kaldi, model, chunk), chunks)
-    kaldi.run(["gmm-sum-accs", target, *each])
+def accumulate(kaldi: Kaldi, model: Path, chunks: Sequence[AlignedArchives], target: Path) -> None:
+    """Write the sum of the chunks' GMM statistics under `model`."""
+    statistics = kaldi.map(lambda chunk: _accumulate(kaldi, model, chunk), chunks)
+    kaldi.run(["gmm-sum-accs", target, *statistics])
 
 
 def update(kaldi: Kaldi, model: Path, statistics: Sequence[Path], target: Path) -> None:
-    """Every Gaussian stays, since a SAT model and its twin must have the same."""
+    """Re-estimate a GMM. Every Gaussian stays: a SAT model and its alignment model share them."""
     kaldi.run(["gmm-sum-accs", total := kaldi.scratch / "total.acc", *statistics])
     kaldi.run(["gmm-est", "--remove-low-count-gaussians=false", model, total, target])

@@ -34,7 +34,7 @@ class Part:
 def split(kaldi: Kaldi, archive: Path, count: int) -> list[Part]:
     """An archive in up to `count` runs of utterances, of about as many bytes each."""
     link, size = kaldi.plain(archive), archive.stat().st_size
-    runs = groupby(headers(archive), key=lambda each: each.offset * count // size)
+    runs = groupby(headers(archive), key=lambda header: header.offset * count // size)
     return [Part(kaldi, {h.key: f"{link}:{h.offset}" for h in run}) for _, run in runs]
 
 

@@ -17,7 +17,7 @@ from werflow.lang.words import Pronunciation, Transcripts
 
 
 def _labels(phones: Phones) -> dict[str, int]:
-    """A phone has one label, wherever in a word it stands."""
+    """Each phone's CTC label. A phone has one, wherever in a word it stands."""
     others = sorted({*phones.names, phones.unknown} - {phones.silence})
     return {name: label for label, name in enumerate([phones.silence, *others], BLANK)}
 
@@ -61,11 +61,11 @@ def write_labels(
     labels, oov = _labels(phones), [Pronunciation((phones.unknown,))]
 
     def spelt(word: str) -> list[int]:
-        way = max(transcripts.lexicon.get(word, oov), key=lambda each: each.probability)
+        way = max(transcripts.lexicon.get(word, oov), key=lambda option: option.probability)
         return [labels[name] for name in way.phones if labels[name] != BLANK]
 
-    found = {
+    by_key = {
         key: np.array([label for word in text.split() for label in spelt(word)], np.int32)
         for key, text in transcripts.text.items()
     }
-    Targets("ctc", len(labels), subsampling, found).save(target)
+    Targets("ctc", len(labels), subsampling, by_key).save(target)

@@ -29,6 +29,8 @@ _TINY = 1e-150  # keeps every path alive
 
 
 class Piece(NamedTuple):
+    """A stretch of a recording: its words and its frames."""
+
     words: slice
     frames: slice
 
@@ -37,7 +39,7 @@ def _speech(energy: Matrix) -> Ints:
     """The frames that are not in a pause."""
     low, high = np.percentile(energy, [5, 90])
     kept: list[int] = []
-    for quiet, run in groupby(enumerate(energy < low + 0.3 * (high - low)), lambda each: each[1]):
+    for quiet, run in groupby(enumerate(energy < low + 0.3 * (high - low)), lambda pair: pair[1]):
         frames = [frame for frame, _ in run]
         kept += [] if quiet and len(frames) >= PAUSE else frames
     return np.array(kept, np.int64)
@@ -75,25 +77,25 @@ class _Recording:
             yield slice(first, first + len(within)), slice(max(low, 0), min(high, len(self.phones)))
 
     def posteriors(self, likelihoods: Floats) -> Floats:
-        """Of each phone at each step. The band then follows them."""
+        """The posterior of each phone at each step. The band then follows them."""
         bands, (steps, phones) = list(self._bands()), (len(self.steps), len(self.phones))
         mirrored = [
             (slice(steps - s.stop, steps - s.start), slice(phones - p.stop, phones - p.start))
             for s, p in reversed(bands)
         ]
         backward = list(_forward(likelihoods[::-1], self.phones[::-1], mirrored))
-        found, one_hot = np.zeros_like(likelihoods), np.eye(likelihoods.shape[1])
+        posteriors, one_hot = np.zeros_like(likelihoods), np.eye(likelihoods.shape[1])
         for (when, band), both in zip(
             bands, _forward(likelihoods, self.phones, bands), strict=True
         ):
             both *= backward.pop()[::-1, ::-1] / likelihoods[when][:, self.phones[band]]
             both /= both.sum(axis=1, keepdims=True)
-            found[when] = both @ one_hot[self.phones[band]]
+            posteriors[when] = both @ one_hot[self.phones[band]]
             self.position[when] = both @ np.arange(band.start, band.stop)
-        return found
+        return posteriors
 
     def pieces(self) -> list[Piece]:
-        """Cut in the middle of pauses, and elsewhere if there are too few."""
+        """The recording cut in the middle of pauses, and elsewhere if there are too few."""
         cuts = [(0, 0)]
         for step, (before, after) in enumerate(pairwise(self.frames.tolist()), 1):
             middle = (before + after) // 2
@@ -110,30 +112,33 @@ def _reestimate(recordings: Sequence[_Recording], mean: Floats, square: Floats) 
     precision = 1 / np.maximum(square - mean**2, 0.01)
     constant = (np.log(precision) - mean**2 * precision).sum(axis=1)
     counts, sums = np.ones((len(mean), 1)), np.stack([np.zeros_like(mean), np.ones_like(mean)])
-    for each in recordings:
+    for recording in recordings:
         scores = (
-            each.steps @ (2 * mean * precision).T - each.steps**2 @ precision.T + constant
+            recording.steps @ (2 * mean * precision).T - recording.steps**2 @ precision.T + constant
         ) / 2
         scores = np.maximum(SCALE * (scores - scores.max(axis=1, keepdims=True)), FLOOR)
-        weights = each.posteriors(np.exp(scores)).T
+        weights = recording.posteriors(np.exp(scores)).T
         counts += weights.sum(axis=1, keepdims=True)
-        sums += [weights @ each.steps, weights @ each.steps**2]
+        sums += [weights @ recording.steps, weights @ recording.steps**2]
     return sums / counts
 
 
 def divide(speech: Sequence[tuple[Matrix, Sequence[Sequence[str]]]]) -> list[list[Piece]]:
-    """Takes each recording's features, whose first is its energy, and its words' phones."""
+    """Each recording divided into pieces of a few seconds, with their words.
+
+    `speech` has each recording's features, whose first is its energy, and its words' phones.
+    """
     names = sorted({phone for _, words in speech for word in words for phone in word})
     number = {name: n for n, name in enumerate(names)}
     recordings = [
         _Recording(features, [[number[phone] for phone in word] for word in words])
         for features, words in speech
     ]
-    steps = np.concatenate([each.steps for each in recordings])
+    steps = np.concatenate([recording.steps for recording in recordings])
     centre, spread = steps.mean(axis=0), steps.std(axis=0) + 1e-6
-    for each in recordings:
-        each.steps = (each.steps - centre) / spread
+    for recording in recordings:
+        recording.steps = (recording.steps - centre) / spread
     mean, square = np.zeros((len(names), len(centre))), np.ones((len(names), len(centre)))
     for _ in range(PASSES):
         mean, square = _reestimate(recordings, mean, square)
-    return [each.pieces() for each in recordings]
+    return [recording.pieces() for recording in recordings]

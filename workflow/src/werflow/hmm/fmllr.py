@@ -21,6 +21,8 @@ ENOUGH_FRAMES = 12_000  # two minutes of a speaker: seven frames for each value 
 
 
 class SatModel(NamedTuple):
+    """The files of a speaker-adaptive GMM."""
+
     model: Path
     tree: Path
     unadapted: Path
@@ -41,14 +43,14 @@ def sample(speakers: Mapping[str, str], frames: Mapping[str, int]) -> set[str]:
 
 
 def _sample_archive(kaldi: Kaldi, features: Path, speakers: Mapping[str, str]) -> Path:
-    heard = sample(speakers, {each.key: each.rows for each in headers(features)})
+    chosen = sample(speakers, {header.key: header.rows for header in headers(features)})
     archive = kaldi.folder() / "sample"
-    write_ark(archive, (each for each in read_ark(features) if each[0] in heard))
+    write_ark(archive, (entry for entry in read_ark(features) if entry[0] in chosen))
     return archive
 
 
-class Speakers:
-    """Keeps some parts' features under the latest estimate of their speakers' transforms.
+class FmllrEstimator:
+    """Estimates speakers' fMLLR transforms, and keeps some parts' features adapted by them.
 
     A speaker may be in many parts. Kaldi leaves one with under five seconds of speech unchanged.
     """
@@ -59,20 +61,22 @@ class Speakers:
         parts: Sequence[Part],
         speakers: Mapping[str, str],
         silence: str,
-        heard: Collection[str] | None = None,
+        sampled: Collection[str] | None = None,
     ) -> None:
-        """The estimates are from the utterances in `heard`: by default, all that the parts have."""
-        heard = heard or {key for part in parts for key in part.keys}
+        """The estimates are from the utterances in `sampled`: by default, all that the
+        parts have.
+        """
+        sampled = sampled or {key for part in parts for key in part.keys}
         self.kaldi, self.parts, self.silence = kaldi, parts, silence
         self.folder = kaldi.folder()
         groups = list(enumerate(_members(speakers)))
         utt2spk = "".join(f"{key} {number}\n" for number, keys in groups for key in keys)
         (self.folder / "utt2spk").write_text(utt2spk, encoding="utf-8")
-        groups = [(n, some) for n, keys in groups if (some := [k for k in keys if k in heard])]
+        groups = [(n, kept) for n, keys in groups if (kept := [k for k in keys if k in sampled])]
         self._shares = [self.folder / f"spk2utt{n}" for n in range(min(kaldi.threads, len(groups)))]
         for first, path in enumerate(self._shares):
-            own = groups[first :: len(self._shares)]
-            path.write_text("".join(f"{n} {' '.join(keys)}\n" for n, keys in own), "utf-8")
+            share = groups[first :: len(self._shares)]
+            path.write_text("".join(f"{n} {' '.join(keys)}\n" for n, keys in share), "utf-8")
         concatenate([part.scp for part in parts], self.folder / "original.scp")
 
     def _estimate(self, spk2utt: Path, model: Path) -> Path:
@@ -104,7 +108,7 @@ class Speakers:
         fitting: Path,
         model: Path,
     ) -> None:
-        """`fitting` shares a frame among Gaussians: it is the model of the features so far."""
+        """Re-estimate and apply the transforms. `fitting` is the model of the features so far."""
         kaldi = self.kaldi
 
         def share_frames(part: Part) -> Path:
@@ -122,11 +126,11 @@ class Speakers:
         concatenate(transforms, self.folder / "transforms")
         kaldi.map(self._apply, self.parts)
 
-    def follow(self, fitting: Path, model: Path) -> None:
+    def from_alignments(self, fitting: Path, model: Path) -> None:
         """Estimate from the parts' alignments to the true words."""
         self._update(lambda p: [["ali-to-post", p.ark("alignments"), "ark:-"]], 0, fitting, model)
 
-    def guess(self, fitting: Path, model: Path) -> None:
+    def from_lattices(self, fitting: Path, model: Path) -> None:
         """Estimate without transcripts, from the parts' lattices, which `fitting` made."""
         command = ["lattice-to-post", f"--acoustic-scale={SCALE}"]
         self._update(lambda part: [[*command, part.ark("lattices"), "ark:-"]], 0.01, fitting, model)
@@ -143,21 +147,24 @@ def adapt_supervised(
     rounded: bool,
 ) -> None:
     """Write a chunk's fMLLR features, from alignments to its transcripts."""
-    some = _sample_archive(kaldi, features, speakers)
-    parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, some)
-    adapted = Speakers(kaldi, parts, speakers, phones.silence_list)
+    sampled = _sample_archive(kaldi, features, speakers)
+    parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, sampled)
+    estimator = FmllrEstimator(kaldi, parts, speakers, phones.silence_list)
     kaldi.map(lambda part: align(kaldi, part, sat.unadapted), parts)
-    adapted.follow(sat.unadapted, sat.model)
-    adapted.write(features, target, rounded)
+    estimator.from_alignments(sat.unadapted, sat.model)
+    estimator.write(features, target, rounded)
 
 
 def pass_command(kaldi: Kaldi, model: Path, graph: Path) -> Command:
+    """The command of one narrow decoding pass, whose lattices fMLLR is estimated from."""
     options = [*SEARCH, "--allow-partial=true", f"--num-threads={kaldi.threads}"]
     files = [kaldi.plain(model), kaldi.plain(graph), "ark:-", OUTPUT]
     return ["latgen-faster-mapped-parallel", *options, *files]
 
 
 class RecognitionPass(NamedTuple):
+    """One decoding pass of unsupervised fMLLR."""
+
     gmm: Path
     decoder: Decoder
     """Runs that GMM's `pass_command`."""
@@ -173,12 +180,12 @@ def adapt_unsupervised(
     rounded: bool,
 ) -> None:
     """Write fMLLR features from two passes: the alignment model's, and then the SAT model's."""
-    some = _sample_archive(kaldi, features, speakers)
-    (whole,) = split(kaldi, some, 1)
-    adapted, frames = Speakers(kaldi, [whole], speakers, silence), count_frames(some)
-    sources = (some, whole.folder / "adapted")
+    sampled = _sample_archive(kaldi, features, speakers)
+    (whole,) = split(kaldi, sampled, 1)
+    estimator, frames = FmllrEstimator(kaldi, [whole], speakers, silence), count_frames(sampled)
+    sources = (sampled, whole.folder / "adapted")
     for number, ((gmm, decoder), source) in enumerate(zip(passes, sources, strict=True), 1):
         speech = with_progress(f"Adapting, pass {number}/2", read_ark(source), frames)
         decoder(scored(gmm, speech), whole.folder / "lattices")
-        adapted.guess(kaldi.plain(gmm), kaldi.plain(passes[-1].gmm))
-    adapted.write(features, target, rounded)
+        estimator.from_lattices(kaldi.plain(gmm), kaldi.plain(passes[-1].gmm))
+    estimator.write(features, target, rounded)

@@ -19,7 +19,10 @@ def _write_rows(path: Path, rows: Iterable[Sequence[object]]) -> Path:
 
 @dataclass
 class Trainer:
-    """One stage. The parts, not the threads, fix the order of sums, so threads change no bit."""
+    """Runs Kaldi's GMM training programs on the parts, for one stage.
+
+    The parts, not the threads, fix the order of sums, so the threads change no bit.
+    """
 
     kaldi: Kaldi
     phones: Phones
@@ -32,18 +35,21 @@ class Trainer:
         (path := self.kaldi.scratch / "topo").write_text(self.phones.topology())
         return path
 
-    def each(self, work: Callable[[Part], object]) -> None:
+    def on_parts(self, work: Callable[[Part], object]) -> None:
         self.kaldi.map(work, self.parts)
 
     def gathered(self, name: str) -> list[Path]:
+        """The file of this name in each part's folder."""
         return [part.folder / name for part in self.parts]
 
     def summed(self) -> Path:
+        """A file with the sum of the parts' GMM statistics."""
         total = self.kaldi.scratch / "total.acc"
         self.kaldi.run(["gmm-sum-accs", total, *self.gathered("gmm.acc")])
         return total
 
     def count(self, what: str, model: Path | None = None) -> int:
+        """A figure from `gmm-info`, such as the number of `pdfs` or `gaussians`."""
         lines = self.kaldi.run(["gmm-info", model or self.model]).splitlines()
         return next(int(line.split()[-1]) for line in lines if what in line)
 
@@ -59,14 +65,14 @@ class Trainer:
             files = [part.ark("graphs"), in_order(part.features), part.ark("alignments")]
             kaldi.run(["align-equal-compiled", *files])
 
-        self.each(divide_evenly)
+        self.on_parts(divide_evenly)
 
     def align_with(self, model: Path, tree: Path) -> None:
         def work(part: Part) -> None:
             self.compiler.compile(part, tree, model)
             align(self.kaldi, part, model)
 
-        self.each(work)
+        self.on_parts(work)
 
     def _questions(self, statistics: Path, topology: Path) -> Path:
         kaldi, scratch = self.kaldi, self.kaldi.scratch
@@ -84,49 +90,29 @@ class Trainer:
         """Grow a tree from the parts' alignments, which `previous` made, and carry those over."""
         kaldi, scratch, topology = self.kaldi, self.kaldi.scratch, self._topology()
         plain = f"--ci-phones={self.phones.silence_list}"
-        self.each(
-            lambda part: kaldi.run(
-                [
-                    "acc-tree-stats",
-                    plain,
-                    previous,
-                    part.features,
-                    part.ark("alignments"),
-                    part.folder / "tree.acc",
-                ]
-            )
-        )
+
+        def accumulate(part: Part) -> None:
+            alignments, target = part.ark("alignments"), part.folder / "tree.acc"
+            kaldi.run(["acc-tree-stats", plain, previous, part.features, alignments, target])
+
+        self.on_parts(accumulate)
         statistics = scratch / "tree.acc"
         kaldi.run(["sum-tree-stats", statistics, *self.gathered("tree.acc")])
-        roots = (["shared split", *family] for family in self.phones.families())
-        files = [
-            statistics,
-            _write_rows(scratch / "roots.int", roots),
-            self._questions(statistics, topology),
-            topology,
-        ]
+        families = self.phones.families()
+        roots = _write_rows(scratch / "roots.int", (["shared split", *ids] for ids in families))
+        questions = self._questions(statistics, topology)
         # A root for each family is there from the start; with no room to split, Kaldi fails.
-        leaves = max(leaves, 3 * len(self.phones.families()))
-        kaldi.run(
-            ["build-tree", f"--max-leaves={leaves}", "--cluster-thresh=-1", *files, self.tree]
-        )
+        options = [f"--max-leaves={max(leaves, 3 * len(families))}", "--cluster-thresh=-1"]
+        kaldi.run(["build-tree", *options, statistics, roots, questions, topology, self.tree])
         kaldi.run(["gmm-init-model", self.tree, statistics, topology, self.model])
 
         def convert(part: Part) -> None:
             old = (part.folder / "alignments").rename(part.folder / "old")
-            kaldi.run(
-                [
-                    "convert-ali",
-                    previous,
-                    self.model,
-                    self.tree,
-                    f"ark:{old}",
-                    part.ark("alignments"),
-                ]
-            )
+            new = part.ark("alignments")
+            kaldi.run(["convert-ali", previous, self.model, self.tree, f"ark:{old}", new])
             self.compiler.compile(part, self.tree, self.model)
 
-        self.each(convert)
+        self.on_parts(convert)
 
     def reestimate(
         self,
@@ -135,14 +121,17 @@ class Trainer:
         realign: Callable[[int], bool],
         before: Callable[[int], None],
     ) -> None:
-        """`before` is called with each iteration's number, from 1, once its alignments stand."""
+        """Run Viterbi training, adding Gaussians until there are `gaussians`.
+
+        `before` is called with each iteration's number, from 1, once its alignments stand.
+        """
         kaldi, initial = self.kaldi, self.count("gaussians")
         steps = max(math.floor(GROWING_SHARE * iterations), 1)
         for iteration in range(1, iterations + 1):
             if realign(iteration):
-                self.each(lambda part: align(kaldi, part, self.model))
+                self.on_parts(lambda part: align(kaldi, part, self.model))
             before(iteration)
-            self.each(self._accumulate)
+            self.on_parts(self._accumulate)
             size = initial + max(gaussians - initial, 0) * min(iteration - 1, steps) // steps
             # From a flat start, rare phones would otherwise never be estimated at all.
             least = f"--min-gaussian-occupancy={3 if iteration == 1 else 10}"
@@ -150,7 +139,7 @@ class Trainer:
             kaldi.run(["gmm-est", *options, self.model, self.summed(), self.model])
 
     def write_unadapted(self, target: Path) -> None:
-        """The same Gaussians, moved to fit the original features: where a new speaker starts."""
+        """Write the alignment model: the same Gaussians, moved to fit the unadapted features."""
 
         def accumulate(part: Part) -> None:
             files = [part.features, part.original, in_order("ark:-"), part.folder / "gmm.acc"]
@@ -159,7 +148,7 @@ class Trainer:
                 ["gmm-acc-stats-twofeats", self.model, *files],
             )
 
-        self.each(accumulate)
+        self.on_parts(accumulate)
         keep = "--remove-low-count-gaussians=false"
         self.kaldi.run(["gmm-est", keep, self.model, self.summed(), target])
 

@@ -11,10 +11,10 @@ SELF_LOOP_SCALE = 0.1
 
 
 def _context_options(kaldi: Kaldi, tree: Path) -> list[str]:
-    facts = dict(map(str.split, kaldi.run(["tree-info", tree]).splitlines()))
+    info = dict(map(str.split, kaldi.run(["tree-info", tree]).splitlines()))
     return [
-        f"--context-size={facts['context-width']}",
-        f"--central-position={facts['central-position']}",
+        f"--context-size={info['context-width']}",
+        f"--central-position={info['central-position']}",
     ]
 
 
@@ -27,6 +27,7 @@ def compose_graph(
     target: Path,
     self_loop_scale: float = SELF_LOOP_SCALE,
 ) -> None:
+    """Compose HCLG from LG (`grammar`) and an HMM, as Kaldi's `mkgraph.sh` does."""
     symbols, labels, context, hmm, leftovers = (
         kaldi.scratch / name for name in ("disambig.int", "ilabels", "CLG.fst", "H.fst", "tid.int")
     )

@@ -20,6 +20,8 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True, slots=True)
 class Spoken:
+    """One training utterance."""
+
     entry: str
     """Where the features are, as an scp line has it."""
     frames: int
@@ -31,7 +33,7 @@ class Spoken:
 def list_speech(
     archive: Path, text: Mapping[str, str], speakers: Mapping[str, str] | None
 ) -> list[Spoken]:
-    """Speakers of different archives are different people."""
+    """An archive's utterances. Speakers of different archives are different people."""
     named = {key: f"{archive} {speaker}" for key, speaker in (speakers or {}).items()}
     return [
         Spoken(f"{archive}:{at}", frames, dim, text[key], named.get(key))
@@ -49,13 +51,14 @@ def spread(
 
 def shortest(speech: Sequence[Spoken], frames: int) -> list[Spoken]:
     """About so many frames, spread over the shorter utterances, which a flat start aligns best."""
-    ordered = sorted(speech, key=lambda each: each.frames)
-    totals = list(accumulate(each.frames for each in ordered))
+    ordered = sorted(speech, key=lambda spoken: spoken.frames)
+    totals = list(accumulate(spoken.frames for spoken in ordered))
     return spread(ordered[: bisect(totals, max(frames, totals[-1] // 4)) + 1], frames)
 
 
 def deal(speech: Mapping[str, Spoken], compiler: GraphCompiler) -> list[Part]:
-    wanted = max(sum(each.frames for each in speech.values()) / PART_FRAMES, 2)
+    """Deal the utterances into a power of two of parts, each with its transcripts."""
+    wanted = max(sum(spoken.frames for spoken in speech.values()) / PART_FRAMES, 2)
     count, keys = min(2 ** round(math.log2(wanted)), MAX_PARTS, len(speech)), list(speech)
     shares = (keys[first::count] for first in range(count))
     parts = [Part(compiler.kaldi, {key: speech[key].entry for key in share}) for share in shares]

@@ -11,16 +11,11 @@ SAMPLING = "--rand-prune=4.0"  # about one frame in four, by a generator that al
 
 
 def _spliced(features: str, statics: int, context: int) -> list[Command]:
-    """The context stands in for the deltas, which are dropped."""
+    """The commands that drop the deltas from features, and splice frames in their place."""
+    sides = [f"--left-context={context}", f"--right-context={context}"]
     return [
         ["select-feats", f"0-{statics - 1}", features, "ark:-"],
-        [
-            "splice-feats",
-            f"--left-context={context}",
-            f"--right-context={context}",
-            "ark:-",
-            "ark:-",
-        ],
+        ["splice-feats", *sides, "ark:-", "ark:-"],
     ]
 
 
@@ -37,8 +32,8 @@ def project(
     kaldi: Kaldi, features: Path, transform: Path, context: int, target: Path, rounded: bool
 ) -> None:
     """Write an archive's features, spliced and projected by LDA and MLLT."""
-    _project(kaldi, f"ark:{features}", transform, context, made := kaldi.folder() / "projected")
-    copy_ark(made, target, rounded)
+    _project(kaldi, f"ark:{features}", transform, context, plain := kaldi.folder() / "projected")
+    copy_ark(plain, target, rounded)
 
 
 class Projection:
@@ -69,10 +64,10 @@ class Projection:
             spliced = _spliced(part.features, statics, self.context)
             kaldi.run(*spliced, ["acc-lda", SAMPLING, previous, *files])
 
-        trainer.each(accumulate)
+        trainer.on_parts(accumulate)
         dim = min(dim, statics * (2 * self.context + 1), trainer.count("pdfs", previous) - 1)
         kaldi.run(["est-lda", f"--dim={dim}", self.transform, *trainer.gathered("lda.acc")])
-        trainer.each(self._apply)
+        trainer.on_parts(self._apply)
 
     def rotate(self) -> None:
         """One MLLT update, of the transform and the model's means alike."""
@@ -82,9 +77,9 @@ class Projection:
             files = [model, part.features, in_order("ark:-"), part.folder / "mllt.acc"]
             kaldi.run(*self._speech_posteriors(part, model), ["gmm-acc-mllt", SAMPLING, *files])
 
-        trainer.each(accumulate)
+        trainer.on_parts(accumulate)
         turn = kaldi.scratch / "mllt.mat"
         kaldi.run(["est-mllt", turn, *trainer.gathered("mllt.acc")])
         kaldi.run(["gmm-transform-means", turn, model, model])
         kaldi.run(["compose-transforms", turn, self.transform, self.transform])
-        trainer.each(self._apply)
+        trainer.on_parts(self._apply)

@@ -18,7 +18,8 @@ def _rounded(value: float) -> int:
 
 
 def default_sizes(frames: int) -> Sizes:
-    """
+    """The numbers of leaves and Gaussians for so many frames of speech.
+
     >>> default_sizes(frames=100 * 360_000)
     Sizes(monophone_gaussians=1000, leaves=5400, gaussians=72000)
     """
@@ -30,7 +31,8 @@ def default_sizes(frames: int) -> Sizes:
 
 
 def chain_leaves(frames: int) -> int:
-    """
+    """The number of leaves of a chain tree for so many frames of speech.
+
     >>> [chain_leaves(hours * 360_000) for hours in (1, 4, 100)]
     [600, 1200, 6000]
     """
@@ -38,7 +40,7 @@ def chain_leaves(frames: int) -> int:
 
 
 def subset_frames(stage: str, frames: int) -> int | None:
-    """How much a stage needs if it only aligns for the next. None: too little would be saved.
+    """The frames that a stage needs if it only aligns for the next, or None for all.
 
     In minutes, of a quarter of an hour, 4 hours and 960 hours:
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.hmm import parts
 from werflow.hmm.alignment import GraphCompiler
-from werflow.hmm.fmllr import Speakers, sample
+from werflow.hmm.fmllr import FmllrEstimator, sample
 from werflow.hmm.gmm import Trainer
 from werflow.hmm.projection import Projection
 from werflow.hmm.sizes import default_sizes, subset_frames
@@ -43,7 +43,9 @@ class GmmSize(NamedTuple):
         return f"{self.states} states, {self.gaussians} Gaussians"
 
 
-class _Stage:
+class _StageData:
+    """The speech and lexicon that one GMM stage trains on."""
+
     def __init__(
         self,
         kaldi: Kaldi,
@@ -60,15 +62,15 @@ class _Stage:
         if subset:
             self.speech = parts.spread(self.speech, subset)
         self.dim = self.speech[0].dim
-        self.frames = sum(each.frames + EDGE_FRAMES for each in self.speech)
+        self.frames = sum(spoken.frames + EDGE_FRAMES for spoken in self.speech)
         self.sizes = default_sizes(self.frames)
 
     def trainer(self, speech: Sequence[parts.Spoken], out: GmmFiles) -> Trainer:
-        said = {word for each in speech for word in each.text.split()}
-        lexicon = {word: ways for word, ways in self.lexicon.items() if word in said}
+        words = {word for spoken in speech for word in spoken.text.split()}
+        lexicon = {word: ways for word, ways in self.lexicon.items() if word in words}
         compiler = GraphCompiler(self.kaldi, lexicon, self.phones)
         # Keyed by number, since two training sets may use the same ids.
-        self.members = {f"{number:09d}": each for number, each in enumerate(speech)}
+        self.members = {f"{number:09d}": spoken for number, spoken in enumerate(speech)}
         return Trainer(self.kaldi, self.phones, compiler, parts.deal(self.members, compiler), *out)
 
     def aligned_by(self, previous: GmmFiles, out: GmmFiles) -> Trainer:
@@ -100,7 +102,7 @@ def _size(trainer: Trainer) -> GmmSize:
 
 
 def _flat_start_realigns(iteration: int) -> bool:
-    """Often while the alignments move, seldom once they have settled."""
+    """Whether to realign before an iteration: often at first, and seldom once it has settled."""
     return iteration > 1 and (iteration <= 10 or iteration % (2 if iteration <= 20 else 3) == 0)
 
 
@@ -112,7 +114,8 @@ def train_mono(
     out: GmmFiles,
     progress: Progress,
 ) -> GmmSize:
-    stage, iterations = _Stage(kaldi, phones, chunks), options.iterations
+    """Train monophones from a flat start."""
+    stage, iterations = _StageData(kaldi, phones, chunks), options.iterations
     subset = subset_frames("mono", stage.frames)
     trainer = stage.trainer(parts.shortest(stage.speech, subset) if subset else stage.speech, out)
     trainer.start_flat(stage.dim, trainer.parts[0].features)
@@ -133,8 +136,8 @@ def train_tri(
     progress: Progress,
     subset: int | None = None,
 ) -> GmmSize:
-    """With `subset`, on about so many frames."""
-    stage = _Stage(kaldi, phones, chunks, subset)
+    """Train tied triphones from the monophones' alignments, on `subset` frames or on all."""
+    stage = _StageData(kaldi, phones, chunks, subset)
     return stage.train_tied(stage.aligned_by(previous, out), previous, options, progress, {})
 
 
@@ -150,8 +153,11 @@ def train_lda(
     progress: Progress,
     subset: int | None = None,
 ) -> GmmSize:
-    """`deltas` is the order that the features have. `transform` is written too."""
-    stage = _Stage(kaldi, phones, chunks, subset)
+    """Train triphones under LDA and MLLT, and write that `transform` too.
+
+    `deltas` is the order of the deltas that the features have.
+    """
+    stage = _StageData(kaldi, phones, chunks, subset)
     trainer = stage.aligned_by(previous, out)
     projection = Projection(trainer, transform, options.context)
     projection.start(previous.model, stage.dim // (deltas + 1), options.dim)
@@ -170,14 +176,17 @@ def train_sat(
     progress: Progress,
     subset: int | None = None,
 ) -> GmmSize:
-    """The chunks have projected features and speakers. `unadapted` is written too."""
-    stage = _Stage(kaldi, phones, chunks, subset)
+    """Train the speaker-adaptive GMM, and write its alignment model to `unadapted`.
+
+    The chunks have projected features, and speakers.
+    """
+    stage = _StageData(kaldi, phones, chunks, subset)
     trainer = stage.aligned_by(previous, out)
     names = {key: each.speaker or key for key, each in stage.members.items()}
     heard = sample(names, {key: each.frames for key, each in stage.members.items()})
-    speakers = Speakers(kaldi, trainer.parts, names, phones.silence_list, heard)
-    speakers.follow(previous.model, previous.model)
-    updates = dict.fromkeys(FMLLR_AT, lambda: speakers.follow(out.model, out.model))
+    speakers = FmllrEstimator(kaldi, trainer.parts, names, phones.silence_list, heard)
+    speakers.from_alignments(previous.model, previous.model)
+    updates = dict.fromkeys(FMLLR_AT, lambda: speakers.from_alignments(out.model, out.model))
     size = stage.train_tied(trainer, previous, options, progress, updates)
     trainer.write_unadapted(unadapted)
     return size

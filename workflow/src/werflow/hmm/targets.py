@@ -65,7 +65,7 @@ class Targets:
 
     def save(self, path: Path) -> None:
         parts = [
-            each.astype(TYPES[self.objective]).tobytes() for each in self.by_utterance.values()
+            target.astype(TYPES[self.objective]).tobytes() for target in self.by_utterance.values()
         ]
         arrays: tensors.Arrays = {
             "targets": np.frombuffer(b"".join(parts), np.uint8),
@@ -77,6 +77,6 @@ class Targets:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         arrays, header = tensors.load(path)
-        each = split(arrays["targets"], arrays["sizes"], header["objective"])
-        found = dict(zip(header["ids"], each, strict=True))
-        return cls(header["objective"], header["classes"], header["subsampling"], found)
+        targets = split(arrays["targets"], arrays["sizes"], header["objective"])
+        by_key = dict(zip(header["ids"], targets, strict=True))
+        return cls(header["objective"], header["classes"], header["subsampling"], by_key)

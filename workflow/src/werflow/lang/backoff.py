@@ -26,7 +26,10 @@ class Grams:
 
 @dataclass(frozen=True)
 class BackoffModel:
-    """Each list has an entry for each order. Every n-gram's context and suffix are listed too."""
+    """A back-off n-gram model. Each list has an entry for each order.
+
+    Every n-gram's context and suffix are listed too.
+    """
 
     vocabulary: Sequence[str]
     grams: Sequence[Grams]
@@ -38,15 +41,15 @@ class BackoffModel:
 
     def score(self, tokens: Ints) -> Floats:
         """Each token's probability. The tokens are sentences, each from <s> to </s>."""
-        size, rows, found = len(self.vocabulary), tokens, self.probabilities[0][tokens]
+        size, rows, scores = len(self.vocabulary), tokens, self.probabilities[0][tokens]
         for n, grams in enumerate(self.grams[1:], 1):
             contexts = np.where(tokens == START_ID, -1, np.roll(rows, 1))
             keys, wanted = grams.context * size + grams.word, contexts * size + tokens
             rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             rows = np.where(keys[rows] == wanted, rows, -1)
             backoff = np.where(contexts >= 0, self.backoffs[n - 1][contexts], 1)
-            found = np.where(rows >= 0, self.probabilities[n][rows], backoff * found)
-        return found
+            scores = np.where(rows >= 0, self.probabilities[n][rows], backoff * scores)
+        return scores
 
     def _spare(self, n: int) -> tuple[Floats, Floats]:
         """For each context of `grams[n]`, the mass of unlisted words, here and an order below."""
@@ -56,19 +59,17 @@ class BackoffModel:
         return np.maximum(1 - here, NO_MASS), np.maximum(1 - below, NO_MASS)
 
     def normalised(self) -> "BackoffModel":
-        """With the back-off weights under which every context sums to one."""
+        """The model with the back-off weights under which every context sums to one."""
         weights = [np.divide(*self._spare(n)) for n in range(1, len(self.grams))]
         return replace(self, backoffs=[*weights, np.ones(len(self.grams[-1].word))])
 
     def _worth(self, n: int) -> Floats:
         """The relative entropy that dropping each n-gram alone would cost, within its context."""
-        grams, own = self.grams[n], self.probabilities[n]
+        grams, p = self.grams[n], self.probabilities[n]
         lower = self.probabilities[n - 1][grams.suffix]
         here, below = (mass[grams.context] for mass in self._spare(n))
-        backoff = (here + own) / (below + lower)
-        worth: Floats = own * np.log(own / (backoff * lower)) + here * np.log(
-            here / below / backoff
-        )
+        backoff = (here + p) / (below + lower)
+        worth: Floats = p * np.log(p / (backoff * lower)) + here * np.log(here / below / backoff)
         return worth
 
     def pruned(self, threshold: float, frequencies: Sequence[Floats]) -> "BackoffModel":

@@ -20,7 +20,7 @@ class LangFiles(NamedTuple):
 def write_lang(
     phones: Phones, lexicon: Lexicon, words: Path, model: Path, tree: Path, out: LangFiles
 ) -> None:
-    """The lexicon is written without position marks, so that `lexicon:` can name it."""
+    """Write a lang folder. Its lexicon has no position marks, so that `lexicon:` can name it."""
     for source, target in ((words, out.words), (model, out.model), (tree, out.tree)):
         shutil.copyfile(source, target)
     write_symbols(out.phones, phones.symbols())

@@ -33,7 +33,7 @@ FIRST_GRAPHONE = 2  # after <s> and </s>
 
 
 def letters(word: str, language: str | None) -> str:
-    """An accent is a letter of its own, and so is each part of a Korean syllable."""
+    """A word as G2P spells it: an accent is a letter, and so is each part of a Korean syllable."""
     return unicodedata.normalize("NFD", comparable(word, language)).replace("’", "'")
 
 
@@ -68,7 +68,8 @@ class _Automaton(NamedTuple):
     """A back-off model whose states are its n-grams. State 0 is the empty one."""
 
     arcs: Ints
-    """Sorted. Entry n leads to state n + 1, and is its source times `size`, plus its token."""
+    """The arcs, sorted. Arc n leads to state n + 1, and is its source times `size` plus its token.
+    """
     scores: Floats
     backoffs: Floats
     suffixes: Ints
@@ -93,10 +94,10 @@ class _Automaton(NamedTuple):
             here = states[seeking]
             wanted = here * size + tokens[seeking]
             at = np.minimum(np.searchsorted(self.arcs, wanted), len(self.arcs) - 1)
-            found = self.arcs[at] == wanted
-            scores[seeking] += np.where(found, self.scores[at], self.backoffs[here])
-            states[seeking] = np.where(found, at + 1, self.suffixes[here])
-            seeking = seeking[~found]
+            has_arc = self.arcs[at] == wanted
+            scores[seeking] += np.where(has_arc, self.scores[at], self.backoffs[here])
+            states[seeking] = np.where(has_arc, at + 1, self.suffixes[here])
+            seeking = seeking[~has_arc]
         return states, scores
 
 
@@ -109,9 +110,11 @@ def _survivors(words: Ints, scores: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class G2p:
+    """A grapheme-to-phoneme model: an n-gram over graphones."""
+
     language: str | None
     graphones: Sequence[graphones.Graphone]
-    """Sorted, so a letter's are together."""
+    """The graphones, sorted so that a letter's are together."""
     automaton: _Automaton
 
     @classmethod
@@ -121,7 +124,7 @@ class G2p:
             raise WerflowError("the lexicon has no words to learn from. Set `g2p: false`.")
         cuts = graphones.align(entries)
         known = sorted(set(chain.from_iterable(cuts)))
-        ids = {each: number for number, each in enumerate(known, FIRST_GRAPHONE)}
+        ids = {graphone: number for number, graphone in enumerate(known, FIRST_GRAPHONE)}
         tokens = np.array([n for cut in cuts for n in (START_ID, *map(ids.get, cut), END_ID)])
         names = [START, END, *map(str, known)]
         grams, (counts,) = count_ngrams([tokens], len(names), ORDER)
@@ -158,24 +161,24 @@ class G2p:
             owners, states, scores = owners[parents[kept]], states[kept], scores[kept]
             paths = np.column_stack([paths[parents[kept]], chosen[kept]])
         scores += self.automaton.step(states, np.full(len(states), END_ID), size)[1]
-        found = [Counter[tuple[str, ...]]() for _ in words]
+        odds_by_word = [Counter[tuple[str, ...]]() for _ in words]
         for owner, path, odds in zip(owners, paths.tolist(), np.exp(scores), strict=True):
             if phones := tuple(phone for n in path for phone in self.graphones[n][1]):
-                found[owner][phones[::-1]] += odds
-        return found
+                odds_by_word[owner][phones[::-1]] += odds
+        return odds_by_word
 
     def guess(self, words: Iterable[str]) -> dict[str, list[Guess]]:
-        """One or two guesses each, the best first. Tags, and words in other letters, get none."""
+        """Each word's one or two likeliest pronunciations. Tags and foreign letters get none."""
         known = {letter for letter, _ in self.graphones}
         spellings = {word: readable(word, known, self.language) for word in words}
-        found: dict[str, Counter[tuple[str, ...]]] = {}
+        odds: dict[str, Counter[tuple[str, ...]]] = {}
         for _, same in groupby(sorted(set(spellings.values()) - {""}, key=len), key=len):
             alike = list(same)
             for batch in (alike[at : at + BATCH] for at in range(0, len(alike), BATCH)):
-                found.update(zip(batch, self._search(batch), strict=True))
-        return {word: _best(found[each]) for word, each in spellings.items() if found.get(each)}
+                odds.update(zip(batch, self._search(batch), strict=True))
+        return {word: _best(odds[spelt]) for word, spelt in spellings.items() if odds.get(spelt)}
 
 
 def _best(odds: Counter[tuple[str, ...]]) -> list[Guess]:
-    guesses = [Guess(phones, float(each / odds.total())) for phones, each in odds.most_common(2)]
-    return [each for each in guesses if each.confidence >= RUNNER_UP * guesses[0].confidence]
+    guesses = [Guess(phones, float(p / odds.total())) for phones, p in odds.most_common(2)]
+    return [guess for guess in guesses if guess.confidence >= RUNNER_UP * guesses[0].confidence]

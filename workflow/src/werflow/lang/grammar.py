@@ -18,11 +18,13 @@ from werflow.lang.words import Lexicon, Vocabulary
 
 
 class GrammarFiles(NamedTuple):
+    """The files that `build_grammar` writes."""
+
     grammar: Path
-    """LG."""
+    """LG: the lexicon composed with the language model."""
     words: Path
     lm: Path
-    """G."""
+    """G: the language model alone."""
     lexicon: Path
     """Pronunciations as numbers, which word times need."""
 
@@ -56,6 +58,7 @@ def rewrite_arpa(
 def compile_lm(
     kaldi: Kaldi, lm: Path, spellings: Mapping[str, str], words: Path, fst: Path
 ) -> None:
+    """Compile an ARPA file to G.fst, in the lexicon's `spellings` of its words."""
     arpa = kaldi.scratch / "lm.arpa"
     known = {"<s>": "<s>", "</s>": "</s>", "<S>": "<s>", "</S>": "</s>", **spellings}
     rewrite_arpa(lm, known, arpa, {})
@@ -74,6 +77,7 @@ def write_words(lexicon: Lexicon, phones: Phones, words_txt: Path, pronunciation
 
 
 def compose_grammar(kaldi: Kaldi, lexicon: Lexicon, phones: Phones, lm: Path, target: Path) -> None:
+    """Compose L with G, and determinise and minimise the result."""
     words, entries = lexicon_fst.number(lexicon, phones)
     marked = lexicon_fst.disambiguate(entries, phones)
     fst = lexicon_fst.compile_lexicon(kaldi, marked, phones, backoff_word=len(words))
@@ -94,7 +98,7 @@ def build_grammar(
     counts: Path | None,
     out: GrammarFiles,
 ) -> None:
-    """`counts`, from `count_pronunciations`, weight the pronunciations and the pauses."""
+    """Write the word table, G and LG. Any `counts` weight the pronunciations and the pauses."""
     lexicon: Lexicon = vocabulary.lexicon
     if counts:
         lexicon = with_probabilities(lexicon, read_json(counts))

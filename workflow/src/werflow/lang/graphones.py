@@ -28,13 +28,13 @@ class _Group(NamedTuple):
 
 
 def _most_phones(entries: Sequence[Entry]) -> int:
-    """For one letter: two in an alphabet, and more where a letter is a syllable."""
+    """The most phones for one letter: two in an alphabet, more where a letter is a syllable."""
     needed = np.quantile([len(phones) / len(word) for word, phones in entries], COVERED)
     return int(np.clip(np.ceil(needed), 2, MOST_PHONES))
 
 
 def _groups(entries: Sequence[Entry]) -> tuple[list[_Group], Ints]:
-    """Also how many phones each graphone has."""
+    """The entries grouped by shape, and how many phones each graphone has."""
     most, shapes = _most_phones(entries), defaultdict(list)
     for word, phones in entries:
         if len(phones) <= most * len(word):
@@ -44,16 +44,16 @@ def _groups(entries: Sequence[Entry]) -> tuple[list[_Group], Ints]:
     def keys(members: list[Entry], count: int) -> Ints:
         letters = np.array([list(map(ord, word)) for word, _ in members]).T
         starts = range(len(members[0][1]) - count + 1)
-        said = [[runs.setdefault(p[j : j + count], len(runs)) for _, p in members] for j in starts]
-        return (letters[:, None] << 32) + np.array(said)
+        ids = [[runs.setdefault(p[j : j + count], len(runs)) for _, p in members] for j in starts]
+        return (letters[:, None] << 32) + np.array(ids)
 
     groups = [
         _Group(members, [keys(members, count) for count in range(min(most, phones) + 1)])
         for (_, phones), members in sorted(shapes.items())
     ]
-    known = np.unique(np.concatenate([np.unique(each) for g in groups for each in g.arcs]))
+    known = np.unique(np.concatenate([np.unique(arcs) for g in groups for arcs in g.arcs]))
     for group in groups:
-        group.arcs[:] = [np.searchsorted(known, each) for each in group.arcs]
+        group.arcs[:] = [np.searchsorted(known, arcs) for arcs in group.arcs]
     return groups, np.array(list(map(len, runs)))[known & 0xFFFFFFFF]
 
 

@@ -14,7 +14,9 @@ START, BETWEEN, PAUSE, PAUSED, WITHIN = range(5)  # only subword units lead to t
 
 
 @dataclass(frozen=True)
-class Entry:
+class NumberedEntry:
+    """One pronunciation of a word or subword unit, in numbers."""
+
     word: int
     phones: tuple[int, ...]
     probability: float = 1.0
@@ -24,13 +26,13 @@ class Entry:
     """A subword unit has two entries: one closes its word, and one is followed by more of it."""
 
 
-def number(lexicon: Lexicon, phones: Phones) -> tuple[list[str], list[Entry]]:
+def number(lexicon: Lexicon, phones: Phones) -> tuple[list[str], list[NumberedEntry]]:
     """The word table, and the pronunciations in numbers."""
     words = ["<eps>", *sorted(lexicon)]
     opening = [not word.startswith(JOIN) for word in words[1:]]
     endings = (True,) if all(opening) else (True, False)
     entries = [
-        Entry(index, phones.spell(way, opens, closes), probability, pause, opens, closes)
+        NumberedEntry(index, phones.spell(way, opens, closes), probability, pause, opens, closes)
         for index, (word, opens) in enumerate(zip(words[1:], opening, strict=True), 1)
         for way, probability, pause in lexicon[word]
         for closes in endings
@@ -43,7 +45,7 @@ def backoff_symbol(phones: Phones) -> int:
     return len(phones) + 1
 
 
-def disambiguate(entries: Sequence[Entry], phones: Phones) -> list[Entry]:
+def disambiguate(entries: Sequence[NumberedEntry], phones: Phones) -> list[NumberedEntry]:
     """End homophones, and words that begin others, in a symbol, so that LG can be determinised."""
     counts = Counter(entry.phones for entry in entries)
     prefixes = {way[:length] for way in counts for length in range(1, len(way))}
@@ -60,7 +62,7 @@ def disambiguate(entries: Sequence[Entry], phones: Phones) -> list[Entry]:
 
 
 def _arcs(
-    entries: Sequence[Entry], phones: Phones, backoff_word: int | None
+    entries: Sequence[NumberedEntry], phones: Phones, backoff_word: int | None
 ) -> Iterator[tuple[float, ...]]:
     (silence,), free = phones.spell([phones.silence]), WITHIN + 1
     yield START, BETWEEN, 0, 0, math.log(2)
@@ -85,9 +87,9 @@ def _arcs(
 
 
 def compile_lexicon(
-    kaldi: Kaldi, entries: Sequence[Entry], phones: Phones, backoff_word: int | None = None
+    kaldi: Kaldi, entries: Sequence[NumberedEntry], phones: Phones, backoff_word: int | None = None
 ) -> Path:
-    """With `backoff_word`, the L of a decoding graph, which lets the grammar's `#0` through."""
+    """Compile L. With `backoff_word` it is a decoding graph's, and lets G's `#0` through."""
     text, fst = kaldi.scratch / "L.txt", kaldi.scratch / "L.fst"
     with open(text, "w") as stream:
         stream.writelines(

@@ -76,8 +76,9 @@ def count_ngrams(
         suffix[rows] = row_at[ends]
         row_at[ends] = rows
         levels.append(Grams(keys // size, keys % size, suffix))
-        for own, part in zip(counts, np.split(rows, np.searchsorted(ends, borders)), strict=True):
-            own.append(np.bincount(part, minlength=len(keys)))
+        by_text = np.split(rows, np.searchsorted(ends, borders))
+        for text_counts, part in zip(counts, by_text, strict=True):
+            text_counts.append(np.bincount(part, minlength=len(keys)))
     return levels, counts
 
 
@@ -107,7 +108,10 @@ def _discounts(counts: Ints) -> Floats:
 def kneser_ney(
     vocabulary: Sequence[str], levels: Sequence[Grams], counts: Sequence[Ints]
 ) -> BackoffModel:
-    """An n-gram with a count of 0 is listed with the probability that backing off would give."""
+    """The interpolated Kneser-Ney model of some n-gram counts.
+
+    An n-gram with a count of 0 is listed with the probability that backing off would give.
+    """
     lower = np.array([1 / (len(vocabulary) - 1)])  # uniform over all words but <s>
     probabilities, weights = [], []
     for grams, count in zip(levels, _adjusted(levels, counts), strict=True):

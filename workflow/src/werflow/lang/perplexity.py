@@ -13,7 +13,9 @@ Table = dict[Gram, tuple[float, float]]
 """Log10 probabilities and back-off weights."""
 
 
-class Perplexity(NamedTuple):
+class SetPerplexity(NamedTuple):
+    """A set's perplexity under an LM, with its numbers of words and OOVs."""
+
     perplexity: float
     """Over the known words and the ends of sentences, as SRILM's `ppl`."""
     words: int
@@ -34,8 +36,8 @@ def _needed(lm: Path, sentences: Sequence[Sequence[str]]) -> tuple[Table, int]:
     order, wanted = 1, set[Gram]()
     for words, probability, backoff in read_ngrams(lm):
         if len(words) > order:
-            order, marked = len(words), [_marked(each, table) for each in sentences]
-            wanted = {each[at : at + order] for each in marked for at in range(len(each))}
+            order, marked = len(words), [_marked(sentence, table) for sentence in sentences]
+            wanted = {line[at : at + order] for line in marked for at in range(len(line))}
         if order == 1 or tuple(words) in wanted:
             table[tuple(words)] = probability, backoff or 0.0
     return table, order
@@ -53,27 +55,27 @@ def _scores(sentence: Gram, table: Table, order: int) -> Iterator[float]:
             yield _score(sentence[max(end - order, 0) : end], table)
 
 
-def measure(lm: Path, sets: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, Perplexity]:
-    """Takes each set's sentences, of which there must be some."""
-    table, order = _needed(lm, [each for sentences in sets.values() for each in sentences])
-    found = {}
+def measure(lm: Path, sets: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, SetPerplexity]:
+    """The perplexity of each set under an ARPA file. Every set must have sentences."""
+    table, order = _needed(lm, [sentence for sentences in sets.values() for sentence in sentences])
+    measured = {}
     for name, sentences in sets.items():
-        scores = [s for each in sentences for s in _scores(_marked(each, table), table, order)]
+        scores = [s for line in sentences for s in _scores(_marked(line, table), table, order)]
         words = sum(map(len, sentences))
         oov = words + len(sentences) - len(scores)
-        found[name] = Perplexity(10 ** -(sum(scores) / len(scores)), words, oov)
-    return found
+        measured[name] = SetPerplexity(10 ** -(sum(scores) / len(scores)), words, oov)
+    return measured
 
 
-def table(measured: Mapping[str, Mapping[str, Perplexity]]) -> str:
+def table(measured: Mapping[str, Mapping[str, SetPerplexity]]) -> str:
     """A line for each LM and set.
 
-    >>> print(table({"graph": {"dev": Perplexity(210.44, 400, 5)}}), end="")
+    >>> print(table({"graph": {"dev": SetPerplexity(210.44, 400, 5)}}), end="")
     %PPL 210.4 [ 400 words, 5 OOV, 1.25% ] graph dev
     """
     return "".join(
-        f"%PPL {each.perplexity:.1f} [ {each.words} words, {each.oov} OOV, {each.oov_rate:.2f}% ] "
+        f"%PPL {ppl.perplexity:.1f} [ {ppl.words} words, {ppl.oov} OOV, {ppl.oov_rate:.2f}% ] "
         f"{lm} {name}\n"
         for lm, sets in measured.items()
-        for name, each in sets.items()
+        for name, ppl in sets.items()
     )

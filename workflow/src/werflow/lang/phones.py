@@ -65,7 +65,7 @@ class Phones(Section):
         return len(self._members)
 
     def name(self, number: int) -> str:
-        """As the lexicon has it, without a position mark."""
+        """A phone's name as the lexicon has it, without a position mark."""
         return self._members[number - 1][0]
 
     def symbols(self) -> list[str]:
@@ -78,7 +78,7 @@ class Phones(Section):
 
     @property
     def silence_list(self) -> str:
-        """As Kaldi's programs take it."""
+        """The silence phones' ids with colons between, as Kaldi's programs take them."""
         return ":".join(map(str, self.silence_ids))
 
     def spell(self, way: Sequence[str], opens: bool = True, closes: bool = True) -> tuple[int, ...]:
@@ -105,7 +105,7 @@ class Phones(Section):
         return [self.silence_ids, *groups.values()]
 
     def topology(self) -> str:
-        """Three states in a row for speech. Silence has five, and may roam among the inner ones."""
+        """Kaldi's HMM topology: three states in a row for speech, and five for silence."""
         speech = [{n: 0.75, n + 1: 0.25} for n in range(3)]
         roaming = dict.fromkeys(range(1, 5), 0.25)
         quiet = [dict.fromkeys(range(4), 0.25), roaming, roaming, roaming, {4: 0.75, 5: 0.25}]

@@ -13,7 +13,7 @@ from werflow_runtime.segments import Word
 
 Way = tuple[int, ...]
 Counts = dict[str, dict[str, list[int]]]
-"""By word, then by its phones with spaces between: times said, and times followed by silence."""
+"""By word, then by its phones: how often it was spoken, and how often silence followed."""
 
 PRIOR_WEIGHT = 2  # a rare word's silence leans on that of all words, as if seen so many times
 
@@ -111,23 +111,23 @@ def spoken_words(
     unknown, (silence,) = [phones.spell([phones.unknown])], phones.spell([phones.silence])
     files = [kaldi.plain(model), f"ark:{kaldi.plain(alignments)}", "ark,t:-"]
     printed = kaldi.run(["ali-to-phones", "--write-lengths=true", *files])
-    for key, heard in map(_timed_phones, printed.splitlines()):
+    for key, timed in map(_timed_phones, printed.splitlines()):
         words = transcripts.text[key].split()
         ways = [spelled.get(word, unknown) for word in words]
         if partial:
-            last, count = whole_words([phone for phone, _, _ in heard], ways, silence)
-            heard, words, ways = heard[:last], words[:count], ways[:count]
-        chosen = match([phone for phone, _, _ in heard], ways, silence)
+            last, count = whole_words([phone for phone, _, _ in timed], ways, silence)
+            timed, words, ways = timed[:last], words[:count], ways[:count]
+        chosen = match([phone for phone, _, _ in timed], ways, silence)
         if chosen is None:
             continue
-        lengths = [len(each[number]) for each, (number, _) in zip(ways, chosen, strict=True)]
+        lengths = [len(options[number]) for options, (number, _) in zip(ways, chosen, strict=True)]
         # What the words and their pauses leave over is the silence before the first.
-        at, found = len(heard) - sum(lengths) - sum(paused for _, paused in chosen), []
+        at, spoken = len(timed) - sum(lengths) - sum(paused for _, paused in chosen), []
         for word, length, (number, paused) in zip(words, lengths, chosen, strict=True):
             way = lexicon[word][number] if word in lexicon else None
-            found.append(SpokenWord(word, way, heard[at : at + length], paused))
+            spoken.append(SpokenWord(word, way, timed[at : at + length], paused))
             at += length + paused
-        yield key, found
+        yield key, spoken
 
 
 def count_pronunciations(
@@ -154,16 +154,19 @@ def _weighted(
 ) -> list[Pronunciation]:
     counts = [seen.get(" ".join(way.phones), [0, 0]) for way in ways]
     # The likeliest way costs nothing, so that a word does not lose by having several.
-    odds = [said + way.probability for (said, _), way in zip(counts, ways, strict=True)]
-    pauses = [(paused + PRIOR_WEIGHT * usual) / (said + PRIOR_WEIGHT) for said, paused in counts]
+    odds = [times + way.probability for (times, _), way in zip(counts, ways, strict=True)]
+    pauses = [(paused + PRIOR_WEIGHT * usual) / (times + PRIOR_WEIGHT) for times, paused in counts]
     return [
-        Pronunciation(way.phones, each / max(odds), pause)
-        for way, each, pause in zip(ways, odds, pauses, strict=True)
+        Pronunciation(way.phones, weight / max(odds), pause)
+        for way, weight, pause in zip(ways, odds, pauses, strict=True)
     ]
 
 
 def with_probabilities(lexicon: Lexicon, counts: Counts) -> Lexicon:
-    """A way's probability in the lexicon counts as that share of one more time said."""
+    """The lexicon with each pronunciation's probability, and that of silence, from `counts`.
+
+    A probability that the lexicon gives counts as that share of one more occurrence.
+    """
     pairs = [pair for seen in counts.values() for pair in seen.values()]
-    usual = (sum(paused for _, paused in pairs) + 1) / (sum(said for said, _ in pairs) + 2)
+    usual = (sum(paused for _, paused in pairs) + 1) / (sum(times for times, _ in pairs) + 2)
     return {word: _weighted(ways, counts.get(word, {}), usual) for word, ways in lexicon.items()}

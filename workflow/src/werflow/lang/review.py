@@ -34,11 +34,11 @@ def _unsaid(token: str, normaliser: Normaliser) -> list[str]:
 def _dropped_marks(token: str, normaliser: Normaliser) -> set[str]:
     """The marks that a written word loses, other than a sentence's punctuation."""
     written = normaliser.unify(TAG.sub(" ", MARKUP.sub(" ", token)))
-    said = normaliser.unify(normaliser(token))
+    normalised = normaliser.unify(normaliser(token))
     marks = set(_MARK.findall(written)) if any(map(str.isalpha, written)) else set()
     if not alphabet(normaliser.language or UNDETERMINED) and regex.search(r"\p{L}\p{M}*:", written):
         marks.add(":")  # many orthographies mark length with it
-    return {mark for mark in marks if written.count(mark) > said.count(mark)}
+    return {mark for mark in marks if written.count(mark) > normalised.count(mark)}
 
 
 def losses(
@@ -61,11 +61,11 @@ def losses(
 def _changes(lines: Iterable[str], normaliser: Normaliser) -> Counter[tuple[str, str]]:
     changes, language = Counter[tuple[str, str]](), normaliser.language
     for token, count in _tokens(lines, normaliser).items():
-        written, said = _AROUND.sub("", token), normaliser(token)
-        if fold(written, language) != fold(said, language) or _unsaid(token, normaliser):
-            changes[written, said] += count
+        written, normalised = _AROUND.sub("", token), normaliser(token)
+        if fold(written, language) != fold(normalised, language) or _unsaid(token, normaliser):
+            changes[written, normalised] += count
         elif not token.isalpha() and _dropped_marks(token, normaliser):
-            changes[token, said] += count
+            changes[token, normalised] += count
     return changes
 
 
@@ -78,9 +78,9 @@ def changes_table(sources: Mapping[str, Iterable[str]], normaliser: Normaliser) 
     ['source,written,normalised,count', 'dev,2,two,2', 'dev,R&D,r and d,1']
     """
     rows = (
-        [source, written, said, count]
+        [source, written, normalised, count]
         for source, lines in sources.items()
-        for (written, said), count in _changes(lines, normaliser).most_common()
+        for (written, normalised), count in _changes(lines, normaliser).most_common()
     )
     return csv_text([["source", "written", "normalised", "count"], *rows])
 

@@ -15,7 +15,7 @@ SPECIAL = 2  # pieces that every model has: that mark, and <unk>
 
 
 def default_size(words: int) -> int:
-    """For so many running words of text: one hour's transcripts, and a hundred novels.
+    """The number of subword units for a text of so many running words.
 
     >>> default_size(10_000), default_size(14_000_000)
     (300, 11225)
@@ -44,6 +44,8 @@ def learn(counts: Mapping[str, int], size: int) -> bytes:
 
 
 class Splitter:
+    """Splits words into subword units with a SentencePiece model."""
+
     def __init__(self, model: bytes, language: str | None, sounded: str = "") -> None:
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
         self._spelled = partial(spelled, language=language, sounded=sounded)
@@ -56,7 +58,7 @@ class Splitter:
         return bool(self._spelled([piece]).entries)
 
     def _find_units(self, word: str) -> list[str]:
-        """A piece with no sound, such as an apostrophe, goes with its neighbour."""
+        """A word's units. A piece with no sound, such as an apostrophe, goes with its neighbour."""
         if is_marker(word):
             return [word]
         units = [""]

@@ -24,7 +24,7 @@ WEIGHTS = np.arange(1, 100) / 100  # neither model is ever left out, whatever a 
 
 
 def read_sentences(path: Path, normalise: Callable[[str], str]) -> Iterator[list[str]]:
-    """A sentence a line. Blank lines, and marks such as <s> from other toolkits, are dropped."""
+    """The normalised words of each line of an LM's text, without marks such as <s>."""
     for _, line in read_lines(path):
         if "<" in line or "#" in line:
             line = " ".join(w for w in split_words(line) if w.lower() not in RESERVED_WORDS)
@@ -70,6 +70,8 @@ def _best_weight(general: BackoffModel, spoken: BackoffModel, dev: Ints) -> floa
 
 
 class Mixture(NamedTuple):
+    """The interpolation of the text's n-gram with the transcripts'."""
+
     model: BackoffModel
     weight: float
     """The transcripts' share."""
@@ -91,18 +93,19 @@ def interpolate(
     vocabulary = list(dict.fromkeys([START, END, UNKNOWN, *words]))
     ids = {word: number for number, word in enumerate(vocabulary)}
     grams, counts = count_ngrams([_encode(text, ids), _encode(transcripts, ids)], len(ids), order)
-    general, spoken = (kneser_ney(vocabulary, grams, own) for own in counts)
+    general, spoken = (kneser_ney(vocabulary, grams, source) for source in counts)
     share = _best_weight(general, spoken, _encode(dev, ids)) if weight is None else weight
 
     def mixed(first: Sequence[Floats], second: Sequence[Floats]) -> list[Floats]:
         return [a + share * (b - a) for a, b in zip(first, second, strict=True)]
 
     model = replace(general, probabilities=mixed(general.probabilities, spoken.probabilities))
-    frequencies = mixed(*([count / max(own[0].sum(), 1) for count in own[:-1]] for own in counts))
+    relative = ([count / max(orders[0].sum(), 1) for count in orders[:-1]] for orders in counts)
+    frequencies = mixed(*relative)
     return Mixture(model.normalised(), share, frequencies)
 
 
 def save(model: BackoffModel, target: Path) -> None:
-    """A gzipped ARPA file."""
+    """Write a model as a gzipped ARPA file."""
     with gzipping(target, 4) as packed, io.TextIOWrapper(packed, "utf-8") as text:
         text.writelines(model.arpa())

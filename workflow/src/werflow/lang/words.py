@@ -12,6 +12,8 @@ RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
 
 
 class Pronunciation(NamedTuple):
+    """One way to say a word."""
+
     phones: tuple[str, ...]
     probability: float = 1.0
     pause: float = 0.5
@@ -22,7 +24,7 @@ Lexicon = Mapping[str, Sequence[Pronunciation]]
 
 
 class Guess(NamedTuple):
-    """A pronunciation that a job has made."""
+    """A pronunciation from G2P, or a subword unit's spelling."""
 
     phones: tuple[str, ...]
     confidence: float
@@ -30,7 +32,7 @@ class Guess(NamedTuple):
 
 
 Guesses = Mapping[str, Sequence[Guess]]
-"""Each word's, the best first."""
+"""Each word's guessed pronunciations, the best first."""
 
 
 def write_guesses(path: Path, guesses: Guesses) -> None:
@@ -42,7 +44,7 @@ def read_guesses(path: Path) -> Guesses:
 
 
 def _pronounced(guesses: Guesses, words: Iterable[str]) -> dict[str, list[Pronunciation]]:
-    """A guess loses a tie with a homophone of the lexicon's."""
+    """The guesses as pronunciations, which lose a tie with a homophone of the lexicon's."""
     return {
         word: [Pronunciation(way, RARER_HOMOPHONE * p / ways[0].confidence) for way, p in ways]
         for word in words
@@ -51,7 +53,8 @@ def _pronounced(guesses: Guesses, words: Iterable[str]) -> dict[str, list[Pronun
 
 
 def joined(units: Iterable[str]) -> list[str]:
-    """
+    """Subword units joined into words.
+
     >>> joined(["⁀a", "sub", "⁀word", "⁀s", "too"])
     ['a', 'subwords', 'too']
     """
@@ -66,8 +69,8 @@ class Transcripts(Section):
     """A word that is not here is OOV, and is aligned as spoken noise."""
 
     def with_guesses(self, guesses: Guesses) -> "Transcripts":
-        said = sorted({word for text in self.text.values() for word in text.split()})
-        return self.model_copy(update={"lexicon": self.lexicon | _pronounced(guesses, said)})
+        words = sorted({word for text in self.text.values() for word in text.split()})
+        return self.model_copy(update={"lexicon": self.lexicon | _pronounced(guesses, words)})
 
 
 class Vocabulary(Section):
@@ -78,7 +81,9 @@ class Vocabulary(Section):
     lexicon: dict[str, list[Pronunciation]]
 
     def with_guesses(self, guesses: Guesses) -> "Vocabulary":
-        """One that has no words takes all of theirs, which is how subword units come."""
+        """The vocabulary with guessed pronunciations added. An empty one takes all, as for
+        subwords.
+        """
         lexicon = self.lexicon | _pronounced(guesses, guesses)
         spellings = self.spellings or {unit: unit for unit in guesses}
         kept = {word: to for word, to in spellings.items() if to in lexicon}

@@ -12,6 +12,7 @@ from werflow.steps.baseline import RecogniseChunk, ScoreBaseline
 
 
 def _scores(experiment: str, corpus: Corpus) -> list[ScoreBaseline]:
+    """Plan the baseline's transcripts and scores on each dev and test set."""
     config, files = corpus.config, model_files(corpus, "baseline")
     stream = next(name for name, features in corpus.streams.items() if features.type != "kaldi")
 

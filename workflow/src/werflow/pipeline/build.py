@@ -27,7 +27,7 @@ from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.data.survey import Survey
 from werflow.pipeline.decoding import combine
-from werflow.pipeline.experiment import Results, experiment
+from werflow.pipeline.experiment import PlannedExperiment, experiment
 from werflow.pipeline.pretrained import with_layers
 from werflow.pipeline.report import report
 from werflow.pipeline.scoring import Scored, score
@@ -46,18 +46,21 @@ ABSENT = {
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline(Plan):
+    """The plan of a run, with each experiment's corpus."""
+
     corpora: Mapping[str, Corpus]
-    """By experiment."""
+    """Each experiment's corpus, by the experiment's name."""
 
 
-def _combinations(config: Config, experiments: Mapping[str, Results]) -> Iterator[Scored]:
+def _combinations(config: Config, experiments: Mapping[str, PlannedExperiment]) -> Iterator[Scored]:
+    """Plan the systems that `combine` asks for."""
     for name, members in config.settings.combine.items():
-        for member in (each for each in members if not experiments[each].systems):
+        for member in (member for member in members if not experiments[member].systems):
             raise WerflowError(f"combine.{name}: {member!r} has no decoded output.")
         yield score(combine(name, [experiments[each].systems[0].system for each in members]))
 
 
-def _gmms(experiments: Mapping[str, Results]) -> dict[str, Scored]:
+def _gmms(experiments: Mapping[str, PlannedExperiment]) -> dict[str, Scored]:
     """One system for each distinct GMM, graph and data, under its first experiment."""
     distinct: dict[object, tuple[str, Scored]] = {}
     for name, each in experiments.items():
@@ -73,31 +76,33 @@ def _gmms(experiments: Mapping[str, Results]) -> dict[str, Scored]:
 
 
 def _kaldi(configured: str | None, deployed: bool) -> list[str]:
+    """The folders of Kaldi's programs. None are needed where a job's environment brings them."""
     in_environment = deployed and not install.user_root(configured)
     return [] if in_environment else install.locate(configured, screen.say)
 
 
 def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]) -> Pipeline:
+    """Plan every experiment, and the summary and report that join them."""
     experiments = {name: experiment(name, corpus) for name, corpus in corpora.items()}
     gmms = _gmms(experiments)
-    systems = [scored for each in experiments.values() for scored in each.systems]
+    systems = [scored for planned in experiments.values() for scored in planned.systems]
     systems += [*_combinations(config, experiments), *gmms.values()]
     published = baselines(corpora)
     judged: list[tuple[Corpus, Errors]] = [
-        *((each.system.corpus, step) for each in systems for step in each.sets.values()),
+        *((scored.system.corpus, step) for scored in systems for step in scored.sets.values()),
         *((corpora[name], step) for name, steps in published.items() for step in steps),
     ]
     scores = [step for _, step in judged]
-    saved = [step for each in experiments.values() for step in each.saved]
-    tables = [step for each in experiments.values() for step in each.tables]
+    saved = [step for planned in experiments.values() for step in planned.saved]
+    tables = [step for planned in experiments.values() for step in planned.tables]
     summary = Wer(
-        models={name: each.model.out.model for name, each in experiments.items()},
+        models={name: planned.model.out.model for name, planned in experiments.items()},
         scores=[step.out.score for step in scores],
         saved=[*(step.out.ark for step in saved), *(step.out.table for step in tables)],
         provenance=provenance.of_run(experiments),
     )
     results: list[Result] = [
-        *(each.model for each in experiments.values()),
+        *(planned.model for planned in experiments.values()),
         *scores,
         *saved,
         *tables,
@@ -110,21 +115,21 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
         sent += [clips.out.folder] if config.settings.upload_clips else []
         results.append(Upload(files=sent, upload=url))
     results.append(clips)
-    results += [step for each in experiments.values() for step in each.on_request]
-    results += [step for each in gmms.values() for step in publish.lattices(each.system)]
+    results += [step for planned in experiments.values() for step in planned.on_request]
+    results += [step for scored in gmms.values() for step in publish.lattices(scored.system)]
     return Pipeline(
         results=results,
         experiments={
             name: [
-                each.model,
-                *(step for scored in each.systems for step in scored.sets.values()),
+                planned.model,
+                *(step for scored in planned.systems for step in scored.sets.values()),
                 *(gmms[name].sets.values() if name in gmms else ()),
                 *published.get(name, ()),
-                *each.saved,
-                *each.tables,
-                *each.on_request,
+                *planned.saved,
+                *planned.tables,
+                *planned.on_request,
             ]
-            for name, each in experiments.items()
+            for name, planned in experiments.items()
         },
         systems=[*experiments, *config.settings.combine, "gmm"],
         absent=ABSENT,
@@ -136,7 +141,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
 
 
 def _corpus(config: Config, name: str, survey: Survey) -> Corpus:
-    """Under the settings that the preset chooses for the training speech."""
+    """An experiment's corpus, under the settings that its preset chooses for that speech."""
     experiment = config.experiments[name]
     audio = not has_only_features(experiment.datasets[experiment.use.train[0]].dir)
     speech = TrainingSpeech(audio=audio, chain_graph=brings_chain_graph(experiment, survey))
@@ -150,7 +155,7 @@ def _corpus(config: Config, name: str, survey: Survey) -> Corpus:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A large corpus is millions of lasting objects, which Python would search again and again."""
+    """Pause garbage collection, which would search a corpus's millions of objects repeatedly."""
     gc.disable()
     try:
         yield
@@ -162,7 +167,7 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def build(config: Config) -> Pipeline:
-    """Raises one error that lists every problem found."""
+    """Check the user's files and plan the run. Raises one error that lists every problem."""
     survey = Survey(FileCache(CACHE / "facts.json"), Problems())
     try:
         if root := install.user_root(config.settings.kaldi):
@@ -181,7 +186,7 @@ def build(config: Config) -> Pipeline:
 
 
 def plan(files: Sequence[str] | None, overrides: Tree, dry_run: bool) -> Pipeline:
-    """What the Snakefile calls."""
+    """Load the config, fetch its URLs and plan the run. The Snakefile calls this."""
     try:
         config = resolve(overrides) if files is None else load(files, overrides)
         return build(localise(config, dry_run))

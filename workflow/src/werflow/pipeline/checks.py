@@ -44,7 +44,7 @@ def _check_refinements(corpus: Corpus) -> None:
 
 
 def check(corpus: Corpus) -> None:
-    """Faults go to the survey's problems, so that all are reported at once."""
+    """Check an experiment's files. Faults go to the survey's problems, to be reported at once."""
     config, survey = corpus.config, corpus.survey
     check_sets(corpus)
     if config.from_kaldi:

@@ -12,7 +12,7 @@ from werflow.pipeline.features import features
 from werflow.pipeline.lang import Lang
 from werflow.pipeline.segments import long_utterances
 from werflow.steps.cutting import CutRecordings, TrainRough
-from werflow.steps.gmm import Gmm, Speech
+from werflow.steps.gmm import Gmm, TranscribedSpeech
 from werflow_runtime.segments import Segment
 
 ROUGH_FRAMES = 180_000  # half an hour
@@ -51,7 +51,9 @@ def _first_speech(corpus: Corpus) -> list[Chunk]:
 
 def _rough_gmm(corpus: Corpus, lang: Lang) -> Gmm:
     speech = [
-        Speech(features=features(corpus, chunk, GMM_STREAM), transcripts=lang.transcripts(chunk))
+        TranscribedSpeech(
+            features=features(corpus, chunk, GMM_STREAM), transcripts=lang.transcripts(chunk)
+        )
         for chunk in _first_speech(corpus)
     ]
     made = TrainRough(chunks=speech, phones=lang.phones, size=ROUGH_FRAMES).out

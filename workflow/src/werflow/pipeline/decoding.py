@@ -27,7 +27,7 @@ class System:
     """`lattices[set][system][chunk]`. Only a combination has several systems."""
     rescoring: RescoringLm.Outputs | None = None
     neural_lm: File | None = None
-    """As an export holds it."""
+    """The neural LM's archive, as an export holds it."""
 
     def segments(self, name: str) -> list[File]:
         """The segmenter's files for a set."""
@@ -35,19 +35,23 @@ class System:
 
 
 def _lattices(
-    corpus: Corpus, model: TrainedModel, output: str, chunk: Chunk, graph: DecodingGraph
-) -> File:
-    return DecodeChunk(
-        at={"output": output} | chunk.wildcards,
-        size=chunk.frames,
-        threads=chunk.threads,
-        scores=model.forward(chunk, output),
-        model=graph.model,
-        graph=graph.hclg,
-        decode=corpus.config.decode,
-        segments=chunk.segments,
-        frame_shift=model.frame_shift,
-    ).out.lattices
+    corpus: Corpus, model: TrainedModel, output: str, name: str, graph: DecodingGraph
+) -> list[File]:
+    """The lattices of each chunk of the set `name`, from one of the model's outputs."""
+    return [
+        DecodeChunk(
+            at={"output": output} | chunk.wildcards,
+            size=chunk.frames,
+            threads=chunk.threads,
+            scores=model.forward(chunk, output),
+            model=graph.model,
+            graph=graph.hclg,
+            decode=corpus.config.decode,
+            segments=chunk.segments,
+            frame_shift=model.frame_shift,
+        ).out.lattices
+        for chunk in decoded_chunks(corpus, name)
+    ]
 
 
 def decode(name: str, corpus: Corpus, hmm: Hmm, model: TrainedModel) -> Iterator[System]:
@@ -55,17 +59,16 @@ def decode(name: str, corpus: Corpus, hmm: Hmm, model: TrainedModel) -> Iterator
     config = corpus.config
     for index, output in enumerate(config.decoded_outputs):
         label = config.model.outputs[output].priors
-        graphs = {each: hmm.graph(each, label) for each in config.decoded_sets}
+        graphs = {set_name: hmm.graph(set_name, label) for set_name in config.decoded_sets}
         lattices = {
-            each: [
-                [_lattices(corpus, model, output, c, graph) for c in decoded_chunks(corpus, each)]
-            ]
-            for each, graph in graphs.items()
+            set_name: [_lattices(corpus, model, output, set_name, graph)]
+            for set_name, graph in graphs.items()
         }
         yield System(f"{name}.{output}" if index else name, output, corpus, graphs, lattices)
 
 
 def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
+    """The last GMM as a system of its own, unless there is none or `gmm.decode` is off."""
     config = corpus.config
     if not ((gmm := hmm.gmm) and config.gmm.decode):
         return None
@@ -84,12 +87,12 @@ def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
             frame_shift=1 / FRAMES_PER_SECOND,
         ).out.lattices
 
-    made = {each: [list(map(lattices, decoded_chunks(corpus, each)))] for each in graphs}
-    return System("gmm", "gmm.model", corpus, graphs, made)
+    by_set = {name: [list(map(lattices, decoded_chunks(corpus, name)))] for name in graphs}
+    return System("gmm", "gmm.model", corpus, graphs, by_set)
 
 
 def rescore(system: System) -> System:
-    """With the scores of the config's larger language model, if it has one."""
+    """The system rescored with the config's larger language model, if it has one."""
     corpus, graph = system.corpus, next(iter(system.graphs.values()))
     given = corpus.config.rescore.replaces if corpus.config.rescore else None
     old, new = corpus.survey.file(given) if given else graph.lm, rescoring_lm(corpus)
@@ -97,20 +100,20 @@ def rescore(system: System) -> System:
         return system
     lms = RescoringLm(old=old, new=new, words=graph.words, language=corpus.config.language).out
 
-    def again(chunk: Chunk, lattices: File) -> File:
+    def rescored_chunk(chunk: Chunk, lattices: File) -> File:
         at = {"output": system.output} | chunk.wildcards
         step = RescoreChunk(at=at, size=chunk.frames, lattices=lattices, old=lms.old, new=lms.new)
         return step.out.lattices
 
-    made = {
-        n: [list(map(again, decoded_chunks(corpus, n), own))]
-        for n, (own,) in system.lattices.items()
+    rescored = {
+        n: [list(map(rescored_chunk, decoded_chunks(corpus, n), chunks))]
+        for n, (chunks,) in system.lattices.items()
     }
-    return replace(system, lattices=made, rescoring=lms)
+    return replace(system, lattices=rescored, rescoring=lms)
 
 
 def combine(name: str, members: Sequence[System]) -> System:
-    """Their lattices together, to be scored with the first one's `score` settings."""
+    """A system of the members' lattices together, scored with the first one's settings."""
 
     def task(system: System) -> dict[str, tuple[str, str, bool]]:
         return {
@@ -129,5 +132,5 @@ def combine(name: str, members: Sequence[System]) -> System:
                 f"combine.{name}: {member.name!r} and {first.name!r} differ in their dev and test "
                 "sets, or in the words that they can recognise. Combine those that do not."
             )
-    lattices = {n: [own for each in members for own in each.lattices[n]] for n in first.graphs}
+    lattices = {n: [chunks for m in members for chunks in m.lattices[n]] for n in first.graphs}
     return System(name, "combined", first.corpus, first.graphs, lattices)

@@ -21,18 +21,20 @@ from werflow.steps.words import ListChanges, ListPronunciations
 
 
 @dataclass(frozen=True)
-class Results:
+class PlannedExperiment:
+    """The steps that make one experiment's results."""
+
     corpus: Corpus
     lang: Lang | None
     model: PublishModel
     systems: list[Scored]
-    """One for each decoded output."""
+    """A scored system for each decoded output."""
     gmm: System | None
-    """Scored once for all the experiments that share it."""
+    """The GMM's system, which is scored once for all the experiments that share it."""
     saved: list[SaveOutput]
     tables: list[Perplexity | ListChanges | ListPronunciations]
     on_request: list[Result]
-    """Those that `wer.txt` does not wait for."""
+    """The results that `wer.txt` does not wait for."""
 
 
 def _first_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
@@ -42,7 +44,8 @@ def _first_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
     return gmm_hmm(corpus, train_gmms(corpus, lang)) if corpus.config.needs_gmm else None
 
 
-def experiment(name: str, corpus: Corpus) -> Results:
+def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
+    """Plan one experiment: lexicon, HMM, training, decoding, scoring and what is published."""
     config = corpus.config
     lang = None if config.from_kaldi else prepare_lang(corpus)
     corpus = cut_long_recordings(corpus, lang) if lang else corpus
@@ -55,7 +58,7 @@ def experiment(name: str, corpus: Corpus) -> Results:
     gmm = decode_by_gmm(corpus, hmm)
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
     aligner = hmm.gmm.gmms if hmm.gmm else train_gmms(corpus, lang) if lang else None
-    return Results(
+    return PlannedExperiment(
         corpus,
         lang,
         model=publish.model(name, corpus, model),
@@ -68,6 +71,6 @@ def experiment(name: str, corpus: Corpus) -> Results:
             *publish.alignments(name, corpus, aligner),
             *publish.lang(name, lang, hmm),
             *publish.arpa(name, corpus),
-            *(step for each in systems for step in publish.lattices(each.system)),
+            *(step for scored in systems for step in publish.lattices(scored.system)),
         ],
     )

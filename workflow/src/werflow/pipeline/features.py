@@ -26,9 +26,9 @@ def _pipe(corpus: Corpus, name: str, stream: str) -> Manifest[str] | None:
     if not (pipe := corpus.pipe(name, stream)):
         return None
     survey, behind = corpus.survey, corpus.pipe_files(name, stream)
-    files = [*behind.each[pipe].files, *behind.declared]
+    files = [*behind.by_text[pipe].files, *behind.declared]
     return Manifest(
-        behind.each[pipe].digest,
+        behind.by_text[pipe].digest,
         lambda: pipe,
         parts=lambda: {f"the pipe of {name}": pipe} | {f: survey.facts.digest(f) for f in files},
         stamps=lambda: survey.stamps(files),

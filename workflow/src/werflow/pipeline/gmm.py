@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from werflow.config import recognition
+from werflow.config.recognition import GmmSettings
 from werflow.engine.inputs import File
 from werflow.hmm.sizes import default_sizes, subset_frames
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
@@ -12,7 +12,7 @@ from werflow.pipeline.features import features
 from werflow.pipeline.lang import Lang
 from werflow.pipeline.segments import chunk_segments
 from werflow.steps import gmm as steps
-from werflow.steps.gmm import Gmm, Speech
+from werflow.steps.gmm import Gmm, TranscribedSpeech
 
 SHARED_PASSES = 4
 MOST_JOBS = 32  # to a pass
@@ -26,30 +26,33 @@ class Gmms:
     lang: Lang
     final: Gmm
     transform: File | None = None
-    """LDA and MLLT."""
+    """The LDA+MLLT matrix."""
     unadapted: File | None = None
-    """The SAT model's twin, for a first pass."""
+    """The SAT stage's alignment model, for features that are not adapted yet."""
 
     def features(self, chunk: Chunk, graph: File | None = None) -> File:
-        """Adaptation uses the transcripts, unless given a graph."""
-        made = features(self.corpus, chunk, GMM_STREAM)
+        """A chunk's features as the last GMM reads them.
+
+        fMLLR is estimated from the transcripts or, given a `graph`, from two passes of decoding.
+        """
+        archive = features(self.corpus, chunk, GMM_STREAM)
         rounded = self.corpus.compact(GMM_STREAM)
         if self.transform:
-            made = steps.Project(
+            archive = steps.Project(
                 at=chunk.wildcards,
                 size=chunk.frames,
-                features=made,
+                features=archive,
                 transform=self.transform,
                 rounded=rounded,
                 context=self.corpus.config.gmm.lda.context,
             ).out.features
         if self.unadapted:
-            made = steps.Adapt(
+            archive = steps.Adapt(
                 at={"stage": "two_pass" if graph else "transcribed"} | chunk.wildcards,
                 size=chunk.frames,
                 threads=chunk.threads,
                 rounded=rounded,
-                features=made,
+                features=archive,
                 segments=chunk_segments(self.corpus, chunk, GMM_STREAM),
                 gmm=self.final,
                 unadapted=self.unadapted,
@@ -57,10 +60,10 @@ class Gmms:
                 graph=graph,
                 phones=self.lang.phones,
             ).out.features
-        return made
+        return archive
 
     def align(self, chunk: Chunk, scores: File | None = None) -> File:
-        """By the GMM, or by a network's scores."""
+        """A chunk's alignments: by the GMM, or by a network's `scores`."""
         return steps.Align(
             at=chunk.wildcards,
             size=chunk.frames,
@@ -73,18 +76,16 @@ class Gmms:
         ).out.alignments
 
 
-def _model(out: steps.Stage.Outputs) -> Gmm:
+def _model(out: steps.GmmStageStep.Outputs) -> Gmm:
     return Gmm(model=out.model, tree=out.tree)
 
 
-def _stages(
-    corpus: Corpus, lang: Lang, config: recognition.GmmSettings, subset: int | None
-) -> Gmms:
-    """`subset` is the last stage's."""
+def plan_gmm_stages(corpus: Corpus, lang: Lang, config: GmmSettings, subset: int | None) -> Gmms:
+    """Plan the GMM stages up to `gmm.last`. The last trains on `subset` frames, or on all."""
     last, phones = corpus.config.last_stage, lang.phones
     chunks, size = corpus.training_chunks(), corpus.frames(*corpus.config.use.train)
     speech = [
-        Speech(features=features(corpus, c, GMM_STREAM), transcripts=lang.transcripts(c))
+        TranscribedSpeech(features=features(corpus, c, GMM_STREAM), transcripts=lang.transcripts(c))
         for c in chunks
     ]
     subsets = {stage: subset_frames(stage, size) for stage in ("tri", "lda")} | {last: subset}
@@ -115,7 +116,7 @@ def _stages(
     if last == "lda":
         return gmms
     projected = [
-        Speech(
+        TranscribedSpeech(
             features=gmms.features(c),
             transcripts=s.transcripts,
             segments=chunk_segments(corpus, c, GMM_STREAM),
@@ -142,7 +143,7 @@ def _reestimated(gmms: Gmms, model: File, unadapted: bool = False) -> File:
             threads=len(share),
             model=model,
             chunks=[
-                steps.Labelled(
+                steps.AlignedSpeech(
                     alignments=gmms.align(chunk),
                     features=gmms.features(chunk),
                     unadapted=plain.features(chunk) if unadapted else None,
@@ -157,21 +158,21 @@ def _reestimated(gmms: Gmms, model: File, unadapted: bool = False) -> File:
 
 
 def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
-    """A large corpus's last stage grows its tree and Gaussians on a subset, in one job."""
+    """Plan the GMMs. For a large corpus, the last is grown on a subset and refined on all."""
     config, last = corpus.config.gmm, corpus.config.last_stage
     size = corpus.frames(*corpus.config.use.train)
     subset = math.ceil(config.one_job_hours * 3600 * FRAMES_PER_SECOND)
     if size <= 2 * subset:
-        return _stages(corpus, lang, config, None)
+        return plan_gmm_stages(corpus, lang, config, None)
     stage, sizes = getattr(config, last), default_sizes(size)
     sized = {
         "leaves": stage.leaves or sizes.leaves,
         "gaussians": stage.gaussians or sizes.gaussians,
     }
     config = config.model_copy(update={last: stage.model_copy(update=sized)})
-    start = _stages(corpus, lang, config, subset)
+    start = plan_gmm_stages(corpus, lang, config, subset)
     model = start.final.model
     for _ in range(SHARED_PASSES):
         model = _reestimated(start, model)
-    twin = _reestimated(start, model, unadapted=True) if start.unadapted else None
-    return replace(start, final=Gmm(model=model, tree=start.final.tree), unadapted=twin)
+    alignment_model = _reestimated(start, model, unadapted=True) if start.unadapted else None
+    return replace(start, final=Gmm(model=model, tree=start.final.tree), unadapted=alignment_model)

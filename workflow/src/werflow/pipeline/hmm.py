@@ -11,9 +11,9 @@ from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.lang import Lang
-from werflow.steps.features import Alignments, ImportAlignments
+from werflow.steps.features import ChunkAlignments, ImportAlignments
 from werflow.steps.gmm import Gmm
-from werflow.steps.lang import Aligned, CountPronunciations, Grammar, Graph
+from werflow.steps.lang import AlignedText, CountPronunciations, Grammar, Graph
 from werflow.steps.sequence import SequenceGraph
 
 
@@ -42,9 +42,9 @@ class GmmSystem:
         """As the last GMM reads them. What is to be decoded is adapted without its transcripts."""
         return self.gmms.features(chunk, None if transcribed else self.graph.hclg)
 
-    def alignments(self, chunk: Chunk, scores: File | None = None) -> Alignments:
+    def alignments(self, chunk: Chunk, scores: File | None = None) -> ChunkAlignments:
         """By the last GMM, or by a network's `scores` for its HMM."""
-        return Alignments(archive=self.gmms.align(chunk, scores), model=self.gmms.final.model)
+        return ChunkAlignments(archive=self.gmms.align(chunk, scores), model=self.gmms.final.model)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class TrainedHmm:
     def graph(self, name: str, label: str | None) -> DecodingGraph:
         return self.decoding_graph
 
-    def alignments(self, chunk: Chunk, label: str) -> Alignments:
+    def alignments(self, chunk: Chunk, label: str) -> ChunkAlignments:
         return gmm_of(self).alignments(chunk)
 
 
@@ -83,7 +83,7 @@ class GivenHmm:
         bounds = file(lexicon) if lexicon.exists() else None
         return DecodingGraph(model, file(folder / "HCLG.fst"), words, words.digest, bounds)
 
-    def alignments(self, chunk: Chunk, label: str) -> Alignments:
+    def alignments(self, chunk: Chunk, label: str) -> ChunkAlignments:
         corpus, experiment = self.corpus, KaldiExperiment(self.corpus)
         folder = experiment.alignment_folder(chunk.set, label)
         given = corpus.survey.once(
@@ -91,7 +91,7 @@ class GivenHmm:
         )
         step = ImportAlignments(at={"set": chunk.set, "label": label}, given=given)
         model = self._model(experiment.model_path(label))
-        return Alignments(archive=step.out.alignments, model=model, member=str(chunk.number))
+        return ChunkAlignments(archive=step.out.alignments, model=model, member=str(chunk.number))
 
 
 Hmm = TrainedHmm | GivenHmm
@@ -106,7 +106,7 @@ def gmm_of(hmm: Hmm) -> GmmSystem:
 def _pronunciation_counts(corpus: Corpus, gmms: Gmms) -> File:
     lang, phones = gmms.lang, gmms.lang.phones
     chunks = [
-        Aligned(alignments=gmms.align(chunk), transcripts=lang.transcripts(chunk))
+        AlignedText(alignments=gmms.align(chunk), transcripts=lang.transcripts(chunk))
         for chunk in corpus.training_chunks()
     ]
     return CountPronunciations(chunks=chunks, model=gmms.final.model, phones=phones).out.counts

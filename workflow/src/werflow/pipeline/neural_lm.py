@@ -11,13 +11,14 @@ from werflow.steps.neural_lm import InterpolateChunk, Listed, NbestChunk, PackLm
 
 
 def with_neural_lm(first: Scored) -> Scored:
+    """The system rescored with the config's neural LM, if it has one, and scored again."""
     system, corpus, config = first.system, first.system.corpus, first.system.corpus.config
     if not config.neural_lm:
         return first
     files, count = model_files(corpus, "neural_lm"), config.neural_lm.nbest
     chunks = {
-        name: list(zip(decoded_chunks(corpus, name), own, strict=True))
-        for name, (own,) in system.lattices.items()
+        name: list(zip(decoded_chunks(corpus, name), chunk_files, strict=True))
+        for name, (chunk_files,) in system.lattices.items()
     }
 
     def lists(chunk: Chunk, lattices: File) -> File:
@@ -37,7 +38,7 @@ def with_neural_lm(first: Scored) -> Scored:
 
     dev = [
         Listed(
-            chunks=[lists(*each) for each in chunks[name]],
+            chunks=[lists(*pair) for pair in chunks[name]],
             segments=system.segments(name),
             words=system.graphs[name].words,
             references=corpus.references(name),
@@ -46,7 +47,7 @@ def with_neural_lm(first: Scored) -> Scored:
     ]
     share = TuneShare(at={"output": system.output}, dev=dev, **dict(scoring(corpus))).out.share
 
-    def again(chunk: Chunk, lattices: File) -> File:
+    def interpolated(chunk: Chunk, lattices: File) -> File:
         at, listed = {"output": system.output} | chunk.wildcards, lists(chunk, lattices)
         step = InterpolateChunk(at=at, lattices=lattices, lists=listed, share=share)
         return step.out.lattices
@@ -54,5 +55,5 @@ def with_neural_lm(first: Scored) -> Scored:
     packed = PackLm(
         files=files, weights=first.weights, share=share, count=count, language=config.language
     )
-    made = {name: [[again(*each) for each in own]] for name, own in chunks.items()}
-    return score(replace(system, lattices=made, neural_lm=packed.out.archive))
+    by_set = {name: [[interpolated(*pair) for pair in pairs]] for name, pairs in chunks.items()}
+    return score(replace(system, lattices=by_set, neural_lm=packed.out.archive))

@@ -15,7 +15,7 @@ from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, Repeat
 
 
 def _folder(config: Experiment, key: str, survey: Survey) -> Path:
-    """Downloaded now, while planning, so that no job needs a network."""
+    """The folder of the model that a config key names, downloaded now so no job needs a network."""
     wanted = catalogue.wanted_models(config)[key]
     return survey.once(
         (key, repr(getattr(config, key)), wanted.language), partial(hub.locate, wanted)
@@ -23,7 +23,7 @@ def _folder(config: Experiment, key: str, survey: Survey) -> Path:
 
 
 def model_files(corpus: Corpus, key: str) -> dict[str, File]:
-    """Those of the model that a config key names. They count by their content."""
+    """The files of the model that a config key names. They count by their content."""
     folder = _folder(corpus.config, key, corpus.survey)
     wanted = catalogue.wanted_models(corpus.config)[key]
 
@@ -47,14 +47,12 @@ def _filled(
 
 
 def with_layers(config: Experiment, survey: Survey) -> Experiment:
-    """With the encoder's layers spelled out, for itself and for the networks that read them."""
+    """The config with the encoder's layers spelled out, also in the networks that read them."""
     if config.encoder:
         with survey.problems.collect(f"encoder: {config.encoder.name}"):
             shape = hub.read_config(_folder(config, "encoder", survey))
             layers = architecture.chosen_layers(shape, config.encoder.layers)
-            networks = {
-                n: _filled(each, shape, layers) for n, each in config.model.networks.items()
-            }
+            networks = {n: _filled(net, shape, layers) for n, net in config.model.networks.items()}
             model = config.model.model_copy(update={"networks": networks})
             encoder = config.encoder.model_copy(update={"layers": layers})
             return config.model_copy(update={"encoder": encoder, "model": model})
@@ -62,7 +60,7 @@ def with_layers(config: Experiment, survey: Survey) -> Experiment:
 
 
 def check_models(corpus: Corpus) -> None:
-    """`with_layers` has checked the encoder."""
+    """Check the neural LM and the baseline. `with_layers` has checked the encoder."""
     config, problems = corpus.config, corpus.survey.problems
     for key, wanted in catalogue.wanted_models(config).items():
         if key != "encoder":
@@ -73,7 +71,7 @@ def check_models(corpus: Corpus) -> None:
 
 
 def encoder_widths(corpus: Corpus) -> dict[str, int]:
-    """Of each stream that the encoder makes."""
+    """The width of each stream that the encoder makes."""
     config = corpus.config
     if not (config.encoder and config.encoder.layers):
         return {}
@@ -82,6 +80,7 @@ def encoder_widths(corpus: Corpus) -> dict[str, int]:
 
 
 def cut_encoder(corpus: Corpus) -> File:
+    """The encoder's file, cut off above the last layer that is used."""
     encoder = corpus.config.encoder
     assert encoder
     assert encoder.layers
@@ -100,9 +99,10 @@ def encoder_tops(corpus: Corpus, statistics: File) -> dict[str, File]:
 
 
 def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:
+    """A chunk's features from the encoder."""
     config = corpus.config
     assert config.encoder
-    made = EncodeChunk(
+    out = EncodeChunk(
         at=chunk.wildcards,
         size=chunk.frames,
         threads=chunk.threads,
@@ -113,6 +113,6 @@ def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         device="cpu" if config.encoder.precision == "int8" else config.device,
     ).out
     if config.encoder.frame_ms == 20:
-        return made.states
-    step = RepeatFrames(at=chunk.wildcards, states=made.states, frames=made.frames)
+        return out.states
+    step = RepeatFrames(at=chunk.wildcards, states=out.states, frames=out.frames)
     return step.out.features

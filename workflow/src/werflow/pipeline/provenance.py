@@ -11,7 +11,7 @@ from werflow.config.lm import TextLm
 from werflow.engine.digests import digest_lines
 from werflow.models.pretrained.catalogue import wanted_models
 from werflow.pipeline.data.sets import Corpus
-from werflow.pipeline.experiment import Results
+from werflow.pipeline.experiment import PlannedExperiment
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.training import given_files
 from werflow.remote.localise import as_written, repositories_in_use
@@ -28,7 +28,7 @@ def _data_digest(corpus: Corpus, name: str) -> str:
     )
 
 
-def _file_digests(results: Results) -> dict[str, str]:
+def _file_digests(results: PlannedExperiment) -> dict[str, str]:
     config, survey = results.corpus.config, results.corpus.survey
     digests = {f"pretrained.{n}": f.digest for n, f in given_files(results.corpus)[0].items()}
     for key, lm in (("lm", config.lm), ("rescore.lm", config.rescore and config.rescore.lm)):
@@ -52,7 +52,7 @@ def _redacted(value: JsonValue, secrets: list[str]) -> JsonValue:
     return redact(value, secrets) if isinstance(value, str) else value
 
 
-def _of_experiment(results: Results, secrets: list[str]) -> ExperimentProvenance:
+def _of_experiment(results: PlannedExperiment, secrets: list[str]) -> ExperimentProvenance:
     corpus = results.corpus
     config = as_written(corpus.config).model_dump(mode="json", by_alias=True)
     return ExperimentProvenance(
@@ -62,10 +62,10 @@ def _of_experiment(results: Results, secrets: list[str]) -> ExperimentProvenance
     )
 
 
-def of_run(experiments: Mapping[str, Results]) -> Provenance:
+def of_run(experiments: Mapping[str, PlannedExperiment]) -> Provenance:
     secrets = environment_secrets()
     return Provenance(
         versions={"werflow": __version__, **{p: metadata.version(p) for p in PACKAGES}},
         repositories=repositories_in_use(),
-        experiments={name: _of_experiment(each, secrets) for name, each in experiments.items()},
+        experiments={name: _of_experiment(plan, secrets) for name, plan in experiments.items()},
     )

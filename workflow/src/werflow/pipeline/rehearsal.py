@@ -22,7 +22,9 @@ Programs = Callable[[], list[str]]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _AfterPipes(Corpus):
-    """As if what each pipe puts out were in the archives, so that the usual checks apply."""
+    """A corpus in which each pipe's output stands in for its archives, so the usual
+    checks apply.
+    """
 
     piped: Mapping[tuple[str, str], Source]
 
@@ -36,7 +38,7 @@ class _AfterPipes(Corpus):
         return self.piped.get((name, stream)) or super().source(name, stream)
 
 
-def _made(
+def _computed_features(
     corpus: Corpus, chunk: Chunk, stream: str, folders: list[str], count: int | None = None
 ) -> Iterator[tuple[str, Matrix]]:
     segments = chunk_segments(corpus, chunk, stream).read()[:count]
@@ -47,18 +49,21 @@ def _made(
 
 
 def _through_pipe(corpus: Corpus, name: str, stream: str, folders: list[str]) -> Source:
-    """Every utterance, since a pipe may lack the statistics of just one speaker."""
-    given, made = corpus.source(name, stream), Source()
+    """A stream as its pipe puts it out. All of it is run: a pipe may lack one speaker's CMVN."""
+    given, piped = corpus.source(name, stream), Source()
     blocks = corpus.feature_settings(stream).deltas + 1
     for chunk in corpus.chunks(name):
-        for key, matrix in _made(corpus, chunk, stream, folders):
-            made.items[key] = replace(given.items[key], frames=len(matrix))
-            made.dim = matrix.shape[1] // blocks
-    return made
+        for key, matrix in _computed_features(corpus, chunk, stream, folders):
+            piped.items[key] = replace(given.items[key], frames=len(matrix))
+            piped.dim = matrix.shape[1] // blocks
+    return piped
 
 
 def rehearse(corpus: Corpus, programs: Programs) -> Corpus:
-    """Returns the corpus with every width known. Faults go to the survey's problems."""
+    """Make some features as the run will, and return the corpus with every width known.
+
+    Faults go to the survey's problems.
+    """
     problems, piped = corpus.survey.problems, {}
     for name in corpus.config.used_sets:
         for stream in corpus.streams:
@@ -66,7 +71,7 @@ def rehearse(corpus: Corpus, programs: Programs) -> Corpus:
                 if corpus.pipe(name, stream):
                     piped[name, stream] = _through_pipe(corpus, name, stream, programs())
                 else:
-                    list(_made(corpus, corpus.chunks(name)[0], stream, [], count=1))
+                    list(_computed_features(corpus, corpus.chunks(name)[0], stream, [], count=1))
     if problems.errors or not piped:
         return corpus
     after = _AfterPipes(corpus.config, corpus.survey, piped=piped)

@@ -9,7 +9,7 @@ from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
 from werflow.engine.step import in_order
 from werflow.pipeline.data.sets import Corpus
-from werflow.pipeline.experiment import Results
+from werflow.pipeline.experiment import PlannedExperiment
 from werflow.steps.publish import Alignments
 from werflow.steps.report import Charts, Clips, ClipSource, Report
 from werflow.steps.scoring import Errors, Wer
@@ -28,7 +28,7 @@ def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool, Reading]]:
     return Manifest(digest_lines([repr(dataset), *digests]), lambda: dataset)
 
 
-def _qualities(experiments: Mapping[str, Results]) -> list[ClipSource]:
+def _qualities(experiments: Mapping[str, PlannedExperiment]) -> list[ClipSource]:
     """The `quality.csv` of each training and dev set, from the first experiment that aligns."""
     for experiment in experiments.values():
         if steps := [step for step in experiment.on_request if isinstance(step, Alignments)]:
@@ -43,7 +43,7 @@ def _qualities(experiments: Mapping[str, Results]) -> list[ClipSource]:
 
 def report(
     summary: Wer,
-    experiments: Mapping[str, Results],
+    experiments: Mapping[str, PlannedExperiment],
     scores: Sequence[tuple[Corpus, Errors]],
 ) -> tuple[Charts, Clips, Report]:
     """Plan the report's three steps."""

@@ -17,7 +17,7 @@ from werflow.pipeline.networks import cuda_sources, network_code
 from werflow.pipeline.pretrained import encoded, encoder_tops
 from werflow.pipeline.sequence import SequenceTargets
 from werflow.steps import training as steps
-from werflow.steps.features import Alignments, MakeChunk, Statistics, Table
+from werflow.steps.features import ChunkAlignments, MakeChunk, Statistics, Table
 from werflow.training.progress import Progress
 
 
@@ -32,7 +32,7 @@ class Supervision:
     aligner: "TrainedModel | None" = None
     """An earlier network, whose scores align the frames in place of the GMM's."""
 
-    def _alignments(self, chunk: Chunk, label: str) -> Alignments:
+    def _alignments(self, chunk: Chunk, label: str) -> ChunkAlignments:
         if not self.aligner:
             return self.hmm.alignments(chunk, label)
         scores = self.aligner.forward(chunk, self.corpus.config.decoded_outputs[0], to_align=True)

@@ -18,8 +18,8 @@ def _state(touched: Touched, survey: Survey) -> str:
     """A digest of all that could send the code to other files."""
     files = (f"{path} {survey.facts.digest(path)}" for path in touched.read if os.path.isfile(path))
     folders = (sorted(os.listdir(path)) for path in touched.listed if os.path.isdir(path))
-    names = (name for each in folders for name in each if name not in ("results", "__pycache__"))
-    return digest_lines([*files, *(name for name in names if not name.startswith("."))])
+    names = (name for listing in folders for name in listing if not name.startswith("."))
+    return digest_lines([*files, *(n for n in names if n not in ("results", "__pycache__"))])
 
 
 def _run(trial: NetworkTrial) -> Touched:
@@ -54,6 +54,7 @@ def _remembered(trial: NetworkTrial, name: str, survey: Survey) -> Touched:
 
 
 def loaded_files(trial: NetworkTrial, survey: Survey) -> list[str]:
+    """The files that a user's networks read when they are built and tried."""
     name = digest_lines([trial.model_dump_json(), os.getcwd(), os.environ.get("PYTHONPATH", "")])
     touched = survey.once(("trial", name), lambda: _remembered(trial, name, survey))
     return list(filter(os.path.isfile, touched.read))

@@ -21,6 +21,7 @@ from werflow.steps.words import (
 
 
 def g2p_model(corpus: Corpus) -> File | None:
+    """The G2P model learnt from the lexicon, if the config asks for one."""
     config = corpus.config
     if not (config.g2p and config.language and config.lexicon):
         return None
@@ -34,12 +35,16 @@ def _guessed(corpus: Corpus, words: Sequence[str]) -> File | None:
 
 
 def guessed_in_set(corpus: Corpus, name: str) -> File | None:
-    """Each set has its own job, so a new word in another set or in the LM trains nothing."""
+    """The G2P pronunciations of a set's OOV words.
+
+    Each set has its own job, so a new word in another set or in the LM trains nothing.
+    """
     key = ("guessed", corpus, name)
     return corpus.survey.once(key, lambda: _guessed(corpus, Words.of(corpus).guessed_in_set(name)))
 
 
 def subword_units(corpus: Corpus) -> Units | None:
+    """The subword units of an open vocabulary, or None for a closed one."""
     words, wanted, language = Words.of(corpus), corpus.config.subwords, corpus.config.language
 
     def learn() -> Units:
@@ -57,7 +62,7 @@ def subword_units(corpus: Corpus) -> Units | None:
 
 
 def graph_words(corpus: Corpus) -> tuple[GraphWords, str]:
-    """Also what decides their numbers."""
+    """The graph's words with their pronunciations, and a digest of what decides their ids."""
     if units := subword_units(corpus):
         nothing = Manifest.of(Vocabulary(spellings={}, lexicon={}))
         return GraphWords(given=nothing, added=units.lexicon), units.lexicon.digest
@@ -69,9 +74,9 @@ def graph_words(corpus: Corpus) -> tuple[GraphWords, str]:
 def _pronunciations(name: str, corpus: Corpus) -> ListPronunciations:
     words, sets = Words.of(corpus), corpus.config.used_sets
     lists = [*map(words.guessed_in_set, sets), words.guessed_in_lm]
-    spoken = [words.counts(each) for each in sets]
+    spoken = [words.counts(set_name) for set_name in sets]
     counts = {
-        word: (sum(own[word] for own in spoken), words.written[word])
+        word: (sum(in_set[word] for in_set in spoken), words.written[word])
         for some in lists
         for word in some
     }
@@ -80,6 +85,7 @@ def _pronunciations(name: str, corpus: Corpus) -> ListPronunciations:
 
 
 def reviews(name: str, corpus: Corpus) -> list[ListChanges | ListPronunciations]:
+    """The tables of what normalising changed, and of what G2P pronounced."""
     config = corpus.config
     if not corpus.spelling:
         return []
@@ -87,8 +93,8 @@ def reviews(name: str, corpus: Corpus) -> list[ListChanges | ListPronunciations]
     changes = ListChanges(
         at={"system": name},
         transcripts={
-            each: Manifest.of([u.written for u in corpus.utterances(each) if u.written])
-            for each in config.used_sets
+            set_name: Manifest.of([u.written for u in corpus.utterances(set_name) if u.written])
+            for set_name in config.used_sets
         },
         text=[corpus.survey.file(p) for lm in lms if isinstance(lm, TextLm) for p in lm.text],
         spelling=corpus.spelling,

@@ -9,7 +9,7 @@ from werflow.kaldi.programs import Kaldi
 
 
 class KaldiStep(Step):
-    """One that starts Kaldi's programs."""
+    """A step that starts Kaldi's programs."""
 
     @property
     def starts_programs(self) -> bool:

@@ -17,6 +17,8 @@ from werflow_runtime.segments import Segment
 
 
 class RecogniseChunk(ModelStep):
+    """A published recogniser's own transcripts of a chunk."""
+
     files: dict[str, File]
     utterances: Manifest[list[Segment]]
     language: str | None
@@ -35,11 +37,14 @@ class RecogniseChunk(ModelStep):
         with computing(self.device, job.threads) as device:
             adapter = adapter_among(file.path for file in self.files.values())
             recognise = load_recogniser(folder_of(self.files), device, self.language, adapter)
-            heard = with_progress(name, speech, self.size)
-            write_json(out.text.path, {key: recognise(whole_frames(each)) for key, each in heard})
+            counted = with_progress(name, speech, self.size)
+            texts = {key: recognise(whole_frames(frames)) for key, frames in counted}
+            write_json(out.text.path, texts)
 
 
 class ScoreBaseline(Errors):
+    """A published recogniser's errors on a set."""
+
     chunks: list[File]
     references: Manifest[dict[str, Reference]]
 

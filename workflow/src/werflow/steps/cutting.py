@@ -8,21 +8,25 @@ from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
 from werflow.lang.phones import Phones
 from werflow.steps.base import KaldiStep, kaldi
-from werflow.steps.gmm import Gmm, Stage
+from werflow.steps.gmm import Gmm, GmmStageStep
 from werflow.steps.words import ChunkText
 from werflow_runtime.segments import Segment
 
 
-class TrainRough(Stage):
-    def run(self, out: Stage.Outputs, job: Job) -> None:
+class TrainRough(GmmStageStep):
+    """A monophone GMM that is good enough to find the text in long recordings."""
+
+    def run(self, out: GmmStageStep.Outputs, job: Job) -> None:
         from werflow.alignment import cutting
 
         self._train("for cutting", cutting.train_rough, out, job)
 
 
 class CutRecordings(KaldiStep):
+    """The segments of a chunk's long recordings, each with its share of the transcript."""
+
     recordings: Manifest[list[Segment]]
-    """The chunk's long ones, with their text as it was written."""
+    """The chunk's long recordings, with their text as it was written."""
     transcripts: ChunkText
     spelling: Spelling | None
     gmm: Gmm
@@ -51,9 +55,10 @@ class CutRecordings(KaldiStep):
         segments = [*(whole for whole in wholes if whole.id not in long), *parts]
         write_segments(out.segments.path, segments or wholes)
         seconds = sum(passage.segment.seconds for passage in lost)
-        words, said = (sum(len((x.text or "").split()) for x in own) for own in (lost, recordings))
+        words = sum(len(piece.text.split()) for piece in lost)
+        total = sum(len((recording.text or "").split()) for recording in recordings)
         screen.say(
             f"{self.at['set']}, chunk {self.at['chunk']}: {len(long)} long recordings cut into "
-            f"{len(parts)} segments. Left out: {seconds:.0f} s, and {words} of {said} words"
+            f"{len(parts)} segments. Left out: {seconds:.0f} s, and {words} of {total} words"
             + (f", which {job.log.name} lists." if lost else ".")
         )

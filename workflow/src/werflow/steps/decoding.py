@@ -19,7 +19,7 @@ from werflow_runtime.segmenter import without_margins
 
 
 class SearchStep(KaldiStep):
-    """One that searches a graph for a chunk's lattices."""
+    """A step that searches a graph for a chunk's lattices."""
 
     decoder: ClassVar[Callable[..., None]]
 
@@ -27,7 +27,7 @@ class SearchStep(KaldiStep):
     graph: File
     decode: Decode
     segments: File | None
-    """The segmenter's, if it has cut the chunk. Their margins are not searched."""
+    """The chunk's segments, if the segmenter has cut it. Their margins are not searched."""
     frame_shift: float
 
     class Outputs(Files):
@@ -36,7 +36,7 @@ class SearchStep(KaldiStep):
     def search(
         self, matrices: Iterable[tuple[str, Matrix]], frames: int, out: Outputs, job: Job
     ) -> None:
-        """From each segment's matrix. They have `frames` in all."""
+        """Decode each segment's matrix. `frames` is their total, for the progress line."""
         matrices = with_progress(
             f"Decoding {self.at['set']}, chunk {self.at['chunk']}", matrices, frames
         )
@@ -53,6 +53,8 @@ class SearchStep(KaldiStep):
 
 
 class DecodeChunk(SearchStep):
+    """Lattices from a chunk's scores and the decoding graph."""
+
     decoder = decode_scores
 
     scores: File
@@ -63,6 +65,8 @@ class DecodeChunk(SearchStep):
 
 
 class GmmDecodeChunk(SearchStep):
+    """Lattices from the GMM."""
+
     decoder = decode_features
 
     features: File
@@ -73,6 +77,8 @@ class GmmDecodeChunk(SearchStep):
 
 
 class RescoreChunk(KaldiStep):
+    """A chunk's lattices under the larger language model."""
+
     lattices: File
     old: File
     new: File
@@ -82,5 +88,5 @@ class RescoreChunk(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         lattices = unpacked(kaldi(job), self.lattices.path)
-        with packing(kaldi(job), out.lattices.path) as made:
-            rescore(kaldi(job), lattices, self.old.path, self.new.path, made)
+        with packing(kaldi(job), out.lattices.path) as rescored:
+            rescore(kaldi(job), lattices, self.old.path, self.new.path, rescored)

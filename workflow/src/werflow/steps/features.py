@@ -12,6 +12,8 @@ from werflow.training.store import StoredChunk
 
 
 class Features(Step):
+    """MFCC, filterbank or raw frames of a chunk, normalised, with deltas."""
+
     segments: ChunkSegments
     features: settings.Features
     cmvn: Manifest[dict[str, str]] | None
@@ -40,6 +42,8 @@ class Features(Step):
 
 
 class ImportAlignments(Step):
+    """A Kaldi experiment's alignments, sorted by chunk."""
+
     given: Manifest[tuple[list[str], dict[str, list[str]]]]
     """The `ali.*.gz` files, and each chunk's utterances."""
 
@@ -50,16 +54,16 @@ class ImportAlignments(Step):
         chunks.import_alignments(*self.given.read(), out.alignments.path, job.scratch)
 
 
-class Alignments(Value):
+class ChunkAlignments(Value):
     """A chunk's transition ids, and the model that numbers them."""
 
     archive: File
     model: File
     member: str | None = None
-    """Its name in the archive, if that has a whole set's."""
+    """The chunk's name in the archive, if that holds a whole set's alignments."""
 
-    def labels(self, unit: str) -> chunks.Alignments:
-        return chunks.Alignments(self.archive.path, self.model.path, unit, self.member)
+    def labels(self, unit: str) -> chunks.LabelSource:
+        return chunks.LabelSource(self.archive.path, self.model.path, unit, self.member)
 
 
 class Table(Value):
@@ -73,12 +77,14 @@ class Table(Value):
 
 
 class MakeChunk(Step):
+    """A chunk's features and labels as one table."""
+
     features: dict[str, File]
     input_step: int
     """The 10 ms frames that a row of the features spans."""
-    labels: dict[str, Alignments]
+    labels: dict[str, ChunkAlignments]
     targets: dict[str, File]
-    """A sequence objective's, in place of `labels`. It has one label stream."""
+    """A sequence objective's targets, in place of `labels`. It has one label stream."""
     units: dict[str, str]
     compact: list[str]
     """The streams that take 16 bits a value."""
@@ -88,18 +94,21 @@ class MakeChunk(Step):
         index: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        labels = {name: each.labels(self.units[name]) for name, each in self.labels.items()}
+        labels = {name: source.labels(self.units[name]) for name, source in self.labels.items()}
         stored = StoredChunk(out.frames.path, out.index.path)
         features = named_paths(self.features)
         if self.targets:
             ((label, targets),) = self.targets.items()
-            form = self.compact, self.input_step
-            chunks.make_sequence_chunk(features, label, targets.path, stored, *form)
+            chunks.make_sequence_chunk(
+                features, label, targets.path, stored, self.compact, self.input_step
+            )
         else:
             chunks.make_chunk(features, labels, stored, self.compact)
 
 
 class Statistics(Step):
+    """Input normalisation and label counts over the training sets."""
+
     indexes: dict[str, list[File]]
     max_unaligned: Unkeyed[float]
     warn: Unkeyed[bool]

@@ -16,6 +16,8 @@ from werflow.steps.words import ChunkText
 
 
 class Gmm(Value):
+    """A GMM's `final.mdl` and tree."""
+
     model: File
     tree: File
 
@@ -23,17 +25,19 @@ class Gmm(Value):
         return stages.GmmFiles(self.model.path, self.tree.path)
 
 
-class Speech(Value):
+class TranscribedSpeech(Value):
     """A chunk that a GMM is trained on."""
 
     features: File
     transcripts: ChunkText
     segments: ChunkSegments | None = None
-    """With their speakers, for SAT."""
+    """The chunk's segments with their speakers, which SAT needs."""
 
 
-class Stage(KaldiStep):
-    chunks: list[Speech]
+class GmmStageStep(KaldiStep):
+    """A step that trains one stage of the GMM."""
+
+    chunks: list[TranscribedSpeech]
     phones: Phones
     threads: Unkeyed[int] = 16
 
@@ -58,31 +62,37 @@ class Stage(KaldiStep):
         screen.say(f"GMM {name}: {size}, {clock(countdown.seconds)}")
 
 
-class TrainMono(Stage):
+class TrainMono(GmmStageStep):
+    """The monophone GMM, from a flat start."""
+
     mono: GmmStage
 
-    def run(self, out: Stage.Outputs, job: Job) -> None:
+    def run(self, out: GmmStageStep.Outputs, job: Job) -> None:
         self._train("mono", partial(stages.train_mono, options=self.mono), out, job)
 
 
-class TrainTri(Stage):
+class TrainTri(GmmStageStep):
+    """The tied-triphone GMM."""
+
     tri: TreeStage
     subset: int | None
     """About how many frames to train on, if not all."""
     previous: Gmm
 
-    def run(self, out: Stage.Outputs, job: Job) -> None:
+    def run(self, out: GmmStageStep.Outputs, job: Job) -> None:
         train = partial(stages.train_tri, options=self.tri, previous=self.previous.files())
         self._train("tri", partial(train, subset=self.subset), out, job)
 
 
-class TrainLda(Stage):
+class TrainLda(GmmStageStep):
+    """A triphone GMM of spliced frames under LDA and MLLT, and that transform."""
+
     lda: LdaStage
     subset: int | None
     deltas: int
     previous: Gmm
 
-    class Outputs(Stage.Outputs):
+    class Outputs(GmmStageStep.Outputs):
         transform: File
 
     def run(self, out: Outputs, job: Job) -> None:
@@ -91,12 +101,14 @@ class TrainLda(Stage):
         self._train("lda", train, out, job)
 
 
-class TrainSat(Stage):
+class TrainSat(GmmStageStep):
+    """The speaker-adaptive GMM, and its alignment model for features not yet adapted."""
+
     sat: TreeStage
     subset: int | None
     previous: Gmm
 
-    class Outputs(Stage.Outputs):
+    class Outputs(GmmStageStep.Outputs):
         unadapted: File
 
     def run(self, out: Outputs, job: Job) -> None:
@@ -106,20 +118,24 @@ class TrainSat(Stage):
         )
 
 
-class Labelled(Value):
+class AlignedSpeech(Value):
+    """An aligned chunk, from which GMM statistics are accumulated."""
+
     alignments: File
     features: File
     unadapted: File | None
 
-    def files(self) -> accumulation.Labelled:
-        return accumulation.Labelled(
+    def files(self) -> accumulation.AlignedArchives:
+        return accumulation.AlignedArchives(
             self.alignments.path, self.features.path, optional(self.unadapted)
         )
 
 
 class AccumulateGmm(KaldiStep):
+    """The statistics of some chunks of a corpus that is too large for one job."""
+
     model: File
-    chunks: list[Labelled]
+    chunks: list[AlignedSpeech]
 
     class Outputs(Files):
         statistics: File
@@ -130,6 +146,8 @@ class AccumulateGmm(KaldiStep):
 
 
 class UpdateGmm(KaldiStep):
+    """The last GMM, re-estimated from the accumulated statistics."""
+
     model: File
     statistics: list[File]
 
@@ -141,6 +159,8 @@ class UpdateGmm(KaldiStep):
 
 
 class Project(KaldiStep):
+    """A chunk's features under LDA and MLLT."""
+
     features: File
     transform: File
     context: int
@@ -157,12 +177,14 @@ class Project(KaldiStep):
 
 
 class Adapt(KaldiStep):
+    """A chunk's fMLLR features: from its transcripts, or else from two passes of recognition."""
+
     features: File
     segments: ChunkSegments
     gmm: Gmm
     unadapted: File
     transcripts: ChunkText | None
-    """Without them, a first pass through `graph` takes their place."""
+    """What fMLLR is estimated from. Without them, decoding with `graph` takes their place."""
     graph: File | None
     phones: Phones
     rounded: bool
@@ -191,6 +213,8 @@ class Adapt(KaldiStep):
 
 
 class Align(KaldiStep):
+    """A chunk's frame labels, by the last GMM or by a network's scores."""
+
     speech: File
     """Features for the GMM or, with `by_network`, a network's scores."""
     by_network: bool = False
@@ -203,5 +227,6 @@ class Align(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         align = alignment.align_scores if self.by_network else alignment.align_features
-        files = self.gmm.tree.path, self.gmm.model.path, self.speech.path, out.alignments.path
-        align(kaldi(job), self.phones, self.transcripts.read(), *files)
+        gmm, text = self.gmm.files(), self.transcripts.read()
+        speech, target = self.speech.path, out.alignments.path
+        align(kaldi(job), self.phones, text, gmm.tree, gmm.model, speech, target)

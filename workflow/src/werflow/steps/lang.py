@@ -19,6 +19,8 @@ from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 
 
 class EstimateLm(Step):
+    """An n-gram of the training text."""
+
     text: Manifest[list[str]]
     lm_order: int
     units: Units | None
@@ -32,17 +34,19 @@ class EstimateLm(Step):
 
 
 class InterpolateLm(Step):
+    """An n-gram of the user's text and the training transcripts, whole and pruned."""
+
     text: list[File]
     left_out: list[Manifest[list[int]]]
     """For each text, the lines that hold dev or test sentences."""
     spelling: Spelling
     transcripts: Manifest[list[str]]
     dev: Manifest[list[str]] | None
-    """It chooses the weight, if that is not given."""
+    """The dev text, which chooses the weight if that is not given."""
     weight: float | None
     words: Manifest[list[str]]
     units: Units | None
-    """If given, they take the place of the words."""
+    """Subword units that take the place of the words, if any."""
     order: int
     prune: float
 
@@ -76,13 +80,17 @@ class InterpolateLm(Step):
         )
 
 
-class Aligned(Value):
+class AlignedText(Value):
+    """A chunk's alignments, with the transcripts that they are of."""
+
     alignments: File
     transcripts: ChunkText
 
 
 class CountPronunciations(KaldiStep):
-    chunks: list[Aligned]
+    """How often each pronunciation, and silence after it, occurs in the training alignments."""
+
+    chunks: list[AlignedText]
     model: File
     phones: Phones
 
@@ -95,6 +103,8 @@ class CountPronunciations(KaldiStep):
 
 
 class Grammar(KaldiStep):
+    """Lexicon and language model composed. It goes first, so that their faults show early."""
+
     lm: File
     vocabulary: GraphWords
     counts: File | None
@@ -107,12 +117,14 @@ class Grammar(KaldiStep):
         lexicon: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        made = GrammarFiles(out.grammar.path, out.words.path, out.lm.path, out.lexicon.path)
+        files = GrammarFiles(out.grammar.path, out.words.path, out.lm.path, out.lexicon.path)
         vocabulary, counts = self.vocabulary.read(), optional(self.counts)
-        build_grammar(kaldi(job), self.phones, vocabulary, self.lm.path, counts, made)
+        build_grammar(kaldi(job), self.phones, vocabulary, self.lm.path, counts, files)
 
 
 class Graph(KaldiStep):
+    """HCLG, the decoding graph."""
+
     grammar: File
     gmm: Gmm
     phones: Phones
@@ -126,6 +138,8 @@ class Graph(KaldiStep):
 
 
 class RescoringLm(KaldiStep):
+    """The graph's language model and the one that replaces it, as rescoring reads them."""
+
     old: File
     new: File
     words: File

@@ -23,11 +23,13 @@ def _weights(tuned: File) -> tuple[float, float]:
 
 
 class NbestChunk(ModelStep, KaldiStep):
+    """Each lattice's N-best list, with its costs under the neural LM."""
+
     files: dict[str, File]
     lattices: File
     words: File
     weights: File
-    """The n-gram's, under which the paths are ranked."""
+    """The n-gram's tuned weights, under which the paths are ranked."""
     count: int
     ignore: list[str]
     language: str | None
@@ -57,6 +59,8 @@ class Listed(Value):
 
 
 class TuneShare(Step, Scoring):
+    """The neural LM's share of the LM's cost, chosen on dev."""
+
     dev: list[Listed]
 
     class Outputs(Files):
@@ -74,6 +78,8 @@ class TuneShare(Step, Scoring):
 
 
 class InterpolateChunk(KaldiStep):
+    """Lattices of the N-best paths, under the n-gram and the neural LM together."""
+
     lattices: File
     lists: File
     share: File
@@ -84,11 +90,13 @@ class InterpolateChunk(KaldiStep):
     def run(self, out: Outputs, job: Job) -> None:
         lists, share = nbest.read_lists(self.lists.path), read_json(self.share.path)["share"]
         lattices = unpacked(kaldi(job), self.lattices.path)
-        with packing(kaldi(job), out.lattices.path) as made:
-            nbest.interpolate(kaldi(job), lattices, lists, share, made)
+        with packing(kaldi(job), out.lattices.path) as rescored:
+            nbest.interpolate(kaldi(job), lattices, lists, share, rescored)
 
 
 class PackLm(Step):
+    """The neural LM and its tuned settings as one file, for the export."""
+
     files: dict[str, File]
     weights: File
     share: File

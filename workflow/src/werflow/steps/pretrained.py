@@ -18,7 +18,7 @@ def folder_of(files: dict[str, File]) -> Path:
 
 
 class ModelStep(Step):
-    """One that runs a pretrained model on one device."""
+    """A step that runs a pretrained model on one device."""
 
     device: Device
 
@@ -27,6 +27,8 @@ class ModelStep(Step):
 
 
 class CutEncoder(Step):
+    """A pretrained encoder as one file, without the layers above the last one used."""
+
     files: dict[str, File]
     layers: list[int]
     precision: str
@@ -42,6 +44,8 @@ class CutEncoder(Step):
 
 
 class EncodeChunk(ModelStep):
+    """The encoder's layers for a chunk, every 20 ms."""
+
     encoder: File
     segments: ChunkSegments
     sample_rate: int
@@ -56,18 +60,16 @@ class EncodeChunk(ModelStep):
         from werflow.training.device import computing
 
         segments, rate = self.segments.read(), self.sample_rate
-        keys, samples = (
-            [segment.id for segment in segments],
-            waveforms(segments, rate, self.perturb),
-        )
+        keys = [segment.id for segment in segments]
         with computing(self.device, job.threads) as device:
-            frames = StoredEncoder(self.encoder.path, device).write(
-                out.states.path, keys, samples, rate
-            )
-        write_json(out.frames.path, frames)
+            encoder = StoredEncoder(self.encoder.path, device)
+            samples = waveforms(segments, rate, self.perturb)
+            write_json(out.frames.path, encoder.write(out.states.path, keys, samples, rate))
 
 
 class RepeatFrames(Step):
+    """The encoder's output repeated to a frame every 10 ms, as frame labels have."""
+
     states: File
     frames: File
 
@@ -79,6 +81,8 @@ class RepeatFrames(Step):
 
 
 class EncoderTop(Step):
+    """The encoder's top layers, as the start of a network that fine-tunes them."""
+
     encoder: File
     statistics: File
     network: str
@@ -90,5 +94,5 @@ class EncoderTop(Step):
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.models.pretrained.encoder import write_top
 
-        names = self.network, self.stream
-        write_top(self.encoder.path, self.statistics.path, *names, out.weights.path)
+        encoder, statistics = self.encoder.path, self.statistics.path
+        write_top(encoder, statistics, self.network, self.stream, out.weights.path)

@@ -27,6 +27,8 @@ from werflow_runtime.segments import Segment
 
 
 class PublishModel(Result):
+    """An experiment's model and its epochs."""
+
     model: File
     history: File
     training_sets: list[str]
@@ -48,6 +50,8 @@ class PublishModel(Result):
 
 
 class SaveOutput(Result):
+    """A network's output for a whole set, as ark and scp."""
+
     scores: list[File]
 
     class Outputs(Files):
@@ -59,6 +63,8 @@ class SaveOutput(Result):
 
 
 class Lattices(Result, KaldiStep):
+    """A set's lattices, after any rescoring, in one archive."""
+
     chunks: list[File]
 
     class Outputs(Files):
@@ -69,6 +75,8 @@ class Lattices(Result, KaldiStep):
 
 
 class Lang(Result):
+    """The symbols, lexicon and model with which Kaldi's tools read an experiment's lattices."""
+
     words: File
     gmm: Gmm
     vocabulary: GraphWords
@@ -83,13 +91,15 @@ class Lang(Result):
         tree: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        made = LangFiles(*paths([out.words, out.phones, out.lexicon, out.model, out.tree]))
+        files = LangFiles(*paths([out.words, out.phones, out.lexicon, out.model, out.tree]))
         write_lang(
-            self.phones, self.vocabulary.read().lexicon, self.words.path, *self.gmm.files(), made
+            self.phones, self.vocabulary.read().lexicon, self.words.path, *self.gmm.files(), files
         )
 
 
 class Arpa(Result):
+    """The largest LM that was estimated from the user's text."""
+
     lm: File
 
     class Outputs(Files):
@@ -100,9 +110,11 @@ class Arpa(Result):
 
 
 class Perplexity(Result):
+    """The perplexity and OOV rate of each dev and test set, under the LMs made from text."""
+
     lms: dict[str, File]
     text: dict[str, Manifest[list[str]]]
-    """By set."""
+    """Each set's transcripts."""
     units: Units | None
 
     class Outputs(Files):
@@ -144,6 +156,8 @@ def _within(whole: Segment, part: Segment) -> Segment:
 
 
 class Alignments(Result, KaldiStep):
+    """A set's word and phone times: a TextGrid for each recording, and CTM files."""
+
     chunks: list[AlignedFiles]
     model: File
     segments: Manifest[list[Segment]]
@@ -159,8 +173,8 @@ class Alignments(Result, KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         chunks = (
-            AlignedChunk(each.alignments.path, each.transcripts.read(), each.features.path)
-            for each in self.chunks
+            AlignedChunk(chunk.alignments.path, chunk.transcripts.read(), chunk.features.path)
+            for chunk in self.chunks
         )
         files = (chunk.transcripts.cut for chunk in self.chunks)
         parts = [s for file in files if file for s in read_segments(file.path) if s.part_of]
@@ -178,11 +192,13 @@ class Alignments(Result, KaldiStep):
 
 
 class Export(Result):
+    """An experiment as one folder, for `werflow transcribe` and `werflow align`."""
+
     files: dict[str, File]
-    """By their names in the export."""
+    """The files to copy, by their names in the export."""
     weights: File
     own_code: dict[str, File]
-    """By their names in `code.zip`."""
+    """The user's code, by its names in `code.zip`."""
     stages: Stages
 
     class Outputs(Files):
@@ -195,6 +211,8 @@ class Export(Result):
 
 
 class Upload(Result):
+    """The results, sent to the bucket that the config's `upload` names."""
+
     files: list[File]
     upload: str
 

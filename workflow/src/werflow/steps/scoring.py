@@ -23,7 +23,7 @@ class Decoded(Value):
     lattices: list[list[File]]
     """`lattices[system][chunk]`. Only a combination has several systems."""
     segments: list[File]
-    """Of the chunks that the segmenter has cut."""
+    """The segment files of the chunks that the segmenter has cut."""
     words: File
     references: Manifest[dict[str, Reference]]
 
@@ -46,18 +46,20 @@ class Scoring(Value):
 
 
 class TuneWeights(KaldiStep, Scoring):
+    """The LM weight and insertion penalty, chosen on dev."""
+
     dev: list[Decoded]
 
     class Outputs(Files):
         weights: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        dev = (each.opened() for each in self.dev)
+        dev = (decoded.opened() for decoded in self.dev)
         tune_weights(kaldi(job), dev, self.score, self.tokenizer(), out.weights.path)
 
 
 class Errors(Result, Scoring):
-    """Of one system on one set."""
+    """A step that counts one system's errors on one set."""
 
     role: Literal["dev", "test"]
     overlap: Overlap | None = None
@@ -77,6 +79,8 @@ class Errors(Result, Scoring):
 
 
 class Score(Errors, KaldiStep):
+    """A set's hypotheses and errors."""
+
     decoded: Decoded
     weights: File
 
@@ -93,6 +97,8 @@ class Score(Errors, KaldiStep):
 
 
 class Wer(Result, KaldiStep):
+    """Every score, in one table."""
+
     models: dict[str, File]
     scores: list[File]
     saved: list[File]

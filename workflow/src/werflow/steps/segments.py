@@ -34,6 +34,8 @@ def parts_in(files: Iterable[File]) -> dict[str, list[str]]:
 
 
 class SegmentChunk(Step):
+    """The stretches of speech in a chunk's long utterances, found as `transcribe` finds them."""
+
     utterances: Manifest[list[Segment]]
     segmenter: Segmentation
 
@@ -44,4 +46,4 @@ class SegmentChunk(Step):
         cut = partial(segment, settings=self.segmenter, open_audio=opened)
         with ThreadPoolExecutor(job.threads) as pool:
             parts = list(pool.map(cut, self.utterances.read()))
-        write_segments(out.segments.path, (part for some in parts for part in some))
+        write_segments(out.segments.path, (part for segments in parts for part in segments))

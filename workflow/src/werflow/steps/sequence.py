@@ -8,13 +8,15 @@ from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles
 from werflow.lang.phones import Phones
 from werflow.steps.base import KaldiStep, kaldi, paths
-from werflow.steps.features import Alignments
+from werflow.steps.features import ChunkAlignments
 from werflow.steps.gmm import Gmm
 from werflow.steps.lang import Graph
 from werflow.steps.words import ChunkText
 
 
 class AlignLattices(KaldiStep):
+    """The last GMM's likely paths through each transcript of a chunk."""
+
     features: File
     transcripts: ChunkText
     gmm: Gmm
@@ -29,7 +31,9 @@ class AlignLattices(KaldiStep):
 
 
 class LinearLattices(KaldiStep):
-    alignments: Alignments
+    """A Kaldi experiment's alignments, as lattices of one path."""
+
+    alignments: ChunkAlignments
 
     class Outputs(Files):
         lattices: File
@@ -47,6 +51,8 @@ class ChunkLattices(Value):
 
 
 class ChainTree(KaldiStep):
+    """A left-biphone tree for the chain topology, and its transition model."""
+
     chunks: list[ChunkLattices]
     gmm: File
     phones: Phones
@@ -67,6 +73,8 @@ class ChainTree(KaldiStep):
 
 
 class Denominator(KaldiStep):
+    """LF-MMI's graph of all phone sequences, from an n-gram of the training lattices."""
+
     lattices: list[File]
     gmm: File
     hmm: Gmm
@@ -83,6 +91,8 @@ class Denominator(KaldiStep):
 
 
 class Numerators(KaldiStep):
+    """LF-MMI's graph of each utterance of a chunk."""
+
     lattices: File
     gmm: File
     hmm: Gmm
@@ -98,6 +108,8 @@ class Numerators(KaldiStep):
 
 
 class CtcHmm(KaldiStep):
+    """CTC's labels and blank as a Kaldi tree and transition model."""
+
     phones: Phones
 
     class Outputs(Files):
@@ -109,6 +121,8 @@ class CtcHmm(KaldiStep):
 
 
 class CtcLabels(Step):
+    """The phones or letters of each utterance of a chunk."""
+
     transcripts: ChunkText
     phones: Phones
     subsampling: int

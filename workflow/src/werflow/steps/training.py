@@ -34,6 +34,8 @@ class NetworkStep(Step):
 
 
 class InitModel(Step):
+    """The seeded or pretrained weights."""
+
     model: ModelConfig
     networks: Code
     features: dict[str, Features]
@@ -71,6 +73,8 @@ class InitModel(Step):
 
 
 class TrainChunk(Step):
+    """One chunk of one epoch: a checkpoint in, a checkpoint out."""
+
     counts_down = True
 
     checkpoint: File
@@ -115,6 +119,8 @@ class TrainChunk(Step):
 
 
 class KeepCheckpoint(Step):
+    """A lasting name for a checkpoint, so that validating again need not train again."""
+
     checkpoint: File
 
     class Outputs(Files):
@@ -125,6 +131,8 @@ class KeepCheckpoint(Step):
 
 
 class Validate(NetworkStep):
+    """The dev loss and error, which set the next rate."""
+
     counts_down = True
 
     checkpoint: File
@@ -156,6 +164,8 @@ class Validate(NetworkStep):
 
 
 class SelectModel(Step):
+    """The checkpoint that did best on dev, or the mean of a few."""
+
     # Checkpoints come first and in order: Snakemake then recurses one epoch at a time.
     checkpoints: list[File]
     history: File
@@ -169,6 +179,8 @@ class SelectModel(Step):
 
 
 class EstimatePriors(NetworkStep):
+    """The model, with priors from its own posteriors."""
+
     model: File
     tables: list[Table]
     outputs: dict[str, str]
@@ -191,6 +203,8 @@ class EstimatePriors(NetworkStep):
 
 
 class ForwardChunk(NetworkStep):
+    """The network's scores for a chunk, divided by the priors."""
+
     model: File
     table: Table
     output: str

@@ -42,7 +42,7 @@ class GraphWords(Value):
 
 
 class Units(Value):
-    """Subword units, which an LM has in place of words."""
+    """The subword units that an LM has in place of words."""
 
     model: File
     lexicon: File
@@ -62,6 +62,8 @@ def in_units(sentences: Iterable[list[str]], units: Units | None) -> Iterable[li
 
 
 class TrainG2p(Step):
+    """A G2P model, learnt from the lexicon."""
+
     lexicon: File
     language: str
 
@@ -73,6 +75,8 @@ class TrainG2p(Step):
 
 
 class Pronounce(Step):
+    """Pronunciations for the words of a set, or of the LM, that the lexicon lacks."""
+
     model: File
     words: Manifest[list[str]]
 
@@ -84,6 +88,8 @@ class Pronounce(Step):
 
 
 class LearnSubwords(Step):
+    """The units of an open vocabulary, spelled by their letters."""
+
     counts: Manifest[dict[str, int]]
     units: int
     language: str | None
@@ -104,6 +110,8 @@ class LearnSubwords(Step):
 
 
 class ListPronunciations(Result):
+    """What G2P added to the lexicon, for review."""
+
     guessed: list[File]
     counts: Manifest[dict[str, tuple[int, int]]]
 
@@ -119,8 +127,10 @@ class ListPronunciations(Result):
 
 
 class ListChanges(Result):
+    """What normalising did to the transcripts and the LM's text, for review."""
+
     transcripts: dict[str, Manifest[list[str]]]
-    """As they were written, by set."""
+    """Each set's transcripts, as they were written."""
     text: list[File]
     spelling: Spelling
 
@@ -128,7 +138,7 @@ class ListChanges(Result):
         table: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        sources: dict[str, Iterable[str]] = {n: each.read() for n, each in self.transcripts.items()}
+        sources: dict[str, Iterable[str]] = {n: text.read() for n, text in self.transcripts.items()}
         sources["(LM text)"] = (line for file in self.text for _, line in read_lines(file.path))
         table = review.changes_table(sources, self.spelling.normaliser())
         out.table.path.write_text(table, encoding="utf-8", newline="")

@@ -14,21 +14,23 @@ SPLIT_ABOVE = 1.25  # times the length limit
 
 @dataclass(frozen=True)
 class Batch:
+    """The rows of a chunk's table that one training step reads."""
+
     rows: Integers
     lengths: list[int] | None
-    """Of the sequences that the rows form, one after another. None for shuffled frames."""
+    """The lengths of the sequences that the rows form. None for shuffled frames."""
     utterances: list[int] | None = None
-    """The one that each sequence is, or is a piece of."""
+    """The utterance that each sequence is, or is a piece of."""
 
 
 def chunk_members(utterances: int, seed: int, epoch: int, chunk: int, chunks: int) -> Integers:
-    """Each epoch deals all utterances anew. `chunk` counts from 1."""
+    """The utterances of one chunk of an epoch. Each epoch deals them anew. `chunk` is from 1."""
     order = np.random.default_rng([seed, epoch]).permutation(utterances)
     return np.sort(np.array_split(order, chunks)[chunk - 1])
 
 
 def frame_batches(frames: int, size: int, random: np.random.Generator) -> list[Batch]:
-    """Sizes are evened out, so that no frame is dropped and no batch is left with a handful."""
+    """Batches of shuffled frames, evened out so that none is dropped and no batch is tiny."""
     parts = np.array_split(random.permutation(frames), math.ceil(frames / size))
     return [Batch(rows, None) for rows in parts]
 

@@ -18,10 +18,12 @@ FEWEST = 4  # batches that repay a graph: the first warms up, and capture costs 
 
 @dataclass(frozen=True)
 class Placed:
+    """A batch whose rows are on the device."""
+
     rows: Tensor
     lengths: list[int] | None
     source: Batch | None = None
-    """On the host, where a sequence objective's targets are."""
+    """The batch on the host, where a sequence objective's targets are."""
 
     def targets(self, frames: Frames) -> Targets | None:
         if isinstance(self.lengths, Padded):
@@ -59,21 +61,21 @@ def bucket_lengths(batches: Sequence[Sequence[int]]) -> list[int]:
 
 
 def _padded_rows(batch: Batch, frames: int) -> Integers:
-    """A sequence repeats itself, which keeps a recurrence's state as bounded as speech does."""
+    """A batch's rows, padded by repeating each sequence, which keeps a recurrence bounded."""
     lengths = np.array(batch.lengths)[:, None]
     return batch.rows[np.cumsum(lengths, 0) - lengths + np.arange(frames) % lengths].ravel()
 
 
 def place(batches: Sequence[Batch], device: torch.device, pad: bool) -> list[Placed]:
-    """All in one transfer."""
+    """Move batches to the device in one transfer, with `pad` padded to a few shapes."""
     sequences = [batch.lengths for batch in batches if batch.lengths]
     buckets = bucket_lengths(sequences) if pad and sequences else [0] * len(batches)
     parts: list[Integers] = []
     for batch, frames in zip(batches, buckets, strict=True):
         parts += [_padded_rows(batch, frames), np.array(batch.lengths)] if frames else [batch.rows]
     moved = torch.from_numpy(np.concatenate(parts)).to(device)
-    each = iter(moved.split([len(part) for part in parts]))
+    pieces = iter(moved.split([len(part) for part in parts]))
     return [
-        Placed(next(each), Padded(next(each), frames) if frames else batch.lengths, batch)
+        Placed(next(pieces), Padded(next(pieces), frames) if frames else batch.lengths, batch)
         for batch, frames in zip(batches, buckets, strict=True)
     ]

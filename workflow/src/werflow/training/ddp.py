@@ -25,8 +25,8 @@ FAILED, PROGRESS = "werflow failed: ", "werflow progress: "  # how lines for the
 
 class _AllReduce(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, own: Tensor) -> Tensor:
-        distributed.all_reduce(total := own.clone(memory_format=torch.contiguous_format))
+    def forward(ctx: Any, local: Tensor) -> Tensor:
+        distributed.all_reduce(total := local.clone(memory_format=torch.contiguous_format))
         return total
 
     @staticmethod
@@ -36,14 +36,16 @@ class _AllReduce(torch.autograd.Function):
 
 @dataclass
 class World:
+    """This process's rank among all that train the model."""
+
     rank: int
     size: int
     counted: bool = True
     """False while this rank repeats another's frames, for want of a share of its own."""
 
-    def all_reduce(self, own: Tensor) -> Tensor:
+    def all_reduce(self, local: Tensor) -> Tensor:
         """The differentiable sum over all ranks."""
-        return _AllReduce.apply(own)
+        return _AllReduce.apply(local)
 
     def wrap(self, module: nn.Module, all_used: bool) -> nn.Module:
         """The module with its gradients averaged, and its batch norms over the whole batch."""
@@ -58,7 +60,7 @@ class World:
 
 
 def tell(kind: str, what: object) -> None:
-    """One write, so that no other rank's line gets into it."""
+    """Send the job a message, in one write so that no other rank's line gets into it."""
     os.write(1, f"\n{kind}{json.dumps(what)}\n".encode())
 
 
@@ -81,13 +83,13 @@ def _fail(world: World, error: Exception) -> NoReturn:
     if isinstance(error, distributed.DistError) or "gloo" in str(error):
         time.sleep(GRACE)
     traceback.print_exc()
-    said = str(error) if isinstance(error, WerflowError) else f"{type(error).__name__}: {error}"
-    tell(FAILED, f"rank {world.rank} of {world.size}: {said}")
+    cause = str(error) if isinstance(error, WerflowError) else f"{type(error).__name__}: {error}"
+    tell(FAILED, f"rank {world.rank} of {world.size}: {cause}")
     os._exit(1)  # destroy_process_group would wait for peers that are in an NCCL collective
 
 
 def run_rank(perform: Callable[[str, str, World], object]) -> None:
-    """A rank's life. `perform` gets the work, this rank's device and the world."""
+    """Run one rank to its end. `perform` gets the work, this rank's device and the world."""
     threading.Thread(target=_end_with_job, daemon=True).start()
     world = World(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     work, *devices = sys.argv[1:]

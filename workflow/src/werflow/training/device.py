@@ -32,7 +32,10 @@ def _has_kernels(index: int) -> bool:
 
 
 def _usable_gpus() -> dict[str, str]:
-    """Torch's names by UUID. First come the last job's, where this process has a context."""
+    """Torch's names of the usable GPUs, by UUID.
+
+    The last job's, which have a context, are first.
+    """
     usable = filter(_has_kernels, range(torch.cuda.device_count()))
     indexes = sorted(usable, key=lambda n: f"cuda:{n}" not in _last)
     return {str(torch.cuda.get_device_properties(n).uuid): f"cuda:{n}" for n in indexes}

@@ -22,7 +22,7 @@ def _lock(stack: ExitStack, name: str, wait: bool) -> None:
 
 
 def _take_free(held: ExitStack, names: Sequence[str], count: int) -> list[str]:
-    """All or none, since jobs that each held some could wait for one another for ever."""
+    """Take `count` free GPUs or none: jobs that each held some could wait for ever."""
     taken: list[str] = []
     with ExitStack() as trial:
         for name in names:

@@ -87,7 +87,7 @@ class _Graph:
 
 
 class Replayed:
-    """A step with a graph for each shape. Every `grad` must be None when it is called.
+    """A training step that is replayed from a CUDA graph for each shape of batch.
 
     Its results last until the next call.
     """

@@ -12,7 +12,7 @@ FORMAT = 1
 
 
 class Measures(BaseModel, frozen=True):
-    """Means over `frames`."""
+    """The mean loss and error over `frames` frames."""
 
     loss: float
     error: float
@@ -24,23 +24,27 @@ class TrainingMeasures(Measures, frozen=True):
 
 
 class Validation(BaseModel, frozen=True):
+    """One validation: the measures on each dev set, and of training since the last."""
+
     epoch: int
     chunk: int
     train: TrainingMeasures
-    """Since the validation before."""
+    """The training measures since the validation before."""
     rates: dict[str, float]
     dev: dict[str, Measures]
     judged_by: DevMetric = "error"
 
     @property
     def metric(self) -> float:
-        """Over all dev sets. Lower is better."""
+        """The loss or error over all dev sets, by which training is steered. Lower is better."""
         sets = self.dev.values()
-        total = sum(getattr(each, self.judged_by) * each.frames for each in sets)
-        return total / sum(each.frames for each in sets)
+        total = sum(getattr(dev, self.judged_by) * dev.frames for dev in sets)
+        return total / sum(dev.frames for dev in sets)
 
 
 class History(BaseModel):
+    """A training's validations so far, and the halving and stopping that follow from them."""
+
     rows: list[Validation] = Field(default_factory=list)
     scales: dict[str, float] = Field(default_factory=dict)
     """By how much halving has multiplied each network's rate."""
@@ -75,7 +79,7 @@ class Position(BaseModel, frozen=True):
     sums: dict[str, float]
     """`loss`, `error`, `frames` and `seconds`, since the last validation."""
     rates: list[tuple[str, float]]
-    """Pairs, since a header's keys are sorted and the networks' order matters."""
+    """Each network's rate. Pairs, since a header's keys are sorted and their order matters."""
 
     def validated(self, dev: dict[str, Measures], judged_by: DevMetric = "error") -> Validation:
         means = {key: self.sums[key] / self.sums["frames"] for key in ("loss", "error")}

@@ -91,8 +91,10 @@ class TorchNetwork:
     """Entered for each batch."""
 
     def of_tables(self, tables: Iterable[Table]) -> Iterator[Matrix | RoundedScores]:
-        """A batch's shape moves the last bits of a product, so under a sequence objective each
-        segment goes alone. Recurrent models of frame labels would be slow without batches.
+        """The output for each table. Under a sequence objective each goes through alone.
+
+        A batch's shape moves the last bits of a product. Recurrent models of frame labels are
+        batched all the same, as they would be slow otherwise.
         """
         together = BATCH_FRAMES if self.acoustic.model.objective == "frames" else 1
         for batch in _batches(tables, together):

@@ -35,7 +35,7 @@ def has_nodes(nodes: int) -> bool:
 
 
 def _on_this_host(program: list[str], size: int, scratch: Path) -> Iterator[Command]:
-    """Through a file and the loopback interface. Torch's launcher would listen on all of them."""
+    """The ranks' commands on this host. They meet through a file and the loopback interface."""
     loopback = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
     shared = dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], loopback)
     shared |= {"WERFLOW_RENDEZVOUS": str(scratch / "rendezvous"), "WORLD_SIZE": str(size)}
@@ -44,7 +44,7 @@ def _on_this_host(program: list[str], size: int, scratch: Path) -> Iterator[Comm
 
 
 def _on_nodes(program: list[str], nodes: int) -> Iterator[Command]:
-    """A job's script runs on its first node, which so has rank 0 and the rendezvous."""
+    """The `srun` command that starts ranks on all nodes. This node has rank 0."""
     with socket.socket() as probe:
         probe.bind(("", 0))
         endpoint = f"{socket.gethostname()}:{probe.getsockname()[1]}"

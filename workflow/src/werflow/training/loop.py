@@ -29,7 +29,7 @@ LOOK_EVERY = 50  # batches, where reading the loss means waiting for a GPU or ot
 
 
 def prepare(model: Model, lengths: Integers, epoch: Epoch, chunk: int) -> list[Batch]:
-    """Seed everything from the chunk's place in the run, so that a resumed run is the same run."""
+    """Seed everything from the chunk's place in the run, and return its batches."""
     random = np.random.default_rng([epoch.seed, epoch.number, chunk])
     seed_everything(int(random.integers(2**63)))
     for name, network in epoch.networks.items():
@@ -48,7 +48,7 @@ def _diverged(epoch: Epoch, chunk: int, batch: int) -> WerflowError:
 
 
 class _Measures(nn.Module):
-    """The loss, and apart from autograd, the loss beside the error."""
+    """Gives a batch's loss, and a detached pair of its loss and its error."""
 
     def __init__(self, model: Model, epoch: Epoch) -> None:
         super().__init__()
@@ -107,7 +107,7 @@ def train(
     report: Report,
     world: World | None = None,
 ) -> tuple[float, float]:
-    """The loss and the error, each summed over all frames, other ranks' included."""
+    """Train on the batches, and return the loss and error summed over all ranks' frames."""
     device = optimizers.parameters[0].device
     rank, size = (world.rank, world.size) if world else (0, 1)
     if rank:
@@ -117,14 +117,14 @@ def train(
     replayed, placed = Replayed(step, optimizers.parameters), place(parts, device, pad=replays)
     alone = device.type == "cpu" and not world
     totals, seen = torch.zeros(2, dtype=torch.float64, device=device), 0
-    for number, (batch, part, own) in enumerate(zip(batches, placed, counts, strict=True), 1):
+    for number, (batch, part, count) in enumerate(zip(batches, placed, counts, strict=True), 1):
         done = epoch.elapsed(chunk, (number - 0.5) / len(batches))
         factor = rate_factor(done, epoch.warmup, epoch.cosine)
         if world:
-            world.counted = bool(own)
+            world.counted = bool(count)
         with advising_smaller_batches(epoch.batch_size, max(part.lengths or [0])):
-            measures = replayed(part) if replays else step(part, own * size / len(batch.rows))
-        totals.add_(measures, alpha=own)
+            measures = replayed(part) if replays else step(part, count * size / len(batch.rows))
+        totals.add_(measures, alpha=count)
         if epoch.clip:
             torch.nn.utils.clip_grad_norm_(optimizers.parameters, epoch.clip, foreach=True)
         optimizers.step(rates, factor, replays and not replayed.failure)

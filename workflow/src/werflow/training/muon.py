@@ -19,7 +19,7 @@ ADAM_RMS = 0.2
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """Of a stack of matrices that are no taller than wide."""
+    """A stack of matrices, no taller than wide, with their singular values brought near 1."""
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20)
     x = x.to(torch.bfloat16 if has_fast_bf16(x.device) else x.dtype)
     linear, cubic, quintic = NEWTON_SCHULZ

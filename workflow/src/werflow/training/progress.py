@@ -22,12 +22,12 @@ def _described(name: str, measures: Measures) -> str:
 
 @dataclass(frozen=True)
 class Progress:
-    """Nothing here changes a result, so it stays out of job keys."""
+    """Reports an experiment's training. Nothing here changes a result or is in a job's key."""
 
     experiment: str
     epochs: int
     chunks: int
-    """In an epoch."""
+    """The number of chunks in an epoch."""
     metrics: str
     """The file that `werflow watch` follows."""
 

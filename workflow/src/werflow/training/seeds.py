@@ -7,7 +7,7 @@ import torch
 
 
 def seed_everything(seed: int) -> None:
-    """A user's class may use `random` or `numpy.random`, whose state outlives a job in a worker."""
+    """Seed torch, `random` and `numpy.random`, all of which a user's class may use."""
     random.seed(seed)
     np.random.seed(divmod(seed, 2**32))
     torch.default_generator.manual_seed(seed)  # `torch.manual_seed` takes 4 ms over absent devices

@@ -29,13 +29,13 @@ def check_aligned(name: str, indexes: Iterable[Index], max_unaligned: float, war
     if not lost:
         return
     print(f"Left out of {name!r}:", *lost)  # the job's log names them all
-    said = (
+    message = (
         f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, {FAULTS[objective]}"
     )
     if len(lost) > max_unaligned * total or len(lost) == total:
-        raise WerflowError(f"{said}. Do text and audio match? If so, raise `max_unaligned`.")
+        raise WerflowError(f"{message}. Do text and audio match? If so, raise `max_unaligned`.")
     if warn:
-        screen.say(f"Warning: {said}, and are left out of training and validation.")
+        screen.say(f"Warning: {message}, and are left out of training and validation.")
 
 
 def _normalisation(name: str, moments: NDArray[np.float64]) -> tensors.Arrays:
@@ -50,7 +50,10 @@ def _normalisation(name: str, moments: NDArray[np.float64]) -> tensors.Arrays:
 def write_statistics(
     sets: Mapping[str, Sequence[str | Path]], out: Path, *, max_unaligned: float, warn: bool
 ) -> None:
-    """`sets` has each training set's indexes. Training must get their tables in the same order."""
+    """Write the input normalisation, the label counts and where each utterance is.
+
+    `sets` has each training set's indexes. Training must get their tables in the same order.
+    """
     sums: dict[str, NDArray[np.float64]] = {}
     spans: list[NDArray[np.int64]] = []
     shapes = []

@@ -29,6 +29,8 @@ Spans = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class StoredChunk:
+    """The paths of a chunk's table and of its index."""
+
     frames: str | Path
     index: str | Path
 
@@ -46,6 +48,8 @@ def row_type(
 
 @dataclass
 class Index:
+    """What a stored chunk holds: its utterances, their frames, and its streams' statistics."""
+
     sizes: dict[str, int]
     """How many classes each label stream has."""
     dims: dict[str, int] = field(default_factory=dict)
@@ -55,7 +59,7 @@ class Index:
     """Utterances without labels are still there to be decoded."""
     moments: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, Any] = field(default_factory=dict)
-    """Both over the labelled utterances."""
+    """The features' moments and the labels' counts, both over the labelled utterances."""
     objective: Objective = "frames"
     target_bytes: list[int] = field(default_factory=list)
     """Under a sequence objective, the size of each utterance's target."""

@@ -15,7 +15,7 @@ from werflow.training.store import Index, StoredChunk
 
 
 @dataclass(frozen=True)
-class Alignments:
+class LabelSource:
     """Where a label stream comes from."""
 
     archive: str | Path
@@ -47,7 +47,7 @@ def _side_by_side(features: Mapping[str, str | Path]) -> Iterator[tuple[str, dic
 
 def make_chunk(
     features: Mapping[str, str | Path],
-    labels: Mapping[str, Alignments],
+    labels: Mapping[str, LabelSource],
     out: StoredChunk,
     compact: Sequence[str] = (),
 ) -> None:
@@ -56,8 +56,8 @@ def make_chunk(
     index = Index(sizes={name: size for name, (_, size) in streams.items()}, compact=[*compact])
     with open(out.frames, "wb") as table:
         for key, matrices in _side_by_side(features):
-            own = {name: found[key] for name, (found, _) in streams.items() if key in found}
-            rows = index.add(key, matrices, own if len(own) == len(streams) else None)
+            aligned = {name: by_key[key] for name, (by_key, _) in streams.items() if key in by_key}
+            rows = index.add(key, matrices, aligned if len(aligned) == len(streams) else None)
             table.write(rows.tobytes())
     index.save(out.index)
 
@@ -98,11 +98,11 @@ def import_alignments(
     """
     chunk_of = {key: chunk for chunk, members in chunks.items() for key in members}
     for file in files:
-        found = defaultdict(list)
+        by_chunk = defaultdict(list)
         for key, vector in read_vectors(file):
             if key in chunk_of and len(vector):
-                found[chunk_of[key]].append(format_vector(key, vector))
-        for chunk, entries in found.items():
+                by_chunk[chunk_of[key]].append(format_vector(key, vector))
+        for chunk, entries in by_chunk.items():
             with open(scratch / chunk, "ab") as stream:
                 stream.writelines(entries)
     with zipfile.ZipFile(out, "w") as archive:

@@ -31,7 +31,7 @@ def epochs_csv(history: History, chosen: Sequence[int]) -> str:
 
 
 def res_res(history: History, training_sets: Sequence[str]) -> str:
-    """Epochs count from 0 here, and networks go by their number in the model."""
+    """The text of `res.res`. Its epochs count from 0, and networks go by their number."""
     lines = []
     for row in history.rows:
         parts = [f"ep={row.epoch - 1}", f"tr={list(training_sets)}"]

@@ -13,6 +13,7 @@ from werflow.pipeline.data.vocabulary import Words
 
 
 def _report_faults(corpus: Corpus, name: str) -> None:
+    """Report a set's unusable utterances: as errors, or as a warning if they are left out."""
     problems, survey, selection = corpus.survey.problems, corpus.survey, corpus.selection(name)
     try:
         faults = corpus.faults(name)
@@ -83,7 +84,7 @@ def _check_width(corpus: Corpus, name: str, stream: str) -> None:
 
 
 def _check_lengths(corpus: Corpus, name: str) -> None:
-    """A network reads its streams side by side. What a pipe puts out is known once it has run."""
+    """Check that an utterance has equally many frames in all streams that no pipe makes."""
     config = corpus.config
     streams = [x for x in config.feature_streams if x in corpus.streams]
     streams = list(corpus.streams) if name in config.labelled_sets else streams
@@ -102,7 +103,7 @@ def _check_lengths(corpus: Corpus, name: str) -> None:
 
 
 def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
-    """By content: ids may repeat between corpora, and a copy may have another id."""
+    """Check whether two sets share speech. It goes by content, as ids may repeat or differ."""
     config, problems, stream = corpus.config, corpus.survey.problems, next(iter(corpus.streams))
     ours, theirs = (corpus.source(side, stream).items for side in (name, other))
     twins = corpus.survey.once(

@@ -13,16 +13,20 @@ from werflow.engine.digests import FileCache, digest_file, digest_lines
 
 @dataclass(slots=True)
 class Command:
+    """One `wav.scp` command or pipe, with what it reads."""
+
     digest: str
-    """Of its text and its files' content, so that moving them changes nothing."""
+    """A digest of its text and its files' content, so that moving them changes nothing."""
     files: Sequence[str]
-    """Those that it names."""
+    """The files that it names."""
     programs: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Commands:
-    each: dict[str, Command]
+    """A dataset's commands, by their text."""
+
+    by_text: dict[str, Command]
     declared: Sequence[str]
     """The files under `reads`."""
 
@@ -31,16 +35,16 @@ def _declared(patterns: Sequence[str]) -> list[str]:
     files: list[str] = []
     for pattern in map(os.path.expanduser, patterns):
         inside = os.path.join(pattern, "**") if os.path.isdir(pattern) else pattern
-        if not (found := [pattern] if os.path.isfile(pattern) else matches(inside)):
+        if not (paths := [pattern] if os.path.isfile(pattern) else matches(inside)):
             raise WerflowError(
                 f"reads: no file is named {pattern}. Relative paths start at the working folder."
             )
-        files += (path for path in found if "__pycache__" not in path)
+        files += (path for path in paths if "__pycache__" not in path)
     return files
 
 
 def _digests(files: Iterable[str], name: str, facts: FileCache) -> dict[str, str]:
-    """A file that cannot be read counts by its error. The command will meet that too."""
+    """Each file's digest. One that cannot be read counts by its error, as its command will fail."""
     paths = list(dict.fromkeys(files))
     rows = facts.get_each("bytes", name, paths, lambda path: [digest_file(path)])
     return {
@@ -66,10 +70,13 @@ def survey_commands(
     name: str,
     folder: str = "",
 ) -> Commands:
-    """`places` says where each command is written. `declared` is the dataset's `reads`."""
+    """Digest each command with the files that it reads.
+
+    `places` says where each command is written. `declared` is the dataset's `reads`.
+    """
     shell = Shell()
     reads = {text: shell.reads(Address.parse(text).source) for text in places}
-    doubtful = [text for text, each in reads.items() if each.doubt]
+    doubtful = [text for text, command in reads.items() if command.doubt]
     if doubtful and declared is None:
         problems.warn(
             f"{places[doubtful[0]]}: the command {reads[doubtful[0]].doubt}, so which files it "
@@ -80,8 +87,8 @@ def survey_commands(
     scripts = list(dict.fromkeys(chain.from_iterable(reads[text].files for text in doubtful)))
     given = _declared(declared or ()) if places else []
     unnamed = [*given, *mentioned(scripts, folder, patterns=declared is None)]
-    digests = _digests(chain(unnamed, *(each.files for each in reads.values())), name, facts)
+    digests = _digests(chain(unnamed, *(command.files for command in reads.values())), name, facts)
     # A script may look these up by name, so two that swap names are a change.
     common = digest_lines(f"{os.path.basename(path)} {digests[path]}" for path in unnamed)
-    each = {text: _command(text, found, digests, common) for text, found in reads.items()}
-    return Commands(each, given)
+    by_text = {text: _command(text, named, digests, common) for text, named in reads.items()}
+    return Commands(by_text, given)

@@ -7,7 +7,7 @@ from werflow.config.experiment import Experiment
 from werflow.kaldi.transitions import Transitions
 from werflow.kaldi.vectors import read_symbols
 from werflow.pipeline.data.sets import Corpus
-from werflow.pipeline.data.survey import Alignment, Survey
+from werflow.pipeline.data.survey import GivenAlignment, Survey
 
 CHAIN = (
     "a chain model, whose frames are subsampled. Use the alignments of the GMM that it was "
@@ -30,6 +30,8 @@ def brings_chain_graph(config: Experiment, survey: Survey) -> bool:
 
 
 class KaldiExperiment:
+    """The files of a Kaldi experiment that a config names, and the checks that they fit."""
+
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
 
@@ -110,39 +112,42 @@ class KaldiExperiment:
             )
 
     def _check_alignments(self, name: str, folder: Path) -> None:
-        found = self.survey.alignments(folder)
+        alignments = self.survey.alignments(folder)
         ids = [utterance.id for utterance in self.corpus.utterances(name)]
-        missing = [key for key in ids if key not in found]
+        missing = [key for key in ids if key not in alignments]
         if len(missing) == len(ids):
             raise WerflowError(
                 f"{folder} and {self.corpus.location(name)} share no utterance (one has "
-                f"{next(iter(found), 'none')!r}, the other {ids[0]!r}). Are they of the same set?"
+                f"{next(iter(alignments), 'none')!r}, the other {ids[0]!r}). "
+                "Are they of the same set?"
             )
         if missing:
-            said = (
+            message = (
                 f"{folder}: {len(missing)} of {len(ids)} utterances, such as {missing[0]!r}, "
                 "have no alignment"
             )
             if len(missing) > self.config.max_unaligned * len(ids):
-                self.survey.problems.error(f"{said}. Align them, or raise `max_unaligned`.")
+                self.survey.problems.error(f"{message}. Align them, or raise `max_unaligned`.")
             else:
-                self.survey.problems.warn(f"{said}, and are left out of training and validation.")
+                self.survey.problems.warn(
+                    f"{message}, and are left out of training and validation."
+                )
         for stream in self.corpus.streams:
             if not self.corpus.pipe(name, stream):
-                self._check_lengths(name, stream, found)
+                self._check_lengths(name, stream, alignments)
         limit = len(self.survey.transitions(folder / "final.mdl").pdf)
-        for key, alignment in found.items():
+        for key, alignment in alignments.items():
             if not 0 < alignment.lowest <= alignment.highest < limit:
                 raise WerflowError(
                     f"{alignment.file}: utterance {key!r} has transition ids outside the 1 to "
                     f"{limit - 1} of {folder / 'final.mdl'}. Were they made by different HMMs?"
                 )
 
-    def _check_lengths(self, name: str, stream: str, found: dict[str, Alignment]) -> None:
+    def _check_lengths(self, name: str, stream: str, alignments: dict[str, GivenAlignment]) -> None:
         source = self.corpus.source(name, stream)
         slack = 0 if source.dim else 3  # audio's frames are only estimated
         for key, item in source.items.items():
-            if (alignment := found.get(key)) and abs(item.frames - alignment.frames) > slack:
+            if (alignment := alignments.get(key)) and abs(item.frames - alignment.frames) > slack:
                 thirds = abs(item.frames - 3 * alignment.frames) <= 2 + slack
                 cause = (
                     f"They seem to be from {CHAIN}"

@@ -30,13 +30,13 @@ def same_speech(items: Mapping[str, Item], others: Mapping[str, Item]) -> dict[s
     for key, item in items.items():
         by_recording.setdefault(item.content, []).append(key)
     # A command that dithers gives other samples each time, and is still the same command.
-    by_digest, twins = {item.digest: key for key, item in items.items()}, dict[str, str]()
+    by_digest, copies = {item.digest: key for key, item in items.items()}, dict[str, str]()
     for name, other in others.items():
         if other.content in by_recording:
-            twins |= {k: name for k in by_recording[other.content] if _covers(other, items[k])}
+            copies |= {k: name for k in by_recording[other.content] if _covers(other, items[k])}
         elif other.digest in by_digest:
-            twins[by_digest[other.digest]] = name
-    return dict(sorted(twins.items()))
+            copies[by_digest[other.digest]] = name
+    return dict(sorted(copies.items()))
 
 
 def shared_speakers(corpus: Corpus, name: str) -> tuple[list[str], int]:

@@ -34,15 +34,17 @@ BUSY_CORES = 16
 
 @dataclass(frozen=True)
 class Chunk:
+    """A part of a set that one job handles."""
+
     set: str
     number: int
     utterances: Sequence[Segment]
     layout: tuple[Hashable, ...]
     """What decided the members, as a key for work that experiments share."""
     frames: int
-    """About how many: an equal share of its set's."""
+    """About how many frames it has: an equal share of its set's."""
     threads: int
-    """For a job on it. The fewer chunks a set has, the more cores each must fill."""
+    """The threads for a job on it. The fewer chunks a set has, the more each must fill."""
     speed: float = 1
     volume: float = 0
     segments: File | None = None
@@ -87,7 +89,7 @@ class Corpus:
         """The streams that are made from the data, the GMMs' first, each with a definite type."""
         config = self.config
         streams = {} if config.from_kaldi else {GMM_STREAM: config.gmm.features}
-        streams |= {n: each for n, each in config.feature_streams.items() if each.type != "fmllr"}
+        streams |= {n: s for n, s in config.feature_streams.items() if s.type != "fmllr"}
         first = config.datasets[config.use.train[0]]
         stored = config.from_kaldi or has_only_features(first.dir)
         return {
@@ -163,7 +165,7 @@ class Corpus:
         return archive.pipe if archive else None
 
     def pipe_files(self, name: str, stream: str) -> Commands:
-        """What is behind a stream's pipe, which is their one command."""
+        """The files that a stream's pipe reads, as for a dataset with that one command."""
         places = {str(self.pipe(name, stream)): f"datasets.{name}.archives.{stream}.pipe"}
         survey, reads = self.survey, self.selection(name).reads
         look = partial(survey_commands, places, reads, survey.facts, survey.problems)
@@ -173,8 +175,8 @@ class Corpus:
         """The speakers' statistics in `cmvn.scp`, which go with `feats.scp` alone."""
         settings, label = self.streams[stream], self.location(name)
         scp = Path(self.config.datasets[name].dir, "cmvn.scp").expanduser()
-        own = stream in self.config.datasets[name].archives
-        if settings.type != "kaldi" or settings.cmvn != "speaker" or own or not scp.exists():
+        from_feats = settings.type == "kaldi" and stream not in self.config.datasets[name].archives
+        if not (from_feats and settings.cmvn == "speaker" and scp.exists()):
             return None
         speakers = (utterance.speaker for utterance in self.utterances(name))
         survey = self.survey
@@ -186,6 +188,7 @@ class Corpus:
         return sum(self.usable(name).frames(self._scp(name, stream)) for name in names)
 
     def sample_rate(self, stream: str) -> int:
+        """A stream's rate: as given, or else the training audio's commonest, up to 16 kHz."""
         rates = sum(
             (self.source(name, stream).rates for name in self.config.use.train), Counter[int]()
         )
@@ -193,7 +196,7 @@ class Corpus:
         return self.streams[stream].sample_rate or min(commonest, HIGHEST_DEFAULT_RATE)
 
     def feature_settings(self, stream: str) -> Features:
-        """With what the data decides filled in, and without what has no effect."""
+        """A stream's settings, with what the data decides filled in and what is unused left out."""
         if stream in self.config.adapted_streams:
             return self.config.feature_streams[stream]
         features = self.streams[stream]
@@ -203,17 +206,18 @@ class Corpus:
         return features.model_copy(update=resolved)
 
     def compact(self, stream: str) -> bool:
-        """Whether it is stored in 16 bits. fMLLR features are, if what they come from is."""
+        """Whether a stream is stored in 16 bits. fMLLR features are, if the GMM's are."""
         return self.streams[GMM_STREAM if stream in self.config.adapted_streams else stream].compact
 
     @property
     def model(self) -> ModelConfig:
-        """The config's. Networks that read samples get the audio's rate, unless told one."""
+        """The config's model. Networks that read samples get the audio's rate, unless told one."""
         model, streams = self.config.model, self.config.feature_streams
-        raw = [name for name, each in streams.items() if each.type == "waveform"]
+        raw = [name for name, stream in streams.items() if stream.type == "waveform"]
         return model.at_sample_rate(self.sample_rate(raw[0])) if raw else model
 
     def references(self, name: str) -> Manifest[dict[str, Reference]]:
+        """A set's reference transcripts, by utterance id."""
         utterances = self.utterances(name)
         return self.survey.once(
             (self.text_key(name), "references"),
@@ -233,6 +237,7 @@ class Corpus:
         )
 
     def _count(self, name: str) -> int:
+        """The number of chunks that a set is stored in."""
         count = self.config.datasets[name].chunks
         # A training set's `chunks` is about the network; the GMMs should not be redone for it.
         if not count or (name in self.config.use.train and not self.config.from_kaldi):
@@ -240,6 +245,7 @@ class Corpus:
         return count
 
     def chunks(self, name: str) -> list[Chunk]:
+        """A set's chunks, as they are before any cutting or perturbation."""
         count, grouped = self._count(name), self._grouped(name)
         layout = (self.text_key(name), count, grouped)
         members = self.survey.once(
@@ -254,7 +260,7 @@ class Corpus:
         ]
 
     def labelled_chunks(self, name: str) -> list[Chunk]:
-        """As they are aligned and learnt from. Decoding has its own, which no text shaped."""
+        """A set's chunks for alignment and training, with long recordings cut by their text."""
         return [
             replace(chunk, segments=cuts, variant="cut")
             if (cuts := self.cut_by_text.get((name, chunk.number)))

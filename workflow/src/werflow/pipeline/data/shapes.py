@@ -21,11 +21,12 @@ def _width(corpus: Corpus, stream: str) -> int | None:
 
 
 def feature_widths(corpus: Corpus) -> dict[str, int | None]:
-    """What a user's pipe puts out is known only once it has run."""
+    """Each stream's values per frame. None for a user's pipe, until it has run."""
     return {stream: _width(corpus, stream) for stream in corpus.config.feature_streams}
 
 
 def label_sizes(corpus: Corpus) -> dict[str, int]:
+    """Each label stream's number of classes, or a stand-in where the HMM is not trained yet."""
     config = corpus.config
     return {
         name: KaldiExperiment(corpus).transitions(name).size(label.unit)

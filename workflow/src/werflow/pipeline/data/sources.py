@@ -61,7 +61,7 @@ class _Prober:
     """Decodes a set's recordings, and runs its commands, as the run will."""
 
     def __init__(self, utterances: Sequence[Segment], commands: Commands) -> None:
-        self._utterances, self._commands = utterances, commands.each
+        self._utterances, self._commands = utterances, commands.by_text
         self._uninstalled: dict[tuple[str, ...], WerflowError] = {}
 
     @cached_property
@@ -87,7 +87,7 @@ def _probes(
     utterances: Sequence[Segment], commands: Commands, name: str, facts: FileCache
 ) -> Iterator[tuple[Segment, Command | str, Row | WerflowError]]:
     """Each utterance with its command or file, and what that holds."""
-    prober, piped = _Prober(utterances, commands), commands.each
+    prober, piped = _Prober(utterances, commands), commands.by_text
     identities = [" ".join([each.digest, *each.programs]) for each in piped.values()]
     printed = facts.derived_each("commands", name, list(piped), identities, prober.command)
     by_command = dict(zip(piped, printed, strict=True))

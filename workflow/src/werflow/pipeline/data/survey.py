@@ -25,7 +25,9 @@ Value = TypeVar("Value")
 
 
 @dataclass(slots=True)
-class Alignment:
+class GivenAlignment:
+    """What is known of one utterance's alignment in a Kaldi experiment."""
+
     digest: str
     frames: int
     lowest: int
@@ -34,7 +36,7 @@ class Alignment:
 
 
 def _alignment_columns(path: str) -> list[tuple[Any, ...]]:
-    """The keys, then the fields of their `Alignment`s. Columns load faster than rows."""
+    """The keys, then the fields of their `GivenAlignment`s. Columns load faster than rows."""
     rows = (
         (key, digest_bytes(ids.data), len(ids), int(ids.min()), int(ids.max()))
         for key, ids in read_vectors(path)
@@ -52,11 +54,14 @@ def _vocabulary(path: str) -> list[str]:
 
 
 class Survey:
+    """Reads the user's files while planning, and remembers what it learnt and found wrong."""
+
     def __init__(self, facts: FileCache, problems: Problems) -> None:
         self.facts, self.problems = facts, problems
         self._known: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
+        """The result of `work`, computed only the first time that `key` is asked for."""
         if key not in self._known:
             self._known[key] = work()
         return self._known[key]
@@ -74,19 +79,19 @@ class Survey:
         return self.once(("faults", selection, scp), Problems)
 
     def _read(self, selection: Selection) -> tuple[list[Segment], Problems]:
-        found = Problems()
+        faults = Problems()
         try:
-            whole = read_dataset(selection.location, found, selection.audio, selection.reading)
+            whole = read_dataset(selection.location, faults, selection.audio, selection.reading)
         finally:
-            self.problems.take(found, lambda culprit: not culprit)
-        return whole, found
+            self.problems.take(faults, lambda culprit: not culprit)
+        return whole, faults
 
     def _select(self, selection: Selection) -> list[Segment]:
         key = ("corpus", selection.location, selection.audio, selection.reading)
-        whole, found = self.once(key, partial(self._read, selection))
+        whole, faults = self.once(key, partial(self._read, selection))
         chosen = select(whole, selection, self.problems)
-        if found.culprits:
-            self.faults(selection).take(found, {u.id for u in chosen}.__contains__)
+        if faults.culprits:
+            self.faults(selection).take(faults, {u.id for u in chosen}.__contains__)
         return chosen
 
     def dataset(self, selection: Selection) -> list[Segment]:
@@ -120,22 +125,24 @@ class Survey:
     def graph_labels(self, path: Path) -> GraphLabels:
         return GraphLabels(**self.facts.get(str(path), "labels", lambda: asdict(read_labels(path))))
 
-    def alignments(self, folder: Path) -> dict[str, Alignment]:
+    def alignments(self, folder: Path) -> dict[str, GivenAlignment]:
         return self.once(("alignments", folder), partial(self._read_alignments, folder))
 
-    def _read_alignments(self, folder: Path) -> dict[str, Alignment]:
+    def _read_alignments(self, folder: Path) -> dict[str, GivenAlignment]:
         files = sorted(p for p in folder.glob("ali.*") if re.fullmatch(r"ali\.\w+(\.gz)?", p.name))
         if not files:
             raise WerflowError(f"{folder}: no ali.*.gz here. Name a Kaldi alignment directory.")
-        found: dict[str, Alignment] = {}
+        alignments: dict[str, GivenAlignment] = {}
         for path in map(str, files):
             keys, *fields = self.facts.get(path, "alignments", partial(_alignment_columns, path))
-            for key, alignment in zip(keys, map(Alignment, *fields, repeat(path)), strict=False):
-                if key in found:
+            for key, alignment in zip(
+                keys, map(GivenAlignment, *fields, repeat(path)), strict=False
+            ):
+                if key in alignments:
                     self.problems.error(
-                        f"{path}: utterance {key!r} is aligned in {found[key].file} too. Remove "
-                        "the files of an earlier run with more jobs.",
+                        f"{path}: utterance {key!r} is aligned in {alignments[key].file} too. "
+                        "Remove the files of an earlier run with more jobs.",
                         f"{folder} duplicates",
                     )
-                found[key] = alignment
-        return found
+                alignments[key] = alignment
+        return alignments
