@@ -104,11 +104,7 @@ rule train_sat:
 rule accumulate_gmm:
     """The statistics of some chunks of a corpus that is too large for one job."""
     input:
-        made_by(
-            AccumulateGmm,
-            model=GMM,
-            chunks="align|features|project|adapt",
-        ),
+        made_by(AccumulateGmm, model=GMM, chunks="align|features|project|adapt"),
     output:
         statistics=temp("results/work/gmm/pass-{key}/gmm.acc"),
     log:
@@ -125,11 +121,7 @@ rule accumulate_gmm:
 rule update_gmm:
     """The last GMM, re-estimated from the accumulated statistics."""
     input:
-        made_by(
-            UpdateGmm,
-            model=GMM,
-            statistics="accumulate_gmm",
-        ),
+        made_by(UpdateGmm, model=GMM, statistics="accumulate_gmm"),
     output:
         model="results/work/gmm/pass-{key}/final.mdl",
     log:
@@ -170,12 +162,7 @@ rule adapt:
 rule align:
     """A chunk's frame labels, by the last GMM or by a network's scores."""
     input:
-        made_by(
-            Align,
-            speech="features|project|adapt|forward_labelled",
-            transcripts=TEXT,
-            gmm=GMM,
-        ),
+        made_by(Align, speech="features|project|adapt|forward_labelled", transcripts=TEXT, gmm=GMM),
     output:
         alignments="results/work/alignments/{set}/{chunk}-{key}.ark",
     log:

@@ -46,11 +46,7 @@ rule interpolate_lm:
 rule count_pronunciations:
     """How often each pronunciation, and silence after it, occurs in the training alignments."""
     input:
-        made_by(
-            CountPronunciations,
-            chunks=f"align|{TEXT}",
-            model=GMM,
-        ),
+        made_by(CountPronunciations, chunks=f"align|{TEXT}", model=GMM),
     output:
         counts="results/work/graph/{key}/counts.json",
     log:

@@ -6,10 +6,7 @@ DECODED = "decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|segment
 rule tune_weights:
     """The LM weight and insertion penalty, chosen on dev."""
     input:
-        made_by(
-            TuneWeights,
-            dev=DECODED,
-        ),
+        made_by(TuneWeights, dev=DECODED),
     output:
         weights="results/work/weights/{output}-{key}.json",
     log:
@@ -26,11 +23,7 @@ rule tune_weights:
 rule score:
     """A set's hypotheses and errors."""
     input:
-        made_by(
-            Score,
-            decoded=DECODED,
-            weights="tune_weights",
-        ),
+        made_by(Score, decoded=DECODED, weights="tune_weights"),
     output:
         hypotheses="results/{system}/decode/{set}/hyp.txt",
         alignment="results/{system}/decode/{set}/alignment.txt",

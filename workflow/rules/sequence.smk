@@ -13,12 +13,7 @@ from werflow.steps.sequence import (
 rule align_lattices:
     """The last GMM's likely paths through each transcript of a chunk."""
     input:
-        made_by(
-            AlignLattices,
-            transcripts=TEXT,
-            features="features|project|adapt",
-            gmm=GMM,
-        ),
+        made_by(AlignLattices, transcripts=TEXT, features="features|project|adapt", gmm=GMM),
     output:
         lattices="results/work/sequence/lattices/{set}/{chunk}-{key}.lat",
     log:
@@ -51,11 +46,7 @@ rule linear_lattices:
 rule chain_tree:
     """A left-biphone tree for the chain topology, and its transition model."""
     input:
-        made_by(
-            ChainTree,
-            chunks="features|project|adapt|align_lattices",
-            gmm=GMM,
-        ),
+        made_by(ChainTree, chunks="features|project|adapt|align_lattices", gmm=GMM),
     output:
         model="results/work/sequence/chain-{key}/final.mdl",
         tree="results/work/sequence/chain-{key}/tree",
@@ -73,12 +64,7 @@ rule chain_tree:
 rule denominator:
     """LF-MMI's graph of all phone sequences, from an n-gram of the training lattices."""
     input:
-        made_by(
-            Denominator,
-            lattices="align_lattices|linear_lattices",
-            gmm=GMM,
-            hmm="chain_tree",
-        ),
+        made_by(Denominator, lattices="align_lattices|linear_lattices", gmm=GMM, hmm="chain_tree"),
     output:
         graph="results/work/sequence/{key}/denominator.safetensors",
         phone_lm="results/work/sequence/{key}/phone_lm.fst",

@@ -120,10 +120,8 @@ class Aligner:
 
         def decode(kaldi: Kaldi, number: int) -> list[Word]:
             first, last = (round(len(words) * end / ends[-1]) for end in ends[number : number + 2])
-            stretches, expected = (
-                _keyed(batches[number]),
-                words[max(first - SLACK, 0) : last + SLACK],
-            )
+            stretches = _keyed(batches[number])
+            expected = words[max(first - SLACK, 0) : last + SLACK]
             sources = [replace(stretch, id=key) for key, stretch in stretches.items()]
             decoded = self.gmm.decode_with_biased_lm(kaldi, sources, expected, known)
             return [
@@ -148,10 +146,8 @@ class Aligner:
         # A token that is not spoken, such as a dash, goes with the words before it.
         starts = accumulate((len(token.words) for token in tokens), initial=0)
         token_at = {word: number for number, word in enumerate(starts)} | {0: 0}
-        span, longest = (
-            (utterance.start, utterance.end),
-            LONGEST_DOUBTED if doubted else LONGEST_FORCED,
-        )
+        span = utterance.start, utterance.end
+        longest = LONGEST_DOUBTED if doubted else LONGEST_FORCED
         for numbers, start, end in anchors.divide(words, set(token_at), recognised, span):
             segment, problem = replace(utterance, span=(start, end)), ""
             if not numbers or not MIN_SECONDS < end - start <= longest:

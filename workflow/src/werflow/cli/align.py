@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from werflow.cli.options import Force, Tiers
+from werflow.cli.options import Force, Speakers, Tiers
 from werflow.cli.transcribe import exit_on_sigterm
 from werflow.common.machine import usable_cpus
 
@@ -18,9 +18,7 @@ def align(
     model: Annotated[Path, Argument(help="An exported folder, such as results/default/export.")],
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help=INPUTS)],
     out: Annotated[Path, Option(metavar="DIR", help="For TextGrids, CTMs and quality.csv.")],
-    speakers: Annotated[
-        str | None, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
-    ] = None,
+    speakers: Speakers = None,
     tiers: Tiers = None,
     cores: Annotated[
         int | None, Option("--cores", "--threads", min=1, max=1024, help="Default: all.")

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from werflow.common.errors import WerflowError
+from werflow.common.signals import handling
 
 OUTPUT = Path("bench-results")
 CHOICES = {
@@ -196,14 +197,11 @@ def _start(launch: Any, url: str | None) -> None:
     complain = partial(typer.echo, err=True)
     # Under nohup, a hang-up stays ignored.
     endings = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, signal.default_int_handler) for number in endings}
-    try:
+    with handling(endings, signal.default_int_handler):
         if launch.shell:
             raise typer.Exit(launcher.shell(launch, complain))
         status = launcher.run(launch, typer.echo, complain)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+
     if url and status != launcher.INTERRUPTED:
         _upload([launch.folder.summary], url)
     raise typer.Exit(status)

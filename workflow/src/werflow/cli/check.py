@@ -6,14 +6,10 @@ from typing import TYPE_CHECKING
 import typer
 
 from werflow.cli.planned import ConfigFiles, planned
+from werflow.common.errors import counted
 
 if TYPE_CHECKING:
     from werflow.pipeline.data.sets import Corpus
-
-
-def _some(count: int, noun: str) -> str:
-    """The count with its noun, in the plural where needed."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _summary(corpus: "Corpus", name: str) -> Iterator[str]:
@@ -22,7 +18,7 @@ def _summary(corpus: "Corpus", name: str) -> Iterator[str]:
     utterances = corpus.utterances(name)
     speakers = len({utterance.speaker for utterance in utterances})
     yield (
-        f"{name}: {_some(len(utterances), 'utterance')}, {_some(speakers, 'speaker')}, "
+        f"{name}: {counted(len(utterances), 'utterance')}, {counted(speakers, 'speaker')}, "
         f"{corpus.frames(name) / MINUTE:.1f} minutes"
     )
     yield from (f"  left out: {fault}" for fault in corpus.faults(name).culprits)

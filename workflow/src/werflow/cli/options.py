@@ -11,3 +11,6 @@ Tiers = Annotated[
     list[str] | None,
     Option(metavar="PATTERN", help="The tiers that hold speech, such as 'tx@*'. Repeatable."),
 ]
+Speakers = Annotated[
+    str | None, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
+]

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from werflow.common.errors import WerflowError
 from werflow.common.machine import usable_cpus
+from werflow.common.signals import handling
 
 
 def track(
@@ -76,10 +77,8 @@ def track(
         timeout=timeout,
         github=github,
     )
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop the command gently
-    try:
+    with handling([signal.SIGTERM], signal.default_int_handler):  # stop the command gently
         status = tracker.track(options, typer.echo)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+
     if status:
         raise typer.Exit(status)

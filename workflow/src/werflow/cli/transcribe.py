@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from werflow.cli.options import Force, Tiers
+from werflow.cli.options import Force, Speakers, Tiers
 from werflow.common.errors import WerflowError, suggest
 
 if TYPE_CHECKING:
@@ -65,9 +65,7 @@ def transcribe(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write a file for each recording here.")
     ] = None,
-    speakers: Annotated[
-        str | None, Option(metavar="folder|file|all", help="Which bare files are one speaker's.")
-    ] = None,
+    speakers: Speakers = None,
     tiers: Tiers = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="For the network.")] = "auto",
     threads: Annotated[

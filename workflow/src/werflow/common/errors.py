@@ -21,6 +21,11 @@ def lack_of_room(error: Exception) -> str | None:
     return None
 
 
+def counted(number: int, noun: str) -> str:
+    """The number with its noun, in the plural where that is needed."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence, with its leading space, that offers the nearest name or lists them all."""
     names = list(dict.fromkeys(known))

@@ -105,10 +105,8 @@ def _phrases(words: Tier) -> Tier:
     runs: list[Segment] = []
     for word in (word for word in words.intervals if word.text not in _PAUSES):
         if runs and word.start - _end(runs[-1]) < _SHORTEST_WORD:
-            runs[-1].text, runs[-1].span = (
-                f"{runs[-1].text} {word.text}",
-                (runs[-1].start, _end(word)),
-            )
+            runs[-1].text = f"{runs[-1].text} {word.text}"
+            runs[-1].span = runs[-1].start, _end(word)
         else:
             runs.append(replace(word))
     return Tier(words.name.rpartition(" - ")[0] or words.name, runs)

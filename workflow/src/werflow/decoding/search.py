@@ -18,8 +18,8 @@ def search_command(kaldi: Kaldi, search: Decode, model: Path, graph: Path, out: 
     # Besides sharing one graph, the threaded programs take a new decoder for each utterance. The
     # others keep its hash table, whose size lets one utterance change the pruning of the next.
     flags += ["--allow-partial=true", f"--num-threads={kaldi.threads}"]
-    files = kaldi.plain(model), kaldi.plain(graph), "ark:-", out
-    return ["latgen-faster-mapped-parallel", *flags, *files]
+    model, graph = kaldi.plain(model), kaldi.plain(graph)
+    return ["latgen-faster-mapped-parallel", *flags, model, graph, "ark:-", out]
 
 
 def decode_scores(

@@ -1,5 +1,6 @@
 """The engine's own files. A step's outputs and log are named in its rule."""
 
+import os
 from pathlib import Path
 
 RESULTS = "results"
@@ -20,3 +21,8 @@ CACHE = Path(".snakemake/werflow")
 SOURCE = Path(__file__).parents[2]
 """The folder that holds the `PACKAGES`. In a checkout, the runtime is a link there."""
 PACKAGES = ("werflow", "werflow_runtime")
+
+
+def python_path() -> str:
+    """The PYTHONPATH under which a new process imports this same werflow."""
+    return os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))

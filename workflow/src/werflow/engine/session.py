@@ -66,16 +66,14 @@ class Session:
 
     def spawn(self, module: str, *arguments: str, keep: Iterable[int] = ()) -> None:
         """Start a module of ours that ends when its standard input does."""
-        path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
-        self._helpers.append(
-            subprocess.Popen(
-                [sys.executable, "-P", "-m", module, *arguments],
-                stdin=subprocess.PIPE,
-                env={**TUNING, **os.environ, "PYTHONPATH": path},
-                pass_fds=[self._lock, *keep],
-                start_new_session=True,
-            )
+        helper = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, *arguments],
+            stdin=subprocess.PIPE,
+            env={**TUNING, **os.environ, "PYTHONPATH": layout.python_path()},
+            pass_fds=[self._lock, *keep],
+            start_new_session=True,
         )
+        self._helpers.append(helper)
 
     def start_worker(self, modules: Iterable[str]) -> None:
         """Start the warm worker. Jobs can connect at once, and wait while it imports `modules`."""

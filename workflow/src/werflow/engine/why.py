@@ -8,6 +8,7 @@ from functools import cache
 from glob import glob
 from typing import Any
 
+from werflow.common.errors import counted
 from werflow.engine import code
 from werflow.engine.digests import digest_file
 from werflow.engine.inputs import Bulk, File, Input, Manifest, read_manifest
@@ -150,4 +151,4 @@ def explain(pending: Sequence[Step], staleness: Staleness) -> Iterator[str]:
             )
             if rules := ", ".join(dict.fromkeys(makers)):
                 phrases.append(f"{phrase} {rules}")
-        yield f"{rule} ({counts[rule]} job{'s' * (counts[rule] > 1)}): {'; '.join(phrases)}"
+        yield f"{rule} ({counted(counts[rule], 'job')}): {'; '.join(phrases)}"

@@ -94,25 +94,11 @@ def align_features(
     model: Path,
     features: Path,
     target: Path,
+    program: str = "gmm-align-compiled",
 ) -> None:
-    """Write a chunk's transition ids, by a GMM."""
+    """Write a chunk's transition ids, by a GMM or, with another `program`, by scores."""
     parts = compiled_parts(kaldi, phones, transcripts, tree, model, features)
-    kaldi.map(lambda part: align(kaldi, part, model), parts)
-    concatenate([part.folder / "alignments" for part in parts], target)
-
-
-def align_scores(
-    kaldi: Kaldi,
-    phones: Phones,
-    transcripts: Transcripts,
-    tree: Path,
-    model: Path,
-    scores: Path,
-    target: Path,
-) -> None:
-    """Write a chunk's transition ids, by a network's scores."""
-    parts = compiled_parts(kaldi, phones, transcripts, tree, model, scores)
-    kaldi.map(lambda part: align(kaldi, part, model, program="align-compiled-mapped"), parts)
+    kaldi.map(lambda part: align(kaldi, part, model, program=program), parts)
     concatenate([part.folder / "alignments" for part in parts], target)
 
 

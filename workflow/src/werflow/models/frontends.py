@@ -46,10 +46,8 @@ class LogMel(Network):
         self.out_dim = (1 + further) * options.filters
         edges = mel_spaced(0, options.sample_rate / 2, options.filters + 2)
         bins = torch.fft.rfftfreq(options.window, 1 / options.sample_rate)[:, None]
-        rising, falling = (
-            (bins - edges[:-2]) / edges.diff()[:-1],
-            (edges[2:] - bins) / edges.diff()[1:],
-        )
+        rising = (bins - edges[:-2]) / edges.diff()[:-1]
+        falling = (edges[2:] - bins) / edges.diff()[1:]
         self.register_buffer("bank", rising.minimum(falling).clamp(min=0), persistent=False)
         self.register_buffer("window", torch.hann_window(options.window), persistent=False)
 

@@ -69,10 +69,10 @@ class BatchNorm(nn.Module):
             mean, variance = self._measure(rows.flatten(0, -2), real)
             scale = weight * (variance + BATCH_NORM_EPS).rsqrt()
             return torch.addcmul(bias, rows - mean, scale).movedim(-1, 1).to(x.dtype)
-        running = self.running_mean, self.running_var
+        mean, variance = self.running_mean, self.running_var
         measure = self.training and x.numel() > x.shape[1]
         return functional.batch_norm(
-            x, *running, weight, bias, measure, BATCH_NORM_MOMENTUM, BATCH_NORM_EPS
+            x, mean, variance, weight, bias, measure, BATCH_NORM_MOMENTUM, BATCH_NORM_EPS
         )
 
     def _measure(self, rows: Tensor, real: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ from werflow.common.errors import WerflowError
 from werflow.common.files import read_json, write_json
 from werflow.config.trial import NetworkTrial, Touched
 from werflow.engine.digests import digest_lines
-from werflow.engine.layout import CACHE, SOURCE
+from werflow.engine.layout import CACHE, python_path
 from werflow.engine.userfiles import DECLARED_VARIABLE
 from werflow.pipeline.data.survey import Survey
 
@@ -23,8 +23,7 @@ def _state(touched: Touched, survey: Survey) -> str:
 
 
 def _run(trial: NetworkTrial) -> Touched:
-    path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
-    settings = {"PYTHONPATH": path, "PYTHONBREAKPOINT": "0", DECLARED_VARIABLE: ""}
+    settings = {"PYTHONPATH": python_path(), "PYTHONBREAKPOINT": "0", DECLARED_VARIABLE: ""}
     done = subprocess.run(
         [sys.executable, "-P", "-m", "werflow.models.trial"],
         input=trial.model_dump_json(),

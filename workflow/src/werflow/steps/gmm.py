@@ -226,7 +226,9 @@ class Align(KaldiStep):
         alignments: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        align = alignment.align_scores if self.by_network else alignment.align_features
+        program = "align-compiled-mapped" if self.by_network else "gmm-align-compiled"
         gmm, text = self.gmm.files(), self.transcripts.read()
         speech, target = self.speech.path, out.alignments.path
-        align(kaldi(job), self.phones, text, gmm.tree, gmm.model, speech, target)
+        alignment.align_features(
+            kaldi(job), self.phones, text, gmm.tree, gmm.model, speech, target, program
+        )

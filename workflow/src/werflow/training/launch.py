@@ -18,12 +18,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from werflow.common.errors import Message, WerflowError
+from werflow.engine.layout import python_path
 from werflow.training.ddp import FAILED, PROGRESS, tell
 from werflow.training.progress import Report
 
 LOOK_EVERY = 0.1  # seconds
 STOP_WITHIN = 10  # seconds from SIGTERM, which srun passes on, to SIGKILL
-SOURCE = Path(__file__).parents[2]
 PYTHON = [sys.executable, "-P", "-m"]
 
 Command = tuple[list[str], Mapping[str, str]]
@@ -102,14 +102,13 @@ def launch(
     (order := scratch.absolute() / "work").write_text(work, encoding="utf-8")
     program = [module, str(order), *devices]
     local = _on_this_host(program, len(devices), scratch.absolute())
-    path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
     with ExitStack() as stack:
         output, pipe = os.pipe()
         for end in (output, pipe):
             stack.callback(os.close, end)
         processes = []
         for command, variables in _on_nodes(program, nodes) if nodes > 1 else local:
-            environment = {**os.environ, **variables, "PYTHONPATH": path}
+            environment = {**os.environ, **variables, "PYTHONPATH": python_path()}
             process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=pipe, stderr=pipe, env=environment
             )

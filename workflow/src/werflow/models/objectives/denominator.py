@@ -43,9 +43,13 @@ class _Sparse:
         )
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        given = self.columns, dense, self.starts
         return functional.embedding_bag(
-            *given, mode="sum", per_sample_weights=self.values, include_last_offset=True
+            self.columns,
+            dense,
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
         )
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from werflow.common.errors import WerflowError
+from werflow.common.signals import handling
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # A line on its input says that set-up has ended, and the input's end that the launcher is done.
@@ -18,16 +19,6 @@ read line
 (trap - INT TERM HUP PIPE; exec sh -c "$1") </dev/null >&2; echo $?
 kill -KILL 0
 """
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    before = {number: signal.signal(number, signal.SIG_IGN) for number in ENDINGS}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @contextmanager
@@ -72,7 +63,7 @@ def between(
                 raise WerflowError(f"--setup exited with status {status}.")
             yield
         finally:
-            with _undisturbed():
+            with handling(ENDINGS, signal.SIG_IGN):
                 reply = keeper.communicate()[0].decode().strip()
                 if started:
                     started.wait()

@@ -16,13 +16,13 @@ import torch
 from werflow.common import tensors
 from werflow.common.files import replacing
 from werflow.config.epoch import Epoch
+from werflow.engine.layout import python_path
 from werflow.tools.gpucheck.summary import CheckResult
 from werflow.tools.gpucheck.trial import Case, small_encoder
 from werflow.training.chunk import train_chunk
 from werflow.training.progress import Progress
 
 CHUNKS = 2
-SOURCE = Path(__file__).parents[3]
 
 
 def _case(preset: str, kind: str) -> Case:
@@ -62,9 +62,11 @@ def _train(case: Case, kind: str, chunk: int, folder: Path) -> None:
 
 def _run(folder: Path, kind: str, presets: Sequence[str], kill: bool) -> None:
     command = [sys.executable, "-P", "-m", __name__, str(folder), kind, *presets]
-    path = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": path}, **options) as run:  # type: ignore[call-overload]
+    environment = os.environ | {"PYTHONPATH": python_path()}
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as run:
+        assert run.stdout
         output = []
         for line in run.stdout:
             output.append(line)

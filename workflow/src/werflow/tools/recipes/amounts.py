@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from werflow.common.errors import WerflowError
+from werflow.common.errors import WerflowError, counted
 from werflow.corpus.audio import Address, is_command, opened, probe
 from werflow.corpus.folders import find_audio
 from werflow_runtime.segments import Segment
@@ -30,10 +30,6 @@ def minutes(segments: Sequence[Segment]) -> str:
     if sample := unknown[:: len(unknown) // (most + 1) + 1]:
         seconds += sum(map(_seconds, sample)) * len(unknown) / len(sample)
     return f"{'about ' * (len(sample) < len(unknown))}{seconds / 60:,.1f} minutes"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def describe_size(name: str, utterances: Sequence[Segment]) -> str:

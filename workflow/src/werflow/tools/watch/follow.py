@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from werflow.common.errors import Problems, WerflowError
+from werflow.common.errors import Problems, WerflowError, counted
 from werflow.tools.watch.curves import Mark, WatchedExperiment
 from werflow.tools.watch.terminal import printable, render
 from werflow.tools.watch.tree import Tree
@@ -125,5 +125,4 @@ def follow_in_dashboards(
 
 
 def _up_to_date(dashboard: Dashboard, experiments: dict[str, WatchedExperiment]) -> str:
-    count = len(experiments)
-    return f"{dashboard.label}: up to date with {count} experiment{'' if count == 1 else 's'}."
+    return f"{dashboard.label}: up to date with {counted(len(experiments), 'experiment')}."
