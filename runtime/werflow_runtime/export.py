@@ -24,7 +24,7 @@ def sha256(path: Path) -> str:
 
 
 def find_manifest(location: str | Path) -> Path:
-    """Takes an export's folder, its manifest, or the experiment's folder that holds it."""
+    """The manifest's path, from an export's folder, the manifest, or an experiment's folder."""
     given = Path(location).expanduser()
     for path in (given / MANIFEST, given / "export" / MANIFEST, given):
         if path.name == MANIFEST and path.is_file():
@@ -58,6 +58,8 @@ def validated(kind: type[Settings], values: object, path: Path) -> Settings:
 
 @dataclass(frozen=True)
 class Export:
+    """An exported model: its folder, and the manifest that lists its files."""
+
     folder: Path
     manifest: ExportManifest
     copies: Mapping[str, Path] = field(default_factory=dict)

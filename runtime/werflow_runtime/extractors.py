@@ -39,6 +39,8 @@ class Waveform(Extractor):
 
 
 class Fbank(Extractor):
+    """Kaldi's log mel filterbank energies."""
+
     def _configure(self, options: knf.FbankOptions | knf.MfccOptions) -> None:
         options.frame_opts.samp_freq, options.frame_opts.dither = self.rate, 0
         options.frame_opts.frame_shift_ms = 1000 * FRAME_SHIFT
@@ -61,6 +63,8 @@ class Fbank(Extractor):
 
 
 class Mfcc(Fbank):
+    """Kaldi's MFCCs."""
+
     def _computer(self) -> knf.OnlineMfcc:
         self._configure(options := knf.MfccOptions())
         options.num_ceps = self.settings.cepstra

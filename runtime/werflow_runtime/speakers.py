@@ -86,7 +86,7 @@ def _cluster(groups: Scatter) -> list[int]:
 
 def cluster_speakers(stretches: Iterable[Matrix]) -> list[int]:
     """The number of each stretch's cluster, given its MFCCs."""
-    scatters, found = np.array(list(map(_scatter, stretches))), list[int]()
+    scatters, labels = np.array(list(map(_scatter, stretches))), list[int]()
     for some in np.array_split(scatters, -(-len(scatters) // TOGETHER)) if len(scatters) else ():
-        found += [len(found) + label for label in _cluster(some)]
-    return found
+        labels += [len(labels) + label for label in _cluster(some)]
+    return labels

@@ -15,6 +15,8 @@ SHORTEST = 0.01
 
 
 class Cue(NamedTuple):
+    """One subtitle: its times and its text."""
+
     start: float
     end: float
     text: str
@@ -32,7 +34,7 @@ def _lines(words: Sequence[Word]) -> list[str]:
 
 
 def _fitted(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    """Halved until it fits: at a pause if there is one, and else near the middle."""
+    """The words halved until they fit a subtitle: at a pause, or else near the middle."""
     if len(words) == 1 or (words[-1].end - words[0].start <= LONGEST and len(_lines(words)) <= 2):
         yield words
         return
@@ -46,15 +48,17 @@ def _fitted(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
 
 
 def cues(words: Sequence[Word]) -> Iterator[Cue]:
+    """Timed words as subtitles, broken at pauses and wherever a cue would be too long."""
     breaks = [n for n in range(1, len(words)) if words[n].start - words[n - 1].end >= PAUSE]
     for first, last in pairwise([0, *breaks, len(words)] if words else []):
-        for own in _fitted(words[first:last]):
-            end = max(own[-1].end, own[0].start + SHORTEST)
-            yield Cue(own[0].start, end, "\n".join(_lines(own)))
+        for shown in _fitted(words[first:last]):
+            end = max(shown[-1].end, shown[0].start + SHORTEST)
+            yield Cue(shown[0].start, end, "\n".join(_lines(shown)))
 
 
 def _times(cue: Cue, point: str) -> str:
-    """
+    """A cue's line of times, with `point` before the milliseconds.
+
     >>> _times(Cue(59.9996, 3725.04, ""), ",")
     '00:01:00,000 --> 01:02:05,040'
     """
@@ -65,7 +69,7 @@ def _times(cue: Cue, point: str) -> str:
 
 
 def srt(shown: Sequence[Cue]) -> str:
-    """SRT has no escapes, so what a player would take for a tag or a time gets a look-alike."""
+    """The text of an SRT file. It has no escapes, so what looks like a tag gets a look-alike."""
     harmless = str.maketrans("<>", "‹›")
     return "".join(
         f"{number}\n{_times(cue, ',')}\n{cue.text.translate(harmless)}\n\n"

@@ -9,6 +9,8 @@ from werflow_runtime.segments import Segment, Word
 
 @dataclass(frozen=True)
 class Transcript:
+    """What was recognised in one utterance."""
+
     id: str
     recording: str
     """The same as `id`, unless the utterance is a segment."""
@@ -39,11 +41,12 @@ class Transcript:
         )
 
     def line(self) -> str:
-        """In the form of Kaldi's `text`, and of `hyp.txt`."""
+        """The transcript as a line of Kaldi's `text`, or of `hyp.txt`."""
         return f"{self.id} {self.text}\n" if self.text else f"{self.id}\n"
 
     def ctm(self) -> str:
-        """
+        """The words as lines of a CTM file.
+
         >>> print(Transcript("a", "a", "yes", (Word("yes", 0.25, 0.7, 0.984),)).ctm(), end="")
         a 1 0.25 0.45 yes 0.98
         """

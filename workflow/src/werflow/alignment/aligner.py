@@ -157,8 +157,8 @@ class Aligner:
                 segment.speaker = min(
                     speech, key=lambda s: max(s.start - middle, middle - s.end)
                 ).speaker
-            said = tokens[token_at[numbers.start] : token_at[numbers.stop]]
-            yield Alignment(segment, said, problem, doubted=doubted)
+            passage_tokens = tokens[token_at[numbers.start] : token_at[numbers.stop]]
+            yield Alignment(segment, passage_tokens, problem, doubted=doubted)
 
     def _cut_all(self, wholes: Sequence[Alignment]) -> dict[str, list[Alignment]]:
         """Each utterance's passages, by its id."""

@@ -88,6 +88,7 @@ def _joined(key: str, parts: Sequence[Alignment]) -> Aligned:
 
 
 def load_aligner(kaldi: Kaldi, export: Export) -> Aligner:
+    """The forced aligner of an export. It is an error if the export has no GMM for audio."""
     if not export.manifest.aligning:
         raise WerflowError(
             f"{export.folder}: this export lacks what aligning needs: the GMM with its tree, and "

@@ -87,7 +87,7 @@ class _Matcher:
 
     def _guessed(self, first: Boundary, last: Boundary) -> Iterator[Boundary]:
         """Boundaries at long pauses between anchors. The text is shared out by its letters."""
-        said = [
+        spoken_letters = [
             0,
             *accumulate(len(w.text) for w in self.recognised[first.recognised : last.recognised]),
         ]
@@ -96,8 +96,10 @@ class _Matcher:
         for recognised in range(
             max(first.recognised, 1), min(last.recognised + 1, self.end.recognised)
         ):
-            if self.pause(Boundary(0, recognised)) >= LONG_PAUSE and said[-1]:
-                share = letters[-1] * said[recognised - first.recognised] / said[-1]
+            if self.pause(Boundary(0, recognised)) >= LONG_PAUSE and spoken_letters[-1]:
+                share = (
+                    letters[-1] * spoken_letters[recognised - first.recognised] / spoken_letters[-1]
+                )
                 _, nearest = min((abs(letters[n] - share), n) for n in allowed)
                 yield Boundary(first.written + nearest, recognised)
 

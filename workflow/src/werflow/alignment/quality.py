@@ -52,7 +52,8 @@ class FrameScores:
         return replace(self, misfits=self.misfits[frames], speech_odds=self.speech_odds[frames])
 
     def misfit(self) -> Misfit:
-        """
+        """The misfit of these frames.
+
         >>> FrameScores(np.float32([0, 3, 5, 0]), np.zeros(4), step=0.5).misfit()
         Misfit(worst=4.0, worst_at=0.5, mean=2.0)
         """

@@ -81,8 +81,8 @@ def _as_written(words: Sequence[Word], tokens: Sequence[Token]) -> Iterator[Word
     """A word for each spoken token, which spans all the `words` that are said for it."""
     remaining = iter(words)
     for token in tokens:
-        if said := list(islice(remaining, len(token.words))):
-            yield Word(token.written, said[0].start, said[-1].end)
+        if spoken := list(islice(remaining, len(token.words))):
+            yield Word(token.written, spoken[0].start, spoken[-1].end)
 
 
 def read_alignments(

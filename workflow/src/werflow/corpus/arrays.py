@@ -26,6 +26,8 @@ def _flattened(given: Iterable[Any], rate: float | None) -> Iterator[tuple[Any, 
 
 @dataclass(frozen=True)
 class CallAudio:
+    """The audio of one Python call: paths, and arrays of samples."""
+
     inputs: list[Path | Segment]
     """An array is a segment, whose id is its place among the inputs."""
     arrays: dict[str, ArraySound]

@@ -30,7 +30,10 @@ def training_chunks(frames: int, may_grow: bool = True) -> int:
 def cut(
     utterances: Sequence[Segment], count: int, groups: dict[str, str] | None
 ) -> dict[int, list[Segment]]:
-    """Chunks by number, from 1. Groups stay together. An empty chunk is left out."""
+    """Deal the utterances into chunks, by number from 1.
+
+    Groups stay together, and none is empty.
+    """
     chunks: dict[int, list[Segment]] = {}
     for utterance in utterances:
         name = groups[utterance.id] if groups else utterance.id

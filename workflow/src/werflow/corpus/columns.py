@@ -47,13 +47,16 @@ _CLOCK_FORM = re.compile(r"\b((h+:)?m+:ss|ss(?=\.))([.,]\w+)?", re.I)  # as in E
 
 
 class Column(NamedTuple):
+    """A sheet's column: where it is, and the unit of its times."""
+
     position: int
     unit: str = ""
     """A key of `UNITS`, if the name of a time has one."""
 
 
 def name_words(name: str) -> list[str]:
-    """
+    """The words in a column's or file's name, in small letters.
+
     >>> name_words(' "startTime (ms)"'), name_words("SpeakerID")
     (['start', 'time', 'ms'], ['speaker', 'id'])
     """

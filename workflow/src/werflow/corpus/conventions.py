@@ -57,6 +57,7 @@ def _marks_as_letters(lexicon: Lexicon, words: Sequence[str], language: str) -> 
 
 
 def lexicon_spelling(lexicon: Lexicon, language: str) -> LexiconSpelling:
+    """What a lexicon shows of how words are spelled: their case, and the marks in them."""
     words = [
         word for word in lexicon.entries if not is_marker(word) and any(map(str.isalpha, word))
     ]

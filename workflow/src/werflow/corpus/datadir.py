@@ -39,6 +39,7 @@ class Columns:
 
 
 def read_columns(path: Path, problems: Problems) -> Columns:
+    """The ids and values of a Kaldi table. A repeated id goes to `problems`."""
     columns = Columns()
     for number, line in read_lines(path):
         if '"' in line and "|" not in line:  # a command's quotes are the shell's
@@ -61,7 +62,7 @@ def read_table(path: Path, problems: Problems) -> Table:
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:
-    """In byte order, which Kaldi requires."""
+    """Write a Kaldi table, in the byte order that Kaldi requires."""
     write_text(path, "".join(f"{key} {table[key]}\n" for key in sorted(table, key=str.encode)))
 
 

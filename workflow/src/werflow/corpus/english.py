@@ -13,7 +13,8 @@ _CURRENCY, _FRACTION = f"[{''.join(_MONEY)}]", f"[{''.join(_FRACTIONS)}]"
 
 
 def _plural(word: str) -> str:
-    """
+    """The plural of an English number word or unit.
+
     >>> [_plural(word) for word in ("eighty", "six", "penny", "dollar")]
     ['eighties', 'sixes', 'pence', 'dollars']
     """

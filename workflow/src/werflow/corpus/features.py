@@ -25,7 +25,9 @@ class Perturbation(Section):
     volume: float = 0
 
     def apply(self, samples: Samples, rate: int) -> Samples:
-        """Played faster, which raises the pitch too, at a gain in decibels that the audio seeds."""
+        """The samples at this speed, which shifts the pitch too, and at a gain that the audio
+        seeds.
+        """
         if self.speed != 1:
             samples = soxr.resample(samples, rate * self.speed, rate)
             samples = np.pad(samples, (0, max(round(MIN_SECONDS * rate) - len(samples), 0)))
@@ -86,5 +88,5 @@ def read_features(
 
 
 def write_features(path: Path, segments: Sequence[Segment], features: Iterable[Frames]) -> None:
-    """As a Kaldi archive, by the segments' ids."""
+    """Write features as a Kaldi archive, by the segments' ids."""
     write_ark(path, zip((segment.id for segment in segments), features, strict=True))

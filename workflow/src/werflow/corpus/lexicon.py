@@ -64,7 +64,7 @@ class Lexicon:
 
     @cached_property
     def _folded(self) -> dict[str, Pronunciations]:
-        """By their capitals. It comes after `_lowered`, since it takes Maße for Masse."""
+        """The words by their capitals. It is tried after `_lowered`, as it takes Maße for Masse."""
         return self._respelled(fold)
 
     @cached_property
@@ -73,7 +73,9 @@ class Lexicon:
 
     @cached_property
     def _elided(self) -> dict[str, Pronunciations]:
-        """Without the apostrophes at their edges, which normalising drops from the text."""
+        """The words without the apostrophes at their edges, which normalising drops
+        from the text.
+        """
         return {word.strip("'"): ways for word, ways in self._unified.items() if "'" in word}
 
     def lookup(self, word: str) -> Pronunciations:

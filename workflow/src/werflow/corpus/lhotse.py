@@ -36,7 +36,7 @@ def _audio(recording: Record, channel: int | list[int]) -> dict[str, str]:
 
 
 def _row(segment: Record, recording: Record, offset: float) -> dict[str, str]:
-    """`segment` is a supervision, or a cut that has none."""
+    """The row of a supervision, or of a cut that has none."""
     row = {key: str(value) for key, value in segment.items() if key in ("id", "text", "speaker")}
     start, seconds = max(offset + segment["start"], 0), segment["duration"]
     row |= _audio(recording, segment.get("channel", 0))
@@ -48,7 +48,7 @@ def _row(segment: Record, recording: Record, offset: float) -> dict[str, str]:
 def _of_cut(cut: Record) -> list[dict[str, str]]:
     if "recording" not in cut:
         raise WerflowError("the cut is mixed, padded or without audio. Give the plain cuts.")
-    rows = [_row(each, cut["recording"], cut["start"]) for each in cut.get("supervisions", ())]
+    rows = [_row(part, cut["recording"], cut["start"]) for part in cut.get("supervisions", ())]
     return rows or [_row(cut, cut["recording"], 0)]
 
 
@@ -71,15 +71,15 @@ def rows(
         try:
             if "recording_id" in record:
                 recordings = recordings or _recordings(path, read)
-                found = [_row(record, recordings[record["recording_id"]], 0)]
+                record_rows = [_row(record, recordings[record["recording_id"]], 0)]
             elif "sources" in record:
-                found = [
+                record_rows = [
                     {"id": str(record["id"])} | _audio(record, record["sources"][0]["channels"])
                 ]
             else:
-                found = _of_cut(record)
+                record_rows = _of_cut(record)
         except (LookupError, TypeError, AttributeError) as error:
             raise WerflowError(f"{place}: not as lhotse writes it ({error!r}).") from None
         except WerflowError as error:
             raise WerflowError(f"{place}: {error}") from None
-        yield from ((place, row) for row in found)
+        yield from ((place, row) for row in record_rows)

@@ -61,15 +61,15 @@ def _located(
     names = dict(zip(written, ids_for([x.replace("\\", "/") for x in written]), strict=True))
     # Manifests name audio from their own folder, from its `clips`, or from the working folder.
     folders = [str(path.parent), str(path.parent / "clips"), *filter(None, [base])]
-    found = {audio: _find(audio, folders) for audio in written}
+    located = {audio: _find(audio, folders) for audio in written}
     ids = [names[row["path"]] for _, row in rows]
     for _, row in rows:
-        row["path"] = found[row["path"]]
+        row["path"] = located[row["path"]]
     return rows, ids
 
 
 def _utterance(place: str, row: Row, recording: str, span: Span | None, shared: bool) -> Segment:
-    """`shared` says that other rows have the same recording."""
+    """A row's utterance. `shared` says that other rows have the same recording."""
     # Without times, a column of this name is more likely a broadcaster's.
     channel = _CHANNELS.get(row.get("channel", "")) if span else None
     if not (key := as_id(row.get("id", ""))):

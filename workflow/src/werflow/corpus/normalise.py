@@ -31,6 +31,8 @@ _GLUE = "\0"
 
 
 class Token(NamedTuple):
+    """A written word, and the words that it is normalised to."""
+
     written: str
     words: tuple[str, ...]
     """What is said for it: nothing for a dash, and several words for a number."""
@@ -106,9 +108,9 @@ class Normaliser:
         self._apostrophe = spelling.apostrophe or ("ʻ" if self._shapes == "ʻ" else "'")
         self.unify = unifier(code, self._apostrophe, "'" in self.keep)
         self._numbers = numbers_of(code) if spelling.numbers else None
-        given = {self.unify(nfc(k)).strip(): said for k, said in spelling.replace.items()}
+        given = {self.unify(nfc(k)).strip(): spoken for k, spoken in spelling.replace.items()}
         given = ABBREVIATIONS.get(canonical_language(code), {}) | given
-        self._replacements = {self._key(source): said for source, said in given.items()}
+        self._replacements = {self._key(source): spoken for source, spoken in given.items()}
         self._sources = regex.compile(_whole_words(given), regex.I)
         self._phrases = [x for x in (*given, *map(nfc, spelling.replace)) if len(x.split()) > 1]
         self._letters = {
@@ -195,7 +197,7 @@ class Normaliser:
         return [f"<{name}>" if tag[0] == "<" else f"[{name}]"]
 
     def _spelled_out(self, text: str) -> str:
-        """Signs that are kept are letters, and so are such digits in a word that has letters."""
+        """The text with numbers and signs in words. Kept signs and digits inside words stay."""
         if not self._numbers or text.isalpha():
             return text
         if any(map(str.isalpha, text)) and not _NUMERIC.search(text.translate(self._unkept)):

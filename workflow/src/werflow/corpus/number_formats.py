@@ -34,7 +34,8 @@ def _digits(value: float, pattern: str) -> str:
 
 
 def shown_number(value: float, code: str) -> str:
-    """
+    """A number as a spreadsheet shows it under a format code.
+
     >>> [shown_number(*cell) for cell in [(0.5, "0%"), (7, "000"), (-1234.5, '"$"#,##0.00')]]
     ['50%', '007', '-$1,234.50']
     """
@@ -66,7 +67,8 @@ def elapsed_seconds(value: time | timedelta) -> float:
 
 
 def shown_moment(value: Moment, code: str) -> str:
-    """
+    """A date or time as a spreadsheet shows it under a format code.
+
     >>> shown_moment(time(1, 2), "h:mm"), shown_moment(date(2024, 5, 3), "d mmmm yyyy")
     ('1:02', '3 May 2024')
     """

@@ -15,7 +15,7 @@ from werflow_runtime.segments import Segment
 
 
 def write_segments(path: Path, segments: Iterable[Segment]) -> None:
-    """In order of id, as Kaldi needs them."""
+    """Write segments to a file in order of id, as Kaldi needs them."""
     bare = [replace(s, audio=None, place="") for s in sorted(segments, key=attrgetter("id"))]
     path.write_bytes(TypeAdapter(list[Segment]).dump_json(bare, exclude_defaults=True, indent=1))
 

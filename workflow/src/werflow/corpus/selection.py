@@ -16,7 +16,7 @@ LISTED = 40  # ids that an error offers for `leave_out`
 
 
 class Selection(NamedTuple):
-    """Sets with equal selections have the same utterances, which are read once."""
+    """What decides a set's utterances. Sets with equal selections are read once."""
 
     location: str
     audio: bool = True
@@ -72,13 +72,15 @@ def units(utterances: Iterable[Segment], by: str, location: str) -> list[str]:
 
 
 def draw(unit: str, seed: int) -> float:
-    """From 0 to 1, by the name alone, so that no other unit has a say."""
+    """A number from 0 to 1 that depends on the unit's name and the seed alone."""
     digest = hashlib.blake2b(f"{seed} {unit}".encode(errors="replace"), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
 
 
 def part_of(unit: str, split: Split) -> Part:
-    """Dev and test grow from opposite ends, so changing one's share leaves the other as it is."""
+    """The part that a unit falls in. Dev and test grow from opposite ends, so neither moves the
+    other.
+    """
     lot = draw(unit, split.seed)
     return "test" if lot < split.test else "dev" if lot >= 1 - split.dev else "train"
 
@@ -134,7 +136,7 @@ def select(whole: list[Segment], selection: Selection, problems: Problems) -> li
 
 def remedy(name: str, unusable: Iterable[str], training: bool) -> str:
     """What an error offers a user who cannot mend some utterances."""
-    key, ids = f"datasets.{name}", [f"{each!r}" for each in unusable]
+    key, ids = f"datasets.{name}", [f"{utterance!r}" for utterance in unusable]
     if training:
         return f"To train without what cannot be mended, add `leave_out: unusable` to {key}."
     listed = ", ".join(ids[:LISTED] + ["..."] * (len(ids) > LISTED))

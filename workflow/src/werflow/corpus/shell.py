@@ -35,8 +35,10 @@ _INTERPRETERS = re.compile(
 
 @dataclass(slots=True)
 class Reads:
+    """What a shell command reads, as far as its text shows."""
+
     files: list[str] = field(default_factory=list)
-    """Those that it names: plainly, by a pattern, or in a table that it gives to Kaldi."""
+    """The files that it names: plainly, by a pattern, or in a table that it gives to Kaldi."""
     programs: list[str] = field(default_factory=list)
     """Where each is installed, or its bare name if it is not."""
     variables: list[str] = field(default_factory=list)
@@ -56,9 +58,9 @@ def _words(command: str) -> list[str]:
 
 def matches(pattern: str) -> list[str]:
     """The files that a pattern of the shell's stands for, in its order."""
-    if found := _ALTERNATIVES.search(pattern):
-        before, after = pattern[: found.start()], pattern[found.end() :]
-        return [path for each in found[1].split(",") for path in matches(before + each + after)]
+    if braces := _ALTERNATIVES.search(pattern):
+        before, after = pattern[: braces.start()], pattern[braces.end() :]
+        return [path for part in braces[1].split(",") for path in matches(before + part + after)]
     return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
 
 
@@ -75,15 +77,15 @@ def _is_text(path: str) -> bool:
 
 
 class Shell:
-    """Looks at each distinct word once, since a dataset's commands differ in a word or two."""
+    """Works out what commands read. It caches by word, as a dataset's differ in a word or two."""
 
     def __init__(self) -> None:
         self._program, self._argument = cache(self._find_program), cache(self._find_argument)
         self._tables: set[str] = set()
 
     def reads(self, command: str, folder: str = "") -> Reads:
-        """`folder` is where its relative paths start."""
-        found, before = Reads(), "|"
+        """What a command reads. `folder` is where its relative paths start."""
+        reads, before = Reads(), "|"
         for word in _words(command):
             part = None
             if before == "cd":
@@ -98,20 +100,20 @@ class Shell:
                 part = self._argument(word, folder)
             before = word
             if part:
-                _add(found, part)
-        return found
+                _add(reads, part)
+        return reads
 
     def _find_program(self, word: str, folder: str) -> Reads:
         name = os.path.expanduser(os.path.expandvars(word))
         path = os.path.join(folder, name) if "/" in name else shutil.which(name) or name
-        found = Reads(programs=[path], variables=[name] * (name != word))
+        reads = Reads(programs=[path], variables=[name] * (name != word))
         script = "/" in path and not path.startswith(_SYSTEM) and os.path.isfile(path)
         script = script and _is_text(path)
         if script or ("/" in name and os.path.isfile(path)):
-            found.files.append(path)
+            reads.files.append(path)
         if script or "$" in name or _INTERPRETERS.fullmatch(os.path.basename(name)):
-            found.doubt = f"runs {word}"
-        return found
+            reads.doubt = f"runs {word}"
+        return reads
 
     def _find_argument(self, word: str, folder: str) -> Reads | None:
         if "/dev/std" in word or "/dev/fd/" in word:  # while planning, these are the planner's
@@ -119,11 +121,11 @@ class Shell:
         if os.path.isfile(path := os.path.join(folder, word)):
             return Reads([path])
         if (filled := os.path.expandvars(word)) != word:
-            found = Reads(variables=[filled])
-            _add(found, self._specifier(filled, folder))
-            return found
-        found = self._specifier(word, folder)
-        return found if found != Reads() else None
+            reads = Reads(variables=[filled])
+            _add(reads, self._specifier(filled, folder))
+            return reads
+        reads = self._specifier(word, folder)
+        return reads if reads != Reads() else None
 
     def _specifier(self, word: str, folder: str) -> Reads:
         """A word such as --utt2spk=ark:FILE, or one of Kaldi's that holds a command."""
@@ -134,20 +136,20 @@ class Shell:
         if os.path.isfile(path):
             return self._table(path, folder) if kind == "scp" else Reads([path])
         if "$" in name or "`" in name:
-            found = self.reads(re.sub("[$`]", " ", name), folder)
-            found.doubt = "leaves a word for the shell to work out"
+            reads = self.reads(re.sub("[$`]", " ", name), folder)
+            reads.doubt = "leaves a word for the shell to work out"
         elif name.startswith("concat:"):  # FFmpeg's
-            found = self.reads(f"cat {name.removeprefix('concat:').replace('|', ' ')}", folder)
+            reads = self.reads(f"cat {name.removeprefix('concat:').replace('|', ' ')}", folder)
         elif files := re.search(r"[*?[{]", name) and matches(os.path.join(folder, name)):
-            found = Reads(files)
+            reads = Reads(files)
         elif name.strip() != "|" and re.search(r"[\s|]", name.strip()) and _words(name) != [name]:
-            found = self.reads(name, folder)
-            found.doubt = found.doubt or ("takes a table from a command" if kind == "scp" else "")
+            reads = self.reads(name, folder)
+            reads.doubt = reads.doubt or ("takes a table from a command" if kind == "scp" else "")
         elif name == "concat" or "://" in name or ("/" in name and os.path.isdir(path)):
-            found = Reads(doubt=f"names {name}")
+            reads = Reads(doubt=f"names {name}")
         else:
-            found = Reads()
-        return found
+            reads = Reads()
+        return reads
 
     def _table(self, path: str, folder: str) -> Reads:
         found = Reads([path])
@@ -160,11 +162,11 @@ class Shell:
         return found
 
 
-def _add(found: Reads, part: Reads) -> None:
-    found.files += part.files
-    found.programs += part.programs
-    found.variables += part.variables
-    found.doubt = found.doubt or part.doubt
+def _add(total: Reads, part: Reads) -> None:
+    total.files += part.files
+    total.programs += part.programs
+    total.variables += part.variables
+    total.doubt = total.doubt or part.doubt
 
 
 def _names(path: str) -> Iterator[str]:
@@ -176,7 +178,7 @@ def _names(path: str) -> Iterator[str]:
 
 
 def _named_in(script: str, folder: str, patterns: bool) -> Iterator[str]:
-    """With `patterns`, audio/$1.wav stands for audio/*.wav."""
+    """The files that a script's text names. With `patterns`, audio/$1.wav is audio/*.wav."""
     beside = os.path.dirname(script)
     for name in dict.fromkeys(_names(script)):
         if patterns and re.search("[$*]", name) and re.match(r"[^$*]*\w/", name):

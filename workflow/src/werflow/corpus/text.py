@@ -13,7 +13,8 @@ _BLANKS = re.compile(r"[\s\u200b]+")
 
 
 def split_words(text: str) -> list[str]:
-    """
+    """The words of a text.
+
     >>> split_words(" two\\twords ")
     ['two', 'words']
     """

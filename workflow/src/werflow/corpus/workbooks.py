@@ -28,6 +28,8 @@ Looks = Iterator[tuple[tuple[str, int, int], str]]
 
 
 class Cell(NamedTuple):
+    """A workbook's cell, as text."""
+
     shown: str
     time: str
     """What it says in a column of times, where a format must not round it."""

@@ -24,7 +24,8 @@ def merge(spans: Iterable[tuple[float, float]], gap: float = 0.0) -> list[tuple[
 
 
 class Clock:
-    """
+    """The time into a run, which skips the long pauses between its sittings.
+
     >>> Clock([(100, 110), (9000, 9005)]).elapsed([104, 5000, 9002]).tolist()
     [4.0, nan, 12.0]
     """

@@ -34,7 +34,7 @@ class _SetErrors:
 
     @property
     def speakers(self) -> list[Score]:
-        """Those with the highest error rates."""
+        """The speakers with the highest error rates."""
         return sorted(self.score["speakers"], key=lambda row: -row["wer"])[: mistakes.SHOWN]
 
 
@@ -59,7 +59,8 @@ def _overlaps(results: Sequence[_SetErrors]) -> list[list[Score]]:
 
 
 def duration(seconds: float) -> str:
-    """
+    """A duration as the page shows it.
+
     >>> [duration(seconds) for seconds in (0.04, 59.97, 3599.6, 90000)]
     ['0.0 s', '1 min 00 s', '1 h 00 min', '25 h 00 min']
     """

@@ -21,7 +21,8 @@ def _text(text: str) -> str:
 
 
 def shareable(value: Any) -> Any:
-    """
+    """The value without credentials and host names, fit for a page that is shared.
+
     >>> shareable({"lm": ["https://ada:pw@files.example.org/lm.gz"], "api_key": "abc", "lr": 0.1})
     {'lm': ['https://***/lm.gz'], 'api_key': '***', 'lr': 0.1}
     """

@@ -34,7 +34,7 @@ def _read(path: str) -> dict[str, Any]:
 
 
 def _read_epochs(path: str) -> pandas.DataFrame:
-    """`progress` counts epochs, with a fraction for a validation in the middle of one."""
+    """An `epochs.csv`, with a column `progress` that counts epochs and their fractions."""
     try:
         table = pandas.read_csv(path, dtype=float)
         return table.assign(progress=table["epoch"] - 1 + table["chunk"] / table["chunk"].max())
@@ -69,7 +69,7 @@ class FinishedRun:
 
     @cached_property
     def scores(self) -> list[Score]:
-        """Those of the sets that have transcripts."""
+        """The scores of the sets that have transcripts."""
         return [score for score in self.decoded if "wer" in score]
 
     @cached_property

@@ -14,6 +14,8 @@ from werflow.report.clock import PAUSE, merge
 
 @dataclass(frozen=True)
 class StageCost:
+    """The time, memory and energy that one rule's jobs took."""
+
     name: str
     jobs: int
     seconds: float

@@ -28,7 +28,8 @@ class Difference:
     probability_b_better: float
 
     def describe(self, a: str, b: str) -> str:
-        """
+        """The difference and its interval, in words.
+
         >>> print(Difference(-1.5, -2.25, -0.5, 0.999).describe("old", "new"))
         new - old  -1.50 points, 95% interval [-2.25, -0.50]: new is better
         new makes fewer errors in 99.9% of resamples.

@@ -38,7 +38,8 @@ class Counts:
         return 100 * self.errors / max(self.words, 1)
 
     def kaldi_line(self, unit: str = "word") -> str:
-        """
+        """The counts as a line of Kaldi's `compute-wer`.
+
         >>> Counts(773, 13, 2, 38).kaldi_line()
         '%WER 6.86 [ 53 / 773, 13 ins, 2 del, 38 sub ]'
         """

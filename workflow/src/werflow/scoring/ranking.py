@@ -25,7 +25,9 @@ class _Row:
 
     @property
     def contest(self) -> list[tuple[str, str, int]]:
-        """Only rates of the same unit on the same dev sets can be ranked together."""
+        """The unit and dev sets of a row. Only rows in which these are equal can be ranked
+        together.
+        """
         run = next(iter(self.runs.values()))
         return sorted((r["unit"], r["set"], r["words"]) for r in _dev(run))
 
@@ -80,7 +82,7 @@ def _rows(results: Sequence[Result], configs: Mapping[str, Config]) -> list[_Row
 
 
 def _ranked(rows: Sequence[_Row]) -> Iterator[tuple[int, _Row]]:
-    """Equal means share a rank. The largest group of comparable rows comes first."""
+    """Each row with its rank. Equal means share one. The largest comparable group comes first."""
     contests = Counter(tuple(row.contest) for row in rows)
     for contest, _ in contests.most_common():
         rivals = sorted((r for r in rows if tuple(r.contest) == contest), key=lambda r: r.dev_mean)

@@ -18,6 +18,8 @@ AVERAGED = 5  # of each share's best weights: a lone minimum is often luck
 
 
 class ListedUtterance(NamedTuple):
+    """A dev utterance's reference, with its N-best lists."""
+
     reference: list[str]
     rivals: list[list[tuple[Hypothesis, list[str]]]]
     """The n-best list of each of its segments, with each hypothesis's words."""
@@ -29,7 +31,7 @@ def listed_utterances(
     parts: Mapping[str, Sequence[str]],
     words: Callable[[list[int]], list[str]],
 ) -> Iterator[ListedUtterance]:
-    """Those that have a transcript. `parts` has the keys of each one that was segmented."""
+    """The utterances that have a transcript. `parts` has the keys of each that was segmented."""
     for key, _, text in references:
         if text is not None:
             segments = filter(None, map(lists.get, parts.get(key, [key])))

@@ -47,7 +47,7 @@ def _count(texts: TextPair, tokens: Tokenizer, sclite: bool) -> Counts:
 
 
 def _check_spaces(pairs: Sequence[TextPair], tokens: Tokenizer, hypothesis: Texts) -> None:
-    """Words can be counted only if both sides have spaces between them."""
+    """Check that both sides have spaces between their words, which counting words needs."""
     lengths = []
     for side in zip(
         *((p.reference.text, p.hypothesis) for p in pairs if p.hypothesis), strict=True

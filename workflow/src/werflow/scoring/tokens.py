@@ -13,7 +13,10 @@ from werflow.corpus.normalise import Spelling
 
 
 class Tokenizer:
-    """Normalise, fold case, map each word once, drop ignored words, then split into characters.
+    """Turns text into the tokens that are scored.
+
+    It normalises, folds case, maps each word once, drops ignored words, then splits into
+    characters.
 
     A word is dropped if it is ignored either before or after mapping, or is mapped to None.
     Spaces are not characters, as in Kaldi's character scoring. Normalising drops noise tags.

@@ -17,6 +17,8 @@ Scp = Path | None
 
 @dataclass(frozen=True)
 class UsableSet:
+    """A set's utterances and sources, without those that `leave_out: unusable` drops."""
+
     selection: Selection
     sifted: tuple[Scp, ...]
     """The streams in which a fault leaves an utterance out. Empty unless `leave_out: unusable`."""
@@ -38,7 +40,7 @@ class UsableSet:
 
     @cached_property
     def utterances(self) -> list[Segment]:
-        """With their text as it was written."""
+        """The usable utterances, with their text as it was written."""
         listed = self.survey.dataset(self.selection)
         unusable = set(self.faults(self.sifted).culprits.values()) if self.sifted else ()
         return [u for u in listed if u.id not in unusable] if unusable else listed

@@ -65,6 +65,7 @@ def _scale_rates(axes: Axes, rates: list[float]) -> None:
 
 
 def draw(run: FinishedRun) -> Figure:
+    """The learning curves: loss, frame accuracy and learning rate, by epoch."""
     if not run.epochs:
         return style.nothing("No network has been trained.")
     figure, (loss, accuracy, rate) = style.panels(3, 3, 3.2)

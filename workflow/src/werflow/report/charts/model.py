@@ -39,7 +39,7 @@ class _Box:
 
 
 def _describe(network: NetworkOptions) -> str:
-    """Such as `bi-gru 2 × 128`."""
+    """A network in a few words, such as `bi-gru 2 × 128`."""
     if not isinstance(network, LayeredOptions) or not hasattr(network, "size"):
         return network.type
     sizes = network.each("size")
@@ -135,7 +135,7 @@ def _draw_graph(axes: Axes, boxes: list[_Box], middle: float, top: float) -> Non
 
 
 def _distinct(run: FinishedRun) -> dict[str, list[_Box]]:
-    """Experiments whose pictures would be the same share one."""
+    """Each distinct model's boxes. Experiments whose pictures would be the same share one."""
     groups: dict[str, tuple[list[str], list[_Box]]] = {}
     for name in sorted(run.models, key=lambda n: run.systems.index(n) if n in run.systems else 0):
         boxes = _boxes(run.models[name])
@@ -148,6 +148,7 @@ def _distinct(run: FinishedRun) -> dict[str, list[_Box]]:
 
 
 def draw(run: FinishedRun) -> Figure:
+    """A diagram of each distinct model's graph."""
     if not (graphs := _distinct(run)):
         return style.nothing("No network has been trained.")
     sizes = {title: _arrange(boxes) for title, boxes in graphs.items()}

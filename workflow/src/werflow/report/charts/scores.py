@@ -17,7 +17,7 @@ WEIGHTS = {"lm_weight": "LM weight", "penalty": "Insertion penalty"}
 
 
 def _by_set(run: FinishedRun) -> dict[tuple[str, str], list[Score]]:
-    """By set and measure, since a WER and a CER cannot share an axis. Best on dev first."""
+    """The scores by set and measure, as a WER and a CER share no axis. Best on dev first."""
     groups: dict[tuple[str, str], list[Score]] = {}
     for score in run.scores:
         groups.setdefault((score["set"], MEASURES[score["unit"]]), []).append(score)
@@ -44,6 +44,7 @@ def _intervals(axes: Axes, scores: list[Score], looks: dict[str, style.Look]) ->
 
 
 def by_system(run: FinishedRun) -> Figure:
+    """A chart of each system's error rate, with its 95% interval."""
     if not (groups := _by_set(run)):
         return style.nothing(UNSCORED)
     columns = 2 if max(map(len, run.systems)) <= SHORT_NAME else 1
@@ -84,6 +85,7 @@ def _ranked_speakers(axes: Axes, table: pandas.DataFrame, looks: dict[str, style
 
 
 def by_speaker(run: FinishedRun) -> Figure:
+    """A chart of each speaker's error rate."""
     if not (groups := _by_set(run)):
         return style.nothing(UNSCORED)
     tables, looks = [_speaker_table(s) for s in groups.values()], style.looks(run.systems)
@@ -109,6 +111,7 @@ def _sweep(axes: Axes, score: Score, varied: str, look: style.Look) -> None:
 
 
 def by_weight(run: FinishedRun) -> Figure:
+    """A chart of the dev error rate against the LM weight and the penalty."""
     tuned = {s["experiment"]: s for s in run.decoded if any(r["words"] for r in s["dev_grid"])}
     if not tuned:
         return style.nothing(UNSCORED)

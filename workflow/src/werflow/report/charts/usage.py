@@ -74,6 +74,7 @@ def _kind(jobs: pandas.DataFrame) -> str:
 
 
 def timeline(run: FinishedRun) -> Figure:
+    """A chart of when each rule's jobs ran."""
     if run.jobs.empty:
         return style.nothing("No job has left a record.")
     clock, unit = run.clock, _unit(run.clock)[1]
@@ -100,7 +101,7 @@ def _table(rows: Sequence[Any], kind: Any, clock: Clock) -> pandas.DataFrame:
 
 
 def _gpu_numbers(places: Sequence[Any], gpus: pandas.DataFrame) -> list[int]:
-    """NVML's, unless they clash: a cluster may show each job its own GPU as number 0."""
+    """The GPUs' numbers: NVML's, unless a cluster has shown each job its own as number 0."""
     devices = gpus["uuid"].fillna(gpus["gpu"].astype(str))
     numbers: dict[Any, dict[str, int]] = defaultdict(dict)
     for place, device, index in zip(places, devices, gpus["gpu"], strict=True):
@@ -137,7 +138,7 @@ def _derive(gpus: pandas.DataFrame) -> None:
 
 
 def _looks(table: pandas.DataFrame, what: str, colours: Sequence[str]) -> dict[str, style.Look]:
-    """More sources than there are colours become one."""
+    """The look of each source. More sources than there are colours become one."""
     if (count := table["source"].nunique()) > len(colours):
         table["source"] = f"mean of {count} {what}"
     return {
@@ -163,6 +164,7 @@ def _trace(axes: Axes, at: pandas.Series, values: pandas.Series, clock: Clock, *
 
 
 def resources(run: FinishedRun) -> Figure:
+    """Charts of the CPU, memory and GPU use during the run."""
     clock = run.clock
     system = _table(run.samples.system, SystemSample, clock)
     gpus = _table(run.samples.gpu, GpuSample, clock)
