@@ -24,10 +24,6 @@ class Turn(NamedTuple):
     tiers: Tiers
 
 
-def in_time_order(words: Iterable[Word]) -> list[Word]:
-    return sorted(words, key=lambda word: (word.start, word.end))
-
-
 def speaker_tiers(turns: Sequence[Turn]) -> Tiers:
     """The tiers of all turns, in the order of the input's tiers, and else of the speakers' names.
 
@@ -50,7 +46,7 @@ def speaker_tiers(turns: Sequence[Turn]) -> Tiers:
 def _disjoint(words: Iterable[Word], seconds: float) -> Iterator[tuple[float, float, str]]:
     """Intervals with no overlap, none empty and none past the end, all of which Praat refuses."""
     reached = 0.0
-    for word in in_time_order(words):
+    for word in sorted(words, key=lambda word: (word.start, word.end)):
         start, end = max(round(word.start, DIGITS), reached), min(round(word.end, DIGITS), seconds)
         if start < end:
             yield float(start), float(end), word.text

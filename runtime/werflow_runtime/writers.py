@@ -59,6 +59,7 @@ def _json(transcripts: RecordingTranscripts) -> str:
 
 
 def _ctm(transcripts: RecordingTranscripts) -> str:
+    """The lines by channel, and then by time, as sclite wants a system's output."""
     return "".join(part.ctm() for part in sorted(transcripts, key=lambda part: part.channel))
 
 

@@ -120,7 +120,9 @@ def test_tiers_keep_their_order_and_ctm_lines_name_their_channel(command, named,
         transcripts = [Transcript.of(t, alignment(t, t.id).words, True) for t in turns]
         write_files(transcripts, ["ctm", "textgrid"], tmp_path)
     lines = (tmp_path / ("words.ctm" if command == "align" else "call.ctm")).read_text()
-    assert [(f[1], f[4]) for f in map(str.split, lines.splitlines())] == [("1", "u2"), ("2", "u1")]
+    rows = [(fields[1], fields[4]) for fields in map(str.split, lines.splitlines())]
+    by_time = [("2", "u1"), ("1", "u2")]
+    assert rows == (by_time if command == "align" else sorted(by_time))
     names = textgrid.openTextgrid(str(tmp_path / "call.TextGrid"), False).tierNames
     speakers = [name.removesuffix(" - words") for name in names if name.endswith("words")]
     assert speakers == (["Zoe", "Adam"] if named else ["channel 1", "channel 2"])

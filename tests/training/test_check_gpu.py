@@ -56,3 +56,11 @@ def test_padding_that_counts_fails(monkeypatch, tmp_path):
 def test_without_a_gpu_it_fails_and_says_what_can_run(tmp_path):
     assert main(["--out", str(tmp_path / "out")]) == 1
     assert "--device cpu" in (tmp_path / "out").read_text()
+
+
+def test_a_file_of_the_users_is_not_replaced_by_the_summary(tmp_path, capsys):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(SystemExit):
+        main(["--device=cpu", f"--out={notes}"])
+    assert "--force" in capsys.readouterr().err
+    assert notes.read_text() == "mine"

@@ -16,7 +16,7 @@ from werflow.lang.phones import Phones
 from werflow_runtime.extractors import FRAME_SHIFT
 from werflow_runtime.files import OutputFolder
 from werflow_runtime.segments import Segment
-from werflow_runtime.textgrid import Turn, in_time_order, speaker_tiers, textgrid
+from werflow_runtime.textgrid import Turn, speaker_tiers, textgrid
 from werflow_runtime.writers import file_name
 
 TIERS = ("words", "phones")
@@ -38,12 +38,11 @@ def _textgrid(alignments: Sequence[Alignment]) -> str:
 
 
 def _ctm_lines(recording: str, alignments: Sequence[Alignment], tier: str) -> Iterator[str]:
-    """One recording's lines, by channel and then by time, as sclite wants them."""
-    for channel in sorted({alignment.segment.channel for alignment in alignments}):
-        on_channel = (getattr(a, tier) for a in alignments if a.segment.channel == channel)
-        for word in in_time_order(word for words in on_channel for word in words):
-            label = word.text.replace(" ", "_")
-            yield f"{recording} {channel} {word.start:.3f} {word.end - word.start:.3f} {label}\n"
+    """One recording's lines, in order of time."""
+    words = [(word, a.segment.channel) for a in alignments for word in getattr(a, tier)]
+    for word, channel in sorted(words, key=lambda pair: (pair[0].start, pair[0].end)):
+        label = word.text.replace(" ", "_")
+        yield f"{recording} {channel} {word.start:.3f} {word.end - word.start:.3f} {label}\n"
 
 
 def _quality_row(alignment: Alignment) -> QualityRow:

@@ -32,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--device", choices=("cuda", "cpu"), default="cuda", help="default: %(default)s")
     add("--out", type=Path, default="check-gpu.txt", help="the summary; default: %(default)s")
+    add("--force", action="store_true", help="replace a summary that was edited, or is not ours")
     add("--presets", nargs="+", choices=MODELS, default=MODELS, metavar="PRESET")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     add("--samples", type=Path, metavar="DIR", help="keep the monitor's samples here")
@@ -82,9 +83,9 @@ def main(arguments: list[str] | None = None) -> int:
     parser, started = _parser(), time.monotonic()
     options = parser.parse_args(arguments)
     try:
-        summary = Summary(options.out)
-    except OSError as error:
-        parser.error(f"{options.out}: {error.strerror}. Give another --out.")
+        summary = Summary(options.out, options.force)
+    except WerflowError as error:
+        parser.error(str(error))
     try:
         with computing(options.device, THREADS) as device:
             summary.say(*machine(device, gpu_driver()), "")

@@ -11,6 +11,7 @@ from typing import Self
 import torch
 
 from werflow import __version__
+from werflow_runtime.files import OutputFolder
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,15 @@ def machine(device: torch.device, driver: str | None) -> list[str]:
 class Summary:
     """The results so far. Lines reach the screen and the file at once, so a crash keeps them."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self.checks, self.failures = path, 0, 0
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("")
+    def __init__(self, path: Path, force: bool) -> None:
+        self._name, self._text, self.checks, self.failures = path.name, "", 0, 0
+        self._folder = OutputFolder(path.parent, "check-gpu", force)
+        self._folder.reserve({path.name: None})
 
     def say(self, *lines: str) -> None:
         print(*lines, sep="\n", flush=True)
-        with open(self._path, "a", encoding="utf-8") as file:
-            print(*lines, sep="\n", file=file)
+        self._text += "".join(f"{line}\n" for line in lines)
+        self._folder.write({self._name: self._text})
 
     def add(self, subject: str, results: Iterable[CheckResult]) -> None:
         """Run checks and report them.
