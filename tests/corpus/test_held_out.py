@@ -4,8 +4,9 @@ import re
 
 import pytest
 import soundfile
+import soxr
 
-from support import read_table, write_table
+from support import DEMO, read_table, write_table
 from tunes import RATE, whistle
 from werflow.corpus.arpa import read_ngrams
 from werflow.lang import held_out
@@ -29,6 +30,22 @@ def test_a_training_file_saved_as_flac(tunes, entry):
     assert re.search("also in the training set .* 'test2' .there 'train7'", tunes.problems())
     tunes.configure(datasets={"test": {"leave_out": ["test2"]}})
     assert ids(tunes, "test") == {"test0", "test1", "test3"}
+
+
+@pytest.mark.parametrize(("ending", "rate"), [("mp3", 22050), ("ogg", 16000), ("wav", 44100)])
+def test_a_training_utterance_converted_with_loss(tunes, ending, rate):
+    samples, _ = soundfile.read(prompt := DEMO / "audio/allison-agent-pass.flac")
+    soundfile.write(tunes / f"copy.{ending}", soxr.resample(samples / 3, RATE, rate), rate)
+    for name, entry in (("train", prompt), ("test", f"copy.{ending}")):
+        set_audio(tunes, name, **{f"{name}2": entry})
+        write_table(path := tunes / f"data/{name}/text", read_table(path) | {f"{name}2": "north"})
+    assert re.search("1 utterances are also in the training set .* 'test2'", tunes.problems())
+
+
+def test_a_note_in_round_brackets_is_named(tunes):
+    text = read_table(path := tunes / "data/test/text")
+    write_table(path, {key: f"{words} (laughs)" for key, words in text.items()})
+    assert "(laughs) in the transcripts count as spoken" in "".join(tunes.plan().warnings)
 
 
 def test_dev_and_test_that_are_the_same(tunes):

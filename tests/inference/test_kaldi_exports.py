@@ -109,3 +109,9 @@ def test_neither_carried_code_nor_a_recorded_pipe_runs_unasked():
         heard("own", trust_code=True)
     with pytest.raises(WerflowError, match=r"mine\.nets.*--trust-code"):
         heard("own", pipe={"features": "cat"})
+
+
+def test_times_follow_the_frame_shift_that_a_data_directory_states(kaldi_project):
+    (kaldi_project / "data/train/frame_shift").write_text("0.02\n")
+    (export,) = kaldi_project.steps("export")
+    assert export.stages.network.frame_shift == 0.02

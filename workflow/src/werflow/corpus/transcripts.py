@@ -1,6 +1,7 @@
 """The file beside a recording that says what is spoken in it: text, labels or a TextGrid."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,28 @@ from werflow_runtime.segments import Segment
 
 TRANSCRIPT_ENDINGS = (".lab", ".txt", ".textgrid")  # the first that is there counts
 _TIMED = re.compile(r"\s*([0-9]+(?:[.,][0-9]+)?)(\s+)([0-9]+(?:[.,][0-9]+)?)\s+(.*)")
+_CLOCK = r"[0-9]{1,2}(?::[0-9]{2}){1,2}(?:[.,-][0-9]+)?"
+_STAMP = re.compile(rf"[(\[#]{_CLOCK}[)\]#]|^\s*{_CLOCK}(?=\s*$|\s+\S+:\s)")
+_LABEL = re.compile(r"\s*((?:[\w.]+ )?[\w.]+)\s*:(?:\s|$)")
+
+
+def _spoken(lines: list[str]) -> list[str]:
+    """An interview's lines without its time stamps, and without the speakers' names that open them.
+
+    It is an interview if names open a third of its lines, and one of them more than once.
+
+    >>> _spoken(["Ann: Hi [01:23]", "Bo Li: At 10:30?", "Ann: Yes."])
+    ['Hi ', 'At 10:30?', 'Yes.']
+    >>> _spoken(["Note: one.", "Two.", "Three."])
+    ['Note: one.', 'Two.', 'Three.']
+    """
+    lines = [_STAMP.sub("", line) for line in lines]
+    labels = [_LABEL.match(line) for line in lines]
+    names = Counter(label[1] for label in labels if label and not label[1].islower())
+    if max(names.values(), default=0) < 2 or 3 * names.total() < len(lines):
+        return lines
+    pairs = zip(lines, labels, strict=True)
+    return [line[label.end() :] if label and label[1] in names else line for line, label in pairs]
 
 
 def _read_plain(recording: Segment, path: Path) -> list[Segment]:
@@ -30,7 +53,7 @@ def _read_plain(recording: Segment, path: Path) -> list[Segment]:
             return turns(recording, [Tier("", labels)], (), path)
         if timed[-1][1][3].isdigit() and int(timed[-1][1][3]) > 9999 and timed[0][1][1] == "0":
             lines = [(n, match[4]) for n, match in timed]
-    text = single_spaced(" ".join(line for _, line in lines))
+    text = single_spaced(" ".join(_spoken([line for _, line in lines])))
     return [replace(recording, text=text, place=f"{path}:1")]
 
 

@@ -10,7 +10,6 @@ from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
 from werflow.engine.layout import RESULTS
 from werflow.pipeline.data.sets import GMM_STREAM, VARIANT, Chunk, Corpus
-from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm, gmm_of
 from werflow.pipeline.networks import cuda_sources, network_code
@@ -75,8 +74,10 @@ class TrainedModel:
     @property
     def frame_shift(self) -> float:
         """The seconds from one frame of its decoded output to the next."""
-        config = self.supervision.corpus.config
-        return (config.subsampling if self.supervision.sequence else 1) / FRAMES_PER_SECOND
+        corpus = self.supervision.corpus
+        return round(
+            corpus.frame_shift * (corpus.config.subsampling if self.supervision.sequence else 1), 6
+        )
 
     def forward(
         self, chunk: Chunk, output: str, to_align: bool = False, packed: bool = True

@@ -1,5 +1,7 @@
 """Faults that show only when an experiment's sets are seen side by side."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -10,6 +12,8 @@ from werflow.pipeline.data import overlap
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.spelling import check_spelling
 from werflow.pipeline.data.vocabulary import Words
+
+_ASIDE = re.compile(r"(?<!\w)\(\w+(?: \w+)?\)")
 
 
 def _report_faults(corpus: Corpus, name: str) -> None:
@@ -44,6 +48,19 @@ def _check_text(corpus: Corpus, name: str) -> None:
         raise WerflowError(
             f"{corpus.location(name)}: a training or dev set needs transcripts. Add a `text` file, "
             "or a text column."
+        )
+
+
+def _check_asides(corpus: Corpus, name: str) -> None:
+    """Round brackets hold spoken words in a book, and notes such as (laughs) in an interview."""
+    texts = (u.written or u.text or "" for u in corpus.utterances(name))
+    asides = Counter(
+        aside.lower() for text in texts if "(" in text for aside in _ASIDE.findall(text)
+    )
+    if common := [aside for aside, count in asides.most_common(5) if count >= 3]:
+        corpus.survey.problems.warn(
+            f"{corpus.location(name)}: {', '.join(common)} in the transcripts count as spoken. If "
+            f"they are notes, write them in square brackets, as in [{common[0][1:-1]}]."
         )
 
 
@@ -106,10 +123,7 @@ def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
     """Check whether two sets share speech. It goes by content, as ids may repeat or differ."""
     config, problems, stream = corpus.config, corpus.survey.problems, next(iter(corpus.streams))
     ours, theirs = (corpus.source(side, stream).items for side in (name, other))
-    twins = corpus.survey.once(
-        ("twins", corpus.origin(name, stream), corpus.origin(other, stream)),
-        partial(overlap.same_speech, ours, theirs),
-    )
+    twins = overlap.shared_speech(corpus, name, other)
     here, there, trains = corpus.location(name), corpus.location(other), other in config.use.train
     if twins:
         key, twin = next(iter(twins.items()))
@@ -172,6 +186,7 @@ def _checks(corpus: Corpus) -> Iterator[Callable[[], object]]:
     for name in corpus.config.used_sets:
         yield partial(_report_faults, corpus, name)
         yield partial(_check_text, corpus, name)
+        yield partial(_check_asides, corpus, name)
         yield partial(_check_lengths, corpus, name)
         for stream in corpus.streams:
             yield partial(_check_width, corpus, name, stream)

@@ -1,13 +1,19 @@
 """What a held-out set shares with what is learnt from: speech, speakers and sentences."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from operator import attrgetter
 from zipfile import BadZipFile
 
 import numpy as np
 
 from werflow.common.files import replacing
 from werflow.config.lm import TextLm
+from werflow.corpus.audio import is_command
+from werflow.corpus.copies import RATE, SAME_TAKE, coherence
+from werflow.corpus.features import waveforms
 from werflow.engine.digests import digest_lines
 from werflow.engine.layout import CACHE
 from werflow.lang import held_out
@@ -15,8 +21,11 @@ from werflow.lang.held_out import Line, Matches, NumberedText, split_sentences
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.data.sources import Item
 from werflow.pipeline.data.spelling import code_digest
+from werflow_runtime.segments import Segment
 
 COVERED = 0.9  # of a held-out utterance, by one of another set that is cut from the same recording
+PADDING = 0.3  # seconds by which a codec may lengthen a copy
+NEAREST = 2  # shorter utterances with the same text, and longer ones, that each is compared with
 
 
 def _covers(other: Item, item: Item) -> bool:
@@ -24,7 +33,7 @@ def _covers(other: Item, item: Item) -> bool:
     return end - max(other.start, item.start) >= COVERED * item.frames
 
 
-def same_speech(items: Mapping[str, Item], others: Mapping[str, Item]) -> dict[str, str]:
+def _same_samples(items: Mapping[str, Item], others: Mapping[str, Item]) -> dict[str, str]:
     """The ids of `items` whose samples or features are among the others, each with its id there."""
     by_recording: dict[str, list[str]] = {}
     for key, item in items.items():
@@ -36,7 +45,63 @@ def same_speech(items: Mapping[str, Item], others: Mapping[str, Item]) -> dict[s
             copies |= {k: name for k in by_recording[other.content] if _covers(other, items[k])}
         elif other.digest in by_digest:
             copies[by_digest[other.digest]] = name
-    return dict(sorted(copies.items()))
+    return copies
+
+
+def _suspects(corpus: Corpus, name: str, other: str) -> list[tuple[Segment, Segment]]:
+    """Pairs of a set's audio files and another's, with the same text and about the same length."""
+
+    def by_text(set_name: str) -> dict[str, list[Segment]]:
+        items, found = corpus.source(set_name, stream).items, dict[str, list[Segment]]()
+        for u in (u for u in corpus.utterances(set_name) if u.text in texts and u.id in items):
+            item = items[u.id]
+            if not is_command(item.source):
+                located = replace(u, audio=item.source, recording_seconds=item.recording_seconds)
+                found.setdefault(str(u.text), []).append(located)
+        return found
+
+    stream, texts = next(iter(corpus.streams)), {u.text for u in corpus.utterances(name) if u.text}
+    theirs, pairs, seconds = by_text(other), [], attrgetter("seconds")
+    for text, utterances in by_text(name).items():
+        rivals = sorted(theirs.get(text, []), key=seconds)
+        for ours in utterances:
+            at = bisect(rivals, ours.seconds, key=seconds)
+            nearest = rivals[max(at - NEAREST, 0) : at + NEAREST]
+            pairs += [(ours, u) for u in nearest if abs(u.seconds - ours.seconds) < PADDING]
+    return pairs
+
+
+def _converted_copies(corpus: Corpus, name: str, other: str) -> dict[str, str]:
+    stream, pairs = next(iter(corpus.streams)), _suspects(corpus, name, other)
+    ours, theirs = (corpus.source(side, stream).items for side in (name, other))
+
+    def compare() -> dict[str, str]:
+        alike = (p for p in pairs if coherence(*waveforms(p, RATE)) > SAME_TAKE)
+        return {first.id: second.id for first, second in alike}
+
+    lines = (f"{a.id} {ours[a.id].digest} {b.id} {theirs[b.id].digest}" for a, b in pairs)
+    subject = f"{corpus.location(name)} in {corpus.location(other)}"
+    return (
+        corpus.survey.facts.derived(subject, digest_lines(lines), "copies", compare)
+        if pairs
+        else {}
+    )
+
+
+def shared_speech(corpus: Corpus, name: str, other: str) -> dict[str, str]:
+    """The ids of a set's utterances that are in another set too, each with its id there."""
+    stream = next(iter(corpus.streams))
+
+    def find() -> dict[str, str]:
+        exact = _same_samples(*(corpus.source(side, stream).items for side in (name, other)))
+        audio = corpus.streams[stream].type != "kaldi"
+        return dict(
+            sorted(((_converted_copies(corpus, name, other) if audio else {}) | exact).items())
+        )
+
+    return corpus.survey.once(
+        ("shared", corpus.origin(name, stream), corpus.origin(other, stream)), find
+    )
 
 
 def shared_speakers(corpus: Corpus, name: str) -> tuple[list[str], int]:

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
-from werflow.common.errors import Problems
+from werflow.common.errors import Problems, WerflowError
+from werflow.common.files import read_text
 from werflow.config.data import Features
 from werflow.config.experiment import Experiment
 from werflow.config.model import ModelConfig
@@ -22,6 +23,7 @@ from werflow.pipeline.data.sources import Source, survey_matrices
 from werflow.pipeline.data.spelling import experiment_spelling
 from werflow.pipeline.data.survey import Survey
 from werflow.pipeline.data.usable import Scp, UsableSet
+from werflow_runtime.extractors import FRAME_SHIFT
 from werflow_runtime.segments import Segment
 
 Value = TypeVar("Value")
@@ -194,6 +196,19 @@ class Corpus:
         )
         commonest = min(rates, key=lambda rate: (-rates[rate], rate))
         return self.streams[stream].sample_rate or min(commonest, HIGHEST_DEFAULT_RATE)
+
+    @cached_property
+    def frame_shift(self) -> float:
+        """The seconds from one frame of features to the next. Kaldi's may state their own."""
+        stated = Path(self.selection(self.config.use.train[0]).location, "frame_shift").expanduser()
+        if self.uses_audio or not stated.exists():
+            return FRAME_SHIFT
+        try:
+            return float(read_text(stated))
+        except ValueError:
+            raise WerflowError(
+                f"{stated}: expected the seconds of a frame, such as 0.01."
+            ) from None
 
     def feature_settings(self, stream: str) -> Features:
         """A stream's settings, with what the data decides filled in and what is unused left out."""
