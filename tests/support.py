@@ -44,7 +44,7 @@ SMALL = {
     "gmm": {"mono": {"iterations": 10}, "tri": {"iterations": 5, "leaves": 130}},
     "model": {"preset": "mlp", "networks": {"encoder": {"layers": 2, "size": 96}}},
     "train": {"epochs": 3},
-    "decode": {"beam": 11, "lattice_beam": 2.5, "min_active": 20, "max_active": 300},
+    "decode": {"beam": 11, "lattice_beam": 2.5, "min_active": 20, "max_active": 1000},
     "score": {"lm_weights": [6, 9, 12], "penalties": [0]},
 }
 
@@ -111,7 +111,7 @@ class Project:
     def configure(self, **changes):
         self.write_config(merge(self.config, changes))
 
-    def command(self, command, check=True, env=None):
+    def command(self, command, check=True, env=None, timeout=TIMEOUT):
         """The result's `stdout` has standard error too."""
         done = subprocess.run(
             list(map(str, command)),
@@ -120,7 +120,7 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=TIMEOUT,
+            timeout=timeout,
             check=False,
         )
         assert done.returncode == 0 or not check, done.stdout
@@ -140,6 +140,15 @@ class Project:
     def result(self, name="default/test"):
         results = json.loads((self / "results/wer.json").read_text())["results"]
         return next(r for r in results if f"{r['experiment']}/{r['set']}" == name)
+
+    def errors(self, system="default"):
+        """On dev and test together."""
+        return sum(self.result(f"{system}/{name}")["errors"] for name in ("dev", "test"))
+
+    def wer(self, system="default"):
+        """On dev and test together, in percent."""
+        words = sum(self.result(f"{system}/{name}")["words"] for name in ("dev", "test"))
+        return 100 * self.errors(system) / words
 
     def plan(self):
         """The plan as the Snakefile would make it, in this process: far quicker than a dry run."""

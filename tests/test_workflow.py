@@ -32,10 +32,8 @@ def test_wer_txt_has_a_line_per_system_and_set(trained, trained_from_kaldi):
 
 def test_speech_is_recognised(trained, trained_from_kaldi):
     assert trained.result("gmm/test")["wer"] < 25
-    for project in (trained, trained_from_kaldi):
-        # Test's 73 words alone are too few: another CPU's rounding moves a toy network by several.
-        scores = [project.result(f"default/{name}") for name in ("dev", "test")]
-        assert sum(each["errors"] for each in scores) < 0.45 * sum(each["words"] for each in scores)
+    assert trained.result()["wer"] < 45
+    assert trained_from_kaldi.result()["wer"] < 45
 
 
 @pytest.mark.parametrize("system", ["default", "gmm"])

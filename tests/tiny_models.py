@@ -57,6 +57,21 @@ def save_encoder(folder, kind="wav2vec2", seed=0, **saving):
     return model, extractor
 
 
+def save_filterbank(folder):
+    """A Whisper encoder that a network can learn from: its states are a filterbank, mixed a little.
+
+    Random convolutions would lose the speech, and positions would drown it.
+    """
+    model, _ = save_encoder(folder, "whisper")
+    encoder = model.encoder.requires_grad_(False)
+    encoder.embed_positions.weight.zero_()
+    bands = torch.nn.functional.adaptive_avg_pool1d(torch.eye(80), WIDTH).T
+    encoder.conv1.weight.zero_()[:, :, 1] = bands
+    encoder.conv1.bias.fill_(3)  # where a GELU is linear
+    encoder.conv2.weight.zero_()[:, :, 1:] = torch.eye(WIDTH)[:, :, None] / 2
+    model.save_pretrained(folder)
+
+
 def save_recogniser(folder):
     """With CTC, in capitals."""
     torch.manual_seed(0)

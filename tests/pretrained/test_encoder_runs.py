@@ -7,8 +7,8 @@ import soundfile
 
 import werflow
 from forms import FORMS, add_forms, assert_the_export_gives_the_line
-from support import SNAKEMAKE, Project, read_table
-from tiny_models import save_encoder, save_lm, save_mms, save_recogniser
+from support import SMALL, SNAKEMAKE, Project, read_table
+from tiny_models import save_encoder, save_filterbank, save_lm, save_mms, save_recogniser
 from werflow.common import tensors
 from werflow.common.files import read_json
 from werflow.config.load import load
@@ -25,9 +25,7 @@ def pretrained_project(folder):
     config["datasets"]["train"]["chunks"] = 1
     top = {"top": {"size": 32, "bottleneck": 8}}
     config |= {"model": {"preset": "pretrained", "networks": top}, "encoder": {"name": "tiny"}}
-    score = {"lm_weights": [1], "penalties": [-12]}  # so that an untrained model says something
-    config["decode"]["lattice_beam"] = 9
-    project.write_config(config | {"train": {"epochs": 2}, "score": score})
+    project.write_config(config | {"train": {"epochs": 2}})
     return project
 
 
@@ -162,16 +160,17 @@ def test_only_the_top_layers_start_frozen(project):
 def finished(planned, tmp_path_factory):
     """Fine-tuned, with a neural LM and a baseline."""
     project = planned.copy(tmp_path_factory.mktemp("finished") / "my project")
+    save_filterbank(project / "tiny")
     save_lm(project / "lm")
     save_recogniser(project / "ctc")
-    networks = project.config["model"]["networks"]
+    networks = {"top": {"size": 96, "bottleneck": 32}, "mix": {"dropout": 0}}
     project.configure(
         model={"preset": "fine_tuned", "networks": networks},
-        train={"networks": {"encoder_top": {"frozen_epochs": 1}}},
+        train={"epochs": 4, "batch_size": 4, "lr": 0.01},
         neural_lm={"name": "lm", "nbest": 3},
         baseline="ctc",
-        gmm={"mono": {"iterations": 2}, "tri": {"iterations": 2}},
-        max_unaligned=1,
+        gmm=SMALL["gmm"] | {"decode": False},
+        score=SMALL["score"],
     )
     add_forms(project)
     project.command([*SNAKEMAKE, "results/report.html", "exports", "--cores", "1"])
@@ -181,6 +180,10 @@ def finished(planned, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.xdist_group("pretrained")
 class TestFinished:
+    def test_it_has_learnt(self, finished):
+        """It makes 12% errors; the toy MLP of `trained` makes 23%."""
+        assert finished.wer() < 22
+
     def test_the_export_says_what_the_workflow_said_and_when(self, finished, monkeypatch, tmp_path):
         monkeypatch.chdir(finished.copy(tmp_path / "elsewhere").folder)
         for folder in ("tiny", "lm", "results/work"):
@@ -189,8 +192,7 @@ class TestFinished:
         expected = read_table(finished / "results/default/decode/test/hyp.txt")
         assert {each.id: each.text for each in heard} == expected
         ends = [t.words[-1].end / soundfile.info(f"audio/{t.id}.flac").duration for t in heard]
-        # An untrained model's words end anywhere, but at 10 ms a frame never after the middle.
-        assert 0.52 < max(ends) <= 1.02
+        assert 0.75 < max(ends) <= 1.02
         assert read_json("results/default/export/settings.json")["network"]["frame_shift"] == 0.02
 
     @pytest.mark.parametrize("form", FORMS)
@@ -207,15 +209,15 @@ class TestFinished:
     def test_checkpoints_hold_the_top_layer_alone_which_thaws(self, finished):
         start, first, second = (
             tensors.load(finished / finished.work(f"checkpoints/{name}.safetensors"))[0]
-            for name in ("start", "epoch1.chunk1", "epoch2.chunk1")
+            for name in ("start", "epoch2.chunk1", "epoch3.chunk1")
         )
-        query = "networks.encoder_top.layers.0.attention.q_proj.weight"
+        query = "networks.encoder_top.layers.0.self_attn.q_proj.weight"
         assert [name for name in second if name.endswith("q_proj.weight")] == [query]
         assert (start[query] == first[query]).all()
         assert (first[query] != second[query]).any()
 
     def test_fine_tuning_resumes_to_the_same_bytes(self, finished, tmp_path):
-        project, link = finished.copy(tmp_path / "again"), "checkpoints/epoch2.chunk1.safetensors"
+        project, link = finished.copy(tmp_path / "again"), "checkpoints/epoch4.chunk1.safetensors"
         before = tensors.load(project / (last := project.work(link)))[0]  # its header has timings
         project.discard(link)
         project.run(target=str(last))

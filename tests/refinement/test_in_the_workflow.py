@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import werflow
-from support import read_table, write_table
+from support import DEMO, read_table, write_table
 from werflow.common import tensors
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.vectors import read_vectors
@@ -30,16 +30,21 @@ EVERYTHING = {
 }
 
 
-def write_lm(project, *sets):
-    lines = [line for name in sets for line in read_table(project / f"data/{name}/text").values()]
-    write_arpa([line.split() for line in lines], 3, project / "big.arpa")
+def write_lm(project, text=DEMO / "train/text", order=3, name="big.arpa"):
+    """By default from all of the demo's training text, of which a project has a third.
+
+    It holds no sentence of dev or test.
+    """
+    held_out = {s for n in ("dev", "test") for s in read_table(project / f"data/{n}/text").values()}
+    sentences = [line.split() for line in read_table(text).values() if line not in held_out]
+    write_arpa(sentences, order, project / name)
 
 
 @pytest.fixture(scope="module")
 def refined(trained, tmp_path_factory):
     project = trained.copy(tmp_path_factory.mktemp("refined") / "my project")
     project.configure(**EVERYTHING)
-    write_lm(project, "train", "dev", "test")  # an LM that knows the answers must help
+    write_lm(project)
     project.run()
     return project
 
@@ -55,10 +60,10 @@ def gathered(project, pattern):
     return {key: matrix for file in files for key, matrix in read_ark(file)}
 
 
-def test_every_system_is_scored_and_better_than_the_plain_one(trained, refined):
-    plain = trained.result("gmm/test")["errors"] + trained.result("gmm/dev")["errors"]
+def test_every_system_is_scored_and_better_than_the_plain_network(trained, refined):
+    """One voice has nothing to adapt to: test_adaptation.py holds the GMM to its gain."""
     for name in ("gmm", "once", "twice", "both"):
-        assert sum(refined.result(f"{name}/{s}")["errors"] for s in ("dev", "test")) < plain
+        assert refined.errors(name) < trained.errors()
     assert not refined.stale()
 
 
@@ -157,7 +162,7 @@ def test_a_change_repeats_only_what_follows_it(copy, change, first, spared):
 
 
 def test_another_rescoring_lm_decodes_nothing(copy):
-    write_lm(copy, "train")
+    write_lm(copy, order=2)
     assert set(copy.stale()) == {"rescoring_lm", "rescore_chunk", "tune_weights", "score", "wer"}
 
 
@@ -172,10 +177,13 @@ def test_training_text_chooses_between_homophones(project, commoner, rarer):
 
 
 def test_a_given_graph_is_rescored(trained, kaldi_project):
-    before = kaldi_project.result()["errors"]
-    shutil.copyfile(trained / "results/work/default/graph/G.fst", kaldi_project / "G.fst")
-    write_lm(kaldi_project, "dev", "test")
-    kaldi_project.configure(rescore={"lm": "big.arpa", "replaces": "G.fst"})
-    assert "decode_chunk" not in kaldi_project.stale()
-    kaldi_project.run()
-    assert kaldi_project.result()["errors"] < before
+    """Its own trigram must change nothing, and a unigram of the same text must do harm."""
+    project, before = kaldi_project, kaldi_project.errors()
+    shutil.copyfile(trained / "results/work/default/graph/G.fst", project / "G.fst")
+    for name, order in [("unigram", 1), ("trigram", 3)]:
+        write_lm(project, project / "data/train/text", order, f"{name}.arpa")
+        rescore = {"lm": f"{name}.arpa", "replaces": "G.fst"}
+        project.configure(experiments={name: {"rescore": rescore}})
+    assert "decode_chunk" not in project.stale()
+    project.run()
+    assert project.errors("trigram") == before < project.errors("unigram")

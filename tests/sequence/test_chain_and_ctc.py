@@ -19,7 +19,7 @@ from werflow.training.acoustic import Acoustic
 from werflow.training.inference import scores
 from werflow.training.statistics import COUNT_FLOOR
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sequence")]
+pytestmark = pytest.mark.xdist_group("sequence")
 
 NARROW = {"networks": {"encoder": {"layers": 2, "size": 96, "bottleneck": 32}}}
 QUICK = {"epochs": 4, "batch_size": 4, "lr": 0.01}
@@ -125,6 +125,7 @@ def test_the_lang_folder_has_the_hmm_of_the_lattices(run):
     assert published.size("pdf") == header["sizes"]["pdf"]
 
 
+@pytest.mark.slow
 def test_training_resumes_to_the_same_bytes(run, tmp_path):
     project = run.copy(tmp_path / "again")
     for pattern in ("checkpoints/epoch[34]*", "checkpoints/best*"):
@@ -150,6 +151,7 @@ def given(run, kaldi_project):
     return kaldi_project
 
 
+@pytest.mark.slow
 def test_kaldi_s_chain_tree_and_graph_are_taken_as_given(given):
     given.run()
     assert wer(given, "default") < BUDGET["chain"]

@@ -1,0 +1,20 @@
+"""The shipped demo, under its own config, recognises as well as the README says."""
+
+import pytest
+
+from support import Project
+
+# Of the 528 words of dev and test. Another CPU's rounding acts as another seed, and four runs gave
+# the network 33, 34, 38 and 39 errors: 45 is three standard deviations above their mean, and a
+# quarter more errors than that mean. The GMM, which has no seed, makes 61.
+MOST_ERRORS = {"default": 45, "gmm": 70}
+
+
+@pytest.mark.slow
+def test_the_demo_makes_few_errors(tmp_path):
+    Project(tmp_path).werflow("init", "demo")
+    demo = Project(tmp_path / "demo")
+    demo.werflow("run", "results/wer.txt", "--cores", "1", timeout=1500)
+    assert sum(demo.result(f"default/{name}")["words"] for name in ("dev", "test")) == 528
+    for system, most in MOST_ERRORS.items():
+        assert demo.errors(system) <= most, (demo / "results/wer.txt").read_text()
