@@ -27,8 +27,16 @@ def pytest_configure():
         signal.signal(signal.SIGINT, lambda *_: None)
 
 
-@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def _has_module_fixture(item):
+    definitions = item._fixtureinfo.name2fixturedefs.values()
+    return any(stack[-1].scope == "module" for stack in definitions)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses, and before xdist reads the groups
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith(SLOW):
+        if item.nodeid.startswith(SLOW) or "visdom_python" in item.fixturenames:
             item.add_marker("slow")
+        # Or each worker would make the fixture again, which is often a run of the workflow.
+        if _has_module_fixture(item) and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
