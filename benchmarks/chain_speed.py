@@ -33,6 +33,9 @@ from werflow.pipeline.build import build
 from werflow.training import loop, store
 from werflow.training.acoustic import STATISTICS, Acoustic, Frames
 from werflow.training.device import computing
+from werflow.training.header import (
+    read_model,
+)
 from werflow.training.optimizers import Optimizers
 
 KALDI_BATCH = 64, 150  # pieces, and the frames of each
@@ -55,7 +58,7 @@ def nnet3_config(acoustic: Acoustic, left: int, right: int) -> Iterator[str]:
     """What Kaldi's `tdnnf-layer` expands to, between the preset's entry and its two outputs."""
     encoder, hidden = acoustic.model.networks["encoder"], acoustic.model.widths["hidden"]
     assert isinstance(encoder, Tdnnf)
-    inputs, size = acoustic.header["dims"]["features"], encoder.out_dim
+    inputs, size = acoustic.header.dims["features"], encoder.out_dim
     spliced = ", ".join(f"Offset(input, {offset})" for offset in range(-left, right + 1))
     yield f"input-node name=input dim={inputs}\n"
     entry = f"{AFFINE} input-dim={inputs * (left + 1 + right)} output-dim={size}"
@@ -73,7 +76,7 @@ def nnet3_config(acoustic: Acoustic, left: int, right: int) -> Iterator[str]:
         yield _node(f"{name}.drop", f"{name}.norm", dropout)
         total = f"Sum(Scale({encoder.bypass}, {below}), {name}.drop)"
         yield _node(below := f"{name}.sum", total, f"type=NoOpComponent dim={size}")
-    pdfs = acoustic.header["sizes"]["pdf"]
+    pdfs = acoustic.header.sizes["pdf"]
     yield _node("prefinal", below, f"{AFFINE} input-dim={size} output-dim={hidden}")
     yield _node("hidden", "prefinal", f"type=BatchNormComponent dim={hidden}")
     for head in ("scores", "xent"):
@@ -86,7 +89,7 @@ def write_graphs(kaldi: Kaldi, acoustic: Acoustic) -> None:
     """`den.fst`, and `any.fst`, with which examples must be composed."""
     graph = DenominatorGraph(**tensors.under("denominator", acoustic.statistics))
     arcs = zip(graph.sources, graph.targets, graph.pdfs + 1, graph.probabilities, strict=True)
-    pdfs = range(1, acoustic.header["sizes"]["pdf"] + 1)
+    pdfs = range(1, acoustic.header.sizes["pdf"] + 1)
     lines = {
         "den": [f"{source} {target} {n} {n} {-np.log(p)}" for source, target, n, p in arcs],
         "any": [*(f"0 0 {n} {n}" for n in pdfs), "0"],
@@ -130,9 +133,9 @@ def plain_tdnnf(config: Experiment, checkpoint: Path) -> tuple[Acoustic, Epoch]:
     batches = config.train.model_dump(include={"batch_size", "max_length"})
     given |= {"model": {"preset": "chain", "networks": sizes}, "train": batches}
     plain = resolve(given).experiments["default"]
-    statistics, header = tensors.load(checkpoint, STATISTICS)
-    header["model"] = plain.model.model_dump(mode="json")
-    header["dims"] = {"features": header["dims"]["features"]}
+    statistics, header = read_model(checkpoint, STATISTICS)
+    dims = {"features": header.dims["features"]}
+    header = header.model_copy(update={"model": plain.model, "dims": dims})
     return Acoustic.create(header, statistics), Epoch.of(plain, 1, 1)
 
 

@@ -7,6 +7,9 @@ from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
 from werflow.training import loop
 from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.header import (
+    ModelHeader,
+)
 from werflow.training.optimizers import Optimizers
 from werflow.training.store import row_type
 
@@ -26,10 +29,10 @@ class Toy:
         table = np.empty(LENGTHS.sum(), row_type({"features": WIDTH}, ["pdf"]))
         table["features"] = random.normal(size=(len(table), WIDTH))
         table["pdf"] = random.integers(CLASSES, size=len(table))
-        header = {"dims": {"features": WIDTH}, "sizes": {"pdf": CLASSES}}
+        header = ModelHeader(model=config.model, dims={"features": WIDTH}, sizes={"pdf": CLASSES})
         statistics = {"mean.features": np.zeros(WIDTH, "f"), "std.features": np.ones(WIDTH, "f")}
         torch.manual_seed(0)
-        self.acoustic = Acoustic.create(header | {"model": config.model.model_dump()}, statistics)
+        self.acoustic = Acoustic.create(header, statistics)
         self.model = self.acoustic.model
         for weight in self.model.parameters():  # gains of 1 and biases of 0 would hide mistakes
             weight.data += 0.2 * torch.randn_like(weight)

@@ -13,6 +13,9 @@ from werflow.corpus import chunks
 from werflow.kaldi.ark import read_ark
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.batching import chunk_members, frame_batches, sequence_batches
+from werflow.training.header import (
+    ModelHeader,
+)
 from werflow.training.store import row_type
 from werflow_runtime.features import finish, moments
 from werflow_runtime.segments import Segment
@@ -82,7 +85,9 @@ def test_context_stays_within_the_utterance():
     statistics = {"mean.features": np.float32([10]), "std.features": np.float32([2])}
     table = np.zeros(5, row_type({"features": 1}, ["pdf"]))
     table["features"][:, 0], table["pdf"] = [10, 12, 14, 16, 18], [4, 5, 6, 7, 8]
-    inputs = Frames(Acoustic.create(header, statistics), table, [3, 2]).take(torch.arange(5))
+    inputs = Frames(Acoustic.create(ModelHeader(**header), statistics), table, [3, 2]).take(
+        torch.arange(5)
+    )
     assert inputs["features"].tolist() == [
         [0, 0, 0, 1],
         [0, 0, 1, 2],

@@ -5,13 +5,16 @@ import pytest
 import torch
 
 from support import raw_features, read_table
-from werflow.common import tensors
 from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Halving, Steering
 from werflow.config.load import resolve
 from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.training import inference, loop
 from werflow.training.acoustic import Acoustic, Frames
+from werflow.training.header import (
+    ModelHeader,
+    read_model,
+)
 from werflow.training.history import History, Measures, Position
 from werflow.training.optimizers import Optimizers
 from werflow.training.store import Index, gather, row_type
@@ -52,7 +55,7 @@ def start(trained, preset, **train):
         "counts.pdf": np.ones(sizes["pdf"]),
     }
     torch.manual_seed(0)
-    return config, Acoustic.create(header, statistics), table, lengths
+    return config, Acoustic.create(ModelHeader(**header), statistics), table, lengths
 
 
 def train_epoch(config, acoustic, table, lengths, epoch, optimizers=None, state=None):
@@ -92,7 +95,7 @@ def test_a_checkpoint_between_chunks_changes_no_bit(trained, tmp_path, preset, o
     optimizers = train_epoch(config, straight, *data, 1)
     straight.save(tmp_path / "a", optimizers.state())
     train_epoch(config, straight, *data, 2, optimizers)
-    arrays, header = tensors.load(tmp_path / "a")
+    arrays, header = read_model(tmp_path / "a")
     resumed = Acoustic.from_arrays(arrays, header, torch.device("cpu"))
     train_epoch(config, resumed, *data, 2, state=arrays)
     torch.testing.assert_close(

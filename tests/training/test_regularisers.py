@@ -12,9 +12,10 @@ from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
 from werflow.models.graph import Model
 from werflow.training import augment, loop
+from werflow_runtime.settings import Features
 
 LENGTHS = np.array([1, 4, 30, 200] * 100)
-STREAMS = {"mel": {"type": "fbank", "deltas": 2}, "raw": {"type": "waveform", "deltas": 0}}
+STREAMS = {"mel": Features(type="fbank", deltas=2), "raw": Features(type="waveform")}
 
 
 def experiment(**train):
@@ -75,9 +76,7 @@ def test_spaced_masks_hide_the_same_share_of_short_and_long_utterances():
 def test_a_warp_moves_a_tone_in_a_filterbank_and_its_deltas_alike():
     """Bin 30 of 40 is at 4,040 Hz, where a tenth less is 1.47 bins, and a tenth more 1.35."""
     settings = Epoch.of(experiment(spec_augment={"warp": 0.1}), 1, 2)
-    streams = {
-        kind: {"type": kind, "deltas": 1, "sample_rate": 16000} for kind in ("fbank", "mfcc")
-    }
+    streams = {kind: Features(type=kind, deltas=1, sample_rate=16000) for kind in ("fbank", "mfcc")}
     tone = torch.eye(40)[30].repeat(LENGTHS.sum(), 2)
     features = {name: tone.clone() for name in streams}
     augment.mask(features, streams, LENGTHS, settings, 1)

@@ -10,11 +10,14 @@ from types import ModuleType
 
 import torch
 
-from werflow.common import tensors
 from werflow.common.errors import WerflowError
 from werflow.common.files import unzip
+from werflow.config.networks import CustomOptions
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
+from werflow.training.header import (
+    read_model,
+)
 from werflow_runtime.export import Export
 
 DEVICES = ("auto", "cpu", "cuda")
@@ -74,21 +77,23 @@ class TorchContext:
 def load_network(export: Export, context: TorchContext, trust_code: bool) -> Acoustic:
     if context.device not in DEVICES:
         raise WerflowError(f"device is one of {', '.join(DEVICES)}, not {context.device!r}.")
-    arrays, header = tensors.load(export["model.safetensors"])
+    arrays, header = read_model(export["model.safetensors"])
     settings = export.manifest.network
-    if settings.output not in header["model"]["outputs"]:
+    if settings.output not in header.model.outputs:
         raise WerflowError(f"{export.folder}: its model has no output {settings.output!r}.")
-    for network in (
-        each for each in header["model"]["networks"].values() if each["type"] == "custom"
-    ):
+    networks = header.model.networks
+    for name, network in networks.items():
+        if not isinstance(network, CustomOptions):
+            continue
         if not trust_code:
             raise WerflowError(
-                f"{export.folder}: this model runs Python code of its own ({network['library']}). "
+                f"{export.folder}: this model runs Python code of its own ({network.library}). "
                 "If you trust its source, add --trust-code, or trust_code=True from Python."
             )
         context.code.mkdir(exist_ok=True)
-        if member := settings.libraries.get(network["library"]):
+        if member := settings.libraries.get(network.library):
             unzip(export["code.zip"], context.code)
-            network["library"] = str(_library_file(context.code, member, network["class"]))
+            library = str(_library_file(context.code, member, network.class_name))
+            networks[name] = network.model_copy(update={"library": library})
     with context() as device:
         return Acoustic.from_arrays(arrays, header, device)

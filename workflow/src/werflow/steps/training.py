@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
-
 from werflow.common.files import link_or_copy
 from werflow.config.data import Features
 from werflow.config.epoch import Epoch, Steering
@@ -13,6 +11,10 @@ from werflow.engine.inputs import Bulk, File
 from werflow.engine.step import Files, Job, Step, Unkeyed
 from werflow.steps.base import named_paths, optional, paths
 from werflow.steps.features import Table
+from werflow.training.header import (
+    AdaptedFeatures,
+    StreamSettings,
+)
 from werflow.training.progress import Progress
 from werflow.training.selection import select_model
 
@@ -50,12 +52,10 @@ class InitModel(Step):
     class Outputs(Files):
         checkpoint: File
 
-    def _stored(self, features: Features) -> dict[str, JsonValue]:
-        """A stream's settings, as a model's header has them."""
+    def _stream_settings(self, features: Features) -> StreamSettings:
         if features.type == "fmllr" and self.gmm_features:
-            return {"type": "fmllr", "deltas": 0, "from": self._stored(self.gmm_features)}
-        read = {"type", "cmvn", "norm_vars", "deltas"} if features.type == "kaldi" else None
-        return features.model_dump(include=read)
+            return AdaptedFeatures(source=self.gmm_features)
+        return features
 
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.training.start import init_model
@@ -63,7 +63,7 @@ class InitModel(Step):
         init_model(
             self.model,
             out.checkpoint.path,
-            features={name: self._stored(each) for name, each in self.features.items()},
+            features={name: self._stream_settings(f) for name, f in self.features.items()},
             seed=self.seed,
             statistics=self.statistics.path,
             counts=named_paths(self.counts),

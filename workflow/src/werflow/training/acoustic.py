@@ -11,14 +11,18 @@ from torch import Tensor
 
 from werflow.common import tensors
 from werflow.common.errors import WerflowError
-from werflow.common.tensors import Arrays, Header
-from werflow.config.model import ModelConfig
+from werflow.common.tensors import Arrays
 from werflow.hmm.targets import Target, part_of
 from werflow.kaldi.chain import DenominatorGraph
 from werflow.models.graph import Model
 from werflow.models.objectives.kernels import Pieces, PlacedNumerators
 from werflow.models.packing import Padded
 from werflow.training.batching import Batch
+from werflow.training.header import (
+    ModelHeader,
+    read_model,
+    save_model,
+)
 from werflow.training.seeds import seed_everything
 from werflow.training.store import Table, row_type
 
@@ -35,22 +39,22 @@ def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
 
 @dataclass
 class Acoustic:
+    """A network on a device, with its normalisation, its priors and LF-MMI's denominator."""
+
     model: Model
-    header: Header
-    """`model`, `features`, `dims` and `sizes`; in a checkpoint, `progress` too."""
+    header: ModelHeader
     statistics: Arrays
     device: torch.device
 
     @classmethod
-    def create(cls, header: Header, statistics: Arrays, initialise: bool = True) -> "Acoustic":
-        config = ModelConfig.model_validate(header["model"])
-        model = Model(config, header["dims"], header["sizes"], initialise)
+    def create(cls, header: ModelHeader, statistics: Arrays, initialise: bool = True) -> "Acoustic":
+        model = Model(header.model, header.dims, header.sizes, initialise)
         if graph := tensors.under("denominator", statistics):
             model.set_denominator(DenominatorGraph(**graph))
         return cls(model, header, statistics, torch.device("cpu"))
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, header: Header, device: torch.device) -> "Acoustic":
+    def from_arrays(cls, arrays: Arrays, header: ModelHeader, device: torch.device) -> "Acoustic":
         statistics = {name: array for name, array in arrays.items() if name.startswith(STATISTICS)}
         self = cls.create(header, statistics, initialise=False)
         weights = {name: array for name, array in arrays.items() if name.startswith("networks.")}
@@ -62,25 +66,23 @@ class Acoustic:
     @classmethod
     def load(cls, path: str | Path, device: torch.device) -> "Acoustic":
         seed_everything(0)  # a user's network may draw as it is built, or in evaluation
-        return cls.from_arrays(*tensors.load(path, ("networks.", *STATISTICS)), device)
+        return cls.from_arrays(*read_model(path, ("networks.", *STATISTICS)), device)
 
     @property
     def compact(self) -> list[str]:
         """The streams that it was trained on in 16 bits."""
-        return list(self.header.get("compact", ()))
+        return self.header.compact
 
     @property
     def row(self) -> np.dtype[np.void]:
         """Of the tables that the model trains on."""
-        return row_type(
-            self.header["dims"], self.header["sizes"], self.model.objective, self.compact
-        )
+        return row_type(self.header.dims, self.header.sizes, self.model.objective, self.compact)
 
     def arrays(self) -> Arrays:
         return as_arrays(self.model.state_dict()) | self.statistics
 
     def save(self, path: Path, more: Arrays | None = None) -> None:
-        tensors.save(path, self.arrays() | (more or {}), self.header)
+        save_model(path, self.arrays() | (more or {}), self.header)
 
     def adopt(self, network: str, path: str | Path) -> None:
         """Start a network from the weights of its namesake in another model."""
@@ -115,7 +117,7 @@ class Frames:
         """`targets` has each utterance's, to train or validate under a sequence objective."""
         device, context = acoustic.device, acoustic.model.config.context
         self.features: dict[str, Tensor] = {}
-        for name, dim in acoustic.header["dims"].items():
+        for name, dim in acoustic.header.dims.items():
             if table[name].shape[1] != dim:
                 raise WerflowError(
                     f"stream {name!r} has {table[name].shape[1]} columns here, but the model was "
@@ -123,7 +125,7 @@ class Frames:
                 )
             mean, std = acoustic.statistics[f"mean.{name}"], acoustic.statistics[f"std.{name}"]
             self.features[name] = torch.from_numpy((table[name] - mean) / std).to(device)
-        labels = (name for name in acoustic.header["sizes"] if name in (table.dtype.names or ()))
+        labels = (name for name in acoustic.header.sizes if name in (table.dtype.names or ()))
         self._labels = {n: torch.from_numpy(table[n].astype(np.int64)).to(device) for n in labels}
         self._offsets = {
             name: torch.arange(-left, right + 1, device=device)

@@ -7,10 +7,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from werflow.common.tensors import Header
 from werflow.config.epoch import Epoch
 from werflow.config.train import SpecAugment
 from werflow.training.batching import Integers
+from werflow.training.header import (
+    StreamSettings,
+)
+from werflow_runtime.settings import Features
 
 LOW_HZ = 20  # the lowest filter's lower edge
 RANDOM_STREAM = 1  # not the batches', so that masks leave their order alone
@@ -30,21 +33,28 @@ def _runs(
 
 
 def _bins(
-    utterances: int, width: int, stream: Header, masks: SpecAugment, random: np.random.Generator
+    utterances: int,
+    width: int,
+    stream: StreamSettings,
+    masks: SpecAugment,
+    random: np.random.Generator,
 ) -> NDArray[np.bool_]:
     """(utterances, width): the same bins in the static block and in each block of deltas."""
-    if stream["type"] == "waveform":
+    if stream.type == "waveform":
         return np.zeros((utterances, width), np.bool_)
-    blocks = stream["deltas"] + 1
+    blocks = stream.deltas + 1
     sizes = np.full(utterances, width // blocks)
     hidden = _runs(sizes, sizes.clip(max=masks.feature_width), masks.feature_masks, random)
     return np.tile(hidden.reshape(utterances, -1), blocks)
 
 
-def _warp(matrix: Tensor, stream: Header, lengths: Integers, factors: NDArray[np.float64]) -> None:
+def _warp(
+    matrix: Tensor, stream: Features, lengths: Integers, factors: NDArray[np.float64]
+) -> None:
     """Move each utterance's mel bins as if its frequencies were scaled by its factor, in place."""
-    bins = matrix.shape[1] // (stream["deltas"] + 1)
-    hertz = np.geomspace(700 + LOW_HZ, 700 + stream["sample_rate"] / 2, bins + 2)[1:-1] - 700
+    assert stream.sample_rate
+    bins = matrix.shape[1] // (stream.deltas + 1)
+    hertz = np.geomspace(700 + LOW_HZ, 700 + stream.sample_rate / 2, bins + 2)[1:-1] - 700
     places = np.interp(hertz / factors[:, None], hertz, np.arange(bins))
     weights = (1 - abs(places[:, None, :] - np.arange(bins)[:, None])).clip(min=0)
     utterances = matrix.split(lengths.tolist())
@@ -54,7 +64,7 @@ def _warp(matrix: Tensor, stream: Header, lengths: Integers, factors: NDArray[np
 
 def mask(
     features: Mapping[str, Tensor],
-    streams: Mapping[str, Header],
+    streams: Mapping[str, StreamSettings],
     lengths: Integers,
     epoch: Epoch,
     chunk: int,
@@ -74,9 +84,10 @@ def mask(
         ) // masks.time_spacing
     frames = _runs(lengths, widest, counts, random)
     for name, matrix in sorted(features.items()):
-        if masks.warp and streams[name]["type"] == "fbank":
+        stream = streams[name]
+        if masks.warp and isinstance(stream, Features) and stream.type == "fbank":
             factors = 1 + masks.warp * random.uniform(-1, 1, len(lengths))
-            _warp(matrix, streams[name], lengths, factors)
-        bins = _bins(len(lengths), matrix.shape[1], streams[name], masks, random)
+            _warp(matrix, stream, lengths, factors)
+        bins = _bins(len(lengths), matrix.shape[1], stream, masks, random)
         hidden = bins.repeat(lengths, axis=0) | frames[:, None]
         matrix.masked_fill_(torch.from_numpy(hidden).to(matrix.device), 0)

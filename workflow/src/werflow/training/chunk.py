@@ -17,6 +17,11 @@ from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.batching import Integers, chunk_members
 from werflow.training.ddp import World, run_rank
 from werflow.training.device import computing, reserved
+from werflow.training.header import (
+    ModelHeader,
+    read_model,
+    save_model,
+)
 from werflow.training.history import History, Position
 from werflow.training.launch import has_nodes, launch
 from werflow.training.optimizers import Optimizers, rate_factor
@@ -47,7 +52,7 @@ class _Work(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class _Trained:
     arrays: tensors.Arrays
-    header: tensors.Header
+    header: ModelHeader
     sums: dict[str, float]
 
 
@@ -60,13 +65,13 @@ def _frames(acoustic: Acoustic, work: _Work) -> Frames:
 def _train(work: _Work, device_name: str, report: Report, world: World | None = None) -> _Trained:
     epoch, lengths = work.epoch, work.spans[:, 2]
     with computing(device_name, work.threads, epoch.precision) as device:
-        arrays, header = tensors.load(work.checkpoint)
+        arrays, header = read_model(work.checkpoint)
         seed_everything(0)  # as in `Acoustic.load`
         acoustic = Acoustic.from_arrays(arrays, header, device)
         model = acoustic.model
         optimizers = Optimizers(model, epoch.networks, arrays)
         frames = _frames(acoustic, work)
-        augment.mask(frames.features, header["features"], lengths, epoch, work.chunk)
+        augment.mask(frames.features, header.features, lengths, epoch, work.chunk)
         batches, started = loop.prepare(model, lengths, epoch, work.chunk), time.monotonic()
         try:
             loss, error = loop.train(
@@ -84,8 +89,7 @@ def _train(work: _Work, device_name: str, report: Report, world: World | None = 
 def _train_rank(given: str, device: str, world: World) -> None:
     trained = _train(work := _Work.model_validate_json(given), device, world.report, world)
     if world.rank == 0:
-        header = {"header": trained.header, "sums": trained.sums}
-        tensors.save(work.scratch / "trained", trained.arrays, header)
+        tensors.save(work.scratch / "trained", trained.arrays, {"sums": trained.sums})
 
 
 def _train_on(devices: Sequence[str], nodes: int, work: _Work, report: Report) -> _Trained:
@@ -93,7 +97,7 @@ def _train_on(devices: Sequence[str], nodes: int, work: _Work, report: Report) -
         return _train(work, devices[0], report)
     launch(__name__, work.model_dump_json(), devices, nodes, work.scratch, report)
     arrays, saved = tensors.load(work.scratch / "trained")
-    return _Trained(arrays, saved["header"], saved["sums"])
+    return _Trained(arrays, read_model(work.checkpoint, ())[1], saved["sums"])
 
 
 def _save(trained: _Trained, work: _Work, fresh: bool, out: Path, progress: Progress) -> None:
@@ -101,10 +105,10 @@ def _save(trained: _Trained, work: _Work, fresh: bool, out: Path, progress: Prog
     epoch, sums = work.epoch, trained.sums
     factor = rate_factor(epoch.elapsed(work.chunk, 0.5), epoch.warmup, epoch.cosine)
     rates = [(name, rate * factor) for name, rate in work.rates.items()]
-    before = {} if fresh else Position.model_validate(trained.header["progress"]).sums
+    before = {} if fresh else trained.header.position.sums
     total = {key: value + before.get(key, 0) for key, value in sums.items()}
     position = Position(epoch=epoch.number, chunk=work.chunk, sums=total, rates=rates)
-    tensors.save(out, trained.arrays, trained.header | {"progress": position.model_dump()})
+    save_model(out, trained.arrays, trained.header.model_copy(update={"progress": position}))
     metrics = {f"train/{key}": sums[key] / sums["frames"] for key in ("loss", "error")}
     metrics["train/frames_per_second"] = sums["frames"] / sums["seconds"]
     progress.log(epoch.number, work.chunk, metrics | {f"lr/{name}": rate for name, rate in rates})

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from werflow.common import tensors
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
+from werflow.training.header import (
+    read_model,
+    save_model,
+)
 from werflow.training.inference import BATCH_FRAMES, scores
 from werflow.training.seeds import seed_everything
 from werflow.training.statistics import COUNT_FLOOR
@@ -39,7 +42,7 @@ def estimate_priors(
 
     `outputs` names the output that is summed for each label stream.
     """
-    arrays, header = tensors.load(model)
+    arrays, header = read_model(model)
     with computing(device, threads) as where:
         seed_everything(0)  # as in `Acoustic.load`
         acoustic = Acoustic.from_arrays(arrays, header, where)
@@ -49,4 +52,4 @@ def estimate_priors(
             for label, output in outputs.items():
                 for matrix in scores(acoustic, table, lengths, output):
                     counts[label] += np.exp(matrix + priors[label]).sum(axis=0, dtype=np.float64)
-    tensors.save(out, arrays | {f"counts.{label}": counts[label] for label in counts}, header)
+    save_model(out, arrays | {f"counts.{label}": counts[label] for label in counts}, header)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import JsonValue
-
 from werflow.common import tensors
 from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
 from werflow.kaldi.vectors import read_counts
 from werflow.training.acoustic import STATISTICS, Acoustic
 from werflow.training.device import computing
+from werflow.training.header import (
+    ModelHeader,
+    StreamSettings,
+)
 from werflow.training.seeds import seed_everything
 
 
@@ -18,14 +20,14 @@ def init_model(
     model: ModelConfig,
     out: Path,
     *,
-    features: Mapping[str, Mapping[str, JsonValue]],
+    features: dict[str, StreamSettings],
     seed: int,
     statistics: str | Path,
     counts: Mapping[str, str | Path],
     pretrained: Mapping[str, str | Path],
     denominator: str | Path | None = None,
 ) -> None:
-    """`features` has each stream's settings, for the header.
+    """Write the first checkpoint. `features` has each stream's settings, for the header.
 
     `counts` replace the counted priors of label streams, and `pretrained` the weights of networks.
     LF-MMI's `denominator` graph travels in every checkpoint.
@@ -38,7 +40,7 @@ def init_model(
         arrays[f"counts.{label}"] = given
     if denominator:
         arrays |= {f"denominator.{key}": each for key, each in tensors.load(denominator)[0].items()}
-    header = shapes | {"model": model.model_dump(mode="json"), "features": features}
+    header = ModelHeader(model=model, features=features, **shapes)
     with computing("cpu", threads=1):
         seed_everything(seed)
         acoustic = Acoustic.create(header, arrays)

@@ -6,7 +6,7 @@ from pathlib import Path
 from werflow.config.epoch import Steering
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
-from werflow.training.history import History, Position
+from werflow.training.history import History
 from werflow.training.inference import measure
 from werflow.training.progress import Progress
 from werflow.training.statistics import check_aligned
@@ -34,8 +34,7 @@ def validate(
         with computing(device, threads) as where:
             acoustic = Acoustic.load(checkpoint, where)
             dev = {name: measure(acoustic, chunks) for name, chunks in sets.items()}
-        position = Position.model_validate(acoustic.header["progress"])
-        row = position.validated(dev, acoustic.model.config.dev_metric)
+        row = acoustic.header.position.validated(dev, acoustic.model.config.dev_metric)
         record.add(row, steering)
         progress.validated(row, record.stopped)
     record.save(out)

@@ -20,8 +20,12 @@ from werflow.tools.gpucheck import supervision
 from werflow.training import loop
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.batching import Batch, Integers
+from werflow.training.header import (
+    ModelHeader,
+)
 from werflow.training.optimizers import Optimizers
 from werflow.training.store import Table, row_type
+from werflow_runtime.settings import Features
 
 WIDTH = 40
 ON_ENCODERS = ("pretrained", "fine_tuned")
@@ -99,16 +103,19 @@ class Case:
 
     def acoustic(self) -> Acoustic:
         """The same weights each time."""
-        model = self.config("cpu").model.model_dump(mode="json")
-        shapes = {"dims": self.dims, "sizes": {"pdf": self.classes}}
+        header = ModelHeader(
+            model=self.config("cpu").model,
+            dims=self.dims,
+            sizes={"pdf": self.classes},
+            features=dict.fromkeys(self.dims, Features(type="fbank", deltas=0, sample_rate=16000)),
+        )
         statistics = {f"mean.{name}": np.zeros(WIDTH, "f") for name in self.dims}
         statistics |= {f"std.{name}": np.ones(WIDTH, "f") for name in self.dims}
-        streams = {name: {"type": "fbank", "deltas": 0, "sample_rate": 16000} for name in self.dims}
         if self.objective == "lfmmi":
             graph = supervision.denominator(self.classes)._asdict()
             statistics |= {f"denominator.{name}": array for name, array in graph.items()}
         torch.manual_seed(0)
-        acoustic = Acoustic.create(shapes | {"model": model, "features": streams}, statistics)
+        acoustic = Acoustic.create(header, statistics)
         for weight in acoustic.model.parameters():
             if weight.ndim == 1 or not weight.any():  # ones and zeros would hide mistakes
                 weight.data += 0.1 * torch.randn_like(weight)

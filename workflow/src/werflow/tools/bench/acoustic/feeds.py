@@ -12,7 +12,7 @@ POOL_FRAMES = 60_000
 
 def synthetic(acoustic: Acoustic, count: int, frames: int, seed: int) -> list[Table]:
     """Gaussian features with the model's own means and deviations, and uniform labels."""
-    dims, sizes = acoustic.header["dims"], acoustic.header["sizes"]
+    dims, sizes = acoustic.header.dims, acoustic.header.sizes
     random = np.random.default_rng(seed)
     table = np.empty(count * frames, row_type(dims, sizes))
     for name, dim in dims.items():
@@ -25,7 +25,7 @@ def synthetic(acoustic: Acoustic, count: int, frames: int, seed: int) -> list[Ta
 
 def _check(acoustic: Acoustic, folder: str, index: Index, labelled: bool) -> None:
     for part in ("dims", "sizes") if labelled else ("dims",):
-        wanted, found = acoustic.header[part], getattr(index, part)
+        wanted, found = getattr(acoustic.header, part), getattr(index, part)
         if part == "sizes" and not found:
             raise WerflowError(f"{folder}: these chunks have no labels. Name train's or dev's.")
         if not wanted.items() <= found.items():

@@ -43,7 +43,7 @@ def _listened(acoustic: Acoustic, listener: Listener) -> Acoustic:
 
 def _unspliced(acoustic: Acoustic, inputs: Mapping[str, Tensor], frames: int) -> Table:
     """The stored rows from which these inputs of the model were made."""
-    dims = acoustic.header["dims"]
+    dims = acoustic.header.dims
     table = np.empty(frames, row_type(dims, ()))
     for name, dim in dims.items():
         left = acoustic.model.config.context.get(name, (0, 0))[0]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from werflow.common import tensors
 from werflow.common.errors import WerflowError, suggest
 from werflow.config.data import Features
 from werflow.config.experiment import Experiment
@@ -22,6 +21,10 @@ from werflow.tools.bench.settings import AcousticSettings
 from werflow.tools.bench.spec import Spec
 from werflow.training.acoustic import Acoustic
 from werflow.training.device import computing
+from werflow.training.header import (
+    ModelHeader,
+    read_model,
+)
 from werflow.training.seeds import seed_everything
 from werflow.training.store import Index
 
@@ -89,15 +92,12 @@ def _untrained(spec: Spec, settings: AcousticSettings) -> Acoustic:
         statistics.setdefault(f"std.{name}", np.ones(dim, np.float32))
     statistics |= {f"counts.{name}": np.ones(size) for name, size in sizes.items()}
     seed_everything(config.seed)
-    model = config.model.model_dump(mode="json", by_alias=True)
-    return Acoustic.create({"model": model, "dims": dims, "sizes": sizes}, statistics)
+    return Acoustic.create(ModelHeader(model=config.model, dims=dims, sizes=sizes), statistics)
 
 
 def _checkpoint(spec: Spec, device: torch.device) -> Acoustic:
-    arrays, header = tensors.load(str(spec.model))
-    if "model" not in header:
-        raise WerflowError(f"{spec.model}: this holds no network. Name a model.safetensors.")
-    libraries = ModelConfig.model_validate(header["model"]).user_libraries
+    arrays, header = read_model(str(spec.model))
+    libraries = header.model.user_libraries
     if libraries and not spec.trust_code:
         raise WerflowError(
             f"{spec.model}: this model runs Python code of its own ({libraries[0]}). If you trust "
