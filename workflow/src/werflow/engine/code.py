@@ -141,7 +141,7 @@ def of_names(names: Iterable[str]) -> Code:
     versions = {library: version for library in libraries if (version := _version(library))}
     parts = {".".join(place): digest for place, digest in digests.items()} | versions
     content = [*sorted(versions), *sorted({module for module, _ in digests})]
-    return Manifest(digest_value(parts), lambda: content, parts=lambda: parts)
+    return Manifest(digest_value(parts), lambda: content, parts=lambda: parts, kind="code")
 
 
 @cache

@@ -67,6 +67,12 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
 
     `parts` has a digest of each entry, and `werflow why` names those that changed, or counts them
     by `unit`, such as "utterances of test". `stamps` has the user's files as they were digested.
+
+    Its file is named by its digest, so `kind` goes into that: lists of two kinds may be digested
+    from the same lines, or from none. It is None where the digest has the kind in it already.
+
+    >>> len({Manifest("same", list, kind=kind).digest for kind in ("cmvn", "lm text")})
+    2
     """
 
     def __init__(
@@ -76,8 +82,11 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
         unit: str = "",
         parts: Callable[[], Mapping[str, str]] = dict,
         stamps: Callable[[], Mapping[str, str]] = dict,
+        *,
+        kind: str | None,
     ) -> None:
-        self.digest, self.read, self.stamps = digest, read, stamps
+        self.digest = digest_lines([kind, digest]) if kind else digest
+        self.read, self.stamps = read, stamps
         self.unit, self.parts = unit, parts
 
     @staticmethod
@@ -94,7 +103,7 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
 
         plain = content if isinstance(content, str) else to_jsonable_python(content)
         ordered = {"entries": list(plain.items())} if isinstance(plain, dict) else plain
-        return Manifest(digest_value(ordered), lambda: content, unit, parts)
+        return Manifest(digest_value(ordered), lambda: content, unit, parts, kind="value")
 
     @classmethod
     def _received(cls, sent: Any, annotation: Any) -> "Manifest[Any]":
@@ -103,6 +112,7 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
             sent,
             lambda: _adapter(content).validate_python(saved["content"]),
             stamps=lambda: saved["stamps"],
+            kind=None,
         )
 
 

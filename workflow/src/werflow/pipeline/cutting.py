@@ -72,6 +72,7 @@ def _recordings(corpus: Corpus, chunk: Chunk, long: set[str]) -> Manifest[list[S
         lambda: own,
         f"long recordings of {chunk.set}",
         stamps=lambda: corpus.survey.stamps(path for u in own for path in items[u.id].files),
+        kind="long recordings",
     )
 
 

@@ -19,6 +19,7 @@ def _cmvn(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[dict[str, str]]
         f"speakers' statistics of {chunk.set}",
         lambda: {speaker: item.digest for speaker, item in used.items()},
         lambda: corpus.survey.stamps(item.files[0] for item in used.values()),
+        kind="cmvn",
     )
 
 
@@ -32,6 +33,7 @@ def _pipe(corpus: Corpus, name: str, stream: str) -> Manifest[str] | None:
         lambda: pipe,
         parts=lambda: {f"the pipe of {name}": pipe} | {f: survey.facts.digest(f) for f in files},
         stamps=lambda: survey.stamps(files),
+        kind="pipe",
     )
 
 

@@ -148,4 +148,5 @@ def _given_alignments(
         f"alignments of {name}",
         lambda: aligned,
         lambda: corpus.survey.stamps(files),
+        kind="alignments",
     )

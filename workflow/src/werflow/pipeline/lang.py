@@ -38,7 +38,7 @@ def transcripts(corpus: Corpus, *names: str) -> Manifest[list[str]]:
         return [u.text for name in names for u in corpus.utterances(name) if u.text is not None]
 
     key = ("lines", *(corpus.text_key(name) for name in names))
-    return corpus.survey.once(key, lambda: Manifest(digest_lines(lines()), lines))
+    return corpus.survey.once(key, lambda: Manifest(digest_lines(lines()), lines, kind="lm text"))
 
 
 def _order(corpus: Corpus) -> int:

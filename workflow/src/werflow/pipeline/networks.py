@@ -103,7 +103,9 @@ def network_code(corpus: Corpus) -> Code:
     named = [(_own_name(path, roots), digest) for path, digest in files.items()]
     digest = digest_lines([ours.digest, *map(" ".join, sorted([*named, *versions.items()]))])
     parts = {**ours.parts(), **versions, **{os.path.relpath(p): d for p, d in files.items()}}
-    return Manifest(digest, ours.read, "", parts.copy, partial(survey.stamps, [*map(str, files)]))
+    return Manifest(
+        digest, ours.read, "", parts.copy, partial(survey.stamps, [*map(str, files)]), kind="code"
+    )
 
 
 def cuda_sources(corpus: Corpus) -> list[File]:

@@ -109,7 +109,7 @@ def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
         )
 
     digest = corpus.survey.once((corpus.usable(name), "segments"), digest_them)
-    return Manifest(digest, segments, f"segments of {name}")
+    return Manifest(digest, segments, f"segments of {name}", kind="written segments")
 
 
 def _written(corpus: Corpus, name: str) -> Written | None:

@@ -25,7 +25,7 @@ def _dataset(corpus: Corpus, name: str) -> Manifest[tuple[str, bool, Reading]]:
     lists = [] if uses_audio else [Path(location, file).expanduser() for file in AUDIO_LISTS]
     digests = (corpus.survey.facts.digest(str(path)) for path in lists if path.is_file())
     dataset = (location, uses_audio, corpus.selection(name).reading)
-    return Manifest(digest_lines([repr(dataset), *digests]), lambda: dataset)
+    return Manifest(digest_lines([repr(dataset), *digests]), lambda: dataset, kind="dataset")
 
 
 def _qualities(experiments: Mapping[str, PlannedExperiment]) -> list[ClipSource]:
@@ -52,7 +52,9 @@ def report(
         scores=summary.scores,
         epochs={name: planned.model.out.epochs for name, planned in experiments.items()},
         models=summary.models,
-        records=Manifest(summary.key, lambda: {s.record: s.key for s in in_order([summary])}),
+        records=Manifest(
+            summary.key, lambda: {s.record: s.key for s in in_order([summary])}, kind="records"
+        ),
     )
     clips = Clips(
         alignments=[

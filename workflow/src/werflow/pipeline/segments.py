@@ -36,7 +36,9 @@ def _utterances(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[Segm
 
     digest = digest_lines(map(" ".join, parts().items()))
     unit = f"utterances of {chunk.set}"
-    return Manifest(digest, lambda: list(map(located, chunk.utterances)), unit, parts, stamps)
+    return Manifest(
+        digest, lambda: list(map(located, chunk.utterances)), unit, parts, stamps, kind="chunk"
+    )
 
 
 def chunk_segments(corpus: Corpus, chunk: Chunk, stream: str) -> ChunkSegments:

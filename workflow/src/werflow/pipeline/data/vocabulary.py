@@ -172,7 +172,13 @@ class Words:
                 return digest_lines(chain(lines, said))
 
             known = self._remembered(f"text {chunk.layout} {chunk.number}", lines, digest)
-            return Manifest(known, produce, f"transcripts or pronunciations of {chunk.set}", parts)
+            return Manifest(
+                known,
+                produce,
+                f"transcripts or pronunciations of {chunk.set}",
+                parts,
+                kind="transcripts",
+            )
 
         return self.corpus.shared(chunk, ("text", self._readers, *self.phones), gather)
 
@@ -303,6 +309,7 @@ class Words:
             produce,
             "words of the lexicon",
             lambda: {w: self._entry(w) for w in self.decodable},
+            kind="vocabulary",
         )
 
     def check_transcripts(self, name: str) -> None:
