@@ -4,10 +4,10 @@ import pytest
 
 from support import Project
 
-# Of the 528 words of dev and test. Another CPU's rounding acts as another seed, and four runs gave
-# the network 33, 34, 38 and 39 errors: 45 is three standard deviations above their mean, and a
-# quarter more errors than that mean. The GMM, which has no seed, makes 61.
-MOST_ERRORS = {"default": 45, "gmm": 70}
+# Of the 528 words of dev and test. Another CPU's rounding acts as another seed, and five runs gave
+# the network 33 to 39 errors: 45 is three standard deviations above their mean, and a quarter more.
+# The GMM has made 53 to 61.
+MOST_ERRORS = {"default": 45, "gmm": 65}
 
 
 @pytest.mark.slow
