@@ -1,4 +1,3 @@
-import json
 import shutil
 import tempfile
 
@@ -18,12 +17,8 @@ def export(trained, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(export, tmp_path_factory):
-    """The same with a narrow search, which is several times quicker."""
-    folder = shutil.copytree(export, tmp_path_factory.mktemp("narrow") / "my model")
-    settings = json.loads((folder / "settings.json").read_text())
-    settings["decode"]["max_active"] = 400
-    (folder / "settings.json").write_text(json.dumps(settings))
-    return folder
+    """A copy of it, with the search that the workflow had."""
+    return shutil.copytree(export, tmp_path_factory.mktemp("model") / "my model")
 
 
 @pytest.fixture
