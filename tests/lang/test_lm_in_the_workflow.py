@@ -95,14 +95,14 @@ def test_the_vocabulary_keeps_the_transcripts_words(copy):
 
 
 def test_text_rescores_a_given_graph(trained, kaldi_project):
-    before = kaldi_project.result()["errors"]
+    before = kaldi_project.errors()
     lines = hints(trained, "dev") + hints(trained, "test")
     (kaldi_project / "text").write_text("\n".join(lines))
     old = str(trained / "results/work/default/graph/G.fst")
     kaldi_project.configure(rescore={"lm": {"text": "text"}, "replaces": old})
     assert "decode_chunk" not in kaldi_project.stale()
     kaldi_project.run()
-    assert kaldi_project.result()["errors"] < before
+    assert kaldi_project.errors() < 0.85 * before
 
 
 def test_text_may_be_a_url(copy):
