@@ -17,7 +17,7 @@ from werflow.common.errors import WerflowError
 from werflow.config.networks import EncoderTopOptions
 from werflow.corpus.features import waveforms
 from werflow.kaldi.ark import read_ark
-from werflow.models.encoder_top import EncoderTop
+from werflow.models.encoder_top import EncoderTopLayers
 from werflow.models.precision import round_products
 from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import family, top_architecture
@@ -191,7 +191,7 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
     tensors.save(tmp_path / "moments", {"mean.s": mean, "std.s": std}, {})
     write_top(tmp_path / "fp32.safetensors", tmp_path / "moments", "n", "s", tmp_path / "top")
     shape = top_architecture(hub.read_config(tmp_path), layers)
-    top = EncoderTop(EncoderTopOptions(architecture=shape), 3 * WIDTH)
+    top = EncoderTopLayers(EncoderTopOptions(architecture=shape), 3 * WIDTH)
     top.load_state_dict(as_tensors(tensors.under("networks.n", tensors.load(tmp_path / "top")[0])))
     x, lengths = torch.from_numpy((states - mean) / std), list(map(len, each))
     hidden = torch.cat([x[:, :-WIDTH], torch.zeros(len(x), WIDTH)], 1)

@@ -97,9 +97,8 @@ class _Matcher:
             max(first.recognised, 1), min(last.recognised + 1, self.end.recognised)
         ):
             if self.pause(Boundary(0, recognised)) >= LONG_PAUSE and spoken_letters[-1]:
-                share = (
-                    letters[-1] * spoken_letters[recognised - first.recognised] / spoken_letters[-1]
-                )
+                before = spoken_letters[recognised - first.recognised]
+                share = letters[-1] * before / spoken_letters[-1]
                 _, nearest = min((abs(letters[n] - share), n) for n in allowed)
                 yield Boundary(first.written + nearest, recognised)
 

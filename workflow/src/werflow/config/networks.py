@@ -496,7 +496,7 @@ class MixOptions(NetworkOptions):
 class EncoderTopOptions(NetworkOptions):
     """The pretrained encoder's layers between the last two of `encoder.layers`, to fine-tune."""
 
-    implementation = "encoder_top:EncoderTop"
+    implementation = "encoder_top:EncoderTopLayers"
     reads_sequences = True
 
     type: Literal["encoder_top"] = "encoder_top"

@@ -50,7 +50,8 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, audio: str) -> "Address":
-        """
+        """The parts of an `audio` value.
+
         >>> Address.parse(on_channel("wav.ark:6", 1))
         Address(source='wav.ark', offset=6, channel=1)
         """
@@ -88,7 +89,7 @@ def is_command(audio: str) -> bool:
 
 
 def _run(command: str, output: IO[bytes], pipefail: bool = True) -> None:
-    """Any program's failure counts, unless its only fault is that the next one stopped reading."""
+    """Run a `wav.scp` command. Any program's failure counts, unless the next stopped reading."""
     capped = f"ulimit -Sf {MAX_PRINTED // 1024} 2>/dev/null; {command.removesuffix('|')}"
     done = subprocess.run(
         ["bash", "-o" if pipefail else "+o", "pipefail", "-c", capped],
@@ -103,10 +104,11 @@ def _run(command: str, output: IO[bytes], pipefail: bool = True) -> None:
         )
     if done.returncode in (0, 128 + signal.SIGPIPE):
         return
-    said = done.stderr.decode(errors="replace").strip()
-    if not (pipefail and "Broken pipe" in said):
+    stderr = done.stderr.decode(errors="replace").strip()
+    if not (pipefail and "Broken pipe" in stderr):
         raise WerflowError(
-            f"ended with status {done.returncode}: {said[-400:]}", kind=f"status {done.returncode}"
+            f"ended with status {done.returncode}: {stderr[-400:]}",
+            kind=f"status {done.returncode}",
         )
     output.seek(0)
     output.truncate()
@@ -167,10 +169,12 @@ def opened(audio: str) -> Iterator[Recording]:
 
 
 class Probe(NamedTuple):
+    """What decoding a whole recording showed."""
+
     rate: int
     seconds: float
     digest: str
-    """Of the samples, whatever holds them."""
+    """A digest of the samples, whatever format holds them."""
     flaw: Flaw
     """What deserves a warning: a little is missing; a WAV header covers only part of the file;
     the channels cancel in their mean, so that the rest is of the first one alone."""

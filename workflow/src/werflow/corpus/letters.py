@@ -114,10 +114,10 @@ class Unifier:
         latin = {c for c in word[0] if c.isascii()}
         if not latin or self._native.isdisjoint(word[0]):
             return word[0]
-        twins = {c: _look_alikes(c) & self._native for c in latin}
-        if not all(twins.values()):
+        native = {c: _look_alikes(c) & self._native for c in latin}
+        if not all(native.values()):
             return word[0]
-        return "".join(min(twins[c]) if c in twins else c for c in word[0])
+        return "".join(min(native[c]) if c in native else c for c in word[0])
 
 
 @cache

@@ -152,14 +152,14 @@ class Shell:
         return reads
 
     def _table(self, path: str, folder: str) -> Reads:
-        found = Reads([path])
+        reads = Reads([path])
         if path not in self._tables:  # one that names itself
             self._tables.add(path)
             lines = (line.split(None, 1) for _, line in read_lines(path))
             for entry in {_POSITION.sub("", x[1].strip()): None for x in lines if x[1:]}:
-                _add(found, self._argument(entry, folder) or Reads())
+                _add(reads, self._argument(entry, folder) or Reads())
             self._tables.remove(path)
-        return found
+        return reads
 
 
 def _add(total: Reads, part: Reads) -> None:
@@ -191,13 +191,13 @@ def _named_in(script: str, folder: str, patterns: bool) -> Iterator[str]:
 
 def mentioned(files: list[str], folder: str, patterns: bool) -> list[str]:
     """A guess at what scripts and lists read: the files that they name, and so on down."""
-    found, pending = dict[str, None](), list(files)
+    named, pending = dict[str, None](), list(files)
     seen = set(map(os.path.normpath, pending))
     while pending:
         if _is_text(script := pending.pop()):
             for path in map(os.path.normpath, _named_in(script, folder, patterns)):
                 if not path.startswith((*_SYSTEM, "/dev/", "/proc/", "results/")):
-                    found[path] = None
+                    named[path] = None
                     pending += [] if path in seen else [path]
                     seen.add(path)
-    return sorted(found)
+    return sorted(named)

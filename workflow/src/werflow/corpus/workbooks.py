@@ -27,7 +27,7 @@ Looks = Iterator[tuple[tuple[str, int, int], str]]
 """The text that is shown, by sheet, row and column, for cells that hold no plain text."""
 
 
-class Cell(NamedTuple):
+class SheetCell(NamedTuple):
     """A workbook's cell, as text."""
 
     shown: str
@@ -103,15 +103,15 @@ def _ods_looks(path: Path) -> Looks:
                     yield from ((place, shown) for place in places)
 
 
-def _cell(value: object, shown: str | None) -> Cell:
+def _cell(value: object, shown: str | None) -> SheetCell:
     plain = general(value) if isinstance(value, float) else str(value)
     shown = " ".join((plain if shown is None else shown).split())
     if isinstance(value, time | timedelta):
         # Whoever types 1:02 means a minute and two seconds, though it is stored as an hour.
         seconds = elapsed_seconds(value)
         typed = shown.count(":") == 1 and not seconds % 60 and seconds // 3600 == _lead(shown)
-        return Cell(shown, shown if typed else f"0:{seconds:f}")
-    return Cell(shown, plain if isinstance(value, float) else shown)
+        return SheetCell(shown, shown if typed else f"0:{seconds:f}")
+    return SheetCell(shown, plain if isinstance(value, float) else shown)
 
 
 def _lead(clock: str) -> int | None:
@@ -120,7 +120,7 @@ def _lead(clock: str) -> int | None:
     return int(first) if first.isdecimal() else None
 
 
-def _sheet(sheet: Any, looks: dict[tuple[str, int, int], str]) -> list[list[Cell]]:
+def _sheet(sheet: Any, looks: dict[tuple[str, int, int], str]) -> list[list[SheetCell]]:
     values = sheet.to_python(skip_empty_area=False)
     # calamine's grid ends at the last value, and a formula without one may lie beyond it.
     width = max([len(values[0]) if values else 0, *(c + 1 for s, _, c in looks if s == sheet.name)])
@@ -137,7 +137,7 @@ def _sheet(sheet: Any, looks: dict[tuple[str, int, int], str]) -> list[list[Cell
     return rows
 
 
-def read_workbook(path: Path) -> dict[str, list[list[Cell]]]:
+def read_workbook(path: Path) -> dict[str, list[list[SheetCell]]]:
     """Each visible sheet's rows, by its name."""
     import python_calamine as calamine
 

@@ -182,11 +182,11 @@ def train_sat(
     """
     stage = _StageData(kaldi, phones, chunks, subset)
     trainer = stage.aligned_by(previous, out)
-    names = {key: each.speaker or key for key, each in stage.members.items()}
-    heard = sample(names, {key: each.frames for key, each in stage.members.items()})
-    speakers = FmllrEstimator(kaldi, trainer.parts, names, phones.silence_list, heard)
-    speakers.from_alignments(previous.model, previous.model)
-    updates = dict.fromkeys(FMLLR_AT, lambda: speakers.from_alignments(out.model, out.model))
+    names = {key: spoken.speaker or key for key, spoken in stage.members.items()}
+    sampled = sample(names, {key: spoken.frames for key, spoken in stage.members.items()})
+    estimator = FmllrEstimator(kaldi, trainer.parts, names, phones.silence_list, sampled)
+    estimator.from_alignments(previous.model, previous.model)
+    updates = dict.fromkeys(FMLLR_AT, lambda: estimator.from_alignments(out.model, out.model))
     size = stage.train_tied(trainer, previous, options, progress, updates)
     trainer.write_unadapted(unadapted)
     return size

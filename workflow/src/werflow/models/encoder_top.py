@@ -15,7 +15,7 @@ from werflow.models.pretrained.loading import configuration, layer_states
 from werflow.models.pretrained.waveforms import WINDOW_FRAMES
 
 
-class EncoderTop(Network):
+class EncoderTopLayers(Network):
     """An encoder's top layers, which recompute the last of several layers' stored outputs.
 
     Until it is trained, then, it changes nothing, and a frozen model's weights suit it.

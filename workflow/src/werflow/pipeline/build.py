@@ -57,16 +57,16 @@ def _combinations(config: Config, experiments: Mapping[str, PlannedExperiment]) 
     for name, members in config.settings.combine.items():
         for member in (member for member in members if not experiments[member].systems):
             raise WerflowError(f"combine.{name}: {member!r} has no decoded output.")
-        yield score(combine(name, [experiments[each].systems[0].system for each in members]))
+        yield score(combine(name, [experiments[m].systems[0].system for m in members]))
 
 
 def _gmms(experiments: Mapping[str, PlannedExperiment]) -> dict[str, Scored]:
     """One system for each distinct GMM, graph and data, under its first experiment."""
     distinct: dict[object, tuple[str, Scored]] = {}
-    for name, each in experiments.items():
-        if gmm := each.gmm:
+    for name, planned in experiments.items():
+        if gmm := planned.gmm:
             graphs = (graph.hclg.digest for graph in gmm.graphs.values())
-            identity = (*graphs, *map(each.corpus.usable, gmm.graphs))
+            identity = (*graphs, *map(planned.corpus.usable, gmm.graphs))
             if identity not in distinct:
                 distinct[identity] = (
                     name,

@@ -54,7 +54,9 @@ def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
     for number in range(2, config.realign + 2):
         realigned = Supervision(corpus, hmm, targets, aligner=model)
         model = train(f"{name}@round{number}", corpus, realigned, start=model)
-    systems = [with_neural_lm(score(rescore(each))) for each in decode(name, corpus, hmm, model)]
+    systems = [
+        with_neural_lm(score(rescore(system))) for system in decode(name, corpus, hmm, model)
+    ]
     gmm = decode_by_gmm(corpus, hmm)
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
     aligner = hmm.gmm.gmms if hmm.gmm else train_gmms(corpus, lang) if lang else None

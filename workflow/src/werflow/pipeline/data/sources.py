@@ -32,9 +32,11 @@ _FLAWS = {
 
 @dataclass(slots=True)
 class Item:
+    """What is known of one utterance's audio or matrix."""
+
     digest: str
     frames: int
-    """Exact for a matrix, an estimate for audio."""
+    """Its frames: exact for a matrix, and an estimate for audio."""
     source: str
     """The audio or scp entry, as the step will read it."""
     files: Sequence[str]
@@ -42,13 +44,15 @@ class Item:
     content: str
     """A digest of its whole recording's samples, or of its matrix."""
     start: int = 0
-    """Its first frame in that."""
+    """Its first frame in that recording."""
     recording_seconds: float = 0
-    """Unknown for a matrix."""
+    """The whole recording's length. It is unknown for a matrix."""
 
 
 @dataclass
 class Source:
+    """What is known of a set's audio, or of one stream's matrices, by utterance."""
+
     items: dict[str, Item] = field(default_factory=dict)
     rates: Counter[int] = field(default_factory=Counter)
     dim: int = 0
@@ -88,7 +92,7 @@ def _probes(
 ) -> Iterator[tuple[Segment, Command | str, Row | WerflowError]]:
     """Each utterance with its command or file, and what that holds."""
     prober, piped = _Prober(utterances, commands), commands.by_text
-    identities = [" ".join([each.digest, *each.programs]) for each in piped.values()]
+    identities = [" ".join([command.digest, *command.programs]) for command in piped.values()]
     printed = facts.derived_each("commands", name, list(piped), identities, prober.command)
     by_command = dict(zip(piped, printed, strict=True))
     named = [u.audio for u in utterances if u.audio is not None and u.audio not in piped]
@@ -118,7 +122,7 @@ def _item(utterance: Segment, origin: Command | str, row: Row) -> Item:
 
 def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) -> None:
     for flaw, advice in _FLAWS.items():
-        if paths := [path for path, found in flawed.items() if found == flaw]:
+        if paths := [path for path, its_flaw in flawed.items() if its_flaw == flaw]:
             some = f"{len(paths)} audio files, such as" if paths[1:] else "1 audio file,"
             problems.warn(f"{location}: in {some} {paths[0]}, {advice}")
 
@@ -126,6 +130,7 @@ def _warn_of_flaws(flawed: dict[str, str], location: str, problems: Problems) ->
 def survey_audio(
     utterances: Sequence[Segment], selection: Selection, facts: FileCache, problems: Problems
 ) -> Source:
+    """Probe each utterance's audio. What is wrong goes to `problems`."""
     name = selection.label
     places = {u.audio: u.place for u in reversed(utterances) if u.audio and u.audio[-1] == "|"}
     places = dict(reversed(places.items()))

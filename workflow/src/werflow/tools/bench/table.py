@@ -15,7 +15,7 @@ ABSENT = "-"
 
 
 @dataclass(frozen=True)
-class Column:
+class RunColumn:
     """One run's summary, as a column of the table."""
 
     id: str
@@ -36,14 +36,14 @@ def _facts(summary: Mapping[str, Any]) -> dict[str, str]:
     return {name: str(value) for name, value in facts.items() if value is not None}
 
 
-def read(path: Path) -> Column:
+def read(path: Path) -> RunColumn:
     try:
         summary = json.loads(read_text(path))
         if summary["format"] > FORMAT:
             raise WerflowError(f"{path}: made by a later release of werflow. Upgrade to read it.")
         result = summary["benchmark_result"]
         values = {str(metric["name"]): metric["value"] for metric in result["metrics"]}
-        return Column(
+        return RunColumn(
             str(summary["execution_id"]),
             float(summary["execution_timestamp"]),
             result["succeeded"] is True,
@@ -76,13 +76,13 @@ def _number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def _metric_row(name: str, columns: Sequence[Column]) -> list[str]:
+def _metric_row(name: str, columns: Sequence[RunColumn]) -> list[str]:
     first, *others = (column.metrics.get(name) for column in columns)
     ratios = [f" ({v / first:.2f}×)" if first and v is not None else "" for v in others]
     return [name, _number(first), *(_number(v) + r for v, r in zip(others, ratios, strict=True))]
 
 
-def table(columns: Sequence[Column]) -> str:
+def table(columns: Sequence[RunColumn]) -> str:
     """Markdown, with the choices and facts that differ, and ratios to the first run."""
     rows = [["", *(column.id for column in columns)]]
     for name in dict.fromkeys(name for column in columns for name in column.facts):
