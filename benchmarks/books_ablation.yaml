@@ -5,5 +5,6 @@ experiments:
   base: {}
   no_masks: {train: {spec_augment: {time_spacing: null, feature_masks: 0, warp: 0}}}
   no_filterbank: {features: {type: fmllr}}
-  no_fmllr: {gmm: {last: tri}}
+  fmllr: {streams: {adapted: {type: fmllr}}}
+  no_corruption: {train: {corrupt: {share: 0, pauses: 0}}}
   ctc: {model: ctc}

@@ -41,8 +41,11 @@ def add_deltas(matrix: Matrix, order: int) -> Matrix:
 
 
 def finish(matrix: Matrix, group: Moments | Matrix, settings: Features) -> Matrix:
-    """Normalise by the moments of the utterance's speaker, and append deltas."""
-    if settings.cmvn != "none":
+    """Normalise by the moments of the utterance's speaker, and append deltas.
+
+    A running mean is left to the network's stage, since it starts from the training set's spectrum.
+    """
+    if settings.cmvn in ("speaker", "utterance"):
         stats = np.asarray(group, np.float64)
         mean = stats[0, :-1] / stats[0, -1]
         matrix = matrix - mean.astype(np.float32)

@@ -48,8 +48,10 @@ class Features(Section):
     """Coefficients kept for `mfcc`."""
     dither: float = Field(default=1.0, ge=0)
     """Noise added to 16-bit samples. It is seeded by the audio, so features are reproducible."""
-    cmvn: Literal["speaker", "utterance", "none"] = "speaker"
-    """Whose mean is subtracted. For `kaldi` features, `speaker` uses `cmvn.scp` if there is one."""
+    cmvn: Literal["speaker", "utterance", "running", "none"] = "speaker"
+    """Whose mean is subtracted. For `kaldi` features, `speaker` uses `cmvn.scp` if there is one.
+    `running` is the utterance's so far, which pauses and level do not affect. It is for `fbank`,
+    and makes the default `deltas` and `dither` 0."""
     norm_vars: bool = False
     """Divide by the standard deviation too."""
     deltas: int = Field(default=2, ge=0, le=4)
@@ -60,7 +62,15 @@ class Features(Section):
     def _left_raw(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.get("type") in ("waveform", "encoder"):
             return {"cmvn": "none", "deltas": 0, **given}
+        if isinstance(given, dict) and given.get("cmvn") == "running":
+            return {"dither": 0, "deltas": 0, **given}
         return given
+
+    @model_validator(mode="after")
+    def _running_on_a_filterbank(self) -> Self:
+        if self.cmvn == "running" and (self.type != "fbank" or self.deltas or self.norm_vars):
+            raise ValueError("`cmvn: running` needs `type: fbank`, with no deltas or norm_vars.")
+        return self
 
     @model_validator(mode="after")
     def _enough_bins(self) -> Self:

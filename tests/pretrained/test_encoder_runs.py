@@ -7,6 +7,7 @@ import soundfile
 
 import werflow
 from forms import FORMS, add_forms, assert_the_export_gives_the_line
+from recordings import assert_clips_are_independent
 from support import SMALL, SNAKEMAKE, Project, read_table
 from tiny_models import save_encoder, save_filterbank, save_lm, save_mms, save_recogniser
 from werflow.common import tensors
@@ -198,6 +199,9 @@ class TestFinished:
     @pytest.mark.parametrize("form", FORMS)
     def test_the_export_gives_the_line_in_wer_txt(self, finished, form, tmp_path):
         assert_the_export_gives_the_line(finished, "default", form, tmp_path)
+
+    def test_a_clip_s_words_do_not_depend_on_the_other_files(self, finished, tmp_path):
+        assert_clips_are_independent(finished, "default", tmp_path)
 
     def test_the_baseline_has_its_rows_in_the_transcripts_case(self, finished):
         assert finished.result("default.baseline/test")["words"] == finished.result()["words"]

@@ -11,10 +11,12 @@ import torch
 
 import werflow
 from forms import FORMS, add_forms, assert_the_export_gives_the_line
+from recordings import assert_clips_are_independent, hiss, speechless
 from support import read_table, write_table
 from werflow.common import tensors
 from werflow.engine.step import in_order
 from werflow.kaldi.transitions import read_transitions
+from werflow.scoring.errors import count
 from werflow.training.acoustic import Acoustic
 from werflow.training.inference import scores
 from werflow.training.statistics import COUNT_FLOOR
@@ -32,6 +34,10 @@ EXPERIMENTS = {
     },
     "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 8, "spec_augment": PLAIN}},
 }
+OTHERS = {
+    "adapted": EXPERIMENTS["chain"] | {"streams": {"adapted": {"type": "fmllr"}}},
+    "mlp": {"train": {"epochs": 1, "batch_size": 128, "lr": 0.08}},
+}
 BUDGET = {"chain": 20, "ctc": 50}  # % of dev and test words; an untrained network loses them all
 
 
@@ -44,7 +50,7 @@ def run(trained, tmp_path_factory):
     text[project.crowded] = " ".join([text[project.crowded]] * 12)
     write_table(project / "data/train/text", text)
     project.configure(
-        experiments=EXPERIMENTS | {"mlp": {"train": {"epochs": 1, "batch_size": 128, "lr": 0.08}}},
+        experiments=EXPERIMENTS | OTHERS,
         train=QUICK,
         perturb={"speeds": [1]},
         combine={"both": [*BUDGET]},
@@ -65,6 +71,44 @@ def test_both_recognise_speech_and_combine(run):
     for name, budget in BUDGET.items():
         assert wer(run, name) < budget
     assert wer(run, "both") <= max(wer(run, name) for name in BUDGET)
+
+
+def test_chain_still_reads_fmllr_features_if_asked(run):
+    manifest = json.loads((run / "results/adapted/export/settings.json").read_text())
+    assert manifest["front_ends"]["adapted"]["fmllr"]
+    assert wer(run, "adapted") < BUDGET["chain"]
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_clip_s_words_do_not_depend_on_the_other_files(run, name, tmp_path):
+    assert_clips_are_independent(run, name, tmp_path)
+
+
+def test_level_and_pauses_add_few_errors(run):
+    text, audio = (read_table(run / f"data/test/{name}") for name in ("text", "wav.scp"))
+    clips = [soundfile.read(run / audio[key])[0] for key in text]
+    spoken, zeros = " ".join(text.values()).split(), np.zeros(16000)
+    conditions = {
+        "clean": clips,
+        "quiet": [np.round(clip * 1024) / 32768 for clip in clips],
+        "zeros": [np.r_[zeros, clip, zeros] for clip in clips],
+        "hiss": [np.r_[hiss(2, n), clip, hiss(3, n)] for n, clip in enumerate(clips)],
+        "joined": [np.concatenate([np.r_[hiss(1, n), clip] for n, clip in enumerate(clips)])],
+    }
+    errors = {}
+    with werflow.load(run / "results/chain", cores=1) as model:
+        for name, arrays in conditions.items():
+            words = " ".join(clip.text for clip in model.transcribe(arrays, rate=8000)).split()
+            errors[name] = count(spoken, words).errors
+    assert max(errors.values()) <= errors["clean"] + 5, errors
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_no_speech_gives_no_words(run, name):
+    sounds = {(s, kind): x for s in (0.1, 1, 12, 61) for kind, x in speechless(s).items()}
+    with werflow.load(run / "results" / name, cores=1) as model:
+        transcripts = model.transcribe([*sounds.values()], rate=8000)
+    assert {key: t.text for key, t in zip(sounds, transcripts, strict=True) if t.text} == {}
 
 
 def test_ctc_needs_no_gmm(project):
@@ -88,7 +132,7 @@ def test_ctc_posteriors_are_divided_by_the_labels_shares_of_the_training_frames(
 
 def test_an_utterance_too_short_for_its_text_is_named_and_left_out(run):
     warned = re.findall(rf"1 of 140 utterances .*'{run.crowded}'.* too few frames", run.said)
-    assert len(warned) == len(EXPERIMENTS)
+    assert len(warned) == len([*EXPERIMENTS, "adapted"])
 
 
 @pytest.mark.parametrize("form", FORMS)

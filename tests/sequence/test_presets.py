@@ -11,6 +11,7 @@ from werflow.config.presets.speech import TrainingSpeech
 from werflow.models.graph import Model
 
 SETS = {"datasets": {"train": "a", "dev": "b"}}
+ADAPTED = {"streams": {"adapted": {"type": "fmllr"}}}
 
 
 def sized(hours=4, audio=True, **given):
@@ -102,7 +103,8 @@ def test_hours_of_speech_narrow_the_search_unless_the_user_sets_it():
 @pytest.mark.parametrize(
     ("given", "read", "last"),
     [
-        ({}, {"features": "fbank", "adapted": "fmllr"}, "sat"),
+        ({}, {"features": "fbank"}, "sat"),
+        (ADAPTED, {"features": "fbank", "adapted": "fmllr"}, "sat"),
         ({"gmm": {"last": "tri"}}, {"features": "fbank"}, "tri"),
         ({"features": "mfcc"}, {"features": "mfcc"}, "sat"),
         ({"features": "fmllr"}, {"features": "fmllr"}, "sat"),
@@ -115,3 +117,35 @@ def test_the_front_follows_the_features_and_the_gmm(given, read, last):
     assert (streams(config), config.gmm.last) == (read, last)
     assert ("front" in config.model.networks) == (read["features"] == "fbank")
     assert config.perturb.active == given.get("audio", True)
+
+
+@pytest.mark.parametrize(
+    ("given", "cmvn"),
+    [
+        ({}, "running"),
+        ({"model": "ctc"}, "running"),
+        ({"features": {"mel_bins": 64}}, "running"),
+        ({"features": {"deltas": 2}}, "speaker"),
+        ({"features": {"cmvn": "utterance"}}, "utterance"),
+        ({"features": "mfcc"}, "speaker"),
+        (ADAPTED, "speaker"),
+    ],
+)
+def test_the_running_mean_and_corruption_give_way_to_the_user_s_features(given, cmvn):
+    config, running = sized(**given), cmvn == "running"
+    assert (config.features.cmvn, config.train.corrupt.active) == (cmvn, running)
+    assert config.features.dither == (not running)
+
+
+@pytest.mark.parametrize(
+    ("given", "fault"),
+    [
+        ({"features": "mfcc", "train": {"corrupt": {"share": 0.5}}}, "train.corrupt: it needs"),
+        ({"features": {"cmvn": "running", "deltas": 2}}, "with no deltas"),
+        ({"gmm": {"features": {"type": "fbank", "cmvn": "running"}}}, "GMMs cannot use"),
+        ({"train": {"corrupt": {"share": 0, "rooms": ["a"]}}}, "need a `share`"),
+    ],
+)
+def test_what_cannot_be_corrupted_or_lose_a_running_mean_is_refused(given, fault):
+    with pytest.raises(WerflowError, match=fault):
+        sized(**given)

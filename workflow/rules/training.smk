@@ -4,6 +4,7 @@ from werflow.steps.training import (
     ForwardLabelled,
     InitModel,
     KeepCheckpoint,
+    NoiseAndRooms,
     SelectModel,
     TrainChunk,
     Validate,
@@ -31,6 +32,22 @@ rule init_model:
         STEP
 
 
+rule noise_and_rooms:
+    """The user's noises and room responses, as mel energies."""
+    input:
+        made_by(NoiseAndRooms),
+    output:
+        recordings="results/work/features/noise_and_rooms-{key}.safetensors",
+    log:
+        "results/work/logs/noise_and_rooms/{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=2000, minutes=30),
+    shell:
+        STEP
+
+
 rule train_chunk:
     """One chunk of one epoch: a checkpoint in, a checkpoint out."""
     input:
@@ -40,6 +57,7 @@ rule train_chunk:
             history="validate",
             statistics="statistics",
             tables="make_chunk",
+            recordings="noise_and_rooms",
         ),
     output:
         checkpoint=temp("results/work/training/epoch{epoch}.chunk{chunk}-{key}.safetensors"),

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from werflow.config.base import Section
 from werflow.config.experiment import Experiment
 from werflow.config.schedule import value_at
-from werflow.config.train import NetworkTraining, Optimizer, SpecAugment
+from werflow.config.train import Corrupt, NetworkTraining, Optimizer, SpecAugment
 
 UNLIMITED = 2**31  # CTC's labels have no times, so an utterance cannot be cut
 
@@ -61,6 +61,8 @@ class Epoch(Section):
     clip: float | None
     label_smoothing: float
     spec_augment: SpecAugment | None
+    corrupt: Corrupt | None
+    """Without its folders, which count by their contents."""
     warmup: float
     cosine: int | None
     """The epoch at whose end a cosine decay reaches zero."""
@@ -69,6 +71,7 @@ class Epoch(Section):
     @classmethod
     def of(cls, config: Experiment, number: int, chunks: int) -> Self:
         train, masks = config.train, config.train.spec_augment
+        chances = Corrupt(share=train.corrupt.share, pauses=train.corrupt.pauses)
         return cls(
             number=number,
             chunks=chunks,
@@ -83,6 +86,7 @@ class Epoch(Section):
             clip=train.clip,
             label_smoothing=train.label_smoothing,
             spec_augment=masks if masks.active else None,
+            corrupt=chances if chances.active else None,
             warmup=train.warmup,
             cosine=train.epochs if train.decay == "cosine" else None,
             networks={n: NetworkEpoch.of(config, n, number) for n in config.model.networks},

@@ -215,10 +215,18 @@ class Experiment(Section):
             "realign: this": self.realign,
         }
         needs = "needs GMMs trained here. Remove it, or `graph` and `alignments`."
-        replaces = self.rescore and self.rescore.replaces
+        replaces, corrupt = self.rescore and self.rescore.replaces, self.train.corrupt
         of_kaldi = {f"{what} {needs}": on and self.from_kaldi for what, on in users_of_gmms.items()}
         faults = of_kaldi | {
             "gmm.features: the GMMs cannot start from fmllr.": self.gmm.features.type == "fmllr",
+            "gmm.features: the GMMs cannot use `cmvn: running`.": self.gmm.features.cmvn
+            == "running",
+            "train.corrupt: it needs `features: {type: fbank, cmvn: running}`.": (
+                corrupt.active and self.features.cmvn != "running"
+            ),
+            "train.corrupt: `noise` and `rooms` need a `share` above 0.": (
+                (corrupt.noise or corrupt.rooms) and not corrupt.share
+            ),
             "gmm.last: fmllr features need `sat`.": self.adapted_streams
             and self.last_stage != "sat",
             "normalise: it needs `language`.": self.normalise != Normalise() and not self.language,

@@ -75,6 +75,22 @@ class SpecAugment(Section):
         return bool(self.time_masks or self.time_spacing or self.feature_masks or self.warp)
 
 
+class Corrupt(Section):
+    share: float = Field(default=0, ge=0, le=1)
+    """The share of training utterances that get random noise, babble, echo and channels."""
+    pauses: float = Field(default=0, ge=0, le=1)
+    """The share that get silence or faint noise at their ends, under LF-MMI or CTC. A few
+    utterances of noise alone are added with them."""
+    noise: list[str] = Field(default_factory=list)
+    """Folders of your own recordings of noise, from which half of the noises then come."""
+    rooms: list[str] = Field(default_factory=list)
+    """Folders of room impulse responses, from which half of the rooms then come."""
+
+    @property
+    def active(self) -> bool:
+        return bool(self.share or self.pauses)
+
+
 class NetworkTraining(Section):
     optimizer: Optimizer = Optimizer()
     """A type alone, or a type with options."""
@@ -122,6 +138,8 @@ class Train(NetworkTraining):
     """The share of each `cost_nll` target that is spread over all labels, in training only."""
     spec_augment: SpecAugment = SpecAugment()
     """Masks on the training features. Default: none."""
+    corrupt: Corrupt = Corrupt()
+    """Changes to `features`, drawn anew each epoch. They need `cmvn: running`. Default: none."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations without a best dev metric: the error, or LF-MMI's loss."""
     average: int = Field(default=1, ge=1)

@@ -168,6 +168,15 @@ def _with_backoff(printed: str, backoff: int) -> str:
     return printed + "\n".join([*added, f"{hub}\n"])
 
 
+def _pdfs_of(phone: int, model: Path) -> list[int]:
+    """The pdf of a context-independent phone's first frame, and that of its other frames."""
+    transitions = read_transitions(model)
+    pdfs, loops = (
+        of[transitions.phone == phone] for of in (transitions.pdf, transitions.self_loop)
+    )
+    return [int(pdfs[~loops][0]), int(pdfs[loops][0])]
+
+
 def build_denominator(
     kaldi: Kaldi,
     gmm: Path,
@@ -176,8 +185,12 @@ def build_denominator(
     out: DenominatorFiles,
     *,
     histories: int,
+    silence: int | None = None,
 ) -> None:
-    """From a phone 4-gram of the training lattices: all bigram histories, and so many longer."""
+    """The graph of a phone 4-gram of the lattices: all bigram histories, and so many longer.
+
+    The pdfs of the phone `silence` are recorded with it, for training to add pauses by.
+    """
     sequences, lm, graph = (kaldi.scratch / name for name in ("phones.txt", "lm.fst", "den.fst"))
     spell = ["ali-to-phones", gmm, "ark:-", "ark,t:-"]
     sequences.write_text(
@@ -186,7 +199,8 @@ def build_denominator(
     options = ["--no-prune-ngram-order=2", f"--num-extra-lm-states={histories}"]
     kaldi.run(["chain-est-phone-lm", *options, f"ark:{sequences}", lm])
     kaldi.run(["chain-make-den-fst", chain.tree, chain.model, lm, graph, os.devnull])
-    tensors.save(out.graph, parse_denominator(kaldi.run(["fstprint", graph]))._asdict(), {})
+    about = {"silence": _pdfs_of(silence, chain.model)} if silence else {}
+    tensors.save(out.graph, parse_denominator(kaldi.run(["fstprint", graph]))._asdict(), about)
     text = kaldi.scratch / "lm.txt"
     text.write_text(_with_backoff(kaldi.run(["fstprint", lm]), _backoff_label(chain.model)))
     kaldi.run(["fstcompile", text], ["fstarcsort", "--sort_type=ilabel"], stdout=out.phone_lm)

@@ -66,6 +66,26 @@ def frames_of(arcs: Arcs, first: int, count: int) -> Arcs:
     return arcs[start:end]
 
 
+def with_silence(arcs: Arcs, before: int, after: int, first: int, loop: int) -> Arcs:
+    """A numerator with so many more frames of silence at its start and its end.
+
+    `first` is the pdf of silence's first frame, and `loop` that of the others. Silence that the
+    numerator already starts or ends in is lengthened.
+    """
+    arcs, cost = arcs.copy(), math.log(2)
+    if before:
+        arcs["pdf"][(arcs["frame"] == 0) & (arcs["pdf"] == first)] = loop
+        for field in ("frame", "source", "target"):
+            arcs[field] += before
+    leading = [(n, n, n + 1, loop if n else first, cost) for n in range(before)]
+    last = frames_of(arcs, arcs["frame"][-1], 1)
+    frame, state = last["frame"][0] + 1, last["target"].max() + 1
+    exits = {(arc["target"], loop if arc["pdf"] in (first, loop) else first) for arc in last}
+    trailing = [(frame, source, state, pdf, cost) for source, pdf in sorted(exits) if after]
+    trailing += [(frame + n, state + n - 1, state + n, loop, cost) for n in range(1, after)]
+    return np.concatenate([np.array(leading, ARC), arcs, np.array(trailing, ARC)])
+
+
 class DenominatorGraph(NamedTuple):
     sources: NDArray[np.int32]
     targets: NDArray[np.int32]

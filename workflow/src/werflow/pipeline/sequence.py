@@ -74,7 +74,9 @@ class CtcTargets:
 SequenceTargets = LfmmiTargets | CtcTargets
 
 
-def _lfmmi_targets(corpus: Corpus, hmm: Hmm, chain: Gmm) -> LfmmiTargets:
+def _lfmmi_targets(
+    corpus: Corpus, hmm: Hmm, chain: Gmm, silence: int | None = None
+) -> LfmmiTargets:
     """The denominator's phone LM is estimated from the training text alone."""
     config, chunks = corpus.config, corpus.training_chunks()
     gmm_model = hmm.alignments(chunks[0], next(iter(config.label_streams))).model
@@ -84,6 +86,7 @@ def _lfmmi_targets(corpus: Corpus, hmm: Hmm, chain: Gmm) -> LfmmiTargets:
         gmm=gmm_model,
         hmm=chain,
         lm_states=config.lfmmi.lm_states,
+        silence=silence,
     )
     return LfmmiTargets(corpus, hmm, chain, gmm_model, denominator.out)
 
@@ -135,4 +138,5 @@ def for_objective(
         return hmm, _lfmmi_targets(corpus, hmm, Gmm(model=model, tree=tree))
     chain = _chain_tree(corpus, hmm)
     hmm = _sequence_hmm(corpus, lang, hmm.gmm, chain, self_loop_scale=1)  # as in the denominator
-    return hmm, _lfmmi_targets(corpus, hmm, chain)
+    (silence,) = lang.phones.spell([lang.phones.silence])
+    return hmm, _lfmmi_targets(corpus, hmm, chain, silence)

@@ -3,9 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
+from werflow.common.errors import WerflowError
+from werflow.config.data import MAIN_STREAM
 from werflow.config.epoch import Epoch, Steering
 from werflow.corpus import chunks
+from werflow.corpus.folders import find_audio
 from werflow.engine.code import Code
 from werflow.engine.inputs import Bulk, File
 from werflow.engine.layout import RESULTS
@@ -147,6 +151,30 @@ def _start(
     ).out.checkpoint
 
 
+def _audio_files(corpus: Corpus, key: str, folders: list[str]) -> list[File]:
+    files = list[File]()
+    for folder in (Path(name).expanduser() for name in folders):
+        try:
+            files += [corpus.survey.file(found.path) for found in find_audio(folder)]
+        except WerflowError:
+            raise WerflowError(
+                f"train.corrupt.{key}: {folder} is not a folder with readable audio files in it."
+            ) from None
+    return files
+
+
+def _recordings(corpus: Corpus) -> File | None:
+    """The user's noises and rooms, if there are any."""
+    given = corpus.config.train.corrupt
+    if not (given.noise or given.rooms) or MAIN_STREAM not in corpus.config.feature_streams:
+        return None
+    return steps.NoiseAndRooms(
+        noises=_audio_files(corpus, "noise", given.noise),
+        rooms=_audio_files(corpus, "rooms", given.rooms),
+        features=corpus.feature_settings(MAIN_STREAM),
+    ).out.recordings
+
+
 def _epochs(
     name: str,
     supervision: Supervision,
@@ -165,6 +193,7 @@ def _epochs(
         threads=train.threads,
         statistics=statistics,
         tables=tables,
+        recordings=_recordings(corpus),
         networks=networks,
         kernels=cuda_sources(corpus),
         progress=progress,

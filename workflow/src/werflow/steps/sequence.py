@@ -79,6 +79,8 @@ class Denominator(KaldiStep):
     gmm: File
     hmm: Gmm
     lm_states: int
+    silence: int | None
+    """The number of the silence phone, unless the tree is the user's."""
 
     class Outputs(Files):
         graph: File
@@ -87,7 +89,9 @@ class Denominator(KaldiStep):
     def run(self, out: Outputs, job: Job) -> None:
         sources = self.gmm.path, paths(self.lattices), self.hmm.files()
         made = chain.DenominatorFiles(out.graph.path, out.phone_lm.path)
-        chain.build_denominator(kaldi(job), *sources, made, histories=self.lm_states)
+        chain.build_denominator(
+            kaldi(job), *sources, made, histories=self.lm_states, silence=self.silence
+        )
 
 
 class Numerators(KaldiStep):

@@ -11,6 +11,7 @@ from werflow.engine.inputs import Bulk, File
 from werflow.engine.step import Files, Job, Step, Unkeyed
 from werflow.steps.base import named_paths, optional, paths
 from werflow.steps.features import Table
+from werflow.training.corruption.recordings import write_recordings
 from werflow.training.header import (
     AdaptedFeatures,
     StreamSettings,
@@ -72,6 +73,20 @@ class InitModel(Step):
         )
 
 
+class NoiseAndRooms(Step):
+    """The user's recordings for `train.corrupt`, as mel energies."""
+
+    noises: list[File]
+    rooms: list[File]
+    features: Features
+
+    class Outputs(Files):
+        recordings: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        write_recordings(paths(self.noises), paths(self.rooms), self.features, out.recordings.path)
+
+
 class TrainChunk(Step):
     """One chunk of one epoch: a checkpoint in, a checkpoint out."""
 
@@ -81,6 +96,7 @@ class TrainChunk(Step):
     history: File | None
     statistics: File
     tables: Bulk
+    recordings: File | None
     networks: Code
     kernels: list[File]
     """The CUDA sources, which are compiled only under `cuda_graphs`."""
@@ -111,6 +127,7 @@ class TrainChunk(Step):
             fresh=self.fresh,
             statistics=self.statistics.path,
             tables=self.tables.paths,
+            recordings=optional(self.recordings),
             history=optional(self.history),
             progress=self.progress,
             threads=job.threads,

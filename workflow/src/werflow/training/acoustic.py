@@ -25,8 +25,11 @@ from werflow.training.header import (
 )
 from werflow.training.seeds import seed_everything
 from werflow.training.store import Table, row_type
+from werflow_runtime.rounding import Matrix
+from werflow_runtime.running_mean import subtract_running_mean
+from werflow_runtime.settings import Features
 
-STATISTICS = ("mean.", "std.", "counts.", "denominator.")
+STATISTICS = ("mean.", "std.", "counts.", "denominator.", "silence.")
 
 
 def as_arrays(state: dict[str, Tensor]) -> Arrays:
@@ -78,6 +81,15 @@ class Acoustic:
         """Of the tables that the model trains on."""
         return row_type(self.header.dims, self.header.sizes, self.model.objective, self.compact)
 
+    def normalised(self, stream: str, frames: Matrix, lengths: Sequence[int]) -> Matrix:
+        """A stream's frames of several utterances, as the networks take them."""
+        mean, std = self.statistics[f"mean.{stream}"], self.statistics[f"std.{stream}"]
+        settings = self.header.features.get(stream)
+        if not (isinstance(settings, Features) and settings.cmvn == "running"):
+            return np.asarray((frames - mean) / std)
+        utterances = np.split(frames, np.cumsum(lengths)[:-1])
+        return np.concatenate([subtract_running_mean(frames, mean) for frames in utterances])
+
     def arrays(self) -> Arrays:
         return as_arrays(self.model.state_dict()) | self.statistics
 
@@ -123,8 +135,8 @@ class Frames:
                     f"stream {name!r} has {table[name].shape[1]} columns here, but the model was "
                     f"trained on {dim}. Make all sets' features with the same settings."
                 )
-            mean, std = acoustic.statistics[f"mean.{name}"], acoustic.statistics[f"std.{name}"]
-            self.features[name] = torch.from_numpy((table[name] - mean) / std).to(device)
+            normalised = acoustic.normalised(name, table[name], lengths)
+            self.features[name] = torch.from_numpy(normalised).to(device)
         labels = (name for name in acoustic.header.sizes if name in (table.dtype.names or ()))
         self._labels = {n: torch.from_numpy(table[n].astype(np.int64)).to(device) for n in labels}
         self._offsets = {

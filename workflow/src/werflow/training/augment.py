@@ -10,12 +10,12 @@ from torch import Tensor
 from werflow.config.epoch import Epoch
 from werflow.config.train import SpecAugment
 from werflow.training.batching import Integers
+from werflow.training.corruption.mel import bin_centres
 from werflow.training.header import (
     StreamSettings,
 )
 from werflow_runtime.settings import Features
 
-LOW_HZ = 20  # the lowest filter's lower edge
 RANDOM_STREAM = 1  # not the batches', so that masks leave their order alone
 
 
@@ -52,9 +52,8 @@ def _warp(
     matrix: Tensor, stream: Features, lengths: Integers, factors: NDArray[np.float64]
 ) -> None:
     """Move each utterance's mel bins as if its frequencies were scaled by its factor, in place."""
-    assert stream.sample_rate
     bins = matrix.shape[1] // (stream.deltas + 1)
-    hertz = np.geomspace(700 + LOW_HZ, 700 + stream.sample_rate / 2, bins + 2)[1:-1] - 700
+    hertz = bin_centres(stream.rate, bins)
     places = np.interp(hertz / factors[:, None], hertz, np.arange(bins))
     weights = (1 - abs(places[:, None, :] - np.arange(bins)[:, None])).clip(min=0)
     utterances = matrix.split(lengths.tolist())

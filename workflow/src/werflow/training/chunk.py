@@ -15,6 +15,8 @@ from werflow.config.epoch import Epoch
 from werflow.training import augment, loop, store
 from werflow.training.acoustic import Acoustic, Frames
 from werflow.training.batching import Integers, chunk_members
+from werflow.training.corruption.chunk import Utterances, corrupt_chunk
+from werflow.training.corruption.recordings import Recordings
 from werflow.training.ddp import World, run_rank
 from werflow.training.device import computing, reserved
 from werflow.training.header import (
@@ -35,6 +37,7 @@ class _Work(BaseModel, frozen=True):
     checkpoint: str
     statistics: str
     tables: list[str]
+    recordings: Path | None
     epoch: Epoch
     chunk: int
     rates: dict[str, float]
@@ -56,21 +59,23 @@ class _Trained:
     sums: dict[str, float]
 
 
-def _frames(acoustic: Acoustic, work: _Work) -> Frames:
+def _utterances(acoustic: Acoustic, work: _Work) -> Utterances:
     table = store.gather(work.tables, acoustic.row, work.spans)
     targets = store.gather_targets(work.tables, acoustic.model.objective, work.spans)
-    return Frames(acoustic, table, work.spans[:, 2].tolist(), targets)
+    stored = Utterances(table, work.spans[:, 2], targets)
+    return corrupt_chunk(stored, acoustic, Recordings.load(work.recordings), work.epoch, work.chunk)
 
 
 def _train(work: _Work, device_name: str, report: Report, world: World | None = None) -> _Trained:
-    epoch, lengths = work.epoch, work.spans[:, 2]
+    epoch = work.epoch
     with computing(device_name, work.threads, epoch.precision) as device:
         arrays, header = read_model(work.checkpoint)
         seed_everything(0)  # as in `Acoustic.load`
         acoustic = Acoustic.from_arrays(arrays, header, device)
         model = acoustic.model
         optimizers = Optimizers(model, epoch.networks, arrays)
-        frames = _frames(acoustic, work)
+        table, lengths, targets = _utterances(acoustic, work)
+        frames = Frames(acoustic, table, lengths.tolist(), targets)
         augment.mask(frames.features, header.features, lengths, epoch, work.chunk)
         batches, started = loop.prepare(model, lengths, epoch, work.chunk), time.monotonic()
         try:
@@ -127,10 +132,12 @@ def train_chunk(
     progress: Progress,
     threads: int,
     scratch: Path,
+    recordings: Path | None = None,
 ) -> None:
     """`fresh` marks the first chunk of the run, or after a validation.
 
-    `history` is the last validation's, where that steers the training.
+    `history` is the last validation's, where that steers the training. `recordings` has the
+    user's noises and rooms.
     """
     steered = History.load(history)
     nodes = epoch.nodes if has_nodes(epoch.nodes) else 1
@@ -139,6 +146,7 @@ def train_chunk(
         checkpoint=str(checkpoint),
         statistics=str(statistics),
         tables=list(map(str, tables)),
+        recordings=recordings,
         epoch=epoch,
         chunk=chunk,
         rates={name: rate * steered.scales.get(name, 1) for name, rate in epoch.rates.items()},

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from werflow.common import tensors
 from werflow.common.errors import WerflowError
 from werflow.config.model import ModelConfig
@@ -39,7 +41,9 @@ def init_model(
             raise WerflowError(f"{path} has {len(given)} counts, but {label!r} has {size} labels.")
         arrays[f"counts.{label}"] = given
     if denominator:
-        arrays |= {f"denominator.{key}": each for key, each in tensors.load(denominator)[0].items()}
+        graph, about = tensors.load(denominator)
+        arrays |= {f"denominator.{key}": array for key, array in graph.items()}
+        arrays["silence.pdfs"] = np.array(about.get("silence", []), np.int32)
     header = ModelHeader(model=model, features=features, **shapes)
     with computing("cpu", threads=1):
         seed_everything(seed)

@@ -29,13 +29,19 @@ def _as_configured(speech: TrainingSpeech, config: Tree) -> TrainingSpeech:
     """`speech`, with what the user's keys say of it."""
     feature_type, kaldi = _value(config, "features", "type"), _brings_kaldi_experiment(config)
     audio = speech.audio and not kaldi and feature_type != "kaldi"
+    filterbank = audio and feature_type in (None, "fbank")
+    adapted = filterbank and _value(config, "streams", "adapted", "type") == "fmllr"
+    other_normalisation = _value(config, "features", "cmvn") not in (None, "running") or any(
+        _value(config, "features", key) for key in ("deltas", "norm_vars")
+    )
     return replace(
         speech,
         audio=audio,
         kaldi=kaldi,
         chain_graph=speech.chain_graph or bool(_value(config, "lfmmi", "dir")),
-        filterbank=audio and feature_type in (None, "fbank"),
-        sat=_value(config, "gmm", "last") in (None, "sat"),
+        filterbank=filterbank,
+        running_mean=filterbank and not adapted and not other_normalisation,
+        adapted=adapted,
     )
 
 

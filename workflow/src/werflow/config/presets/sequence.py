@@ -6,6 +6,7 @@ from werflow.config.merge import Tree
 from werflow.config.presets.speech import Preset, TrainingSpeech
 
 SPEEDS = (0.9, 1, 1.1)
+CORRUPT = {"share": 0.8, "pauses": 0.25}
 
 
 class Size(NamedTuple):
@@ -15,11 +16,10 @@ class Size(NamedTuple):
     prefinal: int
     pieces: int
     """Of three seconds, in a batch."""
-    precision: str = "auto"
 
 
 SIZES = {  # by the hours of speech that each starts at
-    0: Size(6, 256, 64, 128, pieces=8, precision="fp32"),  # too small to gain from bf16
+    0: Size(6, 256, 64, 128, pieces=8),
     1.5: Size(8, 384, 96, 160, pieces=16),
     12: Size(12, 768, 96, 192, pieces=32),
     50: Size(14, 1024, 128, 192, pieces=64),
@@ -42,7 +42,7 @@ def _epochs(hours: float) -> int:
     return min(max(round(13 / max(hours, 0.01) ** 0.27), 4), 14)
 
 
-def _front(speech: TrainingSpeech, adapted: bool) -> Tree:
+def _front(speech: TrainingSpeech) -> Tree:
     """The part of a model that turns features at 10 ms into `heard`, at 30."""
     context, networks = {"features": [2, 2]}, {"subsample": Tree(type="subsample")}
     graph = ["heard = compute(subsample, features)"]
@@ -50,9 +50,9 @@ def _front(speech: TrainingSpeech, adapted: bool) -> Tree:
         context["features"] = [3, 3]
         layers = {"size": [32, 48], "kernel": [6, 4], "stride": 2}
         networks["front"] = {"type": "frequency_cnn", "frames": 7, **layers}
-        last = "spectral" if adapted else "heard"
+        last = "spectral" if speech.adapted else "heard"
         graph = ["slow = compute(subsample, features)", f"{last} = compute(front, slow)"]
-    if adapted:
+    if speech.adapted:
         context["adapted"], networks["subsample_adapted"] = [1, 1], {"type": "subsample"}
         graph += [
             "slow_adapted = compute(subsample_adapted, adapted)",
@@ -119,7 +119,7 @@ def _training(size: Size, epochs: int) -> Tree:
         "optimizer": {"type": "muon", "weight_decay": 0.1},
         "lr": 0.004,
         "decay": "cosine",
-        "precision": size.precision,
+        "precision": "auto",
     }
 
 
@@ -135,16 +135,16 @@ def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
     recipe: Tree = {"model": model, "train": train}
     if speech.filterbank:
         recipe["features"] = {"type": "fbank", "deltas": 0}
+    if speech.running_mean:
+        recipe["features"]["cmvn"], train["corrupt"] = "running", {**CORRUPT}
     if speech.audio:
         recipe["perturb"] = {"speeds": [*SPEEDS]}
     return recipe
 
 
 def chain(speech: TrainingSpeech) -> Tree:
-    size, adapted = _size(speech.hours), speech.filterbank and speech.sat
-    recipe = _recipe(speech, _model(_front(speech, adapted), size, _LFMMI), size)
-    if adapted:
-        recipe["streams"] = {"adapted": {"type": "fmllr"}}
+    size = _size(speech.hours)
+    recipe = _recipe(speech, _model(_front(speech), size, _LFMMI), size)
     if size != SIZES[0]:
         recipe["decode"] = {**NARROW_SEARCH}
     return recipe | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
@@ -153,7 +153,7 @@ def chain(speech: TrainingSpeech) -> Tree:
 def ctc(speech: TrainingSpeech) -> Tree:
     """Its batches hold whole utterances, and so fewer."""
     size = _size(speech.hours)
-    model = _model(_front(speech, adapted=False), size, _CTC)
+    model = _model(_front(speech), size, _CTC)
     return _recipe(speech, model, size._replace(pieces=size.pieces // 2))
 
 

@@ -19,8 +19,10 @@ class TrainingSpeech:
     """Whether the alignments and the graph are given."""
     filterbank: bool = True
     """Whether the features are a filterbank that is made here."""
-    sat: bool = True
-    """Whether a speaker-adaptive GMM may be trained here."""
+    running_mean: bool = True
+    """Whether the user's keys leave that filterbank free to lose a running mean."""
+    adapted: bool = False
+    """Whether the user asks for a stream of fMLLR features beside it, named `adapted`."""
 
 
 Preset = Callable[[TrainingSpeech], Tree]
