@@ -90,16 +90,16 @@ def follow(
     starts: Iterable[Path], resolve: Callable[[str, Path], list[Path]], known: FileCache
 ) -> tuple[dict[Path, str], dict[str, str]]:
     """The digest of each file that imports lead to, and the version of each library beyond."""
-    found: dict[Path, str] = {}
+    digests: dict[Path, str] = {}
     libraries, pending = set(), list(starts)[::-1]
     while pending:
-        if (path := pending.pop()) not in found:
-            found[path], names = known.get(str(path), "code", lambda: _module(path))
+        if (path := pending.pop()) not in digests:
+            digests[path], names = known.get(str(path), "code", lambda: _module(path))
             for name in names:
                 pending += (files := resolve(name, path.parent))
                 if not files:
                     libraries.add(name.partition(".")[0])
-    return found, {name: version for name in libraries if (version := _version(name))}
+    return digests, {name: version for name in libraries if (version := _version(name))}
 
 
 @cache

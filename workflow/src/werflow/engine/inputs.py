@@ -24,6 +24,8 @@ _adapter = cache(TypeAdapter)
 
 
 class Input:
+    """What a step reads and counts in its key by a digest: a file, a manifest or a bulk."""
+
     digest: str
 
     @classmethod
@@ -44,14 +46,14 @@ class File(Input):
 
     digest: str = ""
     location: str = ""
-    """Unknown while planning if a step makes it, since the rule names that."""
+    """Its path. For a step's output it is unknown while planning, since the rule names it."""
     maker: "Step | None" = field(default=None, repr=False)
     output: str = ""
     """Its name among the maker's outputs."""
     record: str = ""
     """In a job, the maker's record, which has the digest of the bytes."""
     stamp: str = ""
-    """Of a user's file, as it was when it was digested."""
+    """A user's file's size and time, as they were when it was digested."""
 
     @property
     def path(self) -> Path:
@@ -93,7 +95,7 @@ class Manifest(Input, Generic[Content]):  # pydantic would take a generic datacl
     def of(content: Any, unit: str = "") -> "Manifest[Any]":
         """Of a value that is at hand, and holds no path. A mapping's entries are its parts.
 
-        >>> len({Manifest.of(each).digest for each in ({}, [], {"a": 1}, [["a", 1]])})
+        >>> len({Manifest.of(value).digest for value in ({}, [], {"a": 1}, [["a", 1]])})
         4
         """
 
@@ -132,7 +134,7 @@ class Bulk(Input):
 
     @classmethod
     def _received(cls, sent: Any, annotation: Any) -> "Bulk":
-        return cls([File(**each) for each in read_manifest(sent)["content"]])
+        return cls([File(**fields) for fields in read_manifest(sent)["content"]])
 
 
 def manifest_file(digest: str) -> str:
@@ -140,7 +142,7 @@ def manifest_file(digest: str) -> str:
 
 
 def write_manifest(digest: str, saved: Mapping[str, object]) -> None:
-    """Most of their bytes are transcripts, which bzip2 packs a quarter smaller than gzip does."""
+    """Write a manifest's file. bzip2 packs transcripts a quarter smaller than gzip does."""
     with replacing(manifest_file(digest)) as scratch:
         scratch.write_bytes(bz2.compress(to_json(saved)))
 

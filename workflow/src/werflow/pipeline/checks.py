@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from werflow.pipeline.data import word_checks
 from werflow.pipeline.data.checks import check_sets
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import Corpus
@@ -19,11 +20,11 @@ def _check_words(corpus: Corpus) -> None:
             words.of_lm(config.lm)
     for name in config.labelled_sets:
         with problems.collect():
-            words.check_transcripts(name)
+            word_checks.check_transcripts(words, name)
     with problems.collect():
-        words.check_vocabulary()
+        word_checks.check_vocabulary(words)
         for name in config.decoded_sets:
-            words.check_coverage(name)
+            word_checks.check_coverage(words, name)
 
 
 def _check_refinements(corpus: Corpus) -> None:
@@ -40,7 +41,7 @@ def _check_refinements(corpus: Corpus) -> None:
             if config.rescore.replaces:
                 survey.graph_labels(Path(config.rescore.replaces).expanduser())
             if not config.from_kaldi:
-                Words.of(corpus).check_rescoring(config.rescore.lm)
+                word_checks.check_rescoring(Words.of(corpus), config.rescore.lm)
 
 
 def check(corpus: Corpus) -> None:

@@ -9,7 +9,7 @@ from werflow.engine.inputs import File, Manifest
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
 from werflow.pipeline.data.sources import Item
 from werflow.pipeline.features import features
-from werflow.pipeline.lang import Lang
+from werflow.pipeline.lang import PlannedLang
 from werflow.pipeline.segments import long_utterances
 from werflow.steps.cutting import CutRecordings, TrainRough
 from werflow.steps.gmm import Gmm, TranscribedSpeech
@@ -40,43 +40,43 @@ def _first_speech(corpus: Corpus) -> list[Chunk]:
     chosen = {(name, key) for _, name, key in ordered[: bisect(totals, ROUGH_FRAMES) + 1]}
     chunks = []
     for name in corpus.config.use.train:
-        if own := [u for u in corpus.utterances(name) if (name, u.id) in chosen]:
+        if short := [u for u in corpus.utterances(name) if (name, u.id) in chosen]:
             like = corpus.chunks(name)[0]
-            layout = (*like.layout, digest_lines(u.id for u in own))
+            layout = (*like.layout, digest_lines(u.id for u in short))
             chunks.append(
-                replace(like, utterances=own, layout=layout, frames=ROUGH_FRAMES, variant="rough")
+                replace(like, utterances=short, layout=layout, frames=ROUGH_FRAMES, variant="rough")
             )
     return chunks
 
 
-def _rough_gmm(corpus: Corpus, lang: Lang) -> Gmm:
+def _rough_gmm(corpus: Corpus, lang: PlannedLang) -> Gmm:
     speech = [
         TranscribedSpeech(
             features=features(corpus, chunk, GMM_STREAM), transcripts=lang.transcripts(chunk)
         )
         for chunk in _first_speech(corpus)
     ]
-    made = TrainRough(chunks=speech, phones=lang.phones, size=ROUGH_FRAMES).out
-    return Gmm(model=made.model, tree=made.tree)
+    rough = TrainRough(chunks=speech, phones=lang.phones, size=ROUGH_FRAMES).out
+    return Gmm(model=rough.model, tree=rough.tree)
 
 
 def _recordings(corpus: Corpus, chunk: Chunk, long: set[str]) -> Manifest[list[Segment]]:
     items = _items(corpus, chunk.set)
-    own = [
+    recordings = [
         Segment(u.id, u.speaker, u.written or u.text, u.audio, u.span, u.place)
         for u in chunk.utterances
         if u.id in long
     ]
     return Manifest(
-        digest_lines(f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in own),
-        lambda: own,
+        digest_lines(f"{u.id} {u.speaker} {items[u.id].digest} {u.text}" for u in recordings),
+        lambda: recordings,
         f"long recordings of {chunk.set}",
-        stamps=lambda: corpus.survey.stamps(path for u in own for path in items[u.id].files),
+        stamps=lambda: corpus.survey.stamps(path for u in recordings for path in items[u.id].files),
         kind="long recordings",
     )
 
 
-def cut_long_recordings(corpus: Corpus, lang: Lang) -> Corpus:
+def cut_long_recordings(corpus: Corpus, lang: PlannedLang) -> Corpus:
     """The corpus, whose `labelled_chunks` now have segments in place of long recordings."""
     long = {name: _long(corpus, name) for name in corpus.config.used_sets}
     if not any(long.values()):
@@ -98,8 +98,8 @@ def cut_long_recordings(corpus: Corpus, lang: Lang) -> Corpus:
 
     cut = {
         (name, chunk.number): segments(chunk)
-        for name, own in long.items()
+        for name, keys in long.items()
         for chunk in corpus.chunks(name)
-        if any(utterance.id in own for utterance in chunk.utterances)
+        if any(utterance.id in keys for utterance in chunk.utterances)
     }
     return replace(corpus, cut_by_text=cut)

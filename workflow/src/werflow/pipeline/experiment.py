@@ -10,7 +10,7 @@ from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
 from werflow.pipeline.export import export
 from werflow.pipeline.gmm import train_gmms
 from werflow.pipeline.hmm import GivenHmm, Hmm, gmm_hmm
-from werflow.pipeline.lang import Lang, prepare_lang
+from werflow.pipeline.lang import PlannedLang, prepare_lang
 from werflow.pipeline.neural_lm import with_neural_lm
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.sequence import for_objective
@@ -25,7 +25,7 @@ class PlannedExperiment:
     """The steps that make one experiment's results."""
 
     corpus: Corpus
-    lang: Lang | None
+    lang: PlannedLang | None
     model: PublishModel
     systems: list[Scored]
     """A scored system for each decoded output."""
@@ -37,7 +37,7 @@ class PlannedExperiment:
     """The results that `wer.txt` does not wait for."""
 
 
-def _first_hmm(corpus: Corpus, lang: Lang | None) -> Hmm | None:
+def _first_hmm(corpus: Corpus, lang: PlannedLang | None) -> Hmm | None:
     """The HMM of the GMM that aligns the training speech. CTC needs none."""
     if not lang:
         return GivenHmm(corpus)

@@ -42,6 +42,7 @@ def perturbation(chunk: Chunk) -> Perturbation | None:
 
 
 def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
+    """Plan one stream of a chunk's features."""
     same = corpus.streams[stream] == corpus.streams.get(MAIN_STREAM)
     if stream == GMM_STREAM and same and not corpus.config.datasets[chunk.set].archives:
         stream = MAIN_STREAM

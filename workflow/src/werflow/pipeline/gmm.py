@@ -9,7 +9,7 @@ from werflow.hmm.sizes import default_sizes, subset_frames
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
 from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.features import features
-from werflow.pipeline.lang import Lang
+from werflow.pipeline.lang import PlannedLang
 from werflow.pipeline.segments import chunk_segments
 from werflow.steps import gmm as steps
 from werflow.steps.gmm import Gmm, TranscribedSpeech
@@ -23,7 +23,7 @@ class Gmms:
     """The last stage's model, with what it takes to make the features that it reads."""
 
     corpus: Corpus
-    lang: Lang
+    lang: PlannedLang
     final: Gmm
     transform: File | None = None
     """The LDA+MLLT matrix."""
@@ -80,7 +80,9 @@ def _model(out: steps.GmmStageStep.Outputs) -> Gmm:
     return Gmm(model=out.model, tree=out.tree)
 
 
-def plan_gmm_stages(corpus: Corpus, lang: Lang, config: GmmSettings, subset: int | None) -> Gmms:
+def plan_gmm_stages(
+    corpus: Corpus, lang: PlannedLang, config: GmmSettings, subset: int | None
+) -> Gmms:
     """Plan the GMM stages up to `gmm.last`. The last trains on `subset` frames, or on all."""
     last, phones = corpus.config.last_stage, lang.phones
     chunks, size = corpus.training_chunks(), corpus.frames(*corpus.config.use.train)
@@ -157,7 +159,7 @@ def _reestimated(gmms: Gmms, model: File, unadapted: bool = False) -> File:
     return steps.UpdateGmm(model=model, statistics=statistics).out.model
 
 
-def train_gmms(corpus: Corpus, lang: Lang) -> Gmms:
+def train_gmms(corpus: Corpus, lang: PlannedLang) -> Gmms:
     """Plan the GMMs. For a large corpus, the last is grown on a subset and refined on all."""
     config, last = corpus.config.gmm, corpus.config.last_stage
     size = corpus.frames(*corpus.config.use.train)

@@ -10,7 +10,7 @@ from werflow.engine.inputs import File, Manifest
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.gmm import Gmms
-from werflow.pipeline.lang import Lang
+from werflow.pipeline.lang import PlannedLang
 from werflow.steps.features import ChunkAlignments, ImportAlignments
 from werflow.steps.gmm import Gmm
 from werflow.steps.lang import AlignedText, CountPronunciations, Grammar, Graph
@@ -19,12 +19,14 @@ from werflow.steps.sequence import SequenceGraph
 
 @dataclass(frozen=True)
 class DecodingGraph:
+    """An HCLG, with the files that it takes to decode with it."""
+
     model: File
-    """Whose transition ids it has."""
+    """The transition model whose ids the graph has."""
     hclg: File
     words: File
     vocabulary: str
-    """Equal where two graphs give words the same numbers."""
+    """A digest that is equal where two graphs give words the same numbers."""
     lexicon: File | None
     """Pronunciations as numbers, which word times need."""
     lm: File | None = None
@@ -39,11 +41,13 @@ class GmmSystem:
     graph: DecodingGraph
 
     def features(self, chunk: Chunk, transcribed: bool) -> File:
-        """As the last GMM reads them. What is to be decoded is adapted without its transcripts."""
+        """A chunk's features as the last GMM reads them. Unless `transcribed`, fMLLR is
+        unsupervised.
+        """
         return self.gmms.features(chunk, None if transcribed else self.graph.hclg)
 
     def alignments(self, chunk: Chunk, scores: File | None = None) -> ChunkAlignments:
-        """By the last GMM, or by a network's `scores` for its HMM."""
+        """A chunk's alignments: by the last GMM, or by a network's `scores` for its HMM."""
         return ChunkAlignments(archive=self.gmms.align(chunk, scores), model=self.gmms.final.model)
 
 
@@ -76,7 +80,7 @@ class GivenHmm:
         return self.corpus.survey.file(path, self.corpus.survey.transitions(path).digest)
 
     def graph(self, name: str, label: str | None) -> DecodingGraph:
-        """For a set, and for an output that predicts a label stream."""
+        """The given graph of a set, for an output that predicts the stream `label`."""
         experiment, file = KaldiExperiment(self.corpus), self.corpus.survey.file
         folder, model = experiment.graph_folder(name), self._model(experiment.decoder_path(label))
         words, lexicon = file(folder / "words.txt"), folder / "phones/align_lexicon.int"
@@ -113,16 +117,20 @@ def _pronunciation_counts(corpus: Corpus, gmms: Gmms) -> File:
 
 
 def decoding_graph(
-    corpus: Corpus, lang: Lang, gmms: Gmms | None, tied: Gmm, self_loop_scale: float | None = None
+    corpus: Corpus,
+    lang: PlannedLang,
+    gmms: Gmms | None,
+    tied: Gmm,
+    self_loop_scale: float | None = None,
 ) -> DecodingGraph:
-    """A sequence objective's HMM gives its own `self_loop_scale`."""
+    """Plan the HCLG of the HMM `tied`. A sequence objective's gives its own `self_loop_scale`."""
     phones, weighted = lang.phones, corpus.config.gmm.pronunciations
     counts = _pronunciation_counts(corpus, gmms) if gmms and weighted else None
-    made = Grammar(lm=lang.lm, vocabulary=lang.vocabulary, counts=counts, phones=phones).out
+    lg = Grammar(lm=lang.lm, vocabulary=lang.vocabulary, counts=counts, phones=phones).out
     kind = partial(SequenceGraph, self_loop_scale=self_loop_scale) if self_loop_scale else Graph
-    step = kind(grammar=made.grammar, gmm=tied, phones=phones)
+    step = kind(grammar=lg.grammar, gmm=tied, phones=phones)
     vocabulary = lang.numbering
-    return DecodingGraph(tied.model, step.out.graph, made.words, vocabulary, made.lexicon, made.lm)
+    return DecodingGraph(tied.model, step.out.graph, lg.words, vocabulary, lg.lexicon, lg.lm)
 
 
 def gmm_hmm(corpus: Corpus, gmms: Gmms) -> TrainedHmm:
@@ -134,14 +142,14 @@ def gmm_hmm(corpus: Corpus, gmms: Gmms) -> TrainedHmm:
 def _given_alignments(
     corpus: Corpus, name: str, folder: Path
 ) -> Manifest[tuple[list[str], dict[str, list[str]]]]:
-    found = corpus.survey.alignments(folder)
+    given = corpus.survey.alignments(folder)
     members = {str(chunk.number): [u.id for u in chunk.utterances] for chunk in corpus.chunks(name)}
     # Going through the set in order is far quicker than going chunk by chunk.
-    aligned = {u.id: a.digest for u in corpus.utterances(name) if (a := found.get(u.id))}
+    aligned = {u.id: a.digest for u in corpus.utterances(name) if (a := given.get(u.id))}
     if len(aligned) < sum(map(len, members.values())):
         members = {n: [key for key in keys if key in aligned] for n, keys in members.items()}
     lists = (" ".join([number, *keys]) for number, keys in members.items())
-    files = sorted({alignment.file for alignment in found.values()})
+    files = sorted({alignment.file for alignment in given.values()})
     return Manifest(
         digest_lines([*lists, *aligned.values()]),
         lambda: (files, members),

@@ -14,16 +14,16 @@ from werflow.steps.words import ChunkText, GraphWords
 
 
 @dataclass(frozen=True)
-class Lang:
+class PlannedLang:
     """An experiment's words, phones and graph LM, as in Kaldi's lang directory."""
 
     words: Words
     phones: Phones
     lm: File
-    """In ARPA form."""
+    """The graph's language model, as an ARPA file."""
     vocabulary: GraphWords
     numbering: str
-    """Equal where two graphs give words the same numbers."""
+    """A digest that is equal where two graphs give words the same numbers."""
     g2p: File | None
 
     def transcripts(self, chunk: Chunk) -> ChunkText:
@@ -96,8 +96,8 @@ def estimated_lms(corpus: Corpus) -> dict[str, File]:
     return {role: lm for role, lm in lms.items() if lm and lm.maker}
 
 
-def prepare_lang(corpus: Corpus) -> Lang:
+def prepare_lang(corpus: Corpus) -> PlannedLang:
     """Plan an experiment's vocabulary and LM."""
     words = Words.of(corpus)
     phones = Phones(names=tuple(words.phones), positions=corpus.config.gmm.position_dependent)
-    return Lang(words, phones, _lm(corpus), *graph_words(corpus), g2p_model(corpus))
+    return PlannedLang(words, phones, _lm(corpus), *graph_words(corpus), g2p_model(corpus))

@@ -57,14 +57,14 @@ def _imported(library: str, survey: Survey) -> tuple[dict[Path, str], dict[str, 
 
 
 def _declared(model: ModelConfig) -> list[Path]:
-    found = []
+    paths = []
     for name, network in model.networks.items():
         for given in network.files if isinstance(network, CustomOptions) else ():
             place = os.path.expanduser(given)
             if not (matches := [place] if os.path.exists(place) else glob(place, recursive=True)):
                 raise WerflowError(f"model.networks.{name}.files: there is no {given}.")
-            found += [each for path in map(Path, matches) for each in (path, *path.rglob("*"))]
-    return [path.absolute() for path in found if path.is_file() and path.suffix != ".pyc"]
+            paths += [entry for path in map(Path, matches) for entry in (path, *path.rglob("*"))]
+    return [path.absolute() for path in paths if path.is_file() and path.suffix != ".pyc"]
 
 
 def check_own_code(model: ModelConfig, survey: Survey) -> None:
@@ -74,7 +74,7 @@ def check_own_code(model: ModelConfig, survey: Survey) -> None:
 
 
 def _loaded(corpus: Corpus) -> list[Path]:
-    """What no `import` statement shows."""
+    """The files that the user's networks load without an `import` statement."""
     if not (model := corpus.model).user_libraries:
         return []
     widths = {stream: width or WIDTH_TO_COME for stream, width in feature_widths(corpus).items()}
@@ -85,19 +85,20 @@ def _loaded(corpus: Corpus) -> list[Path]:
 
 
 def _own_name(path: Path, roots: list[Path]) -> str:
-    """One that stays when the working folder moves."""
-    root = next((each for each in roots if path.is_relative_to(each)), path.parent)
+    """A file's name under one of `roots`, which stays the same when the working folder moves."""
+    root = next((base for base in roots if path.is_relative_to(base)), path.parent)
     return path.relative_to(root).as_posix()
 
 
 def network_code(corpus: Corpus) -> Code:
+    """The code of the model's networks, ours and the user's, as it counts in a key."""
     model, survey = corpus.config.model, corpus.survey
-    modules = {each.implementation.partition(":")[0] for each in model.networks.values()}
+    modules = {net.implementation.partition(":")[0] for net in model.networks.values()}
     ours = code.of_names(f"werflow.models.{module}" for module in modules)
     files, versions, roots = dict[Path, str](), dict[str, str](), [Path.cwd()]
     for library in model.user_libraries:
-        found, used = _imported(library, survey)
-        files, versions, roots = files | found, versions | used, roots + _locate(library)[1]
+        digests, used = _imported(library, survey)
+        files, versions, roots = files | digests, versions | used, roots + _locate(library)[1]
     for path in sorted(set(_loaded(corpus)).difference(files)):
         files[path] = survey.facts.digest(str(path))
     named = [(_own_name(path, roots), digest) for path, digest in files.items()]
@@ -131,6 +132,6 @@ def own_archive(corpus: Corpus) -> tuple[dict[str, str | None], dict[str, Path]]
         # Of two with one name, the one beside the library is written last, and stays.
         for base in (Path.cwd(), root):
             inside = (f for f in files if f.is_relative_to(base))
-            own = (f for f in inside if base == root or not f.is_relative_to(root))
-            members |= {f"{number}/{f.relative_to(base).as_posix()}": f for f in own}
+            kept = (f for f in inside if base == root or not f.is_relative_to(root))
+            members |= {f"{number}/{f.relative_to(base).as_posix()}": f for f in kept}
     return libraries, members

@@ -7,8 +7,7 @@ from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.decoding import System
 from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.hmm import Hmm, TrainedHmm
-from werflow.pipeline.lang import Lang as Language
-from werflow.pipeline.lang import estimated_lms, transcripts
+from werflow.pipeline.lang import PlannedLang, estimated_lms, transcripts
 from werflow.pipeline.training import TrainedModel
 from werflow.pipeline.words import subword_units
 from werflow.steps.publish import (
@@ -37,30 +36,32 @@ def model(name: str, corpus: Corpus, trained: TrainedModel) -> PublishModel:
 def saved_outputs(name: str, corpus: Corpus, trained: TrainedModel) -> list[SaveOutput]:
     return [
         SaveOutput(
-            at={"system": name, "set": each, "output": output},
-            size=corpus.frames(each),
-            scores=[trained.forward(chunk, output, packed=False) for chunk in corpus.chunks(each)],
+            at={"system": name, "set": set_name, "output": output},
+            size=corpus.frames(set_name),
+            scores=[
+                trained.forward(chunk, output, packed=False) for chunk in corpus.chunks(set_name)
+            ],
         )
         for output, wanted in corpus.config.model.outputs.items()
-        for each in (corpus.config.decoded_sets if wanted.save else ())
+        for set_name in (corpus.config.decoded_sets if wanted.save else ())
     ]
 
 
 def lattices(system: System) -> list[Lattices]:
     return [
         Lattices(
-            at={"system": system.name, "set": name}, size=system.corpus.frames(name), chunks=own
+            at={"system": system.name, "set": name}, size=system.corpus.frames(name), chunks=chunks
         )
-        for name, (own,) in system.lattices.items()
+        for name, (chunks,) in system.lattices.items()
     ]
 
 
-def lang(name: str, made: Language | None, hmm: Hmm) -> list[Lang]:
-    if not (made and isinstance(hmm, TrainedHmm)):
+def lang(name: str, prepared: PlannedLang | None, hmm: Hmm) -> list[Lang]:
+    if not (prepared and isinstance(hmm, TrainedHmm)):
         return []
-    words, vocabulary = hmm.decoding_graph.words, made.vocabulary
+    words, vocabulary = hmm.decoding_graph.words, prepared.vocabulary
     at = {"system": name}
-    return [Lang(at=at, words=words, gmm=hmm.tied, vocabulary=vocabulary, phones=made.phones)]
+    return [Lang(at=at, words=words, gmm=hmm.tied, vocabulary=vocabulary, phones=prepared.phones)]
 
 
 def arpa(name: str, corpus: Corpus) -> list[Arpa]:
@@ -71,16 +72,14 @@ def perplexity(name: str, corpus: Corpus) -> list[Perplexity]:
     if not (lms := estimated_lms(corpus)):
         return []
     sets = (s for s in corpus.config.decoded_sets if any(u.text for u in corpus.utterances(s)))
-    text = {each: transcripts(corpus, each) for each in sets}
+    text = {set_name: transcripts(corpus, set_name) for set_name in sets}
     return [Perplexity(at={"system": name}, lms=lms, text=text, units=subword_units(corpus))]
 
 
 def _segments(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
-    """An utterance that is a whole recording gives that its name."""
-    utterances, items = (
-        corpus.utterances(name),
-        corpus.source(name, next(iter(corpus.streams))).items,
-    )
+    """A set's segments, with their recordings' names and lengths."""
+    utterances = corpus.utterances(name)
+    items = corpus.source(name, next(iter(corpus.streams))).items
 
     def segments() -> list[Segment]:
         spans, lengths = {}, dict[str, float]()
@@ -126,26 +125,26 @@ def _written(corpus: Corpus, name: str) -> Written | None:
 
 
 def alignments(name: str, corpus: Corpus, gmms: Gmms | None) -> list[Alignments]:
-    """By the last GMM, for each set that has transcripts."""
+    """Plan the last GMM's word and phone times for each set that has transcripts."""
     if not gmms:
         return []
     return [
         Alignments(
-            at={"system": name, "set": each},
-            size=corpus.frames(each),
+            at={"system": name, "set": set_name},
+            size=corpus.frames(set_name),
             chunks=[
                 AlignedFiles(
                     alignments=gmms.align(c),
                     transcripts=gmms.lang.transcripts(c),
                     features=gmms.features(c),
                 )
-                for c in corpus.labelled_chunks(each)
+                for c in corpus.labelled_chunks(set_name)
             ],
             model=gmms.final.model,
-            segments=_segments(corpus, each),
+            segments=_segments(corpus, set_name),
             phones=gmms.lang.phones,
-            written=_written(corpus, each),
+            written=_written(corpus, set_name),
         )
-        for each in corpus.config.used_sets
-        if any(utterance.text for utterance in corpus.utterances(each))
+        for set_name in corpus.config.used_sets
+        if any(utterance.text for utterance in corpus.utterances(set_name))
     ]

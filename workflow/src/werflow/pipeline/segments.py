@@ -49,7 +49,7 @@ def chunk_segments(corpus: Corpus, chunk: Chunk, stream: str) -> ChunkSegments:
 
 
 def segmenter(corpus: Corpus) -> Segmentation | None:
-    """None if a stream is read from Kaldi's archives, whose matrices cannot be cut by the audio."""
+    """The segmenter's settings. None if a stream is read from archives, which cannot be cut."""
     stored = any(stream.type == "kaldi" for stream in corpus.streams.values())
     return None if stored else Segmentation()
 
@@ -62,11 +62,8 @@ def long_utterances(corpus: Corpus, name: str) -> set[str]:
     items = corpus.source(name, stream).items
 
     def find() -> set[str]:
-        long = {
-            n
-            for n in {item.frames for item in items.values()}
-            if settings.cuts(n / FRAMES_PER_SECOND)
-        }
+        lengths = {item.frames for item in items.values()}
+        long = {frames for frames in lengths if settings.cuts(frames / FRAMES_PER_SECOND)}
         return {key for key, item in items.items() if item.frames in long}
 
     return corpus.survey.once(("long", corpus.origin(name, stream)), find)

@@ -8,7 +8,7 @@ from werflow.hmm.sizes import chain_leaves
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.hmm import GmmSystem, Hmm, TrainedHmm, decoding_graph, gmm_of
-from werflow.pipeline.lang import Lang
+from werflow.pipeline.lang import PlannedLang
 from werflow.steps import sequence as steps
 from werflow.steps.gmm import Gmm
 
@@ -57,7 +57,7 @@ class LfmmiTargets:
 
 @dataclass(frozen=True)
 class CtcTargets:
-    lang: Lang
+    lang: PlannedLang
     subsampling: int
     denominator: None = None
 
@@ -109,7 +109,7 @@ def _chain_tree(corpus: Corpus, hmm: Hmm) -> Gmm:
 
 
 def _sequence_hmm(
-    corpus: Corpus, lang: Lang, gmm: GmmSystem | None, tied: Gmm, self_loop_scale: float
+    corpus: Corpus, lang: PlannedLang, gmm: GmmSystem | None, tied: Gmm, self_loop_scale: float
 ) -> TrainedHmm:
     """An HMM with another tree and topology. The GMMs stay, to adapt features and to be scored."""
     graph = decoding_graph(corpus, lang, gmm.gmms if gmm else None, tied, self_loop_scale)
@@ -117,7 +117,7 @@ def _sequence_hmm(
 
 
 def for_objective(
-    corpus: Corpus, lang: Lang | None, hmm: Hmm | None
+    corpus: Corpus, lang: PlannedLang | None, hmm: Hmm | None
 ) -> tuple[Hmm, SequenceTargets | None]:
     """The HMM that the network is trained for, and its targets if those are not frame labels.
 

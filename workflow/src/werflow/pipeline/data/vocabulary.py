@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from werflow.common.errors import WerflowError
 from werflow.config.lm import TextLm
-from werflow.corpus.case import case_of, lower
+from werflow.corpus.case import case_of
 from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
 from werflow.corpus.normalise import Normaliser, Spelling
 from werflow.engine.digests import digest_lines
@@ -27,11 +27,11 @@ Value = TypeVar("Value")
 OPEN_ABOVE = 0.05  # the share of dev words that must be OOV for `subwords: auto` to choose them
 
 
-def _some(words: Iterable[str]) -> str:
+def first_few(words: Iterable[str]) -> str:
     return ", ".join(map(repr, list(words)[:5]))
 
 
-def _named(lm: str | TextLm | None) -> str:
+def lm_name(lm: str | TextLm | None) -> str:
     return ", ".join(lm.text) if isinstance(lm, TextLm) else lm or "the training text"
 
 
@@ -40,7 +40,7 @@ def _spoken(utterances: Iterable[Segment]) -> Iterator[str]:
 
 
 class Words:
-    """An experiment's words, with their counts and pronunciations, and the checks of them."""
+    """An experiment's words, with their counts and pronunciations."""
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
@@ -118,27 +118,30 @@ class Words:
 
         return self._remembered(name, words, learn)
 
-    def _oov(self, name: str, words: Collection[str]) -> set[str]:
+    def oov(self, name: str, words: Collection[str]) -> set[str]:
         """The words that have no pronunciation, and will get none."""
         return {word for word, guessed in self._unlisted(name, words).items() if not guessed}
 
     def _guessed(self, name: str, words: Collection[str]) -> list[str]:
-        found = self._unlisted(name, words) if self._guesses else {}
-        return sorted(word for word, guessed in found.items() if guessed)
+        unlisted = self._unlisted(name, words) if self._guesses else {}
+        return sorted(word for word, guessed in unlisted.items() if guessed)
 
     def guessed_in_set(self, name: str) -> list[str]:
         return self._guessed(f"oov in {self.corpus.location(name)}", self.counts(name))
 
     @cached_property
     def guessed_in_lm(self) -> list[str]:
-        return self._guessed(f"oov of {_named(self.config.lm)}", sorted({*self.spellings.values()}))
+        return self._guessed(
+            f"oov of {lm_name(self.config.lm)}", sorted({*self.spellings.values()})
+        )
 
-    def _check_guesses(self, place: str, counts: Counter[str], guessed: Iterable[str]) -> None:
-        found = Counter({word: counts[word] for word in guessed})
-        if found.total() > counts.total() / 2:
+    def check_guesses(self, place: str, counts: Counter[str], guessed: Iterable[str]) -> None:
+        guesses = Counter({word: counts[word] for word in guessed})
+        if guesses.total() > counts.total() / 2:
             self.survey.problems.warn(
-                f"{place}: the lexicon lacks {found.total()} of {counts.total()} words, such as "
-                f"{_some(dict(found.most_common()))}, so G2P guesses them. Is it for this language?"
+                f"{place}: the lexicon lacks {guesses.total()} of {counts.total()} words, such as "
+                f"{first_few(dict(guesses.most_common()))}, so G2P guesses them. "
+                "Is it for this language?"
             )
 
     def _find_ways(self, word: str) -> list[Pronunciation]:
@@ -150,26 +153,26 @@ class Words:
         ]
 
     def pronunciations(self, words: Iterable[str]) -> dict[str, list[Pronunciation]]:
-        """Phones and probability of each way to say those of `words` that can be said."""
+        """The pronunciations of each of `words` that has any."""
         return {word: ways for word in sorted(set(words)) if (ways := self._ways(word))}
 
     def transcripts(self, chunk: Chunk) -> Manifest[Transcripts]:
-        """A chunk's text with just the pronunciations that it needs, so others may change."""
+        """A chunk's text, with only the pronunciations that it needs, so that others may change."""
 
         def produce() -> Transcripts:
             text = {utterance.id: utterance.text or "" for utterance in chunk.utterances}
             return Transcripts(text=text, lexicon=self.pronunciations(_spoken(chunk.utterances)))
 
         def parts() -> dict[str, str]:
-            said = {u.id: [u.text or "", *map(self._entry, _spoken([u]))] for u in chunk.utterances}
-            return {key: digest_lines(lines)[:8] for key, lines in said.items()}
+            ways = {u.id: [u.text or "", *map(self._entry, _spoken([u]))] for u in chunk.utterances}
+            return {key: digest_lines(lines)[:8] for key, lines in ways.items()}
 
         def gather() -> Manifest[Transcripts]:
             lines = [f"{utterance.id} {utterance.text or ''}" for utterance in chunk.utterances]
 
             def digest() -> str:
-                said = map(self._entry, dict.fromkeys(_spoken(chunk.utterances)))
-                return digest_lines(chain(lines, said))
+                entries = map(self._entry, dict.fromkeys(_spoken(chunk.utterances)))
+                return digest_lines(chain(lines, entries))
 
             known = self._remembered(f"text {chunk.layout} {chunk.number}", lines, digest)
             return Manifest(
@@ -211,20 +214,21 @@ class Words:
 
     def _choose_words(self, lm: TextLm) -> list[str]:
         counts = sum(map(self._text_counts, lm.text), Counter[str]())
-        seen, name = sorted({*counts, *self._training}), _named(lm)
-        oov = set() if self.config.from_kaldi else self._oov(f"oov in {name}", seen)
-        self._check_guesses(name, counts, self._guessed(f"oov in {name}", seen))
+        seen, name = sorted({*counts, *self._training}), lm_name(lm)
+        oov = set() if self.config.from_kaldi else self.oov(f"oov in {name}", seen)
+        self.check_guesses(name, counts, self._guessed(f"oov in {name}", seen))
         # Numbers and signs that normalising could not say are no sign of another spelling.
         worded = {word for word in oov if not self.language or any(map(str.isalpha, word))}
         lost = Counter({word: n for word, n in counts.items() if word in worded})
         if lost.total() > counts.total() / 10:
-            said = (
+            message = (
                 f"{name}: {lost.total()} of {counts.total()} words have no pronunciation, such as "
-                f"{_some(dict(lost.most_common()))}. Spell the text as the transcripts are spelled."
+                f"{first_few(dict(lost.most_common()))}. "
+                "Spell the text as the transcripts are spelled."
             )
             if lost.total() > counts.total() / 2:
-                raise WerflowError(said)
-            self.survey.problems.warn(said)
+                raise WerflowError(message)
+            self.survey.problems.warn(message)
         usable = {word: n for word, n in counts.items() if word not in oov}
         return text_lm.choose_vocabulary(usable, self._training.keys() - oov, lm.vocabulary)
 
@@ -251,7 +255,7 @@ class Words:
     def decodable(self) -> dict[str, None]:
         """The words that can be recognised, sorted."""
         words = sorted(set(self.spellings.values()))
-        oov = self._oov(f"oov of {_named(self.config.lm)}", words)
+        oov = self.oov(f"oov of {lm_name(self.config.lm)}", words)
         return {word: None for word in words if word not in oov}
 
     @cached_property
@@ -264,7 +268,7 @@ class Words:
     def lm_counts(self) -> Counter[str]:
         return self.written + self._training
 
-    def _outside(self, name: str) -> Counter[str]:
+    def outside(self, name: str) -> Counter[str]:
         words = self.counts(name).items()
         return Counter({w: n for w, n in words if w not in self.decodable and not is_marker(w)})
 
@@ -274,7 +278,7 @@ class Words:
         wanted, dev = self.config.subwords, self.config.use.dev
         if wanted != "auto" or self.config.needs_whole_words:
             return wanted not in (False, "auto")
-        outside = sum(self._outside(name).total() for name in dev)
+        outside = sum(self.outside(name).total() for name in dev)
         return outside > OPEN_ABOVE * sum(self.counts(name).total() for name in dev)
 
     def _break_homophone_ties(self) -> dict[str, list[Pronunciation]]:
@@ -302,7 +306,7 @@ class Words:
             return Vocabulary(spellings=spellings, lexicon=self._break_homophone_ties())
 
         lines = (f"{word} {to} {self._training[to]}" for word, to in self.spellings.items())
-        name = f"vocabulary of {_named(self.config.lm)}"
+        name = f"vocabulary of {lm_name(self.config.lm)}"
         digest = self._remembered(name, lines, lambda: digest_lines([produce().model_dump_json()]))
         return Manifest(
             digest,
@@ -311,55 +315,3 @@ class Words:
             lambda: {w: self._entry(w) for w in self.decodable},
             kind="vocabulary",
         )
-
-    def check_transcripts(self, name: str) -> None:
-        counts, place = self.counts(name), f"{self.corpus.location(name)}"
-        if reserved := sorted(RESERVED_WORDS & counts.keys()):
-            raise WerflowError(f"{place}: the text holds {_some(reserved)}. Take that out.")
-        self._check_guesses(place, counts, self.guessed_in_set(name))
-        oov = self._oov(f"oov in {place}", counts)
-        unknown = Counter({w: n for w, n in counts.items() if w in oov and not is_marker(w)})
-        if len(oov) == len(counts) or unknown.total() > counts.total() / 2:
-            raise WerflowError(
-                f"{place}: {unknown.total()} of {counts.total()} words have no pronunciation, such "
-                f"as {_some(unknown)}. Is the lexicon for this language, and the text normalised?"
-            )
-        if unknown:
-            self.survey.problems.warn(
-                f"{place}: {len(unknown)} words ({unknown.total()} of {counts.total()} spoken) "
-                "have no pronunciation and are trained as unknown: "
-                f"{_some(dict(unknown.most_common()))}."
-            )
-
-    def check_vocabulary(self) -> None:
-        source = _named(self.config.lm)
-        oov = [w for w in self.spellings.values() if w not in self.decodable and not is_marker(w)]
-        if not self.decodable:
-            raise WerflowError(f"{source}: none of its words has a pronunciation.")
-        if oov and self.config.lm:
-            self.survey.problems.warn(
-                f"{source}: {len(oov)} words have no pronunciation and cannot be recognised: "
-                f"{_some(oov)}."
-            )
-
-    def check_coverage(self, name: str) -> None:
-        counts, outside = self.counts(name), self._outside(name)
-        if outside.total() > counts.total() / 5 and not self.open:
-            cure = "" if self.config.needs_whole_words else " `subwords: true` can write them."
-            self.survey.problems.warn(
-                f"{self.corpus.location(name)}: {outside.total()} of {counts.total()} words cannot "
-                f"be recognised, as the lexicon or language model lacks them: {_some(outside)}."
-                + cure
-            )
-
-    def check_rescoring(self, lm: str | TextLm) -> None:
-        known = {lower(word, self.language) for word in self.of_lm(lm)}
-        words = [word for word in self.decodable if not is_marker(word)]
-        lacking = [word for word in words if lower(word, self.language) not in known]
-        if lacking and not self.open:
-            said = (
-                f"{_named(lm)} lacks {len(lacking)} of {len(words)} words, such as {lacking[0]!r}."
-            )
-            if len(lacking) > len(words) / 2:
-                raise WerflowError(f"{said} Is it for the same language and spelling?")
-            self.survey.problems.warn(f"{said} Rescoring makes them as rare as its rarest.")

@@ -41,9 +41,11 @@ ENCODER_LAYER: dict[str, JsonValue] = {
 
 @dataclass(frozen=True)
 class Case:
+    """A preset's model, with the sizes of some noise to train it on."""
+
     preset: str
     lengths: Integers
-    """Of the utterances."""
+    """The utterances' frames."""
     classes: int
     encoder: Mapping[str, JsonValue] = field(default_factory=dict)
     train: Mapping[str, JsonValue] = field(default_factory=dict)
@@ -67,10 +69,8 @@ class Case:
 
     def config(self, device: str) -> Experiment:
         given: dict[str, JsonValue] = {"datasets": {"train": "a", "dev": "b"}, "device": device}
-        given["model"], train = (
-            {"preset": self.preset, "networks": self._networks()},
-            {**self.train},
-        )
+        given["model"] = {"preset": self.preset, "networks": self._networks()}
+        train = {**self.train}
         if self.preset in ON_ENCODERS:  # noise takes the place of two layers' outputs
             given["encoder"] = {"name": "unread"}
         if self.preset == "fine_tuned":
@@ -140,11 +140,13 @@ class CaseRun:
         return loop.prepare(self.model, self.case.lengths, self.epoch, 1)
 
     def train(self) -> None:
-        parts = self.model, self.optimizers, self.frames, self.batches()
-        loop.train(*parts, self.epoch.rates, self.epoch, 1, lambda *_: None)
+        model, epoch, batches = self.model, self.epoch, self.batches()
+        loop.train(
+            model, self.optimizers, self.frames, batches, epoch.rates, epoch, 1, lambda *_: None
+        )
 
 
 def small_encoder(preset: str) -> dict[str, JsonValue]:
-    """The size is no multiple of a warp's."""
+    """Changes that make a preset small. The size is no multiple of a warp's."""
     shallow: dict[str, JsonValue] = {"layers": 2, "bottleneck": 16, "dilation": 1}
     return {"size": 40, **(shallow if preset in SEQUENCE_PRESETS else {})}

@@ -25,12 +25,12 @@ def synthetic(acoustic: Acoustic, count: int, frames: int, seed: int) -> list[Ta
 
 def _check(acoustic: Acoustic, folder: str, index: Index, labelled: bool) -> None:
     for part in ("dims", "sizes") if labelled else ("dims",):
-        wanted, found = getattr(acoustic.header, part), getattr(index, part)
-        if part == "sizes" and not found:
+        wanted, held = getattr(acoustic.header, part), getattr(index, part)
+        if part == "sizes" and not held:
             raise WerflowError(f"{folder}: these chunks have no labels. Name train's or dev's.")
-        if not wanted.items() <= found.items():
+        if not wanted.items() <= held.items():
             raise WerflowError(
-                f"{folder}: these chunks hold {found}, but the model takes {wanted}. Name those "
+                f"{folder}: these chunks hold {held}, but the model takes {wanted}. Name those "
                 "of the run that made it."
             )
 
@@ -44,14 +44,14 @@ def chunks_for(acoustic: Acoustic, folder: str, labelled: bool) -> list[StoredCh
 
 def stored(acoustic: Acoustic, folder: str, labelled: bool, limit: int) -> list[Table]:
     """The first utterances of a folder of chunks, up to about `limit` frames."""
-    found, frames = [], 0
+    tables, frames = [], 0
     for chunk in chunks_for(acoustic, folder, labelled):
         index = Index.load(chunk.index)
         wanted = [n for n, has in enumerate(index.labelled) if has or not labelled]
         for _, table in runs(chunk.frames, index, wanted, 1):
-            found.append(table)
+            tables.append(table)
             if (frames := frames + len(table)) >= limit:
-                return found
-    if not found:
+                return tables
+    if not tables:
         raise WerflowError(f"{folder}: no utterance here has labels.")
-    return found
+    return tables

@@ -28,7 +28,7 @@ from werflow_runtime.export import Export
 from werflow_runtime.transcript import Transcript
 
 Adapt = Callable[[Acoustic], Acoustic]
-Listener = Callable[[Mapping[str, Tensor], Sequence[int]], None]
+InputHook = Callable[[Mapping[str, Tensor], Sequence[int]], None]
 HYPOTHESES = "hyp.txt"
 
 
@@ -36,7 +36,7 @@ class _Enough(Exception):
     """Ends a transcription before its search."""
 
 
-def _listened(acoustic: Acoustic, listener: Listener) -> Acoustic:
+def _with_input_hook(acoustic: Acoustic, listener: InputHook) -> Acoustic:
     acoustic.model.register_forward_pre_hook(lambda _, given: listener(given[0], given[1]))
     return acoustic
 
@@ -47,20 +47,24 @@ def _unspliced(acoustic: Acoustic, inputs: Mapping[str, Tensor], frames: int) ->
     table = np.empty(frames, row_type(dims, ()))
     for name, dim in dims.items():
         left = acoustic.model.config.context.get(name, (0, 0))[0]
-        own = inputs[name][:, left * dim : (left + 1) * dim].cpu().numpy()
-        table[name] = own * acoustic.statistics[f"std.{name}"] + acoustic.statistics[f"mean.{name}"]
+        centre = inputs[name][:, left * dim : (left + 1) * dim].cpu().numpy()
+        mean, std = (acoustic.statistics[f"{kind}.{name}"] for kind in ("mean", "std"))
+        table[name] = centre * std + mean
     return table
 
 
 class Speech:
+    """A dataset that an export transcribes, with its references."""
+
     def __init__(self, spec: Spec, settings: AcousticSettings) -> None:
         self.spec, self.settings = spec, settings
         self.export = open_export(str(spec.model))
         manifest = self.export.manifest
-        problems, types = Problems(), [each.features.type for each in manifest.front_ends.values()]
+        problems = Problems()
+        types = [stage.features.type for stage in manifest.front_ends.values()]
         sets = read_inputs([str(spec.data)], problems, audio=set(types) != {"kaldi"})
         problems.raise_errors()
-        self.utterances = [utterance for each in sets for utterance in each.segments]
+        self.utterances = [utterance for given in sets for utterance in given.segments]
         score, spelling = settings.score, (manifest.aligning or {}).get("spelling")
         self.tokens = Tokenizer(
             score.ignore if "ignore" in score.model_fields_set else manifest.ignore,
@@ -69,7 +73,7 @@ class Speech:
             score.fold_case,
             Spelling.model_validate(spelling) if spelling else None,
         )
-        texts = {each.id: each.text for each in self.utterances if each.text is not None}
+        texts = {u.id: u.text for u in self.utterances if u.text is not None}
         self.references = {key: self.tokens(text.split()) for key, text in texts.items()}
         if spec.measure != "speed" and not any(self.references.values()):
             raise WerflowError(f"{spec.data}: no transcripts here. Add them, or measure speed.")
@@ -80,27 +84,27 @@ class Speech:
             return model.transcribe(str(spec.data), scp=settings.scp, pipe=settings.pipe)
 
     def features(self) -> list[Table]:
-        """Of the first utterances."""
-        found: list[Table] = []
+        """The features of the first utterances, as the network's tables."""
+        tables: list[Table] = []
 
         def adapt(acoustic: Acoustic) -> Acoustic:
             def keep(inputs: Mapping[str, Tensor], lengths: Sequence[int]) -> None:
                 table = _unspliced(acoustic, inputs, sum(lengths))
-                found.extend(np.split(table, np.cumsum(lengths)[:-1]))
-                if len(found) >= len(self.utterances) or sum(map(len, found)) >= POOL_FRAMES / 2:
+                tables.extend(np.split(table, np.cumsum(lengths)[:-1]))
+                if len(tables) >= len(self.utterances) or sum(map(len, tables)) >= POOL_FRAMES / 2:
                     raise _Enough
 
-            return _listened(acoustic, keep)
+            return _with_input_hook(acoustic, keep)
 
         with suppress(_Enough):
             self._transcribe(self.export, adapt)
-        return found
+        return tables
 
     def accuracy(self, convert: Adapt) -> dict[str, float]:
         frames: list[int] = []
 
         def adapt(acoustic: Acoustic) -> Acoustic:
-            return _listened(convert(acoustic), lambda _, lengths: frames.extend(lengths))
+            return _with_input_hook(convert(acoustic), lambda _, lengths: frames.extend(lengths))
 
         changes = self.settings.decode.model_dump(exclude_unset=True)
         manifest = self.export.manifest
@@ -108,11 +112,11 @@ class Speech:
             update={"decode": manifest.decode.model_copy(update=changes)}
         )
         started = time.perf_counter()
-        made = self._transcribe(replace(self.export, manifest=manifest), adapt)
+        transcripts = self._transcribe(replace(self.export, manifest=manifest), adapt)
         seconds = time.perf_counter() - started
-        write_text(Path(self.spec.folder, HYPOTHESES), "".join(each.line() for each in made))
-        said = {each.id: self.tokens(each.text.split()) for each in made}
-        total = sum((count(ref, said[key]) for key, ref in self.references.items()), Counts())
+        write_text(Path(self.spec.folder, HYPOTHESES), "".join(t.line() for t in transcripts))
+        hypotheses = {t.id: self.tokens(t.text.split()) for t in transcripts}
+        total = sum((count(ref, hypotheses[key]) for key, ref in self.references.items()), Counts())
         characters = self.settings.score.unit == "character"
         return {
             "cer" if characters else "wer": total.rate,

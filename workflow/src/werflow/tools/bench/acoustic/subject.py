@@ -56,7 +56,7 @@ def described(spec: Spec, settings: AcousticSettings) -> Experiment:
 
 
 def experiment_of(spec: Spec, settings: AcousticSettings, model: ModelConfig) -> Experiment:
-    """A stored model does not say how it was trained, so it gets the config's defaults."""
+    """The experiment to train with. A stored model gets the config's defaults."""
     if model_kind(spec.model) in UNTRAINED:
         return described(spec, settings)
     values = _NO_DATA | {
@@ -76,7 +76,7 @@ def _width(stream: Features) -> int:
 
 def _untrained(spec: Spec, settings: AcousticSettings) -> Acoustic:
     config = described(spec, settings)
-    dims = {name: settings.dim or _width(each) for name, each in config.feature_streams.items()}
+    dims = {name: settings.dim or _width(stream) for name, stream in config.feature_streams.items()}
     sizes = dict.fromkeys(config.label_streams, settings.labels)
     statistics = {}
     if spec.data:
