@@ -52,7 +52,7 @@ def made(mono, tmp_path_factory):
     seen, lattices = lattices_of(kaldi, mono, SEEN), lattices_of(kaldi, mono)
     hmm = GmmFiles(folder / "model", folder / "tree")
     files = chain.DenominatorFiles(folder / "graph", folder / "phone_lm")
-    chunks = [chain.AlignedChunk(mono.features, seen)]
+    chunks = [chain.LatticeChunk(mono.features, seen)]
     chain.build_tree(kaldi, mono.phones, mono.model, chunks, hmm, leaves=130, subsampling=3)
     chain.build_denominator(kaldi, mono.model, [seen], hmm, files, histories=50)
     path = folder / "targets"

@@ -30,7 +30,7 @@ class NetworkEpoch(Section):
         return cls(
             optimizer=network.optimizer,
             rate=value_at(network.rate, epoch),
-            dropout=tuple(value_at(each, epoch) for each in config.dropout_of(name)),
+            dropout=tuple(value_at(rate, epoch) for rate in config.dropout_of(name)),
             freeze=network.frozen_in(epoch),
         )
 
@@ -46,6 +46,8 @@ def _length_limit(config: Experiment, epoch: int) -> int | None:
 
 
 class Epoch(Section):
+    """The training settings of one epoch, with every schedule read at it."""
+
     number: int
     """Counted from 1."""
     chunks: int
@@ -94,7 +96,7 @@ class Epoch(Section):
 
     @property
     def rates(self) -> dict[str, float]:
-        """By network, before halving, warm-up and decay."""
+        """Each network's learning rate, before halving, warm-up and decay."""
         return {name: network.rate for name, network in self.networks.items()}
 
     def elapsed(self, chunk: int, share: float) -> float:
@@ -103,6 +105,8 @@ class Epoch(Section):
 
 
 class Halving(Section):
+    """The factor on a network's rate when the dev metric improves by less than `threshold`."""
+
     factor: float
     threshold: float
 
@@ -131,5 +135,5 @@ class Steering(Section):
 
     @property
     def active(self) -> bool:
-        """If not, training need not wait for validations, nor run again when dev changes."""
+        """Whether validations steer training. If not, it need not wait for them."""
         return bool(self.halving or self.patience)

@@ -31,9 +31,10 @@ TRANSITION_COST = math.log(2)  # of staying in a phone, and of leaving it
 UNSEEN_COST = 9  # of a phone that the LM has not seen in its context: about the leaky HMM's cost
 
 
-class AlignedChunk(NamedTuple):
+class LatticeChunk(NamedTuple):
+    """A chunk's GMM features, and the lattices of their alignments."""
+
     features: Path
-    """The GMM's."""
     lattices: Path
 
 
@@ -50,7 +51,7 @@ def align_lattices(
     features: Path,
     target: Path,
 ) -> None:
-    """The likely ways through each transcript: its pronunciations and its pauses."""
+    """Write lattices of the likely ways through each transcript, by pronunciation and pause."""
     beams = [f"--beam={BEAM}", f"--lattice-beam={LATTICE_BEAM}"]
     options = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--allow-partial=false", *beams]
     options += ["--word-determinize=false"]
@@ -99,7 +100,7 @@ def transition_model(kaldi: Kaldi, tree: Path, topology: Path, target: Path) -> 
 
 
 def _tree_statistics(
-    kaldi: Kaldi, phones: Phones, gmm: Path, mono: GmmFiles, chunk: AlignedChunk, subsampling: int
+    kaldi: Kaldi, phones: Phones, gmm: Path, mono: GmmFiles, chunk: LatticeChunk, subsampling: int
 ) -> Path:
     folder, factor = kaldi.folder(), f"--frame-subsampling-factor={subsampling}"
     alignments, statistics = f"ark:{folder}/alignments", folder / "tree.acc"
@@ -118,7 +119,7 @@ def build_tree(
     kaldi: Kaldi,
     phones: Phones,
     gmm: Path,
-    chunks: Sequence[AlignedChunk],
+    chunks: Sequence[LatticeChunk],
     out: GmmFiles,
     *,
     leaves: int,
@@ -152,7 +153,7 @@ def _backoff_label(model: Path) -> int:
 
 
 def _with_backoff(printed: str, backoff: int) -> str:
-    """The phone LM has no smoothing. With this, a dev utterance keeps its numerator all the same.
+    """The text of the unsmoothed phone LM with a back-off added, so every utterance has a path.
 
     Every state backs off to one that takes any phone, and goes where that phone most often leads.
     """
@@ -194,7 +195,7 @@ def build_denominator(
     sequences, lm, graph = (kaldi.scratch / name for name in ("phones.txt", "lm.fst", "den.fst"))
     spell = ["ali-to-phones", gmm, "ark:-", "ark,t:-"]
     sequences.write_text(
-        "".join(kaldi.run(_best_alignments(each), spell, may_find_none=True) for each in lattices)
+        "".join(kaldi.run(_best_alignments(path), spell, may_find_none=True) for path in lattices)
     )
     options = ["--no-prune-ngram-order=2", f"--num-extra-lm-states={histories}"]
     kaldi.run(["chain-est-phone-lm", *options, f"ark:{sequences}", lm])
@@ -221,16 +222,11 @@ def write_supervision(
     """
     weighted = f"ark:{kaldi.scratch}/phones.lat"
     run = partial(kaldi.run, may_find_none=True)
+    backoff = f"--phi-label={_backoff_label(chain.model)}"
     run(
         ["lattice-to-phone-lattice", gmm, f"ark:{lattices}", "ark:-"],
         ["lattice-scale", "--lm-scale=0", "--acoustic-scale=0", "ark:-", "ark:-"],
-        [
-            "lattice-compose",
-            f"--phi-label={_backoff_label(chain.model)}",
-            "ark:-",
-            phone_lm,
-            "ark:-",
-        ],
+        ["lattice-compose", backoff, "ark:-", phone_lm, "ark:-"],
         ["lattice-align-phones", "--replace-output-symbols=true", gmm, "ark:-", weighted],
     )
     options = [f"--{side}-tolerance={TOLERANCE}" for side in ("left", "right")]
@@ -259,6 +255,5 @@ def build_numerators(
     # These change no gradient. With them, the loss of a perfect model is near 0.
     for key, arcs in numerators.items():
         arcs["cost"] += TRANSITION_COST + costs[key] / (arcs["frame"][-1] + 1)
-    Targets("lfmmi", read_transitions(chain.model).size("pdf"), subsampling, numerators).save(
-        target
-    )
+    pdfs = read_transitions(chain.model).size("pdf")
+    Targets("lfmmi", pdfs, subsampling, numerators).save(target)

@@ -39,25 +39,25 @@ def _frames(sources: NDArray[np.int64], targets: NDArray[np.int32]) -> NDArray[n
     return np.repeat(np.arange(len(ends) - 1), np.diff(ends))
 
 
-def _numerator(sources: NDArray[np.int64], found: NDArray[np.void]) -> Arcs:
-    final = found["label"] < 0
+def _numerator(sources: NDArray[np.int64], compact: NDArray[np.void]) -> Arcs:
+    final = compact["label"] < 0
     final_costs = np.zeros(sources[-1] + 1, np.float32)
-    final_costs[sources[final]] = found["cost"][final]
-    sources, found = sources[~final], found[~final]
-    arcs = np.empty(len(found), ARC)
-    arcs["frame"] = _frames(sources, found["target"])
-    arcs["source"], arcs["target"], arcs["pdf"] = sources, found["target"], found["label"] - 1
-    arcs["cost"] = found["cost"] + final_costs[found["target"]]
+    final_costs[sources[final]] = compact["cost"][final]
+    sources, compact = sources[~final], compact[~final]
+    arcs = np.empty(len(compact), ARC)
+    arcs["frame"] = _frames(sources, compact["target"])
+    arcs["source"], arcs["target"], arcs["pdf"] = sources, compact["target"], compact["label"] - 1
+    arcs["cost"] = compact["cost"] + final_costs[compact["target"]]
     return arcs
 
 
 def parse_numerators(data: bytes) -> Iterator[tuple[str, Arcs]]:
-    """From a binary archive of supervision objects."""
+    """Each utterance's numerator, from a binary archive of supervision objects."""
     position = 0
     while match := _ENTRY.match(data, position):
-        sources, found, position = _compact_fst(data, match.end())
+        sources, compact, position = _compact_fst(data, match.end())
         position += len(b"</Supervision> ")
-        yield match[1].decode(), _numerator(sources, found)
+        yield match[1].decode(), _numerator(sources, compact)
 
 
 def frames_of(arcs: Arcs, first: int, count: int) -> Arcs:
@@ -87,6 +87,8 @@ def with_silence(arcs: Arcs, before: int, after: int, first: int, loop: int) -> 
 
 
 class DenominatorGraph(NamedTuple):
+    """LF-MMI's denominator as arrays, with an entry for each arc."""
+
     sources: NDArray[np.int32]
     targets: NDArray[np.int32]
     pdfs: NDArray[np.int32]
@@ -96,7 +98,7 @@ class DenominatorGraph(NamedTuple):
 
 
 def parse_denominator(printed: str) -> DenominatorGraph:
-    """From what `fstprint` says of `den.fst`."""
+    """The denominator, from what `fstprint` prints of `den.fst`."""
     rows = [line.split() for line in printed.splitlines()]
     arcs = np.array([(*row, 0)[:5] for row in rows if len(row) > 2], np.float64)
     sources, targets, labels = arcs[:, :3].T.astype(np.int32)

@@ -34,6 +34,8 @@ def _lattices(corpus: Corpus, hmm: Hmm, chunk: Chunk) -> File:
 
 @dataclass(frozen=True)
 class LfmmiTargets:
+    """Plans each chunk's LF-MMI numerators, under one chain HMM and denominator."""
+
     corpus: Corpus
     hmm: Hmm
     chain: Gmm
@@ -57,6 +59,8 @@ class LfmmiTargets:
 
 @dataclass(frozen=True)
 class CtcTargets:
+    """Plans each chunk's CTC labels."""
+
     lang: PlannedLang
     subsampling: int
     denominator: None = None
@@ -77,7 +81,7 @@ SequenceTargets = LfmmiTargets | CtcTargets
 def _lfmmi_targets(
     corpus: Corpus, hmm: Hmm, chain: Gmm, silence: int | None = None
 ) -> LfmmiTargets:
-    """The denominator's phone LM is estimated from the training text alone."""
+    """Plan the denominator, whose phone LM is estimated from the training lattices alone."""
     config, chunks = corpus.config, corpus.training_chunks()
     gmm_model = hmm.alignments(chunks[0], next(iter(config.label_streams))).model
     denominator = steps.Denominator(

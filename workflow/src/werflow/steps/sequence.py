@@ -26,8 +26,9 @@ class AlignLattices(KaldiStep):
         lattices: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        files = self.gmm.files(), self.features.path, out.lattices.path
-        chain.align_lattices(kaldi(job), self.phones, self.transcripts.read(), *files)
+        text, gmm = self.transcripts.read(), self.gmm.files()
+        features, target = self.features.path, out.lattices.path
+        chain.align_lattices(kaldi(job), self.phones, text, gmm, features, target)
 
 
 class LinearLattices(KaldiStep):
@@ -65,10 +66,15 @@ class ChainTree(KaldiStep):
         tree: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        aligned = [chain.AlignedChunk(c.features.path, c.lattices.path) for c in self.chunks]
-        made = GmmFiles(out.model.path, out.tree.path)
-        sizes = {"leaves": self.leaves, "subsampling": self.subsampling}
-        pdfs = chain.build_tree(kaldi(job), self.phones, self.gmm.path, aligned, made, **sizes)
+        pdfs = chain.build_tree(
+            kaldi(job),
+            self.phones,
+            self.gmm.path,
+            [chain.LatticeChunk(c.features.path, c.lattices.path) for c in self.chunks],
+            GmmFiles(out.model.path, out.tree.path),
+            leaves=self.leaves,
+            subsampling=self.subsampling,
+        )
         screen.say(f"Chain tree: {pdfs} pdfs")
 
 
@@ -87,10 +93,10 @@ class Denominator(KaldiStep):
         phone_lm: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        sources = self.gmm.path, paths(self.lattices), self.hmm.files()
-        made = chain.DenominatorFiles(out.graph.path, out.phone_lm.path)
+        gmm, lattices, hmm = self.gmm.path, paths(self.lattices), self.hmm.files()
+        files = chain.DenominatorFiles(out.graph.path, out.phone_lm.path)
         chain.build_denominator(
-            kaldi(job), *sources, made, histories=self.lm_states, silence=self.silence
+            kaldi(job), gmm, lattices, hmm, files, histories=self.lm_states, silence=self.silence
         )
 
 
@@ -107,8 +113,11 @@ class Numerators(KaldiStep):
         targets: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        sources = self.gmm.path, self.lattices.path, self.hmm.files(), self.phone_lm.path
-        chain.build_numerators(kaldi(job), *sources, out.targets.path, subsampling=self.subsampling)
+        gmm, lattices, hmm = self.gmm.path, self.lattices.path, self.hmm.files()
+        phone_lm, target = self.phone_lm.path, out.targets.path
+        chain.build_numerators(
+            kaldi(job), gmm, lattices, hmm, phone_lm, target, subsampling=self.subsampling
+        )
 
 
 class CtcHmm(KaldiStep):
@@ -140,10 +149,11 @@ class CtcLabels(Step):
 
 
 class SequenceGraph(Graph):
-    """Of the chain or CTC HMM, beside the GMM's."""
+    """HCLG for the chain or CTC HMM."""
 
     self_loop_scale: float
 
     def run(self, out: Graph.Outputs, job: Job) -> None:
-        files = self.gmm.tree.path, self.gmm.model.path, out.graph.path
-        compose_graph(kaldi(job), self.grammar.path, self.phones, *files, self.self_loop_scale)
+        grammar, tree, model = self.grammar.path, self.gmm.tree.path, self.gmm.model.path
+        target = out.graph.path
+        compose_graph(kaldi(job), grammar, self.phones, tree, model, target, self.self_loop_scale)

@@ -27,7 +27,7 @@ def wants_gpu(device: Device, offered: bool) -> bool:
 
 
 class NetworkStep(Step):
-    """One that runs a saved network on one device."""
+    """A step that runs a saved network on one device."""
 
     networks: Code
     device: Device
@@ -201,7 +201,7 @@ class EstimatePriors(NetworkStep):
     model: File
     tables: list[Table]
     outputs: dict[str, str]
-    """By label stream."""
+    """The output whose posteriors are summed, for each label stream."""
 
     class Outputs(Files):
         model: File
@@ -226,7 +226,7 @@ class ForwardChunk(NetworkStep):
     table: Table
     output: str
     packed: bool
-    """In a few bits a score, for the decoder. Otherwise as a Kaldi archive of floats."""
+    """Whether to store a few bits a score, for the decoder, or else a Kaldi archive of floats."""
 
     class Outputs(Files):
         scores: File
@@ -234,11 +234,16 @@ class ForwardChunk(NetworkStep):
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.training.inference import forward_chunk
 
-        files = self.model.path, self.table.stored(), out.scores.path
         forward_chunk(
-            *files, output=self.output, device=self.device, threads=job.threads, packed=self.packed
+            self.model.path,
+            self.table.stored(),
+            out.scores.path,
+            output=self.output,
+            device=self.device,
+            threads=job.threads,
+            packed=self.packed,
         )
 
 
 class ForwardLabelled(ForwardChunk):
-    """Its scores are kept only until the chunk has been aligned by them."""
+    """The scores of a training chunk, which are kept only until it has been aligned by them."""

@@ -78,7 +78,7 @@ class Acoustic:
 
     @property
     def row(self) -> np.dtype[np.void]:
-        """Of the tables that the model trains on."""
+        """The row type of the tables that the model trains on."""
         return row_type(self.header.dims, self.header.sizes, self.model.objective, self.compact)
 
     def normalised(self, stream: str, frames: Matrix, lengths: Sequence[int]) -> Matrix:
@@ -97,12 +97,12 @@ class Acoustic:
         save_model(path, self.arrays() | (more or {}), self.header)
 
     def adopt(self, network: str, path: str | Path) -> None:
-        """Start a network from the weights of its namesake in another model."""
+        """Start a network from the weights of the one with its name in another model's file."""
         given = tensors.under(f"networks.{network}", tensors.load(path, ("networks.",))[0])
-        own = self.model.networks[network].state_dict()
-        for name in sorted(own.keys() | given.keys()):
+        ours = self.model.networks[network].state_dict()
+        for name in sorted(ours.keys() | given.keys()):
             shapes = [
-                tuple(side[name].shape) if name in side else "absent" for side in (given, own)
+                tuple(side[name].shape) if name in side else "absent" for side in (given, ours)
             ]
             if shapes[0] != shapes[1]:
                 raise WerflowError(
@@ -152,8 +152,10 @@ class Frames:
 
     @cached_property
     def _numerators(self) -> PlacedNumerators | None:
-        given = self._lengths, self._subsampling, self._bounds.device
-        return PlacedNumerators(self._targets, *given) if self._targets else None
+        if not self._targets:
+            return None
+        device = self._bounds.device
+        return PlacedNumerators(self._targets, self._lengths, self._subsampling, device)
 
     def padded_targets(self, rows: Tensor, lengths: Padded) -> Pieces | None:
         """As `targets`, but found on the device."""
@@ -171,7 +173,7 @@ class Frames:
         ]
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:
-        """The model's inputs. Context repeats an utterance's edge frame, and never passes it."""
+        """The model's inputs for some rows. Context repeats an utterance's edge frames."""
         inputs = {name: labels.index_select(0, rows) for name, labels in self._labels.items()}
         bounds = self._bounds.index_select(0, rows) if self._offsets else rows
         for name, features in self.features.items():

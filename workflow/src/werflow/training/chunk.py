@@ -106,7 +106,9 @@ def _train_on(devices: Sequence[str], nodes: int, work: _Work, report: Report) -
 
 
 def _save(trained: _Trained, work: _Work, fresh: bool, out: Path, progress: Progress) -> None:
-    """The sums since the last validation travel in the checkpoint."""
+    """Write the checkpoint, with the sums since the last validation, and log the
+    chunk's metrics.
+    """
     epoch, sums = work.epoch, trained.sums
     factor = rate_factor(epoch.elapsed(work.chunk, 0.5), epoch.warmup, epoch.cosine)
     rates = [(name, rate * factor) for name, rate in work.rates.items()]
@@ -134,10 +136,10 @@ def train_chunk(
     scratch: Path,
     recordings: Path | None = None,
 ) -> None:
-    """`fresh` marks the first chunk of the run, or after a validation.
+    """Train on one chunk of an epoch, from `checkpoint` to `out`.
 
-    `history` is the last validation's, where that steers the training. `recordings` has the
-    user's noises and rooms.
+    `fresh` marks the first chunk of the run, or after a validation. `history` is the last
+    validation's, where that steers the training. `recordings` has the user's noises and rooms.
     """
     steered = History.load(history)
     nodes = epoch.nodes if has_nodes(epoch.nodes) else 1

@@ -15,7 +15,7 @@ class Size(NamedTuple):
     bottleneck: int
     prefinal: int
     pieces: int
-    """Of three seconds, in a batch."""
+    """The number of three-second utterances in a batch."""
 
 
 SIZES = {  # by the hours of speech that each starts at
@@ -124,7 +124,7 @@ def _training(size: Size, epochs: int) -> Tree:
 
 
 def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
-    """Without audio to perturb, there are as many more epochs as there would be speeds."""
+    """The training settings. Without audio to perturb, more epochs make up for the speeds."""
     epochs = _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS))
     masks = {"time_spacing": 100, "feature_masks": 1, "warp": 0.1}
     train = _training(size, epochs) | {
@@ -169,8 +169,8 @@ def pretrained(speech: TrainingSpeech) -> Tree:
     masks = {"time_spacing": 50, "time_width": 10}
     train = _training(ON_ENCODER, epochs)
     train |= {"max_length": 150, "warmup": 0.5, "spec_augment": masks}
-    heard = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
-    return {"model": model, "train": train} | heard
+    encoder = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
+    return {"model": model, "train": train} | encoder
 
 
 def fine_tuned(speech: TrainingSpeech) -> Tree:
@@ -179,9 +179,9 @@ def fine_tuned(speech: TrainingSpeech) -> Tree:
     model, train = frozen["model"], frozen["train"]
     model["networks"]["encoder_top"] = {"type": "encoder_top"}
     model["graph"][:1] = ["tuned = compute(encoder_top, features)", "heard = compute(mix, tuned)"]
-    own = {"optimizer": {"type": "adamw"}, "lr": 0.0002, "frozen_epochs": 2}
+    tuning = {"optimizer": {"type": "adamw"}, "lr": 0.0002, "frozen_epochs": 2}
     # Their attention spans an utterance, as it will in decoding.
-    train |= {"max_length": 1500, "batch_size": 8, "networks": {"encoder_top": own}}
+    train |= {"max_length": 1500, "batch_size": 8, "networks": {"encoder_top": tuning}}
     return frozen
 
 

@@ -53,7 +53,7 @@ def _targets(
 def corrupt_chunk(
     stored: Utterances, acoustic: Acoustic, recordings: Recordings, epoch: Epoch, chunk: int
 ) -> Utterances:
-    """The chunk as this epoch hears it, which the seed and its place in the run decide."""
+    """The chunk with this epoch's corruption, which the seed and its place in the run decide."""
     features = acoustic.header.features.get(MAIN_STREAM)
     if not epoch.corrupt or not isinstance(features, Features):
         return stored

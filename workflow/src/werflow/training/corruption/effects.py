@@ -11,7 +11,7 @@ HUM_SECONDS = 1
 
 
 def coloured_noise(space: MelSpace, frames: int, random: Generator) -> Energies:
-    """From hiss to rumble, steady or swelling."""
+    """Noise from hiss to rumble, steady or swelling."""
     slope = (space.hertz / 1000 + random.uniform(0.02, 0.5)) ** random.uniform(-2.2, 0.3)
     noise = space.flutter(frames, random) * (space.white * slope * space.equaliser(4, random))
     if random.random() < 0.3:
@@ -32,9 +32,13 @@ def hum(space: MelSpace, frames: int, random: Generator) -> Energies:
     return space.at_level(excerpt(tone, frames, random), 1) + hiss
 
 
-def babble(space: MelSpace, voices: Sequence[Energies], frames: int, random: Generator) -> Energies:
-    """Several of `voices` at once, equally loud."""
-    chosen = (voices[number] for number in random.integers(len(voices), size=random.integers(3, 9)))
+def babble(
+    space: MelSpace, talkers: Sequence[Energies], frames: int, random: Generator
+) -> Energies:
+    """Babble: several of `talkers` at once, equally loud."""
+    chosen = (
+        talkers[number] for number in random.integers(len(talkers), size=random.integers(3, 9))
+    )
     return np.sum([excerpt(space.at_level(v, 1), frames, random) for v in chosen], axis=0)
 
 
@@ -45,7 +49,7 @@ def room_tone(space: MelSpace, speech: Energies, frames: int, random: Generator)
 
 
 def reverberate(space: MelSpace, sound: Energies, random: Generator) -> Energies:
-    """In a room whose echo falls by 60 dB in 0.15 to 0.9 s, and sooner at high frequencies."""
+    """The sound in a room whose echo falls by 60 dB in 0.15 to 0.9 s, sooner if high-pitched."""
     seconds = random.uniform(0.15, 0.9) * (space.hertz / 1000).clip(0.5) ** random.uniform(-0.4, 0)
     decay, delay = gain(-0.6 / seconds), random.integers(1, 3)
     echo = np.zeros_like(sound)
@@ -58,7 +62,7 @@ def reverberate(space: MelSpace, sound: Energies, random: Generator) -> Energies
 
 
 def convolve(space: MelSpace, sound: Energies, response: Energies, random: Generator) -> Energies:
-    """In a measured room, whose `response` has a gain for each delay and bin."""
+    """The sound in a measured room, whose `response` has a gain for each delay and bin."""
     echo = np.zeros_like(sound)
     for lag, gains in enumerate(response[1 : len(sound)], 1):
         echo[lag:] += sound[:-lag] * gains
@@ -66,7 +70,7 @@ def convolve(space: MelSpace, sound: Energies, response: Energies, random: Gener
 
 
 def limit_band(space: MelSpace, sound: Energies, random: Generator) -> Energies:
-    """Through a band-pass filter, most often about as narrow as a telephone line's."""
+    """The sound through a band-pass filter, most often about as narrow as a telephone's."""
     low = random.uniform(50, 450)
     high = random.uniform(3000, 4000) if random.random() < 0.6 else random.uniform(4000, 8000)
     hertz = space.hertz.astype(np.float64)
@@ -77,7 +81,7 @@ def limit_band(space: MelSpace, sound: Energies, random: Generator) -> Energies:
 
 
 def compress(space: MelSpace, sound: Energies, random: Generator) -> Energies:
-    """Through a lossy codec: smeared over bins and frames, with noise that follows the signal."""
+    """The sound through a lossy codec: smeared in bins and frames, with noise that follows it."""
     coded, frames = sound.copy(), len(sound)
     coded[:, 1:-1] += random.uniform(0, 0.3) * (sound[:, 2:] + sound[:, :-2])
     coded[:-1] += random.uniform(0, 0.2) * coded[1:]
@@ -87,7 +91,7 @@ def compress(space: MelSpace, sound: Energies, random: Generator) -> Energies:
 
 
 def clip(space: MelSpace, sound: Energies, random: Generator) -> Energies:
-    """Overdriven: the loudest frames are flattened, and spill into all bins."""
+    """The sound overdriven: the loudest frames are flattened, and spill into all bins."""
     power = space.power(sound)[:, None]
     excess = (power / float(np.quantile(power, random.uniform(0.6, 0.95)))).clip(min=1)
     spectrum = space.at_level(np.asarray(space.white / (1 + (space.hertz / 2000) ** 2)), 0.1)
@@ -96,5 +100,5 @@ def clip(space: MelSpace, sound: Energies, random: Generator) -> Energies:
 
 
 def vary_level(space: MelSpace, sound: Energies, random: Generator) -> Energies:
-    """As from a speaker who moves, or an automatic gain control."""
+    """The sound with a drifting level, as from a moving speaker or an automatic gain control."""
     return sound * gain(3 * drift(len(sound), int(random.integers(50, 300)), random))

@@ -59,7 +59,7 @@ class MelSpace:
         self._ripples = ripples.astype(np.float32)
 
     def energies(self, samples: ArrayLike) -> Energies:
-        """Of a waveform whose samples are around 1."""
+        """The mel energies of a waveform whose samples are around 1."""
         return np.exp(self._extract(1000 * np.asarray(samples, np.float32)))
 
     def power(self, sound: Energies) -> Energies:

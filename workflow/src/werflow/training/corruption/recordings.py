@@ -23,6 +23,8 @@ ROOM_SECONDS = 2
 
 @dataclass(frozen=True)
 class Recordings:
+    """The user's noises and room responses."""
+
     noises: Sequence[Energies] = ()
     rooms: Sequence[Energies] = ()
     """Each response's gains on energy, by its delay in frames from the direct sound."""
@@ -38,7 +40,7 @@ def _noise(space: MelSpace, samples: Samples) -> Energies:
 
 
 def _room(space: MelSpace, samples: Samples) -> Energies:
-    """The direct sound is put in the middle of the first frame, so that speech is not delayed."""
+    """An impulse response as gains by delay. The direct sound is centred in the first frame."""
     half, peak = round(WINDOW * space.rate / 2), int(abs(samples).argmax())
     response = space.energies(np.pad(samples, (half, 2 * half))[peak:]) / space.white
     return np.asarray(response / response.sum(axis=0).mean())

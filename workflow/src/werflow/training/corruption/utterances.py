@@ -40,12 +40,12 @@ class Corrupted:
 @dataclass(frozen=True)
 class _Corrupter:
     space: MelSpace
-    voices: Sequence[Energies]
+    talkers: Sequence[Energies]
     recordings: Recordings
     random: Generator
 
     def _recorded(self, sounds: Sequence[Energies]) -> Energies | None:
-        """Half of the time, one of the user's own."""
+        """One of the user's recordings, half of the time."""
         if sounds and self.random.random() < 0.5:
             return sounds[int(self.random.integers(len(sounds)))]
         return None
@@ -86,7 +86,7 @@ class _Corrupter:
         if kind < NOISE:
             sound = space.mix(sound, self._under(level, NOISE_SNR, self._noise(len(sound))), random)
         elif kind < NOISE + BABBLE:
-            babble = effects.babble(space, self.voices, len(sound), random)
+            babble = effects.babble(space, self.talkers, len(sound), random)
             sound = space.mix(sound, self._under(level, BABBLE_SNR, babble), random)
         sound = sound * space.equaliser(3, random)
         for effect, chance in CHANNEL_EFFECTS.items():
@@ -110,9 +110,9 @@ def corrupt(
 
     Pauses are multiples of `pause_step` frames, and there are none without it.
     """
-    voices = [np.exp(frames, dtype=np.float32) for frames in utterances]
-    corrupter, results = _Corrupter(_space(features), voices, recordings, random), []
-    for speech in voices:
+    clean = [np.exp(frames, dtype=np.float32) for frames in utterances]
+    corrupter, results = _Corrupter(_space(features), clean, recordings, random), []
+    for speech in clean:
         sound, before, after = speech, 0, 0
         if pause_step and random.random() < settings.pauses:
             steps = min(len(speech), LONGEST_PAUSE) * random.random(2) ** 2 // pause_step
@@ -136,5 +136,5 @@ def noise_alone(
     """A few utterances with no speech, as long as some of `utterances`, to learn silence from."""
     corrupter = _Corrupter(_space(features), (), recordings, random)
     chosen = np.flatnonzero(random.random(len(utterances)) < settings.pauses * NOISE_ALONE)
-    voices = (np.exp(utterances[number], dtype=np.float32) for number in chosen.tolist())
-    return [np.log(corrupter.faint_noise(speech, len(speech)) + SILENT) for speech in voices]
+    clean = (np.exp(utterances[number], dtype=np.float32) for number in chosen.tolist())
+    return [np.log(corrupter.faint_noise(speech, len(speech)) + SILENT) for speech in clean]
