@@ -19,6 +19,9 @@ from typing import NamedTuple
 from werflow_runtime.errors import WerflowError
 
 LEDGER = ".werflow-written"
+ANNOTATE = "annotate"
+"""The ledger's command for a copy of somebody's ELAN file or TextGrid, to which werflow has added.
+The original stands for its audio."""
 SHOWN = 10  # files in a message
 
 
@@ -98,6 +101,8 @@ class OutputFolder:
         if not (origin := self._ledger.get(_name_and_digest(path))):
             return "werflow did not write it, or it has changed since"
         audio = self._audio.get(name)
+        if origin.command == ANNOTATE and audio != origin.audio:
+            return f"it holds the tiers of {origin.audio}"
         with suppress(OSError):  # the earlier recording may have been moved
             if audio and audio != origin.audio and not filecmp.cmp(audio, origin.audio, False):
                 return f"it is of another recording, {origin.audio}"

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 Span = tuple[float, float]
 """A start and an end, in seconds. An end of -1 is the recording's."""
+Status = Literal["", "empty", "wordless", "draft", "corrected"]
+"""What a turn in an annotation file holds, if not a person's own transcript: nothing, only marks
+such as `***`, a model's unchecked draft, or a draft that a person has changed or approved."""
 
 
 @dataclass(slots=True)
@@ -40,6 +43,8 @@ class Segment:
     """The position of its tier in the annotation file that it was read from."""
     subset: str = ""
     """Its corpus's own name for its part, such as `validation`, from a manifest's `split`."""
+    status: Status = ""
+    """A `draft` or `wordless` turn has no `text`. What its file has for it is `written`."""
 
     @property
     def recording_id(self) -> str:

@@ -47,13 +47,18 @@ def _fitted(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     yield from _fitted(words[cut:])
 
 
-def cues(words: Sequence[Word]) -> Iterator[Cue]:
-    """Timed words as subtitles, broken at pauses and wherever a cue would be too long."""
+def cue_words(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    """The words of each cue, broken at pauses and wherever a cue would be too long."""
     breaks = [n for n in range(1, len(words)) if words[n].start - words[n - 1].end >= PAUSE]
     for first, last in pairwise([0, *breaks, len(words)] if words else []):
-        for shown in _fitted(words[first:last]):
-            end = max(shown[-1].end, shown[0].start + SHORTEST)
-            yield Cue(shown[0].start, end, "\n".join(_lines(shown)))
+        yield from _fitted(words[first:last])
+
+
+def cues(words: Sequence[Word]) -> Iterator[Cue]:
+    """Timed words as subtitles."""
+    for shown in cue_words(words):
+        end = max(shown[-1].end, shown[0].start + SHORTEST)
+        yield Cue(shown[0].start, end, "\n".join(_lines(shown)))
 
 
 def _times(cue: Cue, point: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote
@@ -106,13 +106,20 @@ def write_files(
     folder: Path,
     recordings: Mapping[str, str | None] | None = None,
     force: bool = False,
+    skipped: Container[str] = (),
 ) -> None:
     """Write each recording's files as its transcripts come. Only `force` replaces edited ones.
 
     `recordings` has the audio for each id to come. Their files are checked before any work.
+    `skipped` has the names of files that something else writes.
     """
     output = OutputFolder(folder, "transcribe", force)
     audio = recordings or {}
-    output.reserve({file_name(name, form): audio[name] for name in audio for form in formats})
+
+    def files(recording: str) -> dict[str, str]:
+        names = {file_name(recording, form): form for form in formats}
+        return {name: form for name, form in names.items() if name not in skipped}
+
+    output.reserve({name: audio[recording] for recording in audio for name in files(recording)})
     for parts in _by_recording(transcripts):
-        output.write({file_name(parts[0].recording, f): WRITERS[f](parts) for f in formats})
+        output.write({name: WRITERS[f](parts) for name, f in files(parts[0].recording).items()})

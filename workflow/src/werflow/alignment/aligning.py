@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from werflow.alignment.aligner import Aligner
+from werflow.alignment.elan import ElanCopies
 from werflow.alignment.folder import reserve_files, update_folder
 from werflow.alignment.gmm import GmmModel
 from werflow.alignment.results import Alignment, check_any_aligned
 from werflow.alignment.settings import AlignerSettings
 from werflow.alignment.speller import Speller
 from werflow.common.errors import Problems, WerflowError
+from werflow.corpus.folders import transcribed_turns
 from werflow.corpus.inputs import NO_TIERS, read_inputs
 from werflow.corpus.lexicon import read_lexicon
 from werflow.corpus.text import single_spaced
@@ -44,6 +46,9 @@ class Transcribed:
     utterances: list[Segment]
     faults: dict[str, str]
     """By id, why an utterance could not be read."""
+    warnings: Sequence[str] = ()
+    tiers: Sequence[str] = ()
+    """The patterns that chose the tiers of speech."""
 
 
 def read_transcribed(
@@ -58,7 +63,7 @@ def read_transcribed(
     sets = read_inputs(given, problems, speakers=speakers, tiers=tiers, transcribed=texts is None)
     fatal.take(problems, lambda culprit: not culprit)
     fatal.raise_errors()
-    segments = [segment for inputs in sets for segment in inputs.segments]
+    segments = transcribed_turns([s for inputs in sets for s in inputs.segments], problems)
     if texts is not None:
         if len(texts) != len(segments) or any(segment.text for segment in segments):
             raise WerflowError(
@@ -68,7 +73,10 @@ def read_transcribed(
         for segment, text in zip(segments, texts, strict=True):
             segment.text = single_spaced(text)
     faults = {key: message for message, key in problems.culprits.items()}
-    return Transcribed([replace(u, text=None) if u.id in faults else u for u in segments], faults)
+    if not segments:
+        raise WerflowError(f"there is nothing to align. {problems.warnings[-1]}")
+    utterances = [replace(u, text=None) if u.id in faults else u for u in segments]
+    return Transcribed(utterances, faults, problems.warnings, tiers)
 
 
 def _rounded(word: Word) -> Word:
@@ -127,11 +135,13 @@ def align(
     folder = OutputFolder(out, "align", force) if out else None
     if folder:
         reserve_files(folder, given.utterances)
+        elan_copies = ElanCopies(given.utterances, folder.path, force)
     by_id = aligner.align(given.utterances)
     for key, fault in given.faults.items():
         by_id[key] = [replace(part, problem=fault) for part in by_id[key]]
     alignments = [part for parts in by_id.values() for part in parts]
     if folder:
         update_folder(folder, alignments)
+        elan_copies.write(by_id, given.tiers)
     check_any_aligned(alignments)
     return [_joined(key, parts) for key, parts in by_id.items()]

@@ -11,7 +11,7 @@ from werflow.cli.transcribe import exit_on_sigterm
 from werflow.common.machine import usable_cpus
 
 SHOWN = 20  # failures
-INPUTS = "Audio files or folders with .txt, .lab or TextGrid files beside them, or datasets."
+INPUTS = "Audio files or folders with .txt, .lab, TextGrid or ELAN files, or datasets."
 
 
 def align(
@@ -38,7 +38,7 @@ def align(
         )
         aligned = aligning.align(aligner, given, out, force)
     problems = [problem for utterance in aligned for problem in utterance.problems]
-    warnings = [f"not aligned: {problem}" for problem in problems[:SHOWN]]
+    warnings = [*given.warnings, *(f"not aligned: {problem}" for problem in problems[:SHOWN])]
     if problems[SHOWN:]:
         warnings.append(f"{len(problems) - SHOWN} more are not aligned. quality.csv lists all.")
     if oov := list(dict.fromkeys(word for utterance in aligned for word in utterance.oov)):

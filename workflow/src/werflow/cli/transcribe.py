@@ -14,7 +14,7 @@ from werflow.common.errors import WerflowError, suggest
 if TYPE_CHECKING:
     from werflow_runtime.transcript import Transcript
 
-FORMATS = ("text", "ctm", "srt", "vtt", "json", "textgrid")
+FORMATS = ("text", "ctm", "srt", "vtt", "json", "textgrid", "eaf")
 
 
 def exit_on_sigterm() -> None:
@@ -30,7 +30,7 @@ def _chosen(given: list[str], audio: list[Path], out: Path | None) -> list[str]:
     for name in (chosen for chosen in formats if chosen not in FORMATS):
         raise WerflowError(f"there is no format {name!r}.{suggest(name, FORMATS)}")
     one_file = len(audio) == 1 and not audio[0].is_dir() and not is_manifest(audio[0])
-    documents = {"textgrid"} if one_file else {"textgrid", "srt", "vtt"}
+    documents = {"textgrid", "eaf"} if one_file else {"textgrid", "eaf", "srt", "vtt"}
     if not out and (len(formats) > 1 or documents.intersection(formats)):
         raise WerflowError(f"{' and '.join(formats)}: these go in files. Add --out DIR.")
     return formats or ["text"]
@@ -53,7 +53,7 @@ def _by_stream(option: str, given: list[str] | None) -> dict[str, str]:
 def transcribe(
     model: Annotated[Path, Argument(help="An exported folder, such as results/default/export.")],
     audio: Annotated[
-        list[Path], Argument(help="Audio files, folders, Kaldi data directories or manifests.")
+        list[Path], Argument(help="Audio or ELAN files, folders, Kaldi directories or manifests.")
     ],
     ctm: Annotated[
         bool, Option("--ctm", help="Print CTM, with word times and confidences.")
@@ -87,8 +87,10 @@ def transcribe(
 
     from werflow.export.model import Model
     from werflow.export.opening import open_export
+    from werflow.filling.filler import Filler
     from werflow_runtime import writers
 
+    filler = Filler(audio, chosen, tiers or (), out or Path(), force)
     exit_on_sigterm()
     with (
         Model(open_export(model), device, threads, trust_code, resident=False) as loaded,
@@ -99,10 +101,13 @@ def transcribe(
             tiers=tiers or (),
             scp=_by_stream("--scp", scp),
             pipe=_by_stream("--pipe", pipe),
+            plan=filler.plan,
         ) as (recordings, transcripts),
     ):
         if out:
-            writers.write_files(_warned(transcripts), chosen, out, recordings, force)
+            filled, others = filler.filled(_warned(transcripts)), [f for f in chosen if f != "eaf"]
+            writers.write_files(filled, others, out, recordings, force, filler.textgrids)
+            print(filler.summary(), end="")
             return
         for transcript in _warned(transcripts):
             print(writers.printed(transcript, chosen[0]), end="", flush=True)

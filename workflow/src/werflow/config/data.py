@@ -80,13 +80,15 @@ class Dataset(Section):
     channel: int | None = Field(default=None, ge=0, lt=64)
     """The channel to read, counted from 0. Default: the mean of all."""
     tiers: Texts = Field(default_factory=list)
-    """The tiers that hold speech, by name or as in `tx@*`. Default: all but phones and notes."""
+    """The tiers that hold speech, by name, ELAN type or as in `tx@*`. Default: all but notes."""
     reads: Texts | None = None
     """Files, folders or patterns that its commands and pipes read without naming them."""
     leave_out: Annotated[Literal["unusable"] | list[str], BeforeValidator(_ids)] = Field(
         default_factory=list
     )
     """Ids to leave out; or, for a training set, `unusable`: those with faulty audio or text."""
+    only: Texts = Field(default_factory=list)
+    """Take just these ids, so that a dev or test set stays the same while its corpus grows."""
     alignments: str | dict[Name, str] | None = None
     """A Kaldi alignment directory (`ali.*.gz`, `final.mdl`), or one for each label stream."""
     chunks: int | None = Field(default=None, ge=1, le=10000)

@@ -8,9 +8,16 @@ from typing import NamedTuple
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.audio import from_folder, on_channel, skip_late_starts
 from werflow.corpus.datadir import read_columns, read_datadir
-from werflow.corpus.folders import find_audio, read_audio_files
+from werflow.corpus.folders import (
+    AudioFile,
+    annotated_file,
+    find_audio,
+    read_audio_files,
+    transcribed_turns,
+)
 from werflow.corpus.manifest import read_manifest
 from werflow.corpus.text import single_spaced
+from werflow.corpus.transcripts import has_tiers
 from werflow_runtime.segments import Segment
 
 KALDI_LISTS = ("wav.scp", "feats.scp", "text", "utt2spk")
@@ -64,10 +71,22 @@ def is_listed(folder: Path) -> bool:
     return bool(is_datadir(folder) or _manifest_in(folder) or _librispeech_transcripts(folder))
 
 
+def _read_files(files: list[AudioFile], problems: Problems, reading: Reading) -> list[Segment]:
+    """Bare recordings. Turns without a transcript count only in a set that has no transcripts."""
+    faults = Problems()
+    segments = read_audio_files(files, faults, reading.tiers, None, reading.channel)
+    if not segments:
+        faults.raise_errors()
+    problems.take(faults)
+    return transcribed_turns(segments, problems) if any(s.text for s in segments) else segments
+
+
 def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list[Segment]:
     base = reading.base and os.path.expanduser(reading.base)
     if base and not os.path.isdir(base):
         raise WerflowError(f"{path}: its `base`, {base}, is no folder.")
+    if path.is_file() and has_tiers(path):
+        return _read_files([annotated_file(path)], problems, reading)
     if path.is_file():
         return read_manifest(path, problems, base)
     if not path.is_dir():
@@ -81,9 +100,7 @@ def _read(path: Path, problems: Problems, audio: bool, reading: Reading) -> list
         return _read_librispeech(transcripts, problems)
     if manifest := _manifest_in(path):
         return read_manifest(manifest, problems, base)
-    return read_audio_files(
-        find_audio(path), problems, reading.tiers, transcribed=None, channel=reading.channel
-    )
+    return _read_files(find_audio(path), problems, reading)
 
 
 def read_dataset(

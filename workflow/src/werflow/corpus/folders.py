@@ -12,10 +12,13 @@ import av
 from werflow.common.errors import Message, Problems, WerflowError
 from werflow.corpus.audio import AUDIO_ENDINGS, is_command, on_channel, opened
 from werflow.corpus.channels import assign_channels
+from werflow.corpus.drafts import UNTRANSCRIBED, describe_untranscribed
+from werflow.corpus.eaf import BROKEN_EAF, is_eaf, media_files
 from werflow.corpus.manifest import as_id, ids_for
 from werflow.corpus.text import MISSING_TEXT, UNREADABLE_TEXT, single_spaced
-from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, read_transcript
-from werflow_runtime.files import LEDGER, written_by
+from werflow.corpus.tiers import count_overlapping
+from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS, is_from_elan, read_transcript
+from werflow_runtime.files import ANNOTATE, LEDGER, written_by
 from werflow_runtime.segments import Segment
 
 
@@ -23,6 +26,7 @@ class AudioFile(NamedTuple):
     """A recording that no manifest or data directory lists."""
 
     path: Path
+    """The same as `transcript` for an ELAN file that is broken, or whose recording is missing."""
     transcript: Path | None
     id: str
     speaker: str = ""
@@ -57,7 +61,7 @@ def transcript_among(files: dict[str, Path]) -> Path | None:
     """The transcript among one stem's files. A person's counts before one that werflow wrote."""
     transcripts = [files[ending] for ending in TRANSCRIPT_ENDINGS if ending in files]
     return (
-        min(transcripts, key=lambda file: bool(written_by(file)))
+        min(transcripts, key=lambda file: written_by(file) not in (None, ANNOTATE))
         if transcripts[1:]
         else next(iter(transcripts), None)
     )
@@ -96,8 +100,15 @@ def _is_aside(folder: str, name: str) -> bool:
     return is_working or name.startswith((".", "__MACOSX"))
 
 
-def _pairs(root: Path) -> Iterator[tuple[Path, Path | None]]:
-    """Each audio file below a folder, and its transcript. Of two formats, only one counts."""
+def linked_media(eaf: Path) -> list[Path]:
+    """An ELAN file's media, the one to be read first. At a fault, itself, whose reading raises."""
+    with suppress(WerflowError):
+        return media_files(eaf)
+    return [eaf]
+
+
+def _stems(root: Path) -> Iterator[dict[str, Path]]:
+    """The files of each stem below a folder, by their endings."""
     visited = set()
     for folder, inner, names in os.walk(root, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
@@ -105,23 +116,47 @@ def _pairs(root: Path) -> Iterator[tuple[Path, Path | None]]:
             continue
         visited.add(real)
         inner[:] = sorted(name for name in inner if not _is_aside(folder, name))
-        for files in files_by_stem(Path(folder), names).values():
-            if audio := _audio_among(files):
-                yield audio, transcript_among(files)
+        yield from files_by_stem(Path(folder), names).values()
+
+
+def _recordings(root: Path) -> Iterator[tuple[Path, Path, Path | None]]:
+    """Each recording below a folder: the file that names it, its audio, and its transcript.
+
+    Of two formats, only one counts. An ELAN file names its recording, wherever that lies.
+    """
+    stems = [(_audio_among(files), transcript_among(files)) for files in _stems(root)]
+    media = {eaf: linked_media(eaf) for _, eaf in stems if eaf and is_eaf(eaf)}
+    linked = {path.resolve().with_suffix("") for paths in media.values() for path in paths}
+    for audio, transcript in stems:
+        if transcript and transcript in media:
+            yield transcript, media[transcript][0], transcript
+        elif audio and not (linked and audio.resolve().with_suffix("") in linked):
+            yield audio, audio, transcript
 
 
 def find_audio(root: Path) -> list[AudioFile]:
     """The recordings below a folder. Each folder in `root` is a speaker's."""
-    if not (pairs := list(_pairs(root))):
+    if not (recordings := list(_recordings(root))):
         raise WerflowError(
             f"{root}: expected a Kaldi data directory (wav.scp or feats.scp), a manifest, or a "
             "folder with audio files in it."
         )
-    inner = [printable(audio.relative_to(root)) for audio, _ in pairs]
+    inner = [printable(named.relative_to(root)) for named, _, _ in recordings]
     return [
         AudioFile(audio, transcript, key, as_id(path.partition("/")[0]) if "/" in path else "")
-        for (audio, transcript), path, key in zip(pairs, inner, ids_for(inner), strict=True)
+        for (_, audio, transcript), path, key in zip(recordings, inner, ids_for(inner), strict=True)
     ]
+
+
+def annotated_file(annotation: Path) -> AudioFile:
+    """The recording of a TextGrid or an ELAN file that was named in its place."""
+    if is_eaf(annotation):
+        return AudioFile(linked_media(annotation)[0], annotation, as_id(printable(annotation.stem)))
+    stems = files_by_stem(annotation.parent, os.listdir(annotation.parent)).values()
+    audio = _audio_among(next((files for files in stems if annotation in files.values()), {}))
+    if not audio:
+        raise WerflowError(f"{annotation}: no recording of this name is beside it.")
+    return AudioFile(audio, annotation, as_id(printable(audio.stem)))
 
 
 def _about_draft(transcript: Path | None) -> Message:
@@ -129,6 +164,16 @@ def _about_draft(transcript: Path | None) -> Message:
         f"{transcript} is as `werflow transcribe` wrote it, so it is not taken for a transcript. "
         f"Correct it or, if all in its folder are right, delete {LEDGER} there."
     )
+
+
+def transcribed_turns(segments: Sequence[Segment], problems: Problems) -> list[Segment]:
+    """The segments, less the turns that no person has transcribed, which a warning counts."""
+    kept = [segment for segment in segments if segment.status not in UNTRANSCRIBED]
+    if left := [segment for segment in segments if segment.status in UNTRANSCRIBED]:
+        problems.warn(describe_untranscribed(left))
+    if count := count_overlapping(filter(is_from_elan, kept)):
+        problems.warn(f"Turns that overlap an earlier one: {count}. Each keeps its own text.")
+    return kept
 
 
 def read_audio_files(
@@ -153,10 +198,15 @@ def read_audio_files(
         whole = Segment(key, speaker or key, audio=on_channel(str(path), channel), place=str(path))
         try:
             usable = transcript if transcript not in ignored else None
+            if usable == path:
+                media_files(path)
             parts = read_transcript(whole, usable, tiers) if usable else [whole]
             assign_channels(parts)
             segments += parts
         except WerflowError as error:
+            if is_eaf(transcript or ""):  # with no turns read, there is nothing to leave out
+                problems.error(str(error), BROKEN_EAF)
+                continue
             problems.error(str(error), error.kind or UNREADABLE_TEXT, key)
             whole.text = "?"  # so that a split does not take it for one that has no transcript
             segments.append(whole)
@@ -164,7 +214,7 @@ def read_audio_files(
             problems.error(_about_draft(transcript), MISSING_TEXT, key)
         elif expected and not transcript:
             problems.error(
-                f"{path}: no .txt, .lab or .TextGrid file of this name is beside it. Add one.",
+                f"{path}: no .txt, .lab, .TextGrid or .eaf file of this name is beside it.",
                 MISSING_TEXT,
                 key,
             )

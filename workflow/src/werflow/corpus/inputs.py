@@ -11,16 +11,20 @@ from pathlib import Path
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.audio import is_command, skip_late_starts
 from werflow.corpus.datasets import is_datadir, is_listed, read_dataset
+from werflow.corpus.eaf import is_eaf
 from werflow.corpus.folders import (
     AudioFile,
+    annotated_file,
     files_by_stem,
     find_audio,
+    linked_media,
     printable,
     read_audio_files,
     transcript_among,
 )
 from werflow.corpus.manifest import as_id, ids_for
 from werflow.corpus.text import MISSING_TEXT, UNCHOSEN_TIERS, UNREADABLE_TEXT, single_spaced
+from werflow.corpus.transcripts import has_tiers
 from werflow.corpus.workbooks import WORKBOOK_ENDINGS
 from werflow_runtime.segments import Segment
 
@@ -59,15 +63,23 @@ def _named_files(named: Sequence[Path | Segment]) -> list[AudioFile]:
     def audio_file(given: Path | Segment) -> AudioFile:
         if isinstance(given, Segment):
             return AudioFile(Path(str(given.audio)), None, given.id)
-        beside = listing(given.parent).get(single_spaced(given.stem), {})
-        return AudioFile(given, transcript_among(beside), ids[given])
+        if has_tiers(given):
+            return annotated_file(given)._replace(id=ids[given])
+        transcript = transcript_among(listing(given.parent).get(single_spaced(given.stem), {}))
+        if transcript and is_eaf(transcript):  # its times are those of the recording that it links
+            return AudioFile(linked_media(transcript)[0], transcript, ids[given])
+        return AudioFile(given, transcript, ids[given])
 
     return list(map(audio_file, named))
 
 
 def _distinct(groups: Sequence[list[AudioFile]]) -> list[list[AudioFile]]:
     """The groups with each file only once, and with its path for an id that several have."""
-    first = {file.path.absolute(): file for group in groups[::-1] for file in group}
+
+    def identity(file: AudioFile) -> Path:  # several ELAN files may annotate one recording
+        return (file.transcript or file.path).absolute()
+
+    first = {identity(file): file for group in groups[::-1] for file in group}
     uses = Counter(file.id for file in first.values())
     return [
         [
@@ -75,7 +87,7 @@ def _distinct(groups: Sequence[list[AudioFile]]) -> list[list[AudioFile]]:
             if uses[file.id] > 1
             else file
             for file in group
-            if first[file.path.absolute()] is file
+            if first[identity(file)] is file
         ]
         for group in groups
     ]
@@ -115,8 +127,8 @@ def _read_bare(
     if not transcribed and (marked := [segment for segment in every if segment.span]):
         problems.warn(
             f"in {len({segment.recording for segment in marked})} recordings, only the turns that "
-            f"are marked beside them are read, as in {marked[0].place.rpartition(':')[0]}. For "
-            "all of their speech, add `--tiers none`."
+            f"are marked beside them are read, as in {marked[0].place.rpartition(':')[0]}, unless "
+            "that file is filled. For all of their speech, add `--tiers none`."
         )
     skip_late_starts(every)
     return [InputSet(segments) for segments in ([every] if speakers else sets) if segments]
@@ -143,7 +155,7 @@ def _settle_transcripts(segments: Sequence[Segment], faults: Problems, transcrib
     for segment in segments:
         if segment.id in unreadable:
             segment.text = None
-        elif segment.text is None and segment.id not in culprits:
+        elif segment.text is None and not segment.status and segment.id not in culprits:
             where = segment.place or segment.id
             faults.error(f"{where}: there is no transcript. Add one.", MISSING_TEXT, segment.id)
     if not transcribed:

@@ -10,6 +10,7 @@ from werflow.config.data import Dataset, Part, Split
 from werflow.corpus.audio import Address, is_command
 from werflow.corpus.datasets import AS_IT_IS, Reading
 from werflow.corpus.subsets import subsets
+from werflow.corpus.transcripts import is_from_elan
 from werflow_runtime.segments import Segment
 
 LISTED = 40  # ids that an error offers for `leave_out`
@@ -27,6 +28,7 @@ class Selection(NamedTuple):
     split: Split | None = None
     leave_out: tuple[str, ...] = ()
     subset: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split, audio: bool) -> "Selection":
@@ -39,6 +41,7 @@ class Selection(NamedTuple):
             split if dataset.part else None,
             () if dataset.leave_out == "unusable" else tuple(dataset.leave_out),
             tuple(name.casefold() for name in dataset.subset),
+            tuple(dataset.only),
         )
 
     @property
@@ -50,7 +53,7 @@ class Selection(NamedTuple):
 def _recording(utterance: Segment, folder: str) -> str:
     """A name that outlasts a move, another format and more rows, as an id from a sheet may not."""
     source, offset, _ = Address.parse(utterance.audio or "")
-    if not source or is_command(source) or offset is not None:
+    if not source or is_command(source) or offset is not None or is_from_elan(utterance):
         return utterance.recording or utterance.id
     return "/".join(
         os.path.splitext(os.path.abspath(source).removeprefix(folder))[0].split("/")[-2:]
@@ -115,7 +118,21 @@ def _in_part(whole: list[Segment], selection: Selection) -> list[Segment]:
             "in this part. Change `split.seed`, the shares or `split.by`, or let "
             "`werflow init --corpus` choose them."
         )
-    return [u for u, name in zip(whole, names, strict=True) if parts[name] == selection.part]
+    members = [u for u, name in zip(whole, names, strict=True) if parts[name] == selection.part]
+    # Corrected drafts would change dev and test with each round, and favour the drafts' model.
+    return [u for u in members if selection.part == "train" or u.status != "corrected"]
+
+
+def _listed(chosen: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
+    wanted = set(selection.only)
+    if not (listed := [u for u in chosen if u.id in wanted]):
+        raise WerflowError(f"{selection.label}: none of the ids under `only` is here.")
+    if missing := sorted(wanted.difference(u.id for u in listed)):
+        problems.warn(
+            f"{selection.label}: {len(missing)} ids under `only`, such as {missing[0]!r}, are not "
+            "here, so earlier error rates do not compare. A turn's id ends in its start time."
+        )
+    return listed
 
 
 def select(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
@@ -124,6 +141,7 @@ def select(whole: list[Segment], selection: Selection, problems: Problems) -> li
     chosen = _transcribed(whole, selection, problems) if split else whole
     chosen = _in_subset(chosen, selection) if selection.subset else chosen
     chosen = _in_part(chosen, selection) if selection.part else chosen
+    chosen = _listed(chosen, selection, problems) if selection.only else chosen
     if listed := set(selection.leave_out):
         if unknown := sorted(listed.difference(u.id for u in chosen)):
             problems.warn(

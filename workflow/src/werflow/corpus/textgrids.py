@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from werflow.common.errors import WerflowError
 from werflow.common.files import read_text
-from werflow.corpus.tiers import Tier, interval
+from werflow.corpus.tier_roles import Tier
+from werflow.corpus.tiers import interval
+from werflow_runtime.segments import Span
 
+INTERVALS = "IntervalTier"
 # The long and the short format have the same strings and numbers. All else is for the eye.
 _VALUE = re.compile(r'"((?:[^"]|"")*)"|(?<!\S)(-?[0-9][0-9.eE+-]*)(?!\S)|![^\n]*')
 
@@ -22,27 +26,56 @@ def _values(text: str) -> Iterator[tuple[str, int]]:
             yield match[2] or match[1].replace('""', '"'), line
 
 
-def read_textgrid(path: Path) -> list[Tier]:
-    """The interval tiers in the file's order, without their blank intervals."""
+class GridEntry(NamedTuple):
+    """An interval, or a point, whose start is its end."""
+
+    start: float
+    end: float
+    label: str
+    line: int = 0
+
+    @property
+    def span(self) -> Span:
+        """Its part of the recording, which has no time before 0."""
+        return max(self.start, 0), self.end
+
+
+class GridTier(NamedTuple):
+    """A TextGrid's tier, with all that the file says of it."""
+
+    kind: str
+    name: str
+    span: Span
+    entries: list[GridEntry]
+
+
+def parse_textgrid(path: Path) -> tuple[Span, list[GridTier]]:
+    """The time that a TextGrid covers, and all of its tiers."""
     values, tiers = _values(read_text(path)), []
     try:
-        (_, _), (kind, _), _, _, (count, _) = islice(values, 5)
+        (_, _), (kind, _), (first, _), (last, _), (count, _) = islice(values, 5)
         for _ in range(int(count) if kind == "TextGrid" else int(kind)):
-            (kind, _), (name, _), _, (seconds, _), (size, _) = islice(values, 5)
-            intervals = []
+            (kind, _), (name, _), (start, _), (end, _), (size, _) = islice(values, 5)
+            tiers.append(GridTier(kind, name, (float(start), float(end)), []))
             for _ in range(int(size)):
-                if kind != "IntervalTier":
-                    _, _ = islice(values, 2)
-                    continue
-                (start, _), (end, _), (label, line) = islice(values, 3)
-                if label.strip():
-                    span = (max(float(start), 0), float(end))
-                    intervals.append(interval(label, span, f"{path}:{line}"))
-            tiers += (
-                [Tier(name.strip(), intervals, float(seconds))] if kind == "IntervalTier" else []
-            )
-    except ValueError:
+                start, _ = next(values)
+                end, _ = next(values) if kind == INTERVALS else (start, 0)
+                tiers[-1].entries.append(GridEntry(float(start), float(end), *next(values)))
+        return (float(first), float(last)), tiers
+    except (ValueError, StopIteration):
         raise WerflowError(
             f"{path}: not a TextGrid, or one that is cut short. Save it from Praat as a text file."
         ) from None
-    return tiers
+
+
+def read_textgrid(path: Path) -> list[Tier]:
+    """The interval tiers in the file's order, without their blank intervals."""
+    return [
+        Tier(
+            name.strip(),
+            [interval(e.label, e.span, f"{path}:{e.line}") for e in entries if e.label.strip()],
+            seconds,
+        )
+        for kind, name, (_, seconds), entries in parse_textgrid(path)[1]
+        if kind == INTERVALS
+    ]

@@ -1,4 +1,4 @@
-"""The file beside a recording that says what is spoken in it: text, labels or a TextGrid."""
+"""The file beside a recording that says what is spoken in it: text, labels or tiers."""
 
 import re
 from collections import Counter
@@ -7,12 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from werflow.common.files import read_lines
+from werflow.corpus.eaf import is_eaf
+from werflow.corpus.eaf_tiers import read_eaf
 from werflow.corpus.text import single_spaced
 from werflow.corpus.textgrids import read_textgrid
-from werflow.corpus.tiers import Tier, interval, turns
+from werflow.corpus.tier_roles import Tier
+from werflow.corpus.tiers import interval, turns
 from werflow_runtime.segments import Segment
 
-TRANSCRIPT_ENDINGS = (".lab", ".txt", ".textgrid")  # the first that is there counts
+TRANSCRIPT_ENDINGS = (".eaf", ".lab", ".txt", ".textgrid")  # the first that is there counts
 _TIMED = re.compile(r"\s*([0-9]+(?:[.,][0-9]+)?)(\s+)([0-9]+(?:[.,][0-9]+)?)\s+(.*)")
 _CLOCK = r"[0-9]{1,2}(?::[0-9]{2}){1,2}(?:[.,-][0-9]+)?"
 _STAMP = re.compile(rf"[(\[#]{_CLOCK}[)\]#]|^\s*{_CLOCK}(?=\s*$|\s+\S+:\s)")
@@ -57,8 +60,27 @@ def _read_plain(recording: Segment, path: Path) -> list[Segment]:
     return [replace(recording, text=text, place=f"{path}:1")]
 
 
+def has_tiers(path: str | Path) -> bool:
+    """Whether this is the name of a TextGrid or of an ELAN file."""
+    return str(path).lower().endswith((".textgrid", ".eaf"))
+
+
+def annotation_file(segment: Segment) -> Path | None:
+    """The TextGrid or ELAN file that a segment was read from, if it was."""
+    path = segment.place.rpartition(":")[0]
+    return Path(path) if has_tiers(path) else None
+
+
+def is_from_elan(segment: Segment) -> bool:
+    return is_eaf(segment.place.rpartition(":")[0])
+
+
+def read_tiers(path: Path) -> list[Tier]:
+    return read_eaf(path) if is_eaf(path) else read_textgrid(path)
+
+
 def read_transcript(recording: Segment, path: Path, patterns: Sequence[str] = ()) -> list[Segment]:
     """The recording with its text, or its turns in the tiers that match `patterns`."""
-    if path.suffix.lower() == ".textgrid":
-        return turns(recording, read_textgrid(path), patterns, path)
-    return _read_plain(recording, path)
+    if not has_tiers(path):
+        return _read_plain(recording, path)
+    return turns(recording, read_tiers(path), patterns, path)

@@ -138,8 +138,12 @@ class Model:
         tiers: Sequence[str] = (),
         scp: Mapping[str, str | Path] | None = None,
         pipe: Mapping[str, str] | None = None,
+        plan: Callable[[list[Segment]], list[Segment]] = list,
     ) -> Iterator[Transcription]:
-        """As `transcribe`, for a caller that takes each transcript as soon as it is decoded."""
+        """As `transcribe`, for a caller that takes each transcript as soon as it is decoded.
+
+        `plan` gives the segments to decode, from those of each set that is read.
+        """
         if times and not self._export.manifest.word_bounds:
             raise WerflowError(
                 f"{self._export.folder}: this model gives no word times, since its graph came "
@@ -149,7 +153,8 @@ class Model:
         with self._call():
             given = CallAudio.of(audio, rate)
             archives = Archives(self._export.manifest, scp or {}, pipe or {})
-            sets = self._checked(given, speakers, tiers, archives)
+            checked = self._checked(given, speakers, tiers, archives)
+            sets = [(recogniser, plan(utterances)) for recogniser, utterances in checked]
             transcripts = (
                 transcript
                 for recogniser, utterances in sets
@@ -213,7 +218,7 @@ def transcribe(
 
     - `times`: give each transcript its `words`, with times and confidences.
     - `speakers`: which bare files are one speaker's: those of a `folder`, each `file`, or `all`.
-    - `tiers`: patterns for the tiers, in TextGrids beside the audio, whose turns are transcribed.
+    - `tiers`: patterns for the tiers, in TextGrids or ELAN files, whose turns are transcribed.
     - `device`: `auto`, `cpu` or `cuda`.
     - `trust_code`: let the model run network classes of its own.
     - `scp`, `pipe`: by stream, where Kaldi features are and what they pass through.

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.datasets import is_datadir
+from werflow.corpus.drafts import UNTRANSCRIBED, describe_untranscribed
 from werflow.corpus.folders import files_by_stem, find_audio, is_draft, printable
 from werflow.corpus.inputs import read_inputs
 from werflow.corpus.manifest import as_id
@@ -15,6 +16,8 @@ from werflow.corpus.text import UNREADABLE_TEXT
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS
 from werflow.scoring.cues import SUBTITLE_ENDINGS
 from werflow.scoring.entries import TextEntry
+from werflow.scoring.sclite import IGNORED
+from werflow_runtime.segments import Segment
 
 # Of a recording's files, the one with the earliest of these endings counts.
 REFERENCE_ENDINGS = (*TRANSCRIPT_ENDINGS, ".stm", ".json", ".ctm", *SUBTITLE_ENDINGS, ".tsv")
@@ -23,17 +26,34 @@ OUTPUT_ENDINGS = (".json", ".ctm", *REFERENCE_ENDINGS)
 
 def has_recordings(folder: Path) -> bool:
     with suppress(WerflowError):
-        return bool(find_audio(folder))
+        return any(file.path != file.transcript for file in find_audio(folder))
     return False
 
 
-def dataset_entries(path: Path, tiers: Sequence[str], problems: Problems) -> list[TextEntry]:
+def turn_entries(turns: Sequence[Segment], is_output: bool, problems: Problems) -> list[TextEntry]:
+    """The entries of segments. A reference ignores the time of turns that no person transcribed."""
+    left = [turn for turn in turns if turn.status in UNTRANSCRIBED]
+    if left and not is_output:
+        problems.warn(describe_untranscribed(left))
+
+    def text(turn: Segment) -> str | None:
+        if turn.status not in UNTRANSCRIBED:
+            return turn.text
+        return turn.written if is_output else IGNORED
+
+    texts = ((turn, text(turn)) for turn in turns)
+    return [TextEntry.of(turn)._replace(text=said) for turn, said in texts if said is not None]
+
+
+def dataset_entries(
+    path: Path, tiers: Sequence[str], problems: Problems, is_output: bool = False
+) -> list[TextEntry]:
     """The transcribed utterances, as the workflow reads them. Faulty audio is no matter here."""
     faults, audio = Problems(), not is_datadir(path) or (path / "wav.scp").exists()
     sets = read_inputs([path], faults, tiers=tiers, audio=audio, transcribed=True)
     unreadable = {faults.culprits.get(error) for error in faults.errors.get(UNREADABLE_TEXT, ())}
     problems.take(faults, lambda culprit: not culprit or culprit in unreadable)
-    return [TextEntry.of(u) for inputs in sets for u in inputs.segments if u.text is not None]
+    return turn_entries([u for inputs in sets for u in inputs.segments], is_output, problems)
 
 
 def recording_name(path: Path) -> str:

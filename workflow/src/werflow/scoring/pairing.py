@@ -142,8 +142,8 @@ def _pair_channel(parts: Sequence[TextEntry], written: Sequence[TextEntry]) -> l
         return pairs
     if ignored and not pairs:
         raise WerflowError(
-            f"{written[0].place}: it has no times, so its words in the segments that the STM "
-            "ignores cannot be left out. Give a CTM file."
+            f"{written[0].place}: it has no times, so its words in the segments that the "
+            "reference ignores cannot be left out. Give a CTM file."
         )
     scored = [part for part in parts if part.text != IGNORED]
     kept = [entry for entry in written if not any(a <= entry.middle <= b for a, b in ignored)]

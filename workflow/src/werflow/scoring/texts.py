@@ -19,10 +19,11 @@ from werflow.scoring.folders import (
     has_recordings,
     recording_name,
     transcript_files,
+    turn_entries,
 )
 from werflow.scoring.lines import PlainLines, reference_has_ids
 from werflow.scoring.pairing import spellings
-from werflow.scoring.sclite import read_sclite
+from werflow.scoring.sclite import IGNORED, read_sclite
 from werflow.scoring.sheets import is_sheet, read_sheet
 from werflow_runtime.segments import Segment
 
@@ -57,7 +58,8 @@ class _Reader:
     def _annotation(self, path: Path, name: str) -> Texts:
         """A file such as the workflow finds beside audio. A system's turns are just timed text."""
         tiers = ("text", "* - text") if is_draft(path) else self.tiers
-        turns = map(TextEntry.of, read_transcript(Segment(name, name, audio=""), path, tiers))
+        segments = read_transcript(Segment(name, name, audio=""), path, tiers)
+        turns = turn_entries(segments, self.is_output, self.problems)
         return Texts(
             path, [e._replace(id="") if self.is_output else e for e in turns], unnamed=True
         )
@@ -99,7 +101,9 @@ class _Reader:
         files = list(transcript_files(root, self.is_output))
         if is_listed(root) or has_recordings(root):
             drafts = [(file, name) for file, name in files if self.is_output and is_draft(file)]
-            if not drafts and (entries := dataset_entries(root, self.tiers, self.problems)):
+            if not drafts and (
+                entries := dataset_entries(root, self.tiers, self.problems, self.is_output)
+            ):
                 return Texts(root, entries)
             files = drafts or files
         if not files:
@@ -166,7 +170,7 @@ def read_texts(
         reference = reference.with_ids if is_kaldi else reference.without_ids
         if not is_kaldi and plain:
             problems.warn(f"{reference.path}: its lines have no ids, so every word of them counts.")
-    if not reference.entries:
+    if all(entry.text == IGNORED for entry in reference.entries):
         raise WerflowError(f"{reference.path}: no words here. Is it the reference?")
     texts = [reference]
     texts += (

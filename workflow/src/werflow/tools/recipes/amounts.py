@@ -6,8 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from werflow.common.errors import WerflowError, counted
+from werflow.common.files import nfc
 from werflow.corpus.audio import Address, is_command, opened, probe
+from werflow.corpus.eaf import is_eaf
 from werflow.corpus.folders import find_audio
+from werflow.corpus.tier_roles import Tier
+from werflow.corpus.tiers import describe_tier, speech_tiers
+from werflow.corpus.transcripts import annotation_file, is_from_elan, read_tiers
 from werflow_runtime.segments import Segment
 
 OPENED, RUN = 2000, 100  # files and commands that are measured; more are estimated from them
@@ -46,6 +51,22 @@ def describe_left(left: Sequence[Segment], why: str, noun: str = "utterance") ->
     return [f"Left out: {counted(len(left), noun)} {why} ({minutes(left)}), such as {left[0].id}."]
 
 
+def describe_tiers(utterances: Sequence[Segment], patterns: Sequence[str]) -> list[str]:
+    """A line for each tier in these utterances' ELAN files, which says whether it is taken."""
+    namesakes: dict[tuple[bool, str], list[Tier]] = {}
+    files = {annotation_file(utterance) for utterance in filter(is_from_elan, utterances)}
+    for path in sorted(filter(None, files)):
+        tiers = read_tiers(path)
+        spoken = {tier.name: tier for tier in speech_tiers(tiers, patterns, path)}
+        for tier in tiers:
+            name = nfc(tier.name)
+            namesakes.setdefault((name in spoken, name), []).append(spoken.get(name, tier))
+    return [
+        f"{'Speech' if is_speech else 'Not speech'}: tier {describe_tier(tiers)}"
+        for (is_speech, _), tiers in namesakes.items()
+    ]
+
+
 def unlisted_audio(corpus: Path, listed: Sequence[Segment]) -> list[Segment]:
     """The recordings in a corpus's folder that none of the `listed` segments is from."""
     sources = {Address.parse(segment.audio or "").source for segment in listed}
@@ -53,7 +74,8 @@ def unlisted_audio(corpus: Path, listed: Sequence[Segment]) -> list[Segment]:
         return []
     stems = {os.path.splitext(os.path.realpath(source))[0] for source in sources}
     with suppress(WerflowError):  # a data directory holds no audio
-        paths = (file.path for file in find_audio(corpus))
+        files = find_audio(corpus)  # the turns that an ELAN file lacks are counted elsewhere
+        paths = (file.path for file in files if not is_eaf(file.transcript or ""))
         return [
             Segment(str(path.relative_to(corpus)), "", audio=str(path))
             for path in paths

@@ -27,7 +27,11 @@ def unwrapped(path: Path) -> Path:
     while path.is_dir() and not is_datadir(path):
         inside = _inside(path)
         folders = [entry for entry in inside if entry.is_dir()]
-        data = (*AUDIO_ENDINGS, *(ending for ending in MANIFEST_ENDINGS if ending != ".json"))
+        data = (
+            *AUDIO_ENDINGS,
+            ".eaf",
+            *(ending for ending in MANIFEST_ENDINGS if ending != ".json"),
+        )
         listed = any(
             e.name.lower().endswith(data) or usual_name(e.name) for e in inside if e.is_file()
         )

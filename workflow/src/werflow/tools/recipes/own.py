@@ -17,7 +17,14 @@ from werflow.corpus.selection import part_of, units
 from werflow.corpus.splitting import choose_split
 from werflow.corpus.subsets import by_part, subsets
 from werflow.corpus.text import UNCHOSEN_TIERS, UNREADABLE_TEXT
-from werflow.tools.recipes.amounts import describe_left, describe_size, minutes, unlisted_audio
+from werflow.corpus.transcripts import is_from_elan
+from werflow.tools.recipes.amounts import (
+    describe_left,
+    describe_size,
+    describe_tiers,
+    minutes,
+    unlisted_audio,
+)
 from werflow.tools.recipes.layouts import find_base, given_parts, stem, unwrapped
 from werflow_runtime.segments import Segment
 
@@ -130,7 +137,8 @@ def _draw_missing_parts(sets: Sets, notes: list[str]) -> Split | None:
         return None
     source = max(sets["train"], key=lambda dataset: len(dataset.transcribed))
     utterances, location = source.transcribed, str(source.path)
-    split = choose_split(utterances, location, missing)
+    by_hand = [u for u in utterances if u.status != "corrected"]  # the same in every round
+    split = choose_split(by_hand or utterances, location, missing)
     notes += _describe_split(utterances, split)
     drawn = [part_of(unit, split) for unit in units(utterances, split.by, location)]
     sets["train"].remove(source)
@@ -150,6 +158,10 @@ def _config(sets: Sets, notes: list[str]) -> dict[str, Any]:
             name = (f"{part}{number}" if name in datasets else name) if sets[part][1:] else part
             lacking = [u.id for u in dataset.utterances if not u.text]
             datasets[name] = dataset.keys | ({"leave_out": lacking} if lacking else {})
+            if part != "train" and any(map(is_from_elan, dataset.utterances)):
+                by_hand = [u for u in dataset.transcribed if u.status != "corrected"]
+                dataset = dataset.narrowed(by_hand or dataset.transcribed)
+                datasets[name] = dataset.keys | {"only": [u.id for u in dataset.utterances]}
             use.setdefault(part, []).append(name)
             notes.append(describe_size(name, dataset.transcribed))
     return {"datasets": datasets} | ({"use": use} if len(datasets) > len(PARTS) else {})
@@ -168,9 +180,10 @@ def _sets(path: Path, target: Path, tiers: Sequence[str], notes: list[str]) -> d
     if "train" not in sets:
         raise WerflowError(
             f"{given['train'][0]}: there are no transcripts. Name a sheet with a column `text`, a "
-            "Kaldi directory with a `text` file, or audio with .txt, .lab or .TextGrid files "
-            "beside it."
+            "Kaldi directory with a `text` file, or audio with .txt, .lab, .TextGrid or .eaf "
+            "files beside it."
         )
+    notes += describe_tiers(every, tiers)
     left = describe_left([u for u in every if not u.text], "with no transcript")
     left += describe_left(unlisted_audio(path, every), "that no set lists", "recording")
     if len(given) == 1:
