@@ -123,21 +123,21 @@ def _check_overlap(corpus: Corpus, name: str, other: str) -> None:
     """Check whether two sets share speech. It goes by content, as ids may repeat or differ."""
     config, problems, stream = corpus.config, corpus.survey.problems, next(iter(corpus.streams))
     ours, theirs = (corpus.source(side, stream).items for side in (name, other))
-    twins = overlap.shared_speech(corpus, name, other)
+    copies = overlap.shared_speech(corpus, name, other)
     here, there, trains = corpus.location(name), corpus.location(other), other in config.use.train
-    if twins:
-        key, twin = next(iter(twins.items()))
+    if copies:
+        key, copy = next(iter(copies.items()))
         message = (
-            f"{here}: {len(twins)} utterances are also in the {'training' if trains else 'dev'} "
-            f"set {there}, such as {key!r} (there {twin!r})."
+            f"{here}: {len(copies)} utterances are also in the {'training' if trains else 'dev'} "
+            f"set {there}, such as {key!r} (there {copy!r})."
         )
-        if name not in config.test_sets or (not trains and 2 * len(twins) <= len(ours)):
+        if name not in config.test_sets or (not trains and 2 * len(copies) <= len(ours)):
             problems.warn(f"{message} Its figures will be too good.")
-        elif len(twins) == len(ours):
+        elif len(copies) == len(ours):
             problems.error(f"{message} Give other test speech, or none with `use: {{test: []}}`.")
         else:
             problems.error(f"{message} Remove them from one: the WER would be too low.")
-            problems.advise(remedy(name, twins, training=False))
+            problems.advise(remedy(name, copies, training=False))
     elif trains and (same := [key for key in ours if key in theirs]):
         problems.warn(
             f"{here}: {len(same)} ids, such as {same[0]!r}, are also in {there}. Make sure that "

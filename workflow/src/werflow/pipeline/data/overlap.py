@@ -52,13 +52,13 @@ def _suspects(corpus: Corpus, name: str, other: str) -> list[tuple[Segment, Segm
     """Pairs of a set's audio files and another's, with the same text and about the same length."""
 
     def by_text(set_name: str) -> dict[str, list[Segment]]:
-        items, found = corpus.source(set_name, stream).items, dict[str, list[Segment]]()
+        items, grouped = corpus.source(set_name, stream).items, dict[str, list[Segment]]()
         for u in (u for u in corpus.utterances(set_name) if u.text in texts and u.id in items):
             item = items[u.id]
             if not is_command(item.source):
                 located = replace(u, audio=item.source, recording_seconds=item.recording_seconds)
-                found.setdefault(str(u.text), []).append(located)
-        return found
+                grouped.setdefault(str(u.text), []).append(located)
+        return grouped
 
     stream, texts = next(iter(corpus.streams)), {u.text for u in corpus.utterances(name) if u.text}
     theirs, pairs, seconds = by_text(other), [], attrgetter("seconds")

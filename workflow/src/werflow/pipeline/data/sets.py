@@ -270,9 +270,7 @@ class Corpus:
             ),
         )
         frames, threads = self.frames(name) // count, max(BUSY_CORES // len(members), 1)
-        return [
-            Chunk(name, number, own, layout, frames, threads) for number, own in members.items()
-        ]
+        return [Chunk(name, n, share, layout, frames, threads) for n, share in members.items()]
 
     def labelled_chunks(self, name: str) -> list[Chunk]:
         """A set's chunks for alignment and training, with long recordings cut by their text."""
