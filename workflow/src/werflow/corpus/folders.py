@@ -159,7 +159,7 @@ def annotated_file(annotation: Path) -> AudioFile:
     return AudioFile(audio, annotation, as_id(printable(audio.stem)))
 
 
-def _about_draft(transcript: Path | None) -> Message:
+def describe_draft(transcript: Path | None) -> Message:
     return (
         f"{transcript} is as `werflow transcribe` wrote it, so it is not taken for a transcript. "
         f"Correct it or, if all in its folder are right, delete {LEDGER} there."
@@ -192,7 +192,7 @@ def read_audio_files(
     ignored = set() if transcribed else set(filter(is_draft, transcripts))
     expected = bool(transcripts - ignored) if transcribed is None else transcribed
     if ignored and transcribed is None and not expected:
-        problems.warn(_about_draft(min(ignored)))
+        problems.warn(describe_draft(min(ignored)))
     segments = []
     for path, transcript, key, speaker in files:
         whole = Segment(key, speaker or key, audio=on_channel(str(path), channel), place=str(path))
@@ -211,7 +211,7 @@ def read_audio_files(
             whole.text = "?"  # so that a split does not take it for one that has no transcript
             segments.append(whole)
         if expected and transcript in ignored:
-            problems.error(_about_draft(transcript), MISSING_TEXT, key)
+            problems.error(describe_draft(transcript), MISSING_TEXT, key)
         elif expected and not transcript:
             problems.error(
                 f"{path}: no .txt, .lab, .TextGrid or .eaf file of this name is beside it.",

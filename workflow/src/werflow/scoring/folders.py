@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.datasets import is_datadir
 from werflow.corpus.drafts import UNTRANSCRIBED, describe_untranscribed
-from werflow.corpus.folders import files_by_stem, find_audio, is_draft, printable
+from werflow.corpus.folders import describe_draft, files_by_stem, find_audio, is_draft, printable
 from werflow.corpus.inputs import read_inputs
 from werflow.corpus.manifest import as_id
 from werflow.corpus.text import UNREADABLE_TEXT
@@ -28,6 +28,13 @@ def has_recordings(folder: Path) -> bool:
     with suppress(WerflowError):
         return any(file.path != file.transcript for file in find_audio(folder))
     return False
+
+
+def refuse_drafts(folder: Path) -> None:
+    """Stop if a recording's reference is a model's uncorrected output, as the workflow does."""
+    for file in find_audio(folder):
+        if file.transcript and is_draft(file.transcript):
+            raise WerflowError(describe_draft(file.transcript))
 
 
 def turn_entries(turns: Sequence[Segment], is_output: bool, problems: Problems) -> list[TextEntry]:

@@ -18,6 +18,7 @@ from werflow.scoring.folders import (
     dataset_entries,
     has_recordings,
     recording_name,
+    refuse_drafts,
     transcript_files,
     turn_entries,
 )
@@ -100,6 +101,8 @@ class _Reader:
         """A dataset, or else a file for each recording, as from `transcribe --out` or Whisper."""
         files = list(transcript_files(root, self.is_output))
         if is_listed(root) or has_recordings(root):
+            if not (self.is_output or is_listed(root)):
+                refuse_drafts(root)
             drafts = [(file, name) for file, name in files if self.is_output and is_draft(file)]
             if not drafts and (
                 entries := dataset_entries(root, self.tiers, self.problems, self.is_output)
