@@ -172,7 +172,7 @@ def test_commands_take_the_arguments_shown(page):
 
 
 def targets_by_config():
-    """The targets of the manual's commands and of its table of targets, by the config shown."""
+    """The targets that the manual's commands, sentences and table name, by the config shown."""
     targets = defaultdict(set)
     for command in (command for page in MANUAL for command in commands(page)):
         if command.words[:2] == ["werflow", "run"]:
@@ -181,6 +181,7 @@ def targets_by_config():
     table = prose("docs/results.md").partition("### Targets")[2].partition("\n## ")[0]
     listed = re.findall(r"`(results/.*?)`", table.replace("NAME", "default").replace("SET", "dev"))
     assert listed
+    listed += re.findall(r"`(results/default/.*?)`", "".join(map(prose, MANUAL)))
     targets[next(config for config in targets if "novels.txt" in config)].update(listed)
     return [(json.loads(config), sorted(names)) for config, names in targets.items()]
 
