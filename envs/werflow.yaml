@@ -18,6 +18,8 @@ dependencies:
       - matplotlib==3.11.2
       - numpy==2.4.6
       - nvidia-ml-py==13.620.70
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
       - openpyxl==3.1.5
       - pandas==3.1.2
       - platformdirs==4.16.0

@@ -36,6 +36,13 @@ Opener = Callable[[str], AbstractContextManager[Sound]]
 """Opens what a segment's `audio` names. It is all that the stages know of files."""
 
 
+def one_channel(rows: Samples) -> Samples:
+    """The mean of a row for each channel. Of channels that would cancel, the first is taken."""
+    mean = rows.mean(axis=0)
+    cancels = np.square(mean).sum() < np.square(rows).sum() / len(rows) ** 2 / 10
+    return rows[0] if cancels else mean
+
+
 @dataclass(frozen=True)
 class ArraySound:
     """A recording in memory."""
@@ -45,10 +52,7 @@ class ArraySound:
 
     @classmethod
     def of(cls, array: Any, rate: float | None) -> Self:
-        """From an array or tensor of floats or integers, whose channels are averaged.
-
-        Of channels in opposite phase, which would cancel, the first is taken.
-        """
+        """From an array or tensor of floats or integers, whose channels are averaged."""
         if not rate or not 1000 <= rate <= 10**6:
             raise WerflowError(f"give an array's sample rate in Hz, as in rate=16000, not {rate}.")
         samples = np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
@@ -65,10 +69,7 @@ class ArraySound:
                 f"an array of {samples.dtype}: give finite floats from -1 to 1, or 16- or 32-bit "
                 "integers."
             )
-        rows = np.atleast_2d(samples).astype(np.float32)
-        mean = rows.mean(axis=0)
-        cancels = np.square(mean).sum() < np.square(rows).sum() / len(rows) ** 2 / 10
-        return cls(rows[0] if cancels else mean, round(rate))
+        return cls(one_channel(np.atleast_2d(samples).astype(np.float32)), round(rate))
 
     def read(self, first: int, count: int) -> Samples:
         return self.samples[first : first + count]

@@ -80,3 +80,5 @@ class ExportManifest(Stages):
     penalty: float
     files: Mapping[FileName, str | None]
     """The SHA-256 of each file. None where that was not recorded."""
+    unportable: str | None = None
+    """Why `werflow_runtime` cannot run the model, if it cannot."""

@@ -63,7 +63,7 @@ class Recogniser:
         for matrices in zip(*streams, strict=True):
             yield dict(zip(self.front_ends, map(np.asarray, matrices), strict=True))
 
-    def _words(
+    def words(
         self, segments: Sequence[Segment], open_audio: Opener, times: bool
     ) -> Iterator[list[Word]]:
         """Each segment's words, in its recording's time."""
@@ -81,6 +81,6 @@ class Recogniser:
     ) -> Iterator[Transcript]:
         """The utterances' transcripts in order, each as soon as it is decoded."""
         parts = self.segments(utterances, open_audio)
-        words = self._words([part for some in parts for part in some], open_audio, times)
+        words = self.words([part for some in parts for part in some], open_audio, times)
         for utterance, some in zip(utterances, parts, strict=True):
             yield Transcript.of(utterance, [word for _ in some for word in next(words)], times)

@@ -1,8 +1,11 @@
 """A segment of speech, and a word with its times. Every reader, stage and writer uses these."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+JOIN = "⁀"  # opens a subword unit that goes on from the one before
 
 Span = tuple[float, float]
 """A start and an end, in seconds. An end of -1 is the recording's."""
@@ -92,3 +95,16 @@ class Word:
     """The word's posterior probability in the lattice."""
     aligned: bool = True
     """False where the times are only the lattice's estimate, as for a word cut off at the end."""
+
+
+def joined_words(units: Iterable[Word]) -> list[Word]:
+    """Join subword units into words, which span them all and take the lowest confidence."""
+    words: list[Word] = []
+    for unit in units:
+        if words and unit.text.startswith(JOIN):
+            head = words.pop()
+            text = head.text + unit.text.removeprefix(JOIN)
+            confidence = min(head.confidence, unit.confidence)
+            unit = Word(text, head.start, unit.end, confidence, head.aligned and unit.aligned)
+        words.append(replace(unit, text=unit.text.removeprefix(JOIN)))
+    return words

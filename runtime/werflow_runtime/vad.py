@@ -21,23 +21,23 @@ Track = NDArray[np.float32]
 """A value for each step."""
 
 
-class _Activity(NamedTuple):
+class Activity(NamedTuple):
     speech: Track
     """The probability of speech."""
     power: Track
 
 
-def _detect(sound: Sound, start: float, end: float) -> _Activity:
+def _detect(sound: Sound, start: float, end: float) -> Activity:
     detector, speech, power = SileroVAD(RATE), [], []
     for first in np.arange(start, end - 2 * STEP, BLOCK * STEP).tolist():
         samples = read_samples(sound, (first, min(first + BLOCK * STEP, end)), RATE)
         rows = np.pad(samples, (0, -len(samples) % HOP))[: BLOCK * HOP].reshape(-1, HOP)
         power.append(rows.var(axis=1))
         speech.append(np.array([detector.process(row.data) for row in rows / 32768], np.float32))
-    return _Activity(np.concatenate(speech), np.concatenate(power))
+    return Activity(np.concatenate(speech), np.concatenate(power))
 
 
-def _stretches(activity: _Activity, settings: Segmentation) -> Iterator[tuple[int, int]]:
+def _stretches(activity: Activity, settings: Segmentation) -> Iterator[tuple[int, int]]:
     """The first step of each stretch between pauses, and the step after its last, with margins.
 
     A margin stops at digital silence, which would skew the mean of the features.
@@ -51,7 +51,7 @@ def _stretches(activity: _Activity, settings: Segmentation) -> Iterator[tuple[in
                 yield int(first + sounding[0]), int(first + sounding[-1] + 1)
 
 
-def _forced_cuts(activity: _Activity, first: int, last: int, seconds: float) -> Iterator[int]:
+def forced_cuts(activity: Activity, first: int, last: int, seconds: float) -> Iterator[int]:
     """The steps at which to cut a stretch into parts of at most `seconds`: the most like pauses."""
     longest, width = round(seconds / STEP), round(DIP / STEP)
     while last - first > longest:
@@ -61,7 +61,7 @@ def _forced_cuts(activity: _Activity, first: int, last: int, seconds: float) -> 
         yield (first := searched.start + quietest + width // 2)
 
 
-def _margins(speech: Track, settings: Segmentation) -> tuple[float, float]:
+def unsearched(speech: Track, settings: Segmentation) -> tuple[float, float]:
     voiced = np.flatnonzero(speech > settings.threshold)
     before, after = (int(voiced[0]), len(speech) - 1 - int(voiced[-1])) if len(voiced) else (0, 0)
     return max(before * STEP - settings.lead, 0), max(after * STEP - settings.trail, 0)
@@ -73,8 +73,8 @@ def find_speech(
     """The stretches of speech within a span, in order, each with its margins."""
     (start, end), activity = span, _detect(sound, *span)
     return {
-        (start + a * STEP, min(start + b * STEP, end)): _margins(activity.speech[a:b], settings)
+        (start + a * STEP, min(start + b * STEP, end)): unsearched(activity.speech[a:b], settings)
         for first, last in _stretches(activity, settings)
-        for a, b in pairwise([first, *_forced_cuts(activity, first, last, settings.longest), last])
+        for a, b in pairwise([first, *forced_cuts(activity, first, last, settings.longest), last])
         if b - a > 3
     }

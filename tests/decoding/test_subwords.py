@@ -10,7 +10,8 @@ from werflow.kaldi.vectors import read_symbols
 from werflow.lang.grammar import GrammarFiles, build_grammar
 from werflow.lang.ngram import write_arpa
 from werflow.lang.subwords import Splitter, learn
-from werflow.lang.words import JOIN, Pronunciation, Vocabulary, joined
+from werflow.lang.words import Pronunciation, Vocabulary, joined
+from werflow_runtime.segments import JOIN
 
 COUNTS = {"walk": 9, "walked": 5, "talked": 4, "it's": 7, "well-known": 2, "हिंदी": 3}
 

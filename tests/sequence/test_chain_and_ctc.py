@@ -10,9 +10,11 @@ import soundfile
 import torch
 
 import werflow
+import werflow_runtime
 from forms import FORMS, add_forms, assert_the_export_gives_the_line
 from recordings import assert_clips_are_independent, hiss, speechless
 from support import read_table, write_table
+from unknown_words import share_of_new_words_found
 from werflow.common import tensors
 from werflow.engine.step import in_order
 from werflow.kaldi.transitions import read_transitions
@@ -223,3 +225,30 @@ def test_a_given_chain_folder_must_fit(given):
     assert "are from different HMMs" in given.problems()
     given.configure(model="ctc")
     assert "cost_ctc makes its own HMM and graph" in given.problems()
+
+
+@pytest.mark.parametrize("name", ["ctc", "mlp"])
+def test_the_runtime_gives_the_words_and_times_that_kaldi_does(run, name, tmp_path):
+    """At the scale that Kaldi searches with, and widely enough for both to find the best path."""
+    export = shutil.copytree(run / "results" / name / "export", tmp_path / "export")
+    manifest = json.loads((export / "settings.json").read_text())
+    manifest |= {"lm_weight": 10, "decode": {"lattice_beam": 2}}
+    (export / "settings.json").write_text(json.dumps(manifest))
+    files = [run / path for path in read_table(run / "data/test/wav.scp").values()]
+    ours = werflow_runtime.load(export).transcribe(files, times=True)
+    kaldi = werflow.transcribe(export, files, times=True)
+    alike = [(a, b) for a, b in zip(ours, kaldi, strict=True) if a.text == b.text]
+    assert len(alike) >= 14
+    pairs = [pair for a, b in alike for pair in zip(a.words, b.words, strict=True)]
+    assert np.mean([(a.start, a.end) == (b.start, b.end) for a, b in pairs]) > 0.9
+
+
+def test_ctc_takes_new_words_and_a_triphone_graph_says_that_it_cannot(run):
+    assert share_of_new_words_found(run / "results/ctc/export") >= 0.6
+    with pytest.raises(werflow.WerflowError, match="cannot take new words"):
+        werflow_runtime.load(run / "results/mlp", ["word"])
+
+
+def test_the_runtime_says_why_it_cannot_run_fmllr(run):
+    with pytest.raises(werflow.WerflowError, match=r"cannot run this model, since .* fMLLR"):
+        werflow_runtime.load(run / "results/adapted")

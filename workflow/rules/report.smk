@@ -9,7 +9,7 @@ rule charts:
         made_by(
             Charts,
             summary="wer",
-            scores="score|score_baseline",
+            scores="score|score_baseline|score_runtime",
             epochs="publish_model",
             models="publish_model",
         ),
@@ -33,7 +33,7 @@ rule charts:
 rule clips:
     """The utterances that the page plays. They stay in this folder when the page is shared."""
     input:
-        made_by(Clips, alignments="score|score_baseline", qualities="alignments"),
+        made_by(Clips, alignments="score|score_baseline|score_runtime", qualities="alignments"),
     output:
         folder=directory("results/report.clips"),
         index="results/report.clips/index.json",
@@ -52,11 +52,11 @@ rule report:
         made_by(
             Report,
             summary="wer",
-            scores="score|score_baseline",
+            scores="score|score_baseline|score_runtime",
             epochs="publish_model",
             models="publish_model",
             charts="charts",
-            alignments="score|score_baseline",
+            alignments="score|score_baseline|score_runtime",
             qualities="alignments",
             clip_index="clips",
         ),

@@ -44,7 +44,7 @@ rule wer:
         made_by(
             Wer,
             models="publish_model",
-            scores="score|score_baseline",
+            scores="score|score_baseline|score_runtime",
             saved="save_output|perplexity|list_changes|list_pronunciations",
         ),
     output:

@@ -12,7 +12,7 @@ HELP = "NAME or NAME/SET as in wer.txt, or a folder such as ../old/results/NAME/
 
 def _scored(given: str) -> dict[str, Path]:
     """The folders of the scored sets that an argument stands for, by set."""
-    score, kinds = "score.json", {"decode": "", "baseline": ".baseline"}
+    score, kinds = "score.json", {"decode": "", "baseline": ".baseline", "runtime": ".runtime"}
     known = [f.parent for kind in kinds for f in sorted(Path().glob(f"results/*/{kind}/*/{score}"))]
     systems = [folder.parents[1].name + kinds[folder.parent.name] for folder in known]
     name, _, wanted = given.rstrip("/").partition("/")

@@ -3,8 +3,9 @@
 import signal
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -81,29 +82,42 @@ def transcribe(
         list[str] | None, Option(metavar="STREAM=COMMAND", help="What they pass through.")
     ] = None,
     force: Force = False,
+    runtime: Annotated[
+        bool, Option("--runtime", help="Recognise as werflow-runtime does, without torch or Kaldi.")
+    ] = False,
+    words: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="New words, each perhaps with its phones. Implies --runtime."),
+    ] = None,
 ) -> None:
     """Print what is said in new speech, using an exported model."""
     chosen = _chosen([*(formats or []), *(["ctm"] if ctm else [])], audio, out)
 
-    from werflow.export.model import Model
-    from werflow.export.opening import open_export
     from werflow.filling.filler import Filler
     from werflow_runtime import writers
 
     filler = Filler(audio, chosen, tiers or (), out or Path(), force)
     exit_on_sigterm()
-    with (
-        Model(open_export(model), device, threads, trust_code, resident=False) as loaded,
-        loaded.transcription(
-            *audio,
-            times=chosen != ["text"],
-            speakers=speakers,
-            tiers=tiers or (),
-            scp=_by_stream("--scp", scp),
-            pipe=_by_stream("--pipe", pipe),
-            plan=filler.plan,
-        ) as (recordings, transcripts),
-    ):
+    options: dict[str, Any] = {
+        "times": chosen != ["text"],
+        "speakers": speakers,
+        "tiers": tiers or (),
+        "scp": _by_stream("--scp", scp),
+        "pipe": _by_stream("--pipe", pipe),
+        "plan": filler.plan,
+    }
+    with ExitStack() as stack:
+        if runtime or words:
+            from werflow.export.transcription import runtime_transcription
+
+            transcription = runtime_transcription(model, words, audio, **options)
+        else:
+            from werflow.export.model import Model
+            from werflow.export.opening import open_export
+
+            loaded = Model(open_export(model), device, threads, trust_code, resident=False)
+            transcription = stack.enter_context(loaded).transcription(*audio, **options)
+        recordings, transcripts = stack.enter_context(transcription)
         if out:
             filled, others = filler.filled(_warned(transcripts)), [f for f in chosen if f != "eaf"]
             writers.write_files(filled, others, out, recordings, force, filler.textgrids)

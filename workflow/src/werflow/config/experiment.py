@@ -86,6 +86,8 @@ class Experiment(Section):
     """A pretrained language model, which rescores after any n-gram. Its share is chosen on dev."""
     baseline: str | None = Field(default=None, min_length=1)
     """A CTC or Whisper model's hub name or folder. Its own transcripts are scored in `wer.txt`."""
+    runtime: bool = False
+    """Also score what `werflow-runtime` gives from the export, as `NAME.runtime` in `wer.txt`."""
     score: ScoreSettings = ScoreSettings()
     """Scoring."""
 
@@ -229,6 +231,8 @@ class Experiment(Section):
             ),
             "gmm.last: fmllr features need `sat`.": self.adapted_streams
             and self.last_stage != "sat",
+            "runtime: it runs no Kaldi experiment, fMLLR, encoder or neural_lm.": self.runtime
+            and (self.from_kaldi or self.adapted_streams or self.encoder or self.neural_lm),
             "normalise: it needs `language`.": self.normalise != Normalise() and not self.language,
             "subwords: they are spelled by letters, and have their own LM. Remove `subwords`, or "
             "`lexicon`, ARPA files and `graph`.": (

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from werflow.common.errors import WerflowError
 from werflow.decoding.paths import chosen_paths
-from werflow.decoding.timing import WordAligner, joined_words, timed_words
+from werflow.decoding.timing import WordAligner, timed_words
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.resident import Decoder
 from werflow_runtime.export import Export
 from werflow_runtime.rounding import Matrix
-from werflow_runtime.segments import Word
+from werflow_runtime.segments import Word, joined_words
 
 BATCH_FRAMES = 60_000  # whose lattices wait in a temporary file
 

@@ -5,16 +5,15 @@ the posteriors do not need it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Literal
 
 from werflow.decoding.paths import Weights, mbr_paths
 from werflow.kaldi.programs import Kaldi
-from werflow.lang.words import JOIN
-from werflow_runtime.segments import Word
+from werflow_runtime.segments import Word, joined_words
 
 ALIGNERS = {"lexicon": "lattice-align-words-lexicon", "phones": "lattice-align-words"}
 
@@ -73,19 +72,6 @@ def _words(
         start = max(first, reached)
         reached = max(first + duration, start)
         yield Word(symbols[int(rough[2])], start, reached, min(float(rough[3]), 1.0), exact)
-
-
-def joined_words(units: Iterable[Word]) -> list[Word]:
-    """Join subword units into words, which span them all and take the lowest confidence."""
-    words: list[Word] = []
-    for unit in units:
-        if words and unit.text.startswith(JOIN):
-            head = words.pop()
-            text = head.text + unit.text.removeprefix(JOIN)
-            confidence = min(head.confidence, unit.confidence)
-            unit = Word(text, head.start, unit.end, confidence, head.aligned and unit.aligned)
-        words.append(replace(unit, text=unit.text.removeprefix(JOIN)))
-    return words
 
 
 def timed_words(

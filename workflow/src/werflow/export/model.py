@@ -1,6 +1,5 @@
 """`werflow.load` and `werflow.transcribe`: a loaded export, and the inputs of a call."""
 
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,38 +7,28 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 
 from werflow.alignment import aligning
 from werflow.alignment.aligner import Aligner
-from werflow.common.errors import Problems, WerflowError
+from werflow.common.errors import WerflowError
 from werflow.common.machine import usable_cpus
-from werflow.corpus.arrays import CallAudio
-from werflow.corpus.audio import measure_recordings
-from werflow.corpus.inputs import read_inputs
+from werflow.corpus.audio import opened
 from werflow.export.network import TorchContext, load_network
 from werflow.export.opening import open_export, private_copy
 from werflow.export.stages import StageBuilder
 from werflow.export.stored_features import Archives
+from werflow.export.transcription import Transcription, open_transcription
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.resident import Decoder, ResidentPool, transient
 from werflow.kaldi.transitions import read_transitions
 from werflow.training.acoustic import Acoustic
+from werflow_runtime.arrays import CallAudio
 from werflow_runtime.export import Export
-from werflow_runtime.recogniser import Recogniser
 from werflow_runtime.segments import Segment
 from werflow_runtime.transcript import Transcript
-
-
-class Transcription(NamedTuple):
-    """A call whose inputs have all been checked."""
-
-    recordings: dict[str, str | None]
-    """The audio of each recording that it covers, by id."""
-    transcripts: Iterator[Transcript]
-    """Each is decoded as it is asked for."""
 
 
 def _resident(kaldi: Kaldi, stack: ExitStack, commands: Sequence[Command], hmm: Path) -> Decoder:
@@ -107,27 +96,6 @@ class Model:
                 self._calls -= 1
                 self._call_ended.notify_all()
 
-    def _checked(
-        self, audio: CallAudio, speakers: str | None, tiers: Sequence[str], archives: Archives
-    ) -> list[tuple[Recogniser, list[Segment]]]:
-        """Each input's utterances, with the recogniser for them. All faults are raised together."""
-        manifest, problems, sets = self._export.manifest, Problems(), []
-        archives.check()
-        reads_audio = len(archives.streams) < len(manifest.front_ends)
-        rule = speakers or manifest.speakers
-        inputs = read_inputs(audio.inputs, problems, speakers=rule, tiers=tiers, audio=reads_audio)
-        for given in inputs:
-            for utterance, error in measure_recordings(given.segments):
-                place = f"{utterance.place or utterance.audio}:"
-                message = str(error) if str(error).startswith(place) else f"{place} {error}"
-                problems.error(message, f"audio {error.kind}")
-            with problems.collect():
-                sets.append((archives.attach(self._recogniser, given, problems), given.segments))
-        problems.raise_errors()
-        for warning in problems.warnings:
-            print(f"Warning: {warning}", file=sys.stderr)
-        return sets
-
     @contextmanager
     def transcription(
         self,
@@ -150,20 +118,21 @@ class Model:
                 "without phones/align_lexicon.int or phones/word_boundary.int. Copy one from the "
                 "lang directory into the graph's, and export again."
             )
-        with self._call():
-            given = CallAudio.of(audio, rate)
-            archives = Archives(self._export.manifest, scp or {}, pipe or {})
-            checked = self._checked(given, speakers, tiers, archives)
-            sets = [(recogniser, plan(utterances)) for recogniser, utterances in checked]
-            transcripts = (
-                transcript
-                for recogniser, utterances in sets
-                for transcript in recogniser.transcribe(utterances, given.open, times)
-            )
-            with closing(transcripts):
-                yield Transcription(
-                    {u.recording_id: u.audio for _, some in sets for u in some}, transcripts
-                )
+        given, manifest = CallAudio.of(audio, rate, opened), self._export.manifest
+        archives, rule = Archives(manifest, scp or {}, pipe or {}), speakers or manifest.speakers
+        with (
+            self._call(),
+            open_transcription(
+                self._recogniser,
+                given,
+                archives,
+                times=times,
+                speakers=rule,
+                tiers=tiers,
+                plan=plan,
+            ) as transcription,
+        ):
+            yield transcription
 
     def transcribe(self, *audio: Any, **options: Any) -> list[Transcript]:
         """As `werflow.transcribe`. It takes arrays at a sample `rate` too, and lists."""
@@ -191,7 +160,8 @@ class Model:
         for that command's files, and `force` lets it replace those that were edited.
         """
         with self._call():
-            given, texts = CallAudio.of([audio], rate), [text] if isinstance(text, str) else text
+            given = CallAudio.of([audio], rate, opened)
+            texts = [text] if isinstance(text, str) else text
             rule = speakers or self._export.manifest.speakers
             transcribed = aligning.read_transcribed(given.inputs, rule, texts, tiers)
             aligner = replace(self._aligner, gmm=replace(self._aligner.gmm, open_audio=given.open))

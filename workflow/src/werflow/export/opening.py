@@ -16,6 +16,7 @@ from werflow_runtime.export import Export, find_manifest, read_manifest, validat
 from werflow_runtime.manifest import ExportManifest
 
 READ_ONCE = ("model.safetensors", "encoder.safetensors", "neural_lm.zip", "code.zip")
+RUNTIME_ONLY = ("model.onnx", "search.npz")
 
 
 def open_export(location: str | Path) -> Export:
@@ -35,6 +36,6 @@ def private_copy(export: Export, threads: int) -> Iterator[tuple[Export, Kaldi]]
     with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
         kaldi, copies = Kaldi(programs, Path(folder), threads=threads), {}
         for name in export.manifest.files:
-            if name not in READ_ONCE and export[name].is_file():
+            if name not in READ_ONCE + RUNTIME_ONLY and export[name].is_file():
                 copies[name] = shutil.copyfile(export[name], Path(folder, name))
         yield replace(export, copies=copies).verified(), kaldi

@@ -11,11 +11,17 @@ from werflow_runtime.manifest import ExportManifest, Stages
 
 
 def write_export(
-    folder: Path, stages: Stages, weights: Path, files: Mapping[str, Path], code: Mapping[str, Path]
+    folder: Path,
+    stages: Stages,
+    weights: Path,
+    files: Mapping[str, Path],
+    code: Mapping[str, Path],
+    unportable: str | None,
 ) -> None:
     """Copy the files into `folder`, and write the manifest.
 
-    `weights` is what `tune_weights` wrote, and `code` has the members of `code.zip`.
+    `weights` is what `tune_weights` wrote, and `code` has the members of `code.zip`. The files
+    for `werflow_runtime` are there already, unless the model is `unportable`.
     """
     for name, source in files.items():
         shutil.copyfile(source, folder / name)
@@ -26,6 +32,10 @@ def write_export(
                 archive.writestr(zipfile.ZipInfo(name), path.read_bytes())
     tuned, digests = read_json(weights), {p.name: sha256(p) for p in sorted(folder.iterdir())}
     manifest = ExportManifest(
-        **dict(stages), lm_weight=tuned["lm_weight"], penalty=tuned["penalty"], files=digests
+        **dict(stages),
+        lm_weight=tuned["lm_weight"],
+        penalty=tuned["penalty"],
+        files=digests,
+        unportable=unportable,
     )
     write_json(folder / MANIFEST, manifest.model_dump(mode="json"))

@@ -1,10 +1,11 @@
-"""Enough of OpenFst's binary format to tell whether a graph fits an HMM, without Kaldi."""
+"""Enough of OpenFst's binary format to read a graph's labels and arcs without Kaldi."""
 
 import mmap
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,12 +28,12 @@ class GraphLabels:
     self_loops: list[int]
 
 
-def _string(data: mmap.mmap, position: int) -> tuple[bytes, int]:
+def _string(data: mmap.mmap | bytes, position: int) -> tuple[bytes, int]:
     (length,) = struct.unpack_from("<I", data, position)
     return data[position + 4 : position + 4 + length], position + 4 + length
 
 
-def _skip_symbols(data: mmap.mmap, position: int) -> int:
+def _skip_symbols(data: mmap.mmap | bytes, position: int) -> int:
     _, position = _string(data, position + 4)
     (count,) = struct.unpack_from("<q", data, position + 8)
     position += 16
@@ -41,21 +42,36 @@ def _skip_symbols(data: mmap.mmap, position: int) -> int:
     return position
 
 
-def _spans(data: mmap.mmap, sample: int | None) -> Iterator[bytes]:
-    """The arcs of each state in turn."""
+class _Layout(NamedTuple):
+    kind: bytes
+    start: int
+    states: int
+    arcs: int
+    first_state: int
+    """The position of its first state's bytes."""
+    first_arc: int
+    """In a const FST, that of its first arc's."""
+
+
+def _layout(data: mmap.mmap | bytes) -> _Layout:
     kind, position = _string(data, 4)
     arc_kind, position = _string(data, position)
-    version, flags, _, _, states, arcs = struct.unpack_from("<iiQqqq", data, position)
+    version, flags, _, start, states, arcs = struct.unpack_from("<iiQqqq", data, position)
     position += 40
     if struct.unpack_from("<i", data)[0] != MAGIC or arc_kind != b"standard":
         raise ValueError
     for _ in range((flags & _HAS_SYMBOLS).bit_count()):
         position = _skip_symbols(data, position)
+    step = 16 if kind == b"const" and (flags & _ALIGNED or version == 1) else 1
+    position += -position % step
+    first_arc = position + states * _CONST_STATE_BYTES
+    return _Layout(kind, start, states, arcs, position, first_arc + -first_arc % step)
+
+
+def _spans(data: mmap.mmap, sample: int | None) -> Iterator[bytes]:
+    """The arcs of each state in turn."""
+    kind, _, states, arcs, position, first_arc = _layout(data)
     if kind == b"const":
-        step = 16 if flags & _ALIGNED or version == 1 else 1
-        position += -position % step
-        first_arc = position + states * _CONST_STATE_BYTES
-        first_arc += -first_arc % step
         if first_arc + arcs * _ARC_BYTES > len(data):
             raise ValueError
         for state in range(min(states, sample or states)):
@@ -88,3 +104,24 @@ def read_labels(path: str | Path, sample: int | None = SAMPLED_STATES) -> GraphL
             raise WerflowError(
                 f"{path}: not a const or vector FST, empty, or cut short. Make the graph again."
             ) from None
+
+
+class ConstFst(NamedTuple):
+    start: int
+    states: NDArray[np.void]
+    """Each has its `final` cost, and the `count` of its arcs."""
+    arcs: NDArray[np.void]
+    """State by state, each has an `input`, an `output`, a `cost` and a `target`."""
+
+
+def read_const_fst(path: Path) -> ConstFst:
+    """One that Kaldi's `fstconvert` has written."""
+    layout = _layout(data := path.read_bytes())
+    assert layout.kind == b"const"
+    state = [("final", "<f4"), ("first", "<i4"), ("count", "<i4"), ("epsilons", "<i4", 2)]
+    arc = [("input", "<i4"), ("output", "<i4"), ("cost", "<f4"), ("target", "<i4")]
+    return ConstFst(
+        layout.start,
+        np.frombuffer(data, np.dtype(state), layout.states, layout.first_state),
+        np.frombuffer(data, np.dtype(arc), layout.arcs, layout.first_arc),
+    )

@@ -28,6 +28,8 @@ class Transitions:
     phone: NDArray[np.int32]
     self_loop: NDArray[np.bool_]
     chain: bool
+    starts_phone: NDArray[np.bool_]
+    """Whether it is a phone's first, in a graph whose self-loops come after other transitions."""
 
     def labels(self, unit: str) -> NDArray[np.int32]:
         return self.pdf if unit == "pdf" else self.phone
@@ -111,12 +113,13 @@ def read_transitions(path: str | Path) -> Transitions:
     try:
         topology, tuples = (_parse_binary if data.startswith(b"\0B") else _parse_text)(data)
         rows = [
-            (loop_pdf if target == state else pdf, phone, target == state)
+            (loop_pdf if target == state else pdf, phone, target == state, state == 0)
             for phone, state, pdf, loop_pdf in tuples
             for target in topology[phone][state]
         ]
-        table = np.array([(0, 0, False), rows[0], *rows[1:]], np.int32)
+        table = np.array([(0, 0, False, False), rows[0], *rows[1:]], np.int32)
     except (ValueError, LookupError, OverflowError, struct.error):
         raise WerflowError(f"{path}: not a Kaldi model, or cut short. Copy it again.") from None
     chain = any(pdf != loop_pdf for _, _, pdf, loop_pdf in tuples)
-    return Transitions(table[:, 0].copy(), table[:, 1].copy(), table[:, 2].astype(bool), chain)
+    loops, first_states = table[:, 2:].T.astype(bool)
+    return Transitions(table[:, 0].copy(), table[:, 1].copy(), loops, chain, first_states & ~loops)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
-from werflow.lang.words import JOIN, Lexicon
+from werflow.lang.words import Lexicon
+from werflow_runtime.segments import JOIN
 
 START, BETWEEN, PAUSE, PAUSED, WITHIN = range(5)  # only subword units lead to the last
 

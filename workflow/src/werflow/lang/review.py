@@ -12,7 +12,7 @@ from werflow.corpus.letters import LETTER
 from werflow.corpus.lexicon import is_marker
 from werflow.corpus.normalise import MARKUP, TAG, Normaliser
 from werflow.corpus.numbers import SIGN
-from werflow.lang.words import Guess
+from werflow_runtime.g2p import Guess
 
 # A sentence's punctuation. But before a letter, ! and ? may be a click and a glottal stop.
 _PUNCTUATION = r"""(?![‘’]|[!?:]\p{Latin}|[.,]\d)[\p{Term}\p{Ps}\p{Pe}\p{Pi}\p{Pf}"…—–¿¡\s]"""

@@ -8,7 +8,7 @@ from functools import cache, partial
 import sentencepiece
 
 from werflow.corpus.lexicon import Lexicon, is_marker, spelled
-from werflow.lang.words import JOIN
+from werflow_runtime.segments import JOIN
 
 WORD_START = "▁"  # SentencePiece's mark
 SPECIAL = 2  # pieces that every model has: that mark, and <unk>

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from werflow.common.files import read_json, write_json
 from werflow.config.base import Section
+from werflow_runtime.g2p import Guess
+from werflow_runtime.segments import JOIN
 
-JOIN = "⁀"  # opens a subword unit that goes on from the one before
 RARER_HOMOPHONE = 0.98  # enough to outlast the rounding in graph building
 
 
@@ -21,14 +22,6 @@ class Pronunciation(NamedTuple):
 
 
 Lexicon = Mapping[str, Sequence[Pronunciation]]
-
-
-class Guess(NamedTuple):
-    """A pronunciation from G2P, or a subword unit's spelling."""
-
-    phones: tuple[str, ...]
-    confidence: float
-    """Its share of the probability of all the pronunciations that were found."""
 
 
 Guesses = Mapping[str, Sequence[Guess]]

@@ -133,7 +133,7 @@ class Model(nn.Module):
         """
         if lengths is None and self._sequential:
             raise ValueError("A sequential model needs the lengths of its utterances.")
-        values, plan = dict(inputs), self._plan(tuple(wanted))
+        values, plan = dict(inputs), self.plan(tuple(wanted))
         lengths_of = self._lengths(plan, lengths) if lengths else {}
         costs: SequenceCosts | None = None
         for node in plan:
@@ -156,7 +156,7 @@ class Model(nn.Module):
 
     def output_lengths(self, name: str, lengths: Sequence[int]) -> Sequence[int]:
         """The frames that a node has for utterances of these lengths."""
-        return self._lengths(self._plan((name,)), lengths)[name]
+        return self._lengths(self.plan((name,)), lengths)[name]
 
     def set_denominator(self, graph: DenominatorGraph) -> None:
         """Set LF-MMI's denominator graph, which the loss needs and the outputs do not."""
@@ -181,7 +181,7 @@ class Model(nn.Module):
     @property
     def loss_reaches_all_weights(self) -> bool:
         """Whether every weight gets a gradient. False for a user's class, which may skip some."""
-        reached = {name for node in self._plan(("loss_final",)) for name in node.reads("network")}
+        reached = {name for node in self.plan(("loss_final",)) for name in node.reads("network")}
         return reached == set(self.networks) and not self.config.user_libraries
 
     def _lengths(self, plan: Sequence[Node], lengths: Sequence[int]) -> dict[str, Sequence[int]]:
@@ -206,7 +206,8 @@ class Model(nn.Module):
             if isinstance(module, Deferred):
                 module.initialise()
 
-    def _plan(self, wanted: tuple[str, ...]) -> list[Node]:
+    def plan(self, wanted: tuple[str, ...]) -> list[Node]:
+        """The nodes that the wanted ones need, in order."""
         if wanted not in self._plans:
             needed = set(wanted)
             for node in reversed(self._nodes):

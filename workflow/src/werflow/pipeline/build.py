@@ -90,6 +90,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
     published = baselines(corpora)
     judged: list[tuple[Corpus, Errors]] = [
         *((scored.system.corpus, step) for scored in systems for step in scored.sets.values()),
+        *((planned.corpus, step) for planned in experiments.values() for step in planned.runtime),
         *((corpora[name], step) for name, steps in published.items() for step in steps),
     ]
     scores = [step for _, step in judged]
@@ -124,6 +125,7 @@ def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]
                 planned.model,
                 *(step for scored in planned.systems for step in scored.sets.values()),
                 *(gmms[name].sets.values() if name in gmms else ()),
+                *planned.runtime,
                 *published.get(name, ()),
                 *planned.saved,
                 *planned.tables,

@@ -12,11 +12,13 @@ from werflow.pipeline.gmm import train_gmms
 from werflow.pipeline.hmm import GivenHmm, Hmm, gmm_hmm
 from werflow.pipeline.lang import PlannedLang, prepare_lang
 from werflow.pipeline.neural_lm import with_neural_lm
+from werflow.pipeline.runtime import runtime_scores
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.sequence import for_objective
 from werflow.pipeline.training import Supervision, train
 from werflow.pipeline.words import reviews
 from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
+from werflow.steps.runtime import ScoreRuntime
 from werflow.steps.words import ListChanges, ListPronunciations
 
 
@@ -33,6 +35,7 @@ class PlannedExperiment:
     """The GMM's system, which is scored once for all the experiments that share it."""
     saved: list[SaveOutput]
     tables: list[Perplexity | ListChanges | ListPronunciations]
+    runtime: list[ScoreRuntime]
     on_request: list[Result]
     """The results that `wer.txt` does not wait for."""
 
@@ -60,6 +63,7 @@ def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
     gmm = decode_by_gmm(corpus, hmm)
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
     aligner = hmm.gmm.gmms if hmm.gmm else train_gmms(corpus, lang) if lang else None
+    exports = [export(hmm, aligner, model, first) for first in systems[:1]]
     return PlannedExperiment(
         corpus,
         lang,
@@ -68,8 +72,9 @@ def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
         gmm=gmm and rescore(gmm),
         saved=publish.saved_outputs(name, corpus, model),
         tables=[*publish.perplexity(name, corpus), *reviews(name, corpus)],
+        runtime=runtime_scores(systems[0], exports[0]) if config.runtime and exports else [],
         on_request=[
-            *(export(hmm, aligner, model, first) for first in systems[:1]),
+            *exports,
             *publish.alignments(name, corpus, aligner),
             *publish.lang(name, lang, hmm),
             *publish.arpa(name, corpus),

@@ -8,11 +8,11 @@ from werflow.alignment.settings import AlignerSettings
 from werflow.engine.inputs import File
 from werflow.pipeline.data.sets import GMM_STREAM, Corpus
 from werflow.pipeline.gmm import Gmms
-from werflow.pipeline.hmm import DecodingGraph, Hmm, gmm_of
+from werflow.pipeline.hmm import DecodingGraph, Hmm, TrainedHmm, gmm_of
 from werflow.pipeline.networks import own_archive
 from werflow.pipeline.pretrained import cut_encoder
 from werflow.pipeline.scoring import Scored
-from werflow.pipeline.segments import segmenter
+from werflow.pipeline.segments import decoded_chunks, segmenter
 from werflow.pipeline.training import TrainedModel
 from werflow.steps.publish import Export
 from werflow_runtime.manifest import (
@@ -23,6 +23,7 @@ from werflow_runtime.manifest import (
     Stages,
     StoredExample,
 )
+from werflow_runtime.phone_set import PhoneSet
 
 
 def _word_bounds(
@@ -85,6 +86,16 @@ def _gmm_files(gmms: Gmms) -> dict[str, File | None]:
     }
 
 
+def _phone_set(gmms: Gmms) -> PhoneSet:
+    phones, config = gmms.lang.phones, gmms.corpus.config
+    return PhoneSet(
+        numbers={name: phones.spell([name] * 3) + phones.spell([name]) for name in phones.names},
+        silence=phones.spell([phones.silence])[0],
+        letters=not config.lexicon,
+        ctc=config.model.objective == "ctc",
+    )
+
+
 def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored) -> Export:
     """Of one decoded output, with the graph of the first test set."""
     system, corpus = scored.system, scored.system.corpus
@@ -131,4 +142,7 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored
         weights=scored.weights,
         own_code={name: corpus.survey.file(path) for name, path in members.items()},
         stages=stages,
+        dev=trained.decoded_table(decoded_chunks(corpus, config.use.dev[0])[0]),
+        tree=hmm.tied.tree if isinstance(hmm, TrainedHmm) else None,
+        phone_set=_phone_set(aligner) if aligner and trained.supervision.sequence else None,
     )

@@ -83,9 +83,8 @@ class TrainedModel:
             corpus.frame_shift * (corpus.config.subsampling if self.supervision.sequence else 1), 6
         )
 
-    def forward(
-        self, chunk: Chunk, output: str, to_align: bool = False, packed: bool = True
-    ) -> File:
+    def decoded_table(self, chunk: Chunk) -> Table:
+        """The table that a chunk is decoded from."""
         config = self.supervision.corpus.config
         # A dev set is decoded from the table that validation reads, unless its text shaped that.
         labelled = chunk.set in config.labelled_sets and not config.adapted_streams
@@ -93,15 +92,20 @@ class TrainedModel:
             not chunk.segments
             and (chunk.set, chunk.number) not in self.supervision.corpus.cut_by_text
         )
+        return self.supervision.table(chunk, labelled)
+
+    def forward(
+        self, chunk: Chunk, output: str, to_align: bool = False, packed: bool = True
+    ) -> File:
         return (steps.ForwardLabelled if to_align else steps.ForwardChunk)(
             at=({} if to_align else {"output": output}) | chunk.wildcards,
             size=chunk.frames,
             model=self.weights,
-            table=self.supervision.table(chunk, labelled or to_align),
+            table=self.supervision.table(chunk) if to_align else self.decoded_table(chunk),
             output=output,
             packed=packed and not to_align,
             networks=self.networks,
-            device=config.device,
+            device=self.supervision.corpus.config.device,
         ).out.scores
 
 

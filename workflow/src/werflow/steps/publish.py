@@ -17,12 +17,14 @@ from werflow.export.writing import write_export
 from werflow.lang import perplexity
 from werflow.lang.folder import LangFiles, write_lang
 from werflow.lang.phones import Phones
-from werflow.steps.base import KaldiStep, kaldi, named_paths, paths
+from werflow.steps.base import KaldiStep, kaldi, named_paths, optional, paths
+from werflow.steps.features import Table
 from werflow.steps.gmm import Gmm
 from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 from werflow.training.outputs import save_output
 from werflow.training.selection import publish_model
 from werflow_runtime.manifest import Stages
+from werflow_runtime.phone_set import PhoneSet
 from werflow_runtime.segments import Segment
 
 
@@ -191,8 +193,8 @@ class Alignments(Result, KaldiStep):
             )
 
 
-class Export(Result):
-    """An experiment as one folder, for `werflow transcribe` and `werflow align`."""
+class Export(Result, KaldiStep):
+    """An experiment as one folder, for `werflow transcribe`, `werflow align` and the runtime."""
 
     files: dict[str, File]
     """The files to copy, by their names in the export."""
@@ -200,14 +202,24 @@ class Export(Result):
     own_code: dict[str, File]
     """The user's code, by its names in `code.zip`."""
     stages: Stages
+    dev: Table
+    """Speech on which the network's ONNX form is checked."""
+    tree: File | None
+    """The graph's, if that was made here."""
+    phone_set: PhoneSet | None
+    """What new words are pronounced with, if the graph can take them."""
 
     class Outputs(Files):
         folder: File
         manifest: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        files, code = named_paths(self.files), named_paths(self.own_code)
-        write_export(out.folder.path, self.stages, self.weights.path, files, code)
+        from werflow.export.portable import PortableModel
+
+        folder, files, code = out.folder.path, named_paths(self.files), named_paths(self.own_code)
+        model = PortableModel(self.stages, files, optional(self.tree), self.phone_set)
+        unportable = model.write(folder, self.dev.stored(), kaldi(job))
+        write_export(folder, self.stages, self.weights.path, files, code, unportable)
 
 
 class Upload(Result):

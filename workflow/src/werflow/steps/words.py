@@ -11,7 +11,8 @@ from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job, Result, Step, Value
 from werflow.lang import review, subwords
 from werflow.lang.g2p import G2p
-from werflow.lang.words import Guess, Transcripts, Vocabulary, read_guesses, write_guesses
+from werflow.lang.words import Transcripts, Vocabulary, read_guesses, write_guesses
+from werflow_runtime.g2p import Guess
 
 
 class ChunkText(Value):

@@ -8,8 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
-from werflow.corpus.audio import opened
-from werflow_runtime.audio import ArraySound, Sound
+from werflow_runtime.audio import ArraySound, Opener, Sound
 from werflow_runtime.segments import Segment
 
 
@@ -32,10 +31,11 @@ class CallAudio:
     """An array is a segment, whose id is its place among the inputs."""
     arrays: dict[str, ArraySound]
     """By the `audio` of their segments."""
+    open_file: Opener
 
     @classmethod
-    def of(cls, given: Iterable[Any], rate: float | None) -> Self:
-        audio = cls([], {})
+    def of(cls, given: Iterable[Any], rate: float | None, open_file: Opener) -> Self:
+        audio = cls([], {}, open_file)
         for number, (item, own_rate) in enumerate(_flattened(given, rate)):
             if isinstance(item, str | os.PathLike):
                 audio.inputs.append(Path(item))
@@ -47,4 +47,4 @@ class CallAudio:
         return audio
 
     def open(self, audio: str) -> AbstractContextManager[Sound]:
-        return nullcontext(self.arrays[audio]) if audio in self.arrays else opened(audio)
+        return nullcontext(self.arrays[audio]) if audio in self.arrays else self.open_file(audio)
