@@ -6,13 +6,13 @@ import os
 from contextlib import chdir
 
 import pytest
-from werflow.remote.download import fetch
 
 from werflow.common import locks
 from werflow.common.errors import WerflowError
 from werflow.common.screen import Screen
 from werflow.engine.session import take_lock
 from werflow.kaldi import install
+from werflow.remote.bring import bring
 from werflow.remote.storage.local import cache_entry
 from werflow.tools.track import workdir
 from werflow.training.gpus import claim
@@ -71,6 +71,6 @@ def test_kaldi_and_downloads_still_reach_the_cache(lustre, monkeypatch):
     monkeypatch.setattr(install, "_install", lambda prefix: prefix.mkdir())
     monkeypatch.setattr(install, "program_folders", lambda prefix: [prefix])
     assert (install.locate()[0] / "installed").exists()
-    fetch([])
+    bring([])
     with cache_entry("web", "key") as folder, pytest.raises(BlockingIOError):
         locks.acquire(folder / "lock", 0)
