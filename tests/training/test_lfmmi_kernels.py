@@ -20,7 +20,7 @@ def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(monkeypa
     monkeypatch.setattr(kernels, "LANES", LANES)
     stand_in = CpuKernels(kernels.source(), THREADS, tmp_path)
     monkeypatch.setattr(kernels, "kernels_on", lambda _: stand_in)
-    train = {"batch_size": 3, "max_length": 10, "label_smoothing": 0.1}
+    train = {"batch_size": 3, "max_length": 10, "label_smoothing": 0.1, "precision": "fp32"}
     case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, {"size": 20, "dropout": 0}, train)
     found = {}
     for pad in (True, False):
