@@ -73,7 +73,7 @@ def test_rescoring_changes_a_sentence_s_cost_as_kaldi_does(run, export, kaldi):
         rescored = rescore(Lattice(links, {len(words): 0}), *lms, beam=4)
         changes.append(sum(link.cost for link in rescored.links) + sum(rescored.finals.values()))
     assert max(map(abs, expected)) > 2
-    assert changes == pytest.approx(expected, abs=0.15)
+    assert changes == pytest.approx(expected, abs=0.02)
 
 
 def test_arrays_and_other_formats_give_a_file_s_words(model, files, tmp_path):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from werflow_runtime.search.lattice import START, Lattice, Link
 
-COST_STEP = 1 / 32  # the unit of the whole LM's costs, which are 16-bit integers
+COST_STEP = 1 / 256  # the unit of the whole LM's costs, which are 16-bit integers
 MOST_HISTORIES = 6  # that go on from one node of a lattice
 
 History = tuple[int, ...]
