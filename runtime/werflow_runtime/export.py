@@ -1,6 +1,5 @@
 """An exported model: a folder with a manifest, and the files that this names."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,17 +9,13 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from werflow_runtime.errors import WerflowError
+from werflow_runtime.files import sha256_of
 from werflow_runtime.manifest import FORMAT, ExportManifest
 
 MANIFEST = "settings.json"
 EDITABLE = ("lexicon.txt",)  # users may add words to it
 
 Settings = TypeVar("Settings", bound=BaseModel)
-
-
-def sha256(path: Path) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def find_manifest(location: str | Path) -> Path:
@@ -82,7 +77,7 @@ class Export:
                 raise WerflowError(
                     f"{self.folder / name}: no such file. Copy the whole folder, or export again."
                 )
-            if digest and name not in EDITABLE and sha256(self[name]) != digest:
+            if digest and name not in EDITABLE and sha256_of(self[name]) != digest:
                 raise WerflowError(
                     f"{self.folder / name}: damaged, cut short, or from another export. Copy the "
                     "whole folder, or export again."

@@ -39,11 +39,16 @@ def replacing(path: str | Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def sha256_of(path: Path) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def _name_and_digest(path: Path) -> tuple[str, str]:
     """The digest is empty for anything but a readable file."""
     with suppress(OSError):
         if path.is_file():
-            return path.name, hashlib.sha256(path.read_bytes()).hexdigest()
+            return path.name, sha256_of(path)
     return path.name, ""
 
 

@@ -5,7 +5,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from werflow_runtime.errors import WerflowError
@@ -30,8 +29,7 @@ def _from_folder(location: Path) -> Export:
             "with `werflow transcribe` and werflow.load."
         )
     files = {name: digest for name, digest in manifest.files.items() if name in RUNTIME_FILES}
-    export = Export(path.parent, manifest)
-    return replace(export, manifest=manifest.model_copy(update={"files": files})).verified()
+    return Export(path.parent, manifest.model_copy(update={"files": files})).verified()
 
 
 @contextmanager

@@ -14,9 +14,11 @@ from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
 from werflow_runtime.export import Export, find_manifest, read_manifest, validated
 from werflow_runtime.manifest import ExportManifest
+from werflow_runtime.network import NETWORK
+from werflow_runtime.search.tables import TABLES
 
 READ_ONCE = ("model.safetensors", "encoder.safetensors", "neural_lm.zip", "code.zip")
-RUNTIME_ONLY = ("model.onnx", "search.npz")
+RUNTIME_ONLY = (NETWORK, TABLES)
 
 
 def open_export(location: str | Path) -> Export:

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from werflow.common.files import read_json, write_json
-from werflow_runtime.export import MANIFEST, sha256
+from werflow_runtime.export import MANIFEST
+from werflow_runtime.files import sha256_of
 from werflow_runtime.manifest import ExportManifest, Stages
 
 
@@ -30,7 +31,7 @@ def write_export(
             for name, path in sorted(code.items()):
                 # A bare ZipInfo has a fixed date, so the same code gives the same bytes.
                 archive.writestr(zipfile.ZipInfo(name), path.read_bytes())
-    tuned, digests = read_json(weights), {p.name: sha256(p) for p in sorted(folder.iterdir())}
+    tuned, digests = read_json(weights), {p.name: sha256_of(p) for p in sorted(folder.iterdir())}
     manifest = ExportManifest(
         **dict(stages),
         lm_weight=tuned["lm_weight"],

@@ -100,8 +100,8 @@ class _Reader:
     def _folder(self, root: Path) -> Texts:
         """A dataset, or else a file for each recording, as from `transcribe --out` or Whisper."""
         files = list(transcript_files(root, self.is_output))
-        if is_listed(root) or has_recordings(root):
-            if not (self.is_output or is_listed(root)):
+        if (listed := is_listed(root)) or has_recordings(root):
+            if not (self.is_output or listed):
                 refuse_drafts(root)
             drafts = [(file, name) for file, name in files if self.is_output and is_draft(file)]
             if not drafts and (

@@ -11,9 +11,10 @@ from werflow.common.errors import WerflowError
 from werflow.common.files import link_or_copy, replacing
 from werflow.common.redact import redact
 from werflow.remote.storage import web
-from werflow.remote.storage.local import cache_entry, sha256_of
+from werflow.remote.storage.local import cache_entry
 from werflow.remote.storage.partial import CachedFile
 from werflow.remote.storage.retry import Transient, back_off
+from werflow_runtime.files import sha256_of
 
 
 def fetch(

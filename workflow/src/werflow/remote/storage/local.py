@@ -22,11 +22,6 @@ def cache_entry(kind: str, key: str) -> Iterator[Path]:
         yield folder
 
 
-def sha256_of(path: Path) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
 def remove(path: Path) -> None:
     """Remove whatever is at `path`, never following a link."""
     if path.is_dir() and not path.is_symlink():

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import monotonic
 
 from werflow.common.files import read_json, write_json
-from werflow.remote.storage.local import sha256_of
+from werflow_runtime.files import sha256_of
 
 FORMAT = 1
 REPORT_EVERY = 5.0  # seconds

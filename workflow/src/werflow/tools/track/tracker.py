@@ -5,7 +5,7 @@ from pathlib import Path
 
 from werflow.common.errors import WerflowError
 from werflow.common.redact import redact
-from werflow.remote.storage.local import remove, sha256_of
+from werflow.remote.storage.local import remove
 from werflow.remote.storage.repositories import Mirror
 from werflow.tools.track import page, scores, trees
 from werflow.tools.track.github import GitHub
@@ -13,6 +13,7 @@ from werflow.tools.track.measure import measure, now
 from werflow.tools.track.options import TrackOptions
 from werflow.tools.track.records import Change, CommitRecord, ForcePush, Running
 from werflow.tools.track.workdir import Workdir, opened
+from werflow_runtime.files import sha256_of
 
 EXIT_REGRESSION = 3
 EXIT_FAILED_COMMIT = 4
