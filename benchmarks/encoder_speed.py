@@ -13,7 +13,7 @@ from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import chosen_layers, family
 from werflow.models.pretrained.catalogue import EXTRACTOR
 from werflow.models.pretrained.encoder import StoredEncoder, write_encoder
-from werflow.models.pretrained.waveforms import RATE, framed
+from werflow_runtime.encoder_windows import RATE, framed
 from werflow_runtime.segments import Segment
 
 PRECISIONS = ("fp32", "bf16", "int8")

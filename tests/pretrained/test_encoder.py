@@ -26,14 +26,14 @@ from werflow.models.pretrained.encoder import OVERHANG, StoredEncoder, write_enc
 from werflow.models.pretrained.loading import layer_states
 from werflow.models.pretrained.recogniser import load_recogniser
 from werflow.models.pretrained.states import read_repeated, write_states
-from werflow.models.pretrained.waveforms import (
+from werflow.training.acoustic import as_tensors
+from werflow_runtime.encoder_windows import (
     HOP,
     WINDOW_FRAMES,
     framed,
     whole_frames,
     windows,
 )
-from werflow.training.acoustic import as_tensors
 from werflow_runtime.segments import Segment
 
 CPU = torch.device("cpu")

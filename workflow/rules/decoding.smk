@@ -56,6 +56,7 @@ rule gmm_decode_chunk:
         lattices="results/work/gmm/lattices/{set}/{chunk}-{key}.lat.gz",
     log:
         "results/work/logs/gmm_decode_chunk/{set}/{chunk}-{key}.log",
+    priority: -4  # it fills the cores that training leaves idle
     conda:
         ENVIRONMENT
     threads: usable_threads

@@ -27,6 +27,7 @@ rule encode_chunk:
         frames="results/work/encoder/{set}/{chunk}-{key}.json",
     log:
         "results/work/logs/encode_chunk/{set}/{chunk}-{key}.log",
+    priority: -2  # after alignment, which may find that the transcripts need correcting
     conda:
         ENVIRONMENT
     threads: usable_threads

@@ -45,7 +45,7 @@ rule wer:
             Wer,
             models="publish_model",
             scores="score|score_baseline|score_runtime",
-            saved="save_output|perplexity|list_changes|list_pronunciations",
+            saved="save_output|perplexity|list_changes|list_pronunciations|list_left_out",
         ),
     output:
         text="results/wer.txt",

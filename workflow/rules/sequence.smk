@@ -5,7 +5,9 @@ from werflow.steps.sequence import (
     CtcLabels,
     Denominator,
     LinearLattices,
+    ListLeftOut,
     Numerators,
+    RealignLattices,
     SequenceGraph,
 )
 
@@ -16,8 +18,26 @@ rule align_lattices:
         made_by(AlignLattices, transcripts=TEXT, features="features|project|adapt", gmm=GMM),
     output:
         lattices="results/work/sequence/lattices/{set}/{chunk}-{key}.lat",
+        parts="results/work/sequence/lattices/{set}/{chunk}-{key}.json",
     log:
         "results/work/logs/align_lattices/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule realign_lattices:
+    """A network's likely paths through each transcript of a chunk."""
+    input:
+        made_by(RealignLattices, transcripts=TEXT, scores="forward_labelled", hmm="chain_tree"),
+    output:
+        lattices="results/work/sequence/realigned/{set}/{chunk}-{key}.lat",
+    log:
+        "results/work/logs/realign_lattices/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
     threads: usable_threads
@@ -83,8 +103,10 @@ rule numerators:
     input:
         made_by(
             Numerators,
-            lattices="align_lattices|linear_lattices",
-            gmm=GMM,
+            lattices="align_lattices|realign_lattices|linear_lattices",
+            model=f"{GMM}|chain_tree",
+            parts="align_lattices",
+            timing="features|adapt|encode_chunk|repeat_frames",
             hmm="chain_tree",
             phone_lm="denominator",
         ),
@@ -96,6 +118,21 @@ rule numerators:
         ENVIRONMENT
     resources:
         **needs(mem_mb=2000, per_second=2000),
+    shell:
+        STEP
+
+
+rule list_left_out:
+    """The training speech whose transcripts do not fit, for the user to correct."""
+    input:
+        made_by(ListLeftOut, sets=f"features|project|adapt|numerators|{TEXT}"),
+    output:
+        table="results/{system}/left_out.csv",
+    log:
+        "results/work/logs/list_left_out/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         STEP
 

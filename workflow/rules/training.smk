@@ -63,7 +63,7 @@ rule train_chunk:
         checkpoint=temp("results/work/training/epoch{epoch}.chunk{chunk}-{key}.safetensors"),
     log:
         "results/work/logs/train_chunk/epoch{epoch}.chunk{chunk}-{key}.log",
-    priority: 1
+    priority: -3  # after all preparation, so that faults show early and dev is there to validate on
     conda:
         ENVIRONMENT
     threads: usable_threads

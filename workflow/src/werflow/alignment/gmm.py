@@ -29,8 +29,8 @@ from werflow_runtime.audio import Opener
 from werflow_runtime.features import AudioFrontEnd
 from werflow_runtime.segments import Segment
 
-BEAM, RETRY = 20, 10  # new speech may be far from the training speech, so a retry is much wider
-GARBAGE_BEAM = 400  # staying in garbage may look best for a long while, and then lead nowhere
+BEAMS = 20, 200  # new speech may be far from the training speech, so a retry is much wider
+GARBAGE_BEAMS = 400, 1600  # staying in garbage may look best for long, and then lead nowhere
 OOV_BONUS = 1.0  # over garbage, so that an OOV takes its speech from the pause beside it
 BIASED_SEARCH = (f"--acoustic-scale={ACOUSTIC_SCALE}", "--beam=13", "--max-active=1000")
 ORDER, LINE = 3, 10  # of the n-gram, and the words from one of its sentences to the next
@@ -81,7 +81,7 @@ class GmmModel:
         parts = compiled_parts(kaldi, self.phones, transcripts, tree, model, features)
 
         def aligned_by(model: Path, features: Path) -> AlignedChunk:
-            kaldi.map(lambda part: align(kaldi, part, model, BEAM, retry=RETRY), parts)
+            kaldi.map(lambda part: align(kaldi, part, model, *BEAMS), parts)
             return AlignedChunk(_joined(kaldi, parts), transcripts, features)
 
         first_pass = aligned_by(first, features)
@@ -111,7 +111,7 @@ class GmmModel:
         archive = kaldi.scratch / "scores.ark"
         write_ark(archive, ((key, with_garbage(scores)) for key, scores in scored(model, features)))
         parts = compiled_parts(kaldi, phones, chunk.transcripts, tree, model, archive)
-        kaldi.map(lambda p: align(kaldi, p, model, GARBAGE_BEAM, "align-compiled-mapped"), parts)
+        kaldi.map(lambda p: align(kaldi, p, model, *GARBAGE_BEAMS, "align-compiled-mapped"), parts)
         return chunk._replace(alignments=_joined(kaldi, parts))
 
     def _biased_graph(

@@ -35,10 +35,15 @@ PROVEN = 250.0  # the evidence that a run of words needs to keep them: that of t
 PROVEN_WHOLE = 80.0  # if it is the whole transcript, which cannot have been picked from it
 
 
-def _weakest(evidence: Matrix | Sequence[float]) -> tuple[float, int, int]:
+def frame_evidence(scores: FrameScores) -> Matrix:
+    """The evidence of each scored frame, which stands for those around it too."""
+    return np.asarray(STRIDE * (GARBAGE - np.minimum(scores.misfits, WORST_FRAME)), np.float32)
+
+
+def weakest(evidence: Matrix | Sequence[float]) -> tuple[float, int, int]:
     """The lowest sum of consecutive values, with the start and the stop of their range.
 
-    >>> _weakest([5, -3, 1, -4, 6])
+    >>> weakest([5, -3, 1, -4, 6])
     (-6.0, 1, 4)
     """
     sums = np.cumsum([0, *evidence], dtype=float)
@@ -63,10 +68,6 @@ class Verifier:
         offset = self.alignment.segment.start
         return self.scores.between(span[0] - offset, span[1] - offset)
 
-    def _frame_evidence(self) -> Matrix:
-        misfits = np.minimum(self.scores.misfits, WORST_FRAME)
-        return np.asarray(STRIDE * (GARBAGE - misfits), np.float32)
-
     def _unwritten(self) -> list[int]:
         """The numbers of the pauses that hold speech."""
         odds = self.scores.speech_odds
@@ -78,13 +79,13 @@ class Verifier:
         return [number for number, speech in enumerate(seconds) if speech >= UNWRITTEN_SECONDS]
 
     def suspect(self) -> bool:
-        evidence = self._frame_evidence()
+        evidence = frame_evidence(self.scores)
         for phone in (phone for phone in self.alignment.phones if phone.text == self.spoken_noise):
             evidence[self._frames((phone.start, phone.end))] = STRIDE * OOV_FRAME
-        return self.alignment.doubted or _weakest(evidence)[0] < SUSPECT or bool(self._unwritten())
+        return self.alignment.doubted or weakest(evidence)[0] < SUSPECT or bool(self._unwritten())
 
     def _word_evidence(self) -> list[float]:
-        frames, words = self._frame_evidence(), self.alignment.words
+        frames, words = frame_evidence(self.scores), self.alignment.words
         evidence, starts = [0.0] * len(words), [word.start for word in words]
         for phone in self.alignment.phones:
             word = int(np.searchsorted(starts, phone.start, "right")) - 1
@@ -105,7 +106,7 @@ class Verifier:
             )
 
         def within(run: range) -> Iterator[range]:
-            lowest, start, stop = _weakest(evidence[run.start : run.stop])
+            lowest, start, stop = weakest(evidence[run.start : run.stop])
             if lowest < REFUTED:
                 yield from within(run[:start])
                 yield from within(run[stop:])

@@ -50,7 +50,7 @@ class Experiment(Section):
     graph: str | None = None
     """A Kaldi graph directory (`HCLG.fst`, `words.txt`). It goes with `alignments`."""
     max_unaligned: float = Field(default=0.1, ge=0, le=1)
-    """The share of a training or dev set that may be dropped for want of an alignment."""
+    """The share of a training set that may be dropped for want of an alignment."""
     features: Features = Features()
     """The feature stream named `features`, which the presets read."""
     streams: dict[Name, Features] = Field(default_factory=dict)
@@ -278,7 +278,9 @@ class Experiment(Section):
         name, (labels,) = cost.operation, self.label_streams.values()
         cure = "Remove it, or choose a model that trains on frames, such as `model: mlp`."
         return given | {
-            f"realign: {name} has no frame labels to renew. {cure}": self.realign,
+            "realign: cost_ctc has no alignments to renew. Remove it, or use `model: chain`.": (
+                self.realign and name == "cost_ctc"
+            ),
             f"priors: {name} takes none from posteriors or a file. {cure}": (
                 self.priors != "counts" or labels.counts
             ),

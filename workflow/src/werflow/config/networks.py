@@ -355,7 +355,7 @@ class CnnOptions(ConvolutionOptions):
 
 
 class FrequencyCnnOptions(LayeredOptions):
-    """Convolutions along a filterbank's bins, with batch norm and ReLU."""
+    """Convolutions over a filterbank's bins and frames, with batch norm and ReLU."""
 
     implementation = "frequency_cnn:FrequencyCnn"
 
@@ -365,9 +365,23 @@ class FrequencyCnnOptions(LayeredOptions):
     size: Sizes
     """Filters, per layer."""
     kernel: Counts = 3
-    """Filter length, per layer."""
+    """Bins in a filter, per layer."""
     stride: Counts = 1
-    """Step between a filter's positions, per layer."""
+    """Bins between a filter's positions, per layer."""
+    span: Counts = 1
+    """Frames in a filter, per layer. It is odd, and centred on the frame."""
+    pad: bool = False
+    """Add half a kernel of zeros at both ends of the bins."""
+
+    @model_validator(mode="after")
+    def _centred(self) -> Self:
+        if not all(span % 2 for span in self.each("span")):
+            raise ValueError("span must be odd")
+        return self
+
+    @property
+    def is_sequential(self) -> bool:
+        return max(self.each("span")) > 1
 
 
 class SincnetOptions(ConvolutionOptions):

@@ -7,12 +7,16 @@ from pathlib import Path
 from werflow.hmm.graph import SELF_LOOP_SCALE
 from werflow.kaldi.ark import concatenate, headers
 from werflow.kaldi.programs import Kaldi
+from werflow.kaldi.vectors import format_vector, read_vectors
 from werflow.lang import lexicon_fst
 from werflow.lang.phones import Phones
 from werflow.lang.words import Lexicon, Pronunciation, Transcripts
 
 UNKNOWN = "<unk>"
 ACOUSTIC_SCALE = 0.1
+BEAM, RETRY_BEAM = 10, 40
+WIDEST_BEAM = 1000
+"""It prunes next to nothing. In fast or unfamiliar speech, paths that lag behind look best."""
 
 
 class Part:
@@ -63,15 +67,24 @@ def align(
     kaldi: Kaldi,
     part: Part,
     model: Path,
-    beam: float = 10,
+    beam: float = BEAM,
+    retry_beam: float = RETRY_BEAM,
     program: str = "gmm-align-compiled",
-    retry: float = 4,
 ) -> None:
-    """Write the part's `alignments`. What fails at `retry` times the beam too is left out."""
+    """Write the part's `alignments`. What fails at the `retry_beam` too is left out."""
     scales = [f"--acoustic-scale={ACOUSTIC_SCALE}", f"--self-loop-scale={SELF_LOOP_SCALE}"]
-    beams = [f"--beam={beam}", f"--retry-beam={retry * beam}"]
+    beams = [f"--beam={beam}", f"--retry-beam={retry_beam}"]
     files = [model, part.ark("graphs"), in_order(part.features), part.ark("alignments")]
     kaldi.run([program, "--transition-scale=1.0", *scales, *beams, *files])
+
+
+def realign(kaldi: Kaldi, part: Part, model: Path) -> None:
+    """Write the part's `alignments` again. An utterance that now fails keeps the one it had."""
+    path = part.folder / "alignments"
+    earlier = dict(read_vectors(path))
+    align(kaldi, part, model)
+    merged = earlier | dict(read_vectors(path))
+    path.write_bytes(b"".join(format_vector(k, merged[k]) for k in part.keys if k in merged))
 
 
 def compiled_parts(

@@ -6,25 +6,26 @@ The chain topology gives a phone one frame, and then any number of frames with a
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
 from werflow.common import tensors
-from werflow.hmm.alignment import ACOUSTIC_SCALE, Part, compiled_parts, in_order
+from werflow.hmm.alignment import ACOUSTIC_SCALE, WIDEST_BEAM, Part, align, compiled_parts, in_order
 from werflow.hmm.stages import GmmFiles
 from werflow.hmm.targets import Targets
-from werflow.kaldi.ark import concatenate
+from werflow.kaldi.ark import concatenate, read_ark, write_ark
 from werflow.kaldi.chain import parse_denominator, parse_numerators
+from werflow.kaldi.phone_lattices import stretched
 from werflow.kaldi.programs import Command, Kaldi
 from werflow.kaldi.transitions import read_transitions
-from werflow.kaldi.vectors import Vector, format_vector
+from werflow.kaldi.vectors import Vector, format_vector, read_vectors
 from werflow.lang.phones import Phones
 from werflow.lang.words import Transcripts
 
-BEAM, LATTICE_BEAM = 20, 5
+BEAM, NETWORK_BEAM, LATTICE_BEAM = 20, 200, 5
 TOLERANCE = 5  # feature frames by which a phone may start or end away from the GMM's lattice
 LEFT_BIPHONES = ("--context-width=2", "--central-position=1")
 TRANSITION_COST = math.log(2)  # of staying in a phone, and of leaving it
@@ -43,6 +44,18 @@ class DenominatorFiles(NamedTuple):
     phone_lm: Path
 
 
+class Lattices(NamedTuple):
+    """A chunk's lattices, as numerators are made from them."""
+
+    archive: Path
+    model: Path
+    """The model whose transition ids they have."""
+    frames: Mapping[str, int] | None = None
+    """Each utterance's feature frames, if the lattices are of another speed or frame rate."""
+    word_lm_share: float = 0
+    """How much of a path's weight is the lattice's own LM cost. The rest is the phone LM's."""
+
+
 def align_lattices(
     kaldi: Kaldi,
     phones: Phones,
@@ -50,19 +63,42 @@ def align_lattices(
     gmm: GmmFiles,
     features: Path,
     target: Path,
+    by_network: bool = False,
 ) -> None:
-    """Write lattices of the likely ways through each transcript, by pronunciation and pause."""
-    beams = [f"--beam={BEAM}", f"--lattice-beam={LATTICE_BEAM}"]
+    """Write lattices of the likely ways through each transcript, by pronunciation and pause.
+
+    `by_network`, `features` are a network's scores. What the beam loses is left out.
+    """
+    program = "latgen-faster-mapped" if by_network else "gmm-latgen-faster"
+    beams = [f"--beam={NETWORK_BEAM if by_network else BEAM}", f"--lattice-beam={LATTICE_BEAM}"]
     options = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--allow-partial=false", *beams]
     options += ["--word-determinize=false"]
 
     def search(part: Part) -> Path:
         files = [gmm.model, part.ark("graphs"), in_order(part.features), part.ark("lattices")]
-        kaldi.run(["gmm-latgen-faster", *options, *files], may_find_none=True)
+        kaldi.run([program, *options, *files], may_find_none=True)
         return part.folder / "lattices"
 
     parts = compiled_parts(kaldi, phones, transcripts, gmm.tree, gmm.model, features)
     concatenate(kaldi.map(search, parts), target)
+
+
+def align_the_rest(
+    kaldi: Kaldi,
+    phones: Phones,
+    transcripts: Transcripts,
+    gmm: GmmFiles,
+    features: Path,
+    lattices: Path,
+) -> Path:
+    """The alignments, at the widest beam, of the utterances that `lattices` lack."""
+    aligned = dict(_best_paths(kaldi, lattices))
+    write_ark(
+        rest := kaldi.folder() / "ark", (e for e in read_ark(features) if e[0] not in aligned)
+    )
+    parts = compiled_parts(kaldi, phones, transcripts, gmm.tree, gmm.model, rest)
+    kaldi.map(lambda part: align(kaldi, part, gmm.model, retry_beam=WIDEST_BEAM), parts)
+    return concatenate([part.folder / "alignments" for part in parts], rest.with_name("ali"))
 
 
 def linear_lattices(kaldi: Kaldi, alignments: Mapping[str, Vector], target: Path) -> None:
@@ -74,9 +110,28 @@ def linear_lattices(kaldi: Kaldi, alignments: Mapping[str, Vector], target: Path
     kaldi.run(program, may_find_none=True)
 
 
+def add_linear_lattices(
+    kaldi: Kaldi, lattices: Path, alignments: Mapping[str, Vector], target: Path
+) -> None:
+    """Write `lattices`, and one of a single path for each alignment, in order of key."""
+    folder = kaldi.folder()
+    linear_lattices(kaldi, alignments, folder / "linear")
+    joined, scp = concatenate([lattices, folder / "linear"], folder / "joined"), folder / "scp"
+    kaldi.run(["lattice-copy", f"ark:{joined}", f"ark,scp:{folder}/ark,{scp}"], may_find_none=True)
+    scp.write_bytes(b"".join(sorted(scp.read_bytes().splitlines(keepends=True))))
+    kaldi.run(["lattice-copy", f"scp:{scp}", f"ark:{target}"], may_find_none=True)
+
+
 def _best_alignments(lattices: Path) -> Command:
     scale = f"--acoustic-scale={ACOUSTIC_SCALE}"
     return ["lattice-best-path", scale, f"ark:{lattices}", "ark:/dev/null", "ark:-"]
+
+
+def _best_paths(kaldi: Kaldi, lattices: Path) -> Iterator[tuple[str, Vector]]:
+    kaldi.run(
+        _best_alignments(lattices), stdout=(ali := kaldi.folder() / "ali"), may_find_none=True
+    )
+    return read_vectors(ali)
 
 
 def _rows(path: Path, rows: Iterable[Sequence[object]]) -> Path:
@@ -209,8 +264,7 @@ def build_denominator(
 
 def write_supervision(
     kaldi: Kaldi,
-    gmm: Path,
-    lattices: Path,
+    lattices: Lattices,
     chain: GmmFiles,
     phone_lm: Path,
     target: Path,
@@ -220,40 +274,37 @@ def write_supervision(
 
     Kaldi leaves out the cost of each utterance's likeliest phones. Those are returned.
     """
-    weighted = f"ark:{kaldi.scratch}/phones.lat"
+    weighted, model = f"ark:{kaldi.scratch}/phones.lat", lattices.model
     run = partial(kaldi.run, may_find_none=True)
-    backoff = f"--phi-label={_backoff_label(chain.model)}"
+    backoff, share = f"--phi-label={_backoff_label(chain.model)}", lattices.word_lm_share
+    scales = [f"--lm-scale={share / (1 - share)}", "--acoustic-scale=0"]
     run(
-        ["lattice-to-phone-lattice", gmm, f"ark:{lattices}", "ark:-"],
-        ["lattice-scale", "--lm-scale=0", "--acoustic-scale=0", "ark:-", "ark:-"],
+        ["lattice-to-phone-lattice", model, f"ark:{lattices.archive}", "ark:-"],
+        ["lattice-scale", *scales, "ark:-", "ark:-"],
         ["lattice-compose", backoff, "ark:-", phone_lm, "ark:-"],
-        ["lattice-align-phones", "--replace-output-symbols=true", gmm, "ark:-", weighted],
+        ["lattice-align-phones", "--replace-output-symbols=true", model, "ark:-", weighted],
     )
+    if lattices.frames:
+        printed = run(["lattice-copy", weighted, "ark,t:-"])
+        run(["lattice-copy", "ark:-", weighted], stdin=stretched(printed, lattices.frames))
     options = [f"--{side}-tolerance={TOLERANCE}" for side in ("left", "right")]
-    options += ["--lattice-input=true", "--lm-scale=1", f"--frame-subsampling-factor={subsampling}"]
-    run(["chain-get-supervision", *options, chain.tree, chain.model, weighted, f"ark:{target}"])
+    options += [f"--lm-scale={1 - share}", f"--frame-subsampling-factor={subsampling}"]
+    files = [chain.tree, chain.model, weighted, f"ark:{target}"]
+    run(["chain-get-supervision", "--lattice-input=true", *options, *files])
     costs = run(
         ["lattice-1best", weighted, "ark:-"], ["nbest-to-linear", "ark:-", "", "", "ark,t:-"]
     )
-    return {key: float(cost) for key, cost in map(str.split, costs.splitlines())}
+    return {key: (1 - share) * float(cost) for key, cost in map(str.split, costs.splitlines())}
 
 
 def build_numerators(
-    kaldi: Kaldi,
-    gmm: Path,
-    lattices: Path,
-    chain: GmmFiles,
-    phone_lm: Path,
-    target: Path,
-    *,
-    subsampling: int,
-) -> None:
+    kaldi: Kaldi, lattices: Lattices, chain: GmmFiles, phone_lm: Path, *, subsampling: int
+) -> Targets:
     """A chunk's targets. An utterance with more phones than output frames gets none."""
     archive = kaldi.scratch / "supervision.ark"
-    costs = write_supervision(kaldi, gmm, lattices, chain, phone_lm, archive, subsampling)
+    costs = write_supervision(kaldi, lattices, chain, phone_lm, archive, subsampling)
     numerators = dict(parse_numerators(archive.read_bytes()))
     # These change no gradient. With them, the loss of a perfect model is near 0.
     for key, arcs in numerators.items():
         arcs["cost"] += TRANSITION_COST + costs[key] / (arcs["frame"][-1] + 1)
-    pdfs = read_transitions(chain.model).size("pdf")
-    Targets("lfmmi", pdfs, subsampling, numerators).save(target)
+    return Targets("lfmmi", read_transitions(chain.model).size("pdf"), subsampling, numerators)

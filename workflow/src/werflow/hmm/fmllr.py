@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from werflow.common.screen import with_progress
-from werflow.hmm.alignment import Part, align, compiled_parts, in_order, split
+from werflow.hmm.alignment import WIDEST_BEAM, Part, align, compiled_parts, in_order, split
 from werflow.hmm.parts import spread
 from werflow.kaldi.ark import concatenate, copy_ark, count_frames, headers, read_ark, write_ark
 from werflow.kaldi.gaussians import scored
@@ -150,7 +150,7 @@ def adapt_supervised(
     sampled = _sample_archive(kaldi, features, speakers)
     parts = compiled_parts(kaldi, phones, transcripts, sat.tree, sat.model, sampled)
     estimator = FmllrEstimator(kaldi, parts, speakers, phones.silence_list)
-    kaldi.map(lambda part: align(kaldi, part, sat.unadapted), parts)
+    kaldi.map(lambda part: align(kaldi, part, sat.unadapted, retry_beam=WIDEST_BEAM), parts)
     estimator.from_alignments(sat.unadapted, sat.model)
     estimator.write(features, target, rounded)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from werflow.hmm.alignment import GraphCompiler, Part, align, in_order
+from werflow.hmm.alignment import WIDEST_BEAM, GraphCompiler, Part, align, in_order, realign
 from werflow.kaldi.programs import Kaldi
 from werflow.lang.phones import Phones
 
@@ -68,9 +68,11 @@ class Trainer:
         self.on_parts(divide_evenly)
 
     def align_with(self, model: Path, tree: Path) -> None:
+        """Align by the previous stage, also the speech that it fits badly and this must learn."""
+
         def work(part: Part) -> None:
             self.compiler.compile(part, tree, model)
-            align(self.kaldi, part, model)
+            align(self.kaldi, part, model, retry_beam=WIDEST_BEAM)
 
         self.on_parts(work)
 
@@ -118,8 +120,9 @@ class Trainer:
         self,
         iterations: int,
         gaussians: int,
-        realign: Callable[[int], bool],
+        realigns: Callable[[int], bool],
         before: Callable[[int], None],
+        aligner: Callable[[Kaldi, Part, Path], None] = realign,
     ) -> None:
         """Run Viterbi training, adding Gaussians until there are `gaussians`.
 
@@ -128,8 +131,8 @@ class Trainer:
         kaldi, initial = self.kaldi, self.count("gaussians")
         steps = max(math.floor(GROWING_SHARE * iterations), 1)
         for iteration in range(1, iterations + 1):
-            if realign(iteration):
-                self.on_parts(lambda part: align(kaldi, part, self.model))
+            if realigns(iteration):
+                self.on_parts(lambda part: aligner(kaldi, part, self.model))
             before(iteration)
             self.on_parts(self._accumulate)
             size = initial + max(gaussians - initial, 0) * min(iteration - 1, steps) // steps

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-SMALL = 60_000  # frames: ten minutes
+SMALL = 180_000  # frames: half an hour, since less may leave out whole speakers and sounds
 GROWTH = {"mono": 0.25, "tri": 0.5, "lda": 0.6}
 
 
@@ -47,9 +47,9 @@ def subset_frames(stage: str, frames: int) -> int | None:
     >>> for stage in GROWTH:
     ...     subsets = (subset_frames(stage, minutes * 6000) for minutes in (15, 240, 57600))
     ...     print(stage, [frames and frames // 6000 for frames in subsets])
-    mono [None, 21, 86]
-    tri [None, 48, 766]
-    lda [None, 66, 1833]
+    mono [None, 50, 200]
+    tri [None, 85, 1316]
+    lda [None, 105, 2833]
     """
     wanted = _rounded(SMALL * (frames / SMALL) ** GROWTH[stage])
     return wanted if wanted < frames / 2 else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from werflow.config.recognition import GmmStage, LdaStage, TreeStage
 from werflow.hmm import parts
-from werflow.hmm.alignment import GraphCompiler
+from werflow.hmm.alignment import GraphCompiler, align
 from werflow.hmm.fmllr import FmllrEstimator, sample
 from werflow.hmm.gmm import Trainer
 from werflow.hmm.projection import Projection
@@ -120,8 +120,9 @@ def train_mono(
     trainer = stage.trainer(parts.shortest(stage.speech, subset) if subset else stage.speech, out)
     trainer.start_flat(stage.dim, trainer.parts[0].features)
     gaussians = options.gaussians or stage.sizes.monophone_gaussians
+    # An even alignment is worse than none, so an utterance that fails keeps no earlier one.
     trainer.reestimate(
-        iterations, gaussians, _flat_start_realigns, lambda n: progress(n, iterations)
+        iterations, gaussians, _flat_start_realigns, lambda n: progress(n, iterations), align
     )
     return _size(trainer)
 

@@ -1,7 +1,7 @@
 """Supervision that belongs to an utterance, not to its frames: a numerator, or CTC's labels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from werflow.common import tensors
 from werflow.config.model import Objective
-from werflow.kaldi.chain import ARC, frames_of
+from werflow.kaldi.chain import ARC, frames_of, from_zero
 
 BLANK = 0
 """CTC's label for no phone."""
 
 Target = NDArray[Any]
 """An utterance's numerator, or its CTC labels."""
+Shares = tuple[float, float]
+"""Where a part of an utterance starts and ends, from 0 to 1, which holds at any speed."""
 TYPES: dict[Objective, np.dtype[Any]] = {"lfmmi": ARC, "ctc": np.dtype("<i4")}
 
 
@@ -26,8 +28,9 @@ def part_of(target: Target, first: int, frames: int) -> Target:
 
 
 def split(raw: NDArray[np.uint8], sizes: NDArray[np.int64], objective: Objective) -> list[Target]:
-    """Targets that lie one after another, by their sizes in bytes."""
-    return [part.view(TYPES[objective]) for part in np.split(raw, np.cumsum(sizes))[:-1]]
+    """Targets that lie one after another, by their sizes in bytes. Each starts at frame 0."""
+    targets = [part.view(TYPES[objective]) for part in np.split(raw, np.cumsum(sizes))[:-1]]
+    return list(map(from_zero, targets)) if objective == "lfmmi" else targets
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Targets:
     classes: int
     subsampling: int
     by_utterance: dict[str, Target]
+    parts: dict[str, list[Shares]] = field(default_factory=dict)
+    """For an utterance that does not fit its transcript throughout, the parts to train on."""
 
     def _outputs(self, frames: int) -> int:
         return math.ceil(frames / self.subsampling)
@@ -72,11 +77,12 @@ class Targets:
             "sizes": np.array([len(part) for part in parts], np.int64),
         }
         about = {key: getattr(self, key) for key in ("objective", "classes", "subsampling")}
-        tensors.save(path, arrays, about | {"ids": list(self.by_utterance)})
+        tensors.save(path, arrays, about | {"ids": list(self.by_utterance), "parts": self.parts})
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         arrays, header = tensors.load(path)
         targets = split(arrays["targets"], arrays["sizes"], header["objective"])
         by_key = dict(zip(header["ids"], targets, strict=True))
-        return cls(header["objective"], header["classes"], header["subsampling"], by_key)
+        parts = header.get("parts", {})
+        return cls(header["objective"], header["classes"], header["subsampling"], by_key, parts)

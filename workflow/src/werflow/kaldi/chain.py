@@ -66,6 +66,16 @@ def frames_of(arcs: Arcs, first: int, count: int) -> Arcs:
     return arcs[start:end]
 
 
+def from_zero(arcs: Arcs) -> Arcs:
+    """The numerator of a run of frames, with its frames and states numbered from 0."""
+    if len(arcs) and arcs["frame"][0]:
+        arcs, frame, state = arcs.copy(), arcs["frame"][0], arcs["source"][0]
+        arcs["frame"] -= frame
+        arcs["source"] -= state
+        arcs["target"] -= state
+    return arcs
+
+
 def with_silence(arcs: Arcs, before: int, after: int, first: int, loop: int) -> Arcs:
     """A numerator with so many more frames of silence at its start and its end.
 

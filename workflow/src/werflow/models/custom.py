@@ -95,7 +95,7 @@ class Custom(Network):
             return self._call(x)
         if not self.training:  # the class cannot tell padding from speech, so it gets none
             return torch.cat([self._call(part[:, None])[:, 0] for part in x.split(list(lengths))])
-        padded = Packing(lengths, x.device).pad(x).transpose(0, 1).contiguous()
+        padded = Packing(lengths, x.device).pad(x.clone()).transpose(0, 1).contiguous()
         out = self._call(padded).transpose(0, 1)
         return Packing(self.output_lengths(lengths), x.device).unpad(out)
 

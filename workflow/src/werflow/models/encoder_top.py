@@ -12,7 +12,7 @@ from werflow.models.attention import attention_kernels
 from werflow.models.network import Network
 from werflow.models.packing import Packing
 from werflow.models.pretrained.loading import configuration, layer_states
-from werflow.models.pretrained.waveforms import WINDOW_FRAMES
+from werflow_runtime.encoder_windows import WINDOW_FRAMES
 
 
 class EncoderTopLayers(Network):

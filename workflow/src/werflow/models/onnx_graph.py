@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from werflow.common.errors import WerflowError
 from werflow.config.model import Node
 from werflow.models.activations import LEAK
-from werflow.models.frequency_cnn import FrequencyCnn
+from werflow.models.frequency_cnn import FrequencyCnn, FrequencyLayer
 from werflow.models.frontends import Subsample
 from werflow.models.graph import Model
 from werflow.models.layers import BATCH_NORM_EPS, BatchNorm
@@ -34,6 +34,12 @@ ACTIVATIONS = {
     "softmax": "LogSoftmax",
 }
 TO_THE_END = 2**62
+
+
+def _affine(norm: BatchNorm) -> tuple[Tensor, Tensor]:
+    """The scale and the offset that a trained batch norm amounts to."""
+    scale = norm.weight * (norm.running_var + BATCH_NORM_EPS).rsqrt()
+    return scale, norm.bias - scale * norm.running_mean
 
 
 class OnnxGraph:
@@ -75,8 +81,7 @@ class OnnxGraph:
                 x = self.add("MatMul", x, layer.weight.T)
                 x = x if layer.bias is None else self.add("Add", x, layer.bias)
             elif isinstance(layer, BatchNorm):
-                scale = layer.weight * (layer.running_var + BATCH_NORM_EPS).rsqrt()
-                offset = layer.bias - scale * layer.running_mean
+                scale, offset = _affine(layer)
                 x = self.add("Add", self.add("Mul", x, scale), offset)
             elif isinstance(layer, nn.LayerNorm):
                 x = self.add("LayerNormalization", x, layer.weight, layer.bias, epsilon=layer.eps)
@@ -97,14 +102,15 @@ class OnnxGraph:
         return x
 
     def _frequency_cnn(self, x: str, network: FrequencyCnn, width: int) -> str:
-        columns = np.arange(width).reshape(network.frames, -1).T.ravel()
-        layer: Any
+        x = self.add("Reshape", x, [1, -1, network.frames, width // network.frames])
+        x = self.add("Transpose", x, perm=[0, 2, 1, 3])
         for layer in network.layers:
-            windows = np.lib.stride_tricks.sliding_window_view(columns, layer.window)[:: layer.step]
-            x = self._layers(self.add("Gather", x, windows, axis=1), layer.filters, layer.norm)
-            x = self.add("Flatten", self.add("Relu", x))
-            columns = np.arange(len(windows) * layer.filters.out_features)
-        return x
+            assert isinstance(layer, FrequencyLayer)
+            scale, offset = _affine(layer.norm)
+            kernels = layer.kernels * scale[:, None, None, None]
+            x = self.add("Conv", x, kernels, offset, strides=layer.stride, pads=2 * layer.padding)
+            x = self.add("Relu", x)
+        return self.add("Flatten", self.add("Transpose", x, perm=[0, 2, 3, 1]), axis=2)
 
     def _tdnnf_layer(self, x: str, layer: TdnnfLayer) -> str:
         if layer.dilation:

@@ -131,12 +131,15 @@ class Packing:
         return self.tensor(np.arange(self.longest) < self.lengths[:, None])
 
     def pad(self, x: Tensor) -> Tensor:
-        """(N, width) to (batch, time, width), padded with zeros."""
+        """(N, width) to (batch, time, width), padded with zeros. It may be a view of `x`."""
+        if self.lengths.min() == self.longest:
+            return x.unflatten(0, (-1, self.longest))
         padded = x.new_zeros(len(self.lengths) * self.longest, x.shape[1])
         return padded.index_copy_(0, self._padded_rows, x).unflatten(0, (-1, self.longest))
 
     def unpad(self, padded: Tensor) -> Tensor:
-        return padded.flatten(0, 1).index_select(0, self._padded_rows)
+        rows = padded.flatten(0, 1).contiguous()
+        return rows if len(rows) == len(self.time) else rows.index_select(0, self._padded_rows)
 
     def steps(self, directions: int = 1) -> Steps:
         rank = np.argsort(np.argsort(-self.lengths, kind="stable"))

@@ -14,11 +14,12 @@ from werflow.pipeline.lang import PlannedLang, prepare_lang
 from werflow.pipeline.neural_lm import with_neural_lm
 from werflow.pipeline.runtime import runtime_scores
 from werflow.pipeline.scoring import Scored, score
-from werflow.pipeline.sequence import for_objective
+from werflow.pipeline.sequence import LfmmiTargets, for_objective
 from werflow.pipeline.training import Supervision, train
 from werflow.pipeline.words import reviews
 from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
 from werflow.steps.runtime import ScoreRuntime
+from werflow.steps.sequence import ListLeftOut
 from werflow.steps.words import ListChanges, ListPronunciations
 
 
@@ -34,7 +35,7 @@ class PlannedExperiment:
     gmm: System | None
     """The GMM's system, which is scored once for all the experiments that share it."""
     saved: list[SaveOutput]
-    tables: list[Perplexity | ListChanges | ListPronunciations]
+    tables: list[Perplexity | ListChanges | ListPronunciations | ListLeftOut]
     runtime: list[ScoreRuntime]
     on_request: list[Result]
     """The results that `wer.txt` does not wait for."""
@@ -61,6 +62,7 @@ def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
         with_neural_lm(score(rescore(system))) for system in decode(name, corpus, hmm, model)
     ]
     gmm = decode_by_gmm(corpus, hmm)
+    left_out = targets.left_out(name) if isinstance(targets, LfmmiTargets) else []
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
     aligner = hmm.gmm.gmms if hmm.gmm else train_gmms(corpus, lang) if lang else None
     exports = [export(hmm, aligner, model, first) for first in systems[:1]]
@@ -71,7 +73,7 @@ def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
         systems=systems,
         gmm=gmm and rescore(gmm),
         saved=publish.saved_outputs(name, corpus, model),
-        tables=[*publish.perplexity(name, corpus), *reviews(name, corpus)],
+        tables=[*publish.perplexity(name, corpus), *reviews(name, corpus), *left_out],
         runtime=runtime_scores(systems[0], exports[0]) if config.runtime and exports else [],
         on_request=[
             *exports,

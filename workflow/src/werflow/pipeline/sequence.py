@@ -6,21 +6,16 @@ from werflow.engine.inputs import File
 from werflow.hmm.graph import SELF_LOOP_SCALE
 from werflow.hmm.sizes import chain_leaves
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
-from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
+from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.hmm import GmmSystem, Hmm, TrainedHmm, decoding_graph, gmm_of
 from werflow.pipeline.lang import PlannedLang
+from werflow.pipeline.segments import chunk_segments
 from werflow.steps import sequence as steps
 from werflow.steps.gmm import Gmm
 
 
-def _lattices(corpus: Corpus, hmm: Hmm, chunk: Chunk) -> File:
-    """Lattices of the GMM's alignments to a chunk's transcripts. Given ones have a single path."""
-    if not hmm.gmm:
-        (label,) = corpus.config.label_streams
-        given = hmm.alignments(chunk, label)
-        step = steps.LinearLattices(at=chunk.wildcards, size=chunk.frames, alignments=given)
-        return step.out.lattices
-    gmms = hmm.gmm.gmms
+def _by_gmm(gmms: Gmms, chunk: Chunk) -> steps.AlignLattices.Outputs:
     return steps.AlignLattices(
         at=chunk.wildcards,
         size=chunk.frames,
@@ -29,7 +24,29 @@ def _lattices(corpus: Corpus, hmm: Hmm, chunk: Chunk) -> File:
         transcripts=gmms.lang.transcripts(chunk),
         gmm=gmms.final,
         phones=gmms.lang.phones,
+    ).out
+
+
+def _lattices(corpus: Corpus, hmm: Hmm, chunk: Chunk) -> File:
+    """Lattices of the GMM's alignments to a chunk's transcripts. Given ones have a single path."""
+    if hmm.gmm:
+        return _by_gmm(hmm.gmm.gmms, chunk).lattices
+    (label,) = corpus.config.label_streams
+    given = hmm.alignments(chunk, label)
+    return steps.LinearLattices(
+        at=chunk.wildcards, size=chunk.frames, alignments=given
     ).out.lattices
+
+
+@dataclass(frozen=True)
+class AllowedPaths:
+    """The paths through a chunk's speech that its numerators allow."""
+
+    lattices: File
+    model: File
+    """The model whose transition ids they have."""
+    parts: File | None = None
+    word_lm_share: float = 0
 
 
 @dataclass(frozen=True)
@@ -44,17 +61,55 @@ class LfmmiTargets:
     """The model whose transition ids the lattices have."""
     denominator: steps.Denominator.Outputs
 
-    def of(self, chunk: Chunk) -> File:
-        """The numerator graph of each of a chunk's utterances."""
+    def aligned(self, chunk: Chunk, scores: File | None = None) -> AllowedPaths:
+        """The lattices of an unperturbed chunk's transcripts: the GMM's, or by `scores`."""
+        if not self.hmm.gmm:
+            return AllowedPaths(_lattices(self.corpus, self.hmm, chunk), self.gmm_model)
+        by_gmm = _by_gmm(gmms := self.hmm.gmm.gmms, chunk)
+        if not scores:
+            return AllowedPaths(by_gmm.lattices, self.gmm_model, by_gmm.parts)
+        step = steps.RealignLattices(
+            at=chunk.wildcards,
+            size=chunk.frames,
+            threads=chunk.threads,
+            scores=scores,
+            transcripts=gmms.lang.transcripts(chunk),
+            hmm=self.chain,
+            phones=gmms.lang.phones,
+        )
+        return AllowedPaths(step.out.lattices, self.chain.model, by_gmm.parts)
+
+    def of(self, chunk: Chunk, paths: AllowedPaths, features: File | None = None) -> File:
+        """The numerator of each of a chunk's utterances, stretched to the `features` if given."""
+        config = self.corpus.config
         return steps.Numerators(
             at=chunk.wildcards,
             size=chunk.frames,
-            lattices=_lattices(self.corpus, self.hmm, chunk),
-            gmm=self.gmm_model,
+            **vars(paths),
+            timing=steps.Timing(features=features, step=config.input_step) if features else None,
             hmm=self.chain,
             phone_lm=self.denominator.phone_lm,
-            subsampling=self.corpus.config.subsampling,
+            subsampling=config.subsampling,
         ).out.targets
+
+    def left_out(self, name: str) -> list[steps.ListLeftOut]:
+        """The list of training speech that has no numerator, if the GMMs are trained here."""
+        if not self.hmm.gmm:
+            return []
+        corpus, gmms = self.corpus, self.hmm.gmm.gmms
+
+        def supervised(chunk: Chunk) -> steps.SupervisedChunk:
+            return steps.SupervisedChunk(
+                segments=chunk_segments(corpus, chunk, GMM_STREAM),
+                transcripts=gmms.lang.transcripts(chunk),
+                features=gmms.features(chunk),
+                targets=self.of(chunk, self.aligned(chunk)),
+            )
+
+        sets = {
+            s: list(map(supervised, corpus.labelled_chunks(s))) for s in corpus.config.use.train
+        }
+        return [steps.ListLeftOut(at={"system": name}, sets=sets, frame_shift=corpus.frame_shift)]
 
 
 @dataclass(frozen=True)

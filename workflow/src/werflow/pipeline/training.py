@@ -18,7 +18,7 @@ from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm, gmm_of
 from werflow.pipeline.networks import cuda_sources, network_code
 from werflow.pipeline.pretrained import encoded, encoder_tops
-from werflow.pipeline.sequence import SequenceTargets
+from werflow.pipeline.sequence import CtcTargets, SequenceTargets
 from werflow.steps import training as steps
 from werflow.steps.features import ChunkAlignments, MakeChunk, Statistics, Table
 from werflow.training.progress import Progress
@@ -35,11 +35,22 @@ class Supervision:
     aligner: "TrainedModel | None" = None
     """An earlier network, whose scores align the frames in place of the GMM's."""
 
+    def _aligning_scores(self, chunk: Chunk) -> File | None:
+        outputs = self.corpus.config.decoded_outputs
+        return self.aligner.forward(chunk, outputs[0], to_align=True) if self.aligner else None
+
     def _alignments(self, chunk: Chunk, label: str) -> ChunkAlignments:
-        if not self.aligner:
-            return self.hmm.alignments(chunk, label)
-        scores = self.aligner.forward(chunk, self.corpus.config.decoded_outputs[0], to_align=True)
-        return gmm_of(self.hmm).alignments(chunk, scores)
+        if scores := self._aligning_scores(chunk):
+            return gmm_of(self.hmm).alignments(chunk, scores)
+        return self.hmm.alignments(chunk, label)
+
+    def _targets(self, sequence: SequenceTargets, chunk: Chunk, timing: File) -> File:
+        """A chunk's targets. Copies at other speeds stretch one alignment to their `timing`."""
+        if isinstance(sequence, CtcTargets):
+            return sequence.of(chunk)
+        plain = chunk.unperturbed
+        paths = sequence.aligned(plain, self._aligning_scores(plain))
+        return sequence.of(chunk, paths, timing if chunk.speed != 1 or self.aligner else None)
 
     def _features(self, chunk: Chunk, stream: str, labelled: bool) -> File:
         if stream in self.corpus.config.adapted_streams:
@@ -50,13 +61,15 @@ class Supervision:
     def table(self, chunk: Chunk, labelled: bool = True) -> Table:
         config, at = self.corpus.config, chunk.wildcards
         labels = config.label_streams if labelled else {}
-        targets = {label: self.sequence.of(chunk) for label in labels} if self.sequence else {}
+        streams = {name: self._features(chunk, name, labelled) for name in config.feature_streams}
+        sequence, timing = self.sequence, next(iter(streams.values()))
+        targets = {name: self._targets(sequence, chunk, timing) for name in labels if sequence}
         if not (labelled or chunk.segments) and chunk.set in config.labelled_sets:
             at["set"] = f"{chunk.set}{VARIANT}decoded"
         made = MakeChunk(
             at=at,
             size=chunk.frames,
-            features={s: self._features(chunk, s, labelled) for s in config.feature_streams},
+            features=streams,
             input_step=config.input_step,
             labels={label: self._alignments(chunk, label) for label in labels if not targets},
             targets=targets,
@@ -214,7 +227,6 @@ def _epochs(
         networks=networks,
         device=config.device,
         progress=progress,
-        max_unaligned=config.max_unaligned,
         warn=not config.from_kaldi,
     )
     stops = {math.ceil(count * (n + 1) / train.validations) for n in range(train.validations)}
@@ -251,7 +263,8 @@ def train(
     statistics = Statistics(
         indexes={copy: [table.index for table in each] for copy, each in stored.items()},
         max_unaligned=config.max_unaligned,
-        warn=not config.from_kaldi,  # given alignments are counted while planning
+        # Given alignments are counted while planning, and LF-MMI's losses have a list of their own.
+        warn=not config.from_kaldi and config.model.objective != "lfmmi",
     ).out.statistics
     first, frames = (
         _start(supervision, statistics, networks, start),

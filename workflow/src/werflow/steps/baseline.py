@@ -7,12 +7,12 @@ from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import Files, Job
 from werflow.models.pretrained.adapters import adapter_among
-from werflow.models.pretrained.waveforms import RATE, framed, whole_frames
 from werflow.scoring import sets
 from werflow.scoring.baseline import as_references
 from werflow.steps.base import paths
 from werflow.steps.pretrained import ModelStep, folder_of
 from werflow.steps.scoring import Errors
+from werflow_runtime.encoder_windows import RATE, framed, whole_frames
 from werflow_runtime.segments import Segment
 
 

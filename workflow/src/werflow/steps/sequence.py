@@ -1,21 +1,34 @@
 """What a sequence objective needs: its HMM, its graphs, and each utterance's target."""
 
+from dataclasses import replace
+
+from werflow.alignment.fitting import fitting_parts
+from werflow.common.files import read_json, write_json
 from werflow.common.screen import screen
+from werflow.common.spreadsheet import csv_text
 from werflow.engine.inputs import File
-from werflow.engine.step import Files, Job, Step, Unkeyed, Value
+from werflow.engine.step import Files, Job, Result, Step, Unkeyed, Value
 from werflow.hmm import chain, ctc
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles
+from werflow.hmm.targets import Targets
+from werflow.kaldi.ark import headers
+from werflow.kaldi.vectors import read_vectors
 from werflow.lang.phones import Phones
 from werflow.steps.base import KaldiStep, kaldi, paths
 from werflow.steps.features import ChunkAlignments
 from werflow.steps.gmm import Gmm
 from werflow.steps.lang import Graph
+from werflow.steps.segments import ChunkSegments
 from werflow.steps.words import ChunkText
+from werflow.training.left_out import LeftOut, left_out
 
 
 class AlignLattices(KaldiStep):
-    """The last GMM's likely paths through each transcript of a chunk."""
+    """The last GMM's likely paths through each transcript of a chunk.
+
+    An utterance that the beam loses gets its one best path, of which only parts may fit.
+    """
 
     features: File
     transcripts: ChunkText
@@ -24,11 +37,35 @@ class AlignLattices(KaldiStep):
 
     class Outputs(Files):
         lattices: File
+        parts: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        text, gmm = self.transcripts.read(), self.gmm.files()
-        features, target = self.features.path, out.lattices.path
-        chain.align_lattices(kaldi(job), self.phones, text, gmm, features, target)
+        programs, features, gmm = kaldi(job), self.features.path, self.gmm.files()
+        text, lattices = self.transcripts.read(), job.scratch / "narrow.lat"
+        chain.align_lattices(programs, self.phones, text, gmm, features, lattices)
+        rest = chain.align_the_rest(programs, self.phones, text, gmm, features, lattices)
+        parts = fitting_parts(gmm.model, self.phones, features, rest)
+        fitting = {key: path for key, path in read_vectors(rest) if parts[key]}
+        chain.add_linear_lattices(programs, lattices, fitting, out.lattices.path)
+        write_json(out.parts.path, parts)
+
+
+class RealignLattices(KaldiStep):
+    """A network's likely paths through each transcript of a chunk."""
+
+    scores: File
+    transcripts: ChunkText
+    hmm: Gmm
+    phones: Phones
+
+    class Outputs(Files):
+        lattices: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        text, hmm, scores = self.transcripts.read(), self.hmm.files(), self.scores.path
+        chain.align_lattices(
+            kaldi(job), self.phones, text, hmm, scores, out.lattices.path, by_network=True
+        )
 
 
 class LinearLattices(KaldiStep):
@@ -100,11 +137,26 @@ class Denominator(KaldiStep):
         )
 
 
+class Timing(Value):
+    """The features that numerators are for, where their lattices have another speed or rate."""
+
+    features: File
+    step: int
+    """The 10 ms frames that a row spans."""
+
+    def frames(self) -> dict[str, int]:
+        return {header.key: header.rows * self.step for header in headers(self.features.path)}
+
+
 class Numerators(KaldiStep):
     """LF-MMI's graph of each utterance of a chunk."""
 
     lattices: File
-    gmm: File
+    model: File
+    """The model whose transition ids the lattices have."""
+    parts: File | None
+    timing: Timing | None
+    word_lm_share: float = 0
     hmm: Gmm
     phone_lm: File
     subsampling: int
@@ -113,11 +165,48 @@ class Numerators(KaldiStep):
         targets: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        gmm, lattices, hmm = self.gmm.path, self.lattices.path, self.hmm.files()
-        phone_lm, target = self.phone_lm.path, out.targets.path
-        chain.build_numerators(
-            kaldi(job), gmm, lattices, hmm, phone_lm, target, subsampling=self.subsampling
+        frames = self.timing.frames() if self.timing else None
+        lattices = chain.Lattices(self.lattices.path, self.model.path, frames, self.word_lm_share)
+        targets = chain.build_numerators(
+            kaldi(job), lattices, self.hmm.files(), self.phone_lm.path, subsampling=self.subsampling
         )
+        replace(targets, parts=read_json(self.parts.path) if self.parts else {}).save(
+            out.targets.path
+        )
+
+
+class SupervisedChunk(Value):
+    """A training chunk, with its GMM features and its numerators."""
+
+    segments: ChunkSegments
+    transcripts: ChunkText
+    features: File
+    targets: File
+
+
+class ListLeftOut(Result):
+    """The training speech whose transcripts do not fit, for the user to correct."""
+
+    sets: dict[str, list[SupervisedChunk]]
+    frame_shift: float
+
+    class Outputs(Files):
+        table: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        rows, total = list[LeftOut](), 0.0
+        for name, chunks in self.sets.items():
+            for chunk in chunks:
+                seconds = {h.key: h.rows * self.frame_shift for h in headers(chunk.features.path)}
+                text, targets = chunk.transcripts.read().text, Targets.load(chunk.targets.path)
+                rows += left_out(name, chunk.segments.read(), seconds, text, targets)
+                total += sum(seconds.values())
+        out.table.path.write_text(csv_text([LeftOut._fields, *sorted(rows)]), "utf-8", newline="")
+        if lost := sum(row.end - row.start for row in rows):
+            screen.say(
+                f"{self.at['system']}: training leaves out {lost / 60:.1f} of {total / 60:.1f} "
+                f"minutes, where transcripts do not fit. {job.destinations['table']} lists them."
+            )
 
 
 class CtcHmm(KaldiStep):

@@ -157,7 +157,6 @@ class Validate(NetworkStep):
     dev: dict[str, list[Table]]
     steering: Steering
     progress: Unkeyed[Progress]
-    max_unaligned: Unkeyed[float]
     warn: Unkeyed[bool]
 
     class Outputs(Files):
@@ -174,7 +173,6 @@ class Validate(NetworkStep):
             steering=self.steering,
             device=self.device,
             progress=self.progress,
-            max_unaligned=self.max_unaligned,
             warn=self.warn,
             threads=job.threads,
         )

@@ -36,8 +36,11 @@ class Validation(BaseModel, frozen=True):
 
     @property
     def metric(self) -> float:
-        """The loss or error over all dev sets, by which training is steered. Lower is better."""
-        sets = self.dev.values()
+        """The loss or error over all dev sets, by which training is steered. Lower is better.
+
+        Where none of dev could be aligned, training's own stands in.
+        """
+        sets = [*self.dev.values()] or [self.train]
         total = sum(getattr(dev, self.judged_by) * dev.frames for dev in sets)
         return total / sum(dev.frames for dev in sets)
 

@@ -1,13 +1,13 @@
 """What training needs to know of all its chunks: normalisation, label counts, and what is where."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from werflow.common import tensors
-from werflow.common.errors import WerflowError
+from werflow.common.errors import Message, WerflowError
 from werflow.common.screen import screen
 from werflow.training.store import Index
 
@@ -20,22 +20,25 @@ FAULTS = {
 }
 
 
-def check_aligned(name: str, indexes: Iterable[Index], max_unaligned: float, warn: bool) -> None:
-    """Refuse a set that has lost too many utterances, and with `warn` mention a smaller loss."""
-    lost, total, objective = [], 0, "frames"
-    for index in indexes:
-        lost += [key for key, has in zip(index.ids, index.labelled, strict=True) if not has]
-        total, objective = total + len(index.ids), index.objective
+def unlabelled(name: str, indexes: Sequence[Index]) -> Message | None:
+    """What is said of a set's utterances that have no labels. The job's log names them all."""
+    lost = [k for x in indexes for k, has in zip(x.ids, x.labelled, strict=True) if not has]
     if not lost:
+        return None
+    print(f"Left out of {name!r}:", *lost)
+    total, fault = sum(len(index.ids) for index in indexes), FAULTS[indexes[0].objective]
+    return f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, {fault}"
+
+
+def check_aligned(name: str, indexes: Sequence[Index], max_unaligned: float, warn: bool) -> None:
+    """Refuse a set that has lost too many utterances, and with `warn` mention a smaller loss."""
+    if not (message := unlabelled(name, indexes)):
         return
-    print(f"Left out of {name!r}:", *lost)  # the job's log names them all
-    message = (
-        f"{len(lost)} of {total} utterances of {name!r}, such as {lost[0]!r}, {FAULTS[objective]}"
-    )
-    if len(lost) > max_unaligned * total or len(lost) == total:
+    labelled = [has for index in indexes for has in index.labelled]
+    if labelled.count(False) > max_unaligned * len(labelled) or not any(labelled):
         raise WerflowError(f"{message}. Do text and audio match? If so, raise `max_unaligned`.")
     if warn:
-        screen.say(f"Warning: {message}, and are left out of training and validation.")
+        screen.say(f"Warning: {message}, and are left out of training.")
 
 
 def _normalisation(name: str, moments: NDArray[np.float64]) -> tensors.Arrays:
@@ -64,7 +67,7 @@ def write_statistics(
             shapes.append({"dims": index.dims, "sizes": index.sizes, "compact": index.compact})
             if shapes[-1] != shapes[0]:
                 raise WerflowError(f"the training sets differ in shape: {shapes[0]}, {shapes[-1]}.")
-            spans.append(index.spans(len(spans))[index.labelled])
+            spans.append(index.training_spans(len(spans)))
             for stream, values in (index.moments | index.counts).items():
                 sums[stream] = sums.get(stream, 0) + np.array(values, np.float64)
     arrays = {

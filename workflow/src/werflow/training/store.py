@@ -7,7 +7,7 @@ Under a sequence objective it has no labels, and the utterances' targets follow 
 import os
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,8 @@ class Index:
     """Under a sequence objective, the size of each utterance's target."""
     compact: list[str] = field(default_factory=list)
     """The feature streams that are kept as 16-bit floats."""
+    parts: dict[str, list[list[int]]] = field(default_factory=dict)
+    """For an utterance that trains only in part: each part's span within the utterance's."""
 
     @property
     def row(self) -> np.dtype[np.void]:
@@ -83,6 +85,15 @@ class Index:
         if len(sizes := np.array(self.target_bytes)):
             columns += [sum(self.frames) * self.row.itemsize + np.cumsum(sizes) - sizes, sizes]
         return np.stack(columns, axis=1)
+
+    def training_spans(self, file: int) -> Spans:
+        """The `spans` of the labelled utterances, or of their `parts`."""
+        spans, rows = self.spans(file), []
+        for key, whole in compress(zip(self.ids, spans.tolist(), strict=True), self.labelled):
+            rows += [] if key in self.parts else [whole]
+            for first, frames, byte, size in self.parts.get(key, ()):
+                rows.append([file, whole[1] + first, frames, whole[3] + byte, size])
+        return np.array(rows, np.int64).reshape(-1, spans.shape[1])
 
     def add(self, key: str, features: Arrays, labels: Arrays | None) -> Table:
         """Enter an utterance, and return its rows."""

@@ -1,5 +1,6 @@
 """Making a stored chunk from Kaldi archives of features and alignments."""
 
+import math
 import shutil
 import zipfile
 from collections import defaultdict
@@ -7,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from werflow.hmm.targets import Targets
+from werflow.hmm.targets import Shares, Targets
 from werflow.kaldi.ark import Matrix, read_ark
+from werflow.kaldi.chain import Arcs
 from werflow.kaldi.transitions import read_transitions
 from werflow.kaldi.vectors import Vector, format_vector, parse_vectors, read_vectors
 from werflow.training.store import Index, StoredChunk
@@ -62,6 +64,16 @@ def make_chunk(
     index.save(out.index)
 
 
+def _span_of(shares: Shares, arcs: Arcs, rows: int, step: int) -> list[int]:
+    """A part's first row and rows, and the first byte and bytes of its numerator.
+
+    `step` is the number of rows to one of the numerator's frames.
+    """
+    start, end = (round(share * math.ceil(rows / step)) for share in shares)
+    first, last = (arcs["frame"].searchsorted([start, end]) * arcs.itemsize).tolist()
+    return [start * step, min(end * step, rows) - start * step, first, last - first]
+
+
 def make_sequence_chunk(
     features: Mapping[str, str | Path],
     label: str,
@@ -78,8 +90,11 @@ def make_sequence_chunk(
     index = Index(sizes={label: given.classes}, objective=given.objective, compact=[*compact])
     with open(out.frames, "wb") as table:
         for key, matrices in _side_by_side(features):
-            frames = input_step * max(map(len, matrices.values()))
-            target = given.fitting(key, frames)
+            rows = max(map(len, matrices.values()))
+            target = given.fitting(key, frames := input_step * rows)
+            if target is not None and key in given.parts:
+                step = given.subsampling // input_step
+                index.parts[key] = [_span_of(part, target, rows, step) for part in given.parts[key]]
             if target is not None and (counts := given.counts(target, frames)) is not None:
                 index.count(label, counts)
             kept.append(b"" if target is None else target.tobytes())

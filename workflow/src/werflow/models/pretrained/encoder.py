@@ -20,8 +20,8 @@ from werflow.models.pretrained.architecture import cut_at
 from werflow.models.pretrained.int8 import quantise, window_rows
 from werflow.models.pretrained.loading import configuration, layer_states, load_model
 from werflow.models.pretrained.states import write_states
-from werflow.models.pretrained.waveforms import HOP, RATE, framed, whole_frames, windows
 from werflow_runtime.audio import Samples
+from werflow_runtime.encoder_windows import HOP, RATE, framed, whole_frames, windows
 
 OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
 

@@ -12,8 +12,8 @@ from werflow.models.pretrained.adapters import adapter_code
 from werflow.models.pretrained.encoder import OVERHANG
 from werflow.models.pretrained.languages import matching_codes
 from werflow.models.pretrained.loading import configuration, load_model
-from werflow.models.pretrained.waveforms import HOP, RATE, WINDOW_FRAMES, windows
 from werflow_runtime.audio import Samples
+from werflow_runtime.encoder_windows import HOP, RATE, WINDOW_FRAMES, windows
 
 Recogniser = Callable[[Samples], str]
 """From an utterance's samples, as `whole_frames` gives them, to its transcript."""

@@ -59,6 +59,10 @@ class Chunk:
         return self.speed != 1 or self.volume > 0
 
     @property
+    def unperturbed(self) -> "Chunk":
+        return replace(self, speed=1, volume=0)
+
+    @property
     def copy(self) -> str:
         """The name of the set, or of this perturbed copy of it."""
         speed = f"speed{self.speed}" if self.perturbed else ""

@@ -11,10 +11,10 @@ import transformers
 from torch.nn import functional
 
 from werflow.models.pretrained.encoder import OVERHANG, StoredEncoder, write_encoder
-from werflow.models.pretrained.waveforms import RATE
 from werflow.tools.gpucheck.gradients import LIMITS
 from werflow.tools.gpucheck.summary import CheckResult
 from werflow.training.device import computing
+from werflow_runtime.encoder_windows import RATE
 
 SECONDS = 30  # all that Whisper's own model takes
 LAYER = 2  # of three, since Whisper's own output for the last has a norm after it

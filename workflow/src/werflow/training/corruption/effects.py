@@ -70,14 +70,23 @@ def convolve(space: MelSpace, sound: Energies, response: Energies, random: Gener
 
 
 def limit_band(space: MelSpace, sound: Energies, random: Generator) -> Energies:
-    """The sound through a band-pass filter, most often about as narrow as a telephone's."""
-    low = random.uniform(50, 450)
-    high = random.uniform(3000, 4000) if random.random() < 0.6 else random.uniform(4000, 8000)
+    """The sound through a band-pass channel, most often about as narrow as a telephone's.
+
+    Nothing of the sound stays outside the band, or the running mean would raise it again. What is
+    there is the window's leakage, and quantisation noise up to the channel's Nyquist frequency.
+    """
+    # A bin at the low edge keeps or loses a whole harmonic as the pitch moves, so the edge wanders.
+    low = random.uniform(50, 450) * np.exp(random.uniform(0, 0.25) * drift(len(sound), 6, random))
+    high = random.uniform(2800, 4000) if random.random() < 0.75 else random.uniform(4000, 8000)
     hertz = space.hertz.astype(np.float64)
-    loss = (1 + (hertz / high) ** random.uniform(20, 100)) * (
-        1 + (low / hertz) ** random.uniform(4, 16)
+    loss = (1 + (hertz / high) ** random.uniform(30, 150)) * (
+        1 + (low / hertz) ** (2 ** random.uniform(2, 6))
     )
-    return sound * (1 / loss + gain(random.uniform(-80, -35))).astype(np.float32)
+    passed = (sound / loss) @ (1 + abs(hertz - hertz[:, None]) / 50) ** -random.uniform(4, 9)
+    power = space.power(passed)[:, None]
+    noise = power * gain(random.uniform(-60, -30)) + power.mean() * gain(random.uniform(-70, -35))
+    sampled = space.white * (hertz < high * random.uniform(1, 1.25))
+    return np.asarray(passed + noise * sampled * space.flutter(len(sound), random), np.float32)
 
 
 def compress(space: MelSpace, sound: Energies, random: Generator) -> Energies:

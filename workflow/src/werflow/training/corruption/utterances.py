@@ -20,12 +20,12 @@ NOISE_ALONE = 0.15  # utterances of noise alone that are added, for each that ge
 ROOM, NOISE, BABBLE = 0.35, 0.45, 0.25
 CHANNEL_EFFECTS = {  # in the order in which a recording meets them
     effects.clip: 0.08,
-    effects.limit_band: 0.25,
     effects.compress: 0.2,
+    effects.limit_band: 0.35,
     effects.vary_level: 0.2,
 }
 HUM = 0.12  # of noises
-NOISE_SNR, BABBLE_SNR, PAUSE_SNR = (3, 30), (7, 25), (20, 60)  # decibels
+NOISE_SNR, BABBLE_SNR, PAUSE_SNR = (2, 25), (6, 22), (20, 60)  # decibels
 
 
 @dataclass(frozen=True)

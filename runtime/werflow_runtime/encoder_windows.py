@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from werflow.config.data import Features
-from werflow.kaldi.ark import Matrix
 from werflow_runtime.audio import Samples
 from werflow_runtime.extractors import Waveform
+from werflow_runtime.rounding import Matrix
+from werflow_runtime.settings import Features
 
 RATE = 16000
 HOP = 320  # samples

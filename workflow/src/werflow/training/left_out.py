@@ -1,0 +1,41 @@
+"""The training speech that has no supervision, as a table to correct transcripts by."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
+
+from werflow.common.errors import Message
+from werflow.hmm.targets import Targets
+from werflow_runtime.segments import Segment
+
+
+class LeftOut(NamedTuple):
+    """A row of `left_out.csv`. Times are seconds in the recording."""
+
+    set: str
+    utterance: str
+    start: float
+    end: float
+    reason: str
+    text: str
+
+
+def _reason(whole: bool) -> Message:
+    return "the transcript does not align" if whole else "the transcript does not fit here"
+
+
+def left_out(
+    name: str,
+    segments: Iterable[Segment],
+    seconds: Mapping[str, float],
+    text: Mapping[str, str],
+    targets: Targets,
+) -> Iterator[LeftOut]:
+    """The utterances of a chunk of the set `name` that have no target, and the gaps in others."""
+    for segment in segments:
+        kept = targets.parts.get(segment.id, [(0, 1)] if segment.id in targets.by_utterance else [])
+        edges = [0, *chain.from_iterable(kept), 1]
+        for gap in zip(edges[::2], edges[1::2], strict=True):
+            start, end = (round(segment.start + share * seconds[segment.id], 2) for share in gap)
+            if end > start:
+                yield LeftOut(name, segment.id, start, end, _reason(not kept), text[segment.id])
