@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from werflow_runtime import writers
+from werflow_runtime.bandwidth import narrow_band_warnings
 from werflow_runtime.errors import WerflowError
-from werflow_runtime.model import Model, load
+from werflow_runtime.model import Model, load, whole_file
 from werflow_runtime.new_words import read_word_list
 from werflow_runtime.packing import pack
+from werflow_runtime.sound_files import open_sound_file
 from werflow_runtime.transcript import Transcript
 
 STANDARD_INPUT = Path("-")
@@ -73,6 +75,9 @@ def _transcribe(given: argparse.Namespace) -> None:
         transcripts = _from_standard_input(model, given.rate, live=plain and not given.out)
         recordings = {"stream": None}
     else:
+        files, trained = list(map(whole_file, given.audio)), model.manifest.bandwidth
+        for warning in narrow_band_warnings(files, open_sound_file, trained):
+            print(f"Warning: {warning}", file=sys.stderr)
         transcripts = (model.transcribe(path, times=not plain)[0] for path in given.audio)
     if given.out:
         writers.write_files(transcripts, [given.format], given.out, recordings, given.force)

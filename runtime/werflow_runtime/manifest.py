@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from werflow_runtime.calibration import CUES
 from werflow_runtime.settings import Decode, Features, Section, Segmentation
 
 FORMAT = 2
@@ -78,6 +79,10 @@ class Stages(Section):
 class ExportManifest(Stages):
     lm_weight: float = Field(gt=0)
     penalty: float
+    calibration: list[float] | None = Field(default=None, min_length=CUES, max_length=CUES)
+    """The weights of the confidences' cues, fitted on dev."""
+    bandwidth: float | None = None
+    """That of the training speech, in Hz."""
     files: Mapping[FileName, str | None]
     """The SHA-256 of each file. None where that was not recorded."""
     unportable: str | None = None

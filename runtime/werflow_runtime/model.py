@@ -9,10 +9,10 @@ from typing import Any
 
 from werflow_runtime.arrays import CallAudio
 from werflow_runtime.audio import ArraySound, Opener, duration
+from werflow_runtime.encoder import ENCODER, front_end
 from werflow_runtime.endpointer import cut_at_pauses
 from werflow_runtime.errors import WerflowError
 from werflow_runtime.export import Export
-from werflow_runtime.features import AudioFrontEnd
 from werflow_runtime.network import NETWORK, OnnxNetwork
 from werflow_runtime.new_words import pronounce
 from werflow_runtime.packing import G2P, opened_model
@@ -53,7 +53,7 @@ def _tables(export: Export, words: Sequence[str]) -> SearchTables:
     return with_words(tables, slots, numbered) if added else tables
 
 
-def _whole_file(path: Path) -> Segment:
+def whole_file(path: Path) -> Segment:
     with open_sound_file(str(path)) as sound:
         return Segment(path.stem, str(path), audio=str(path), recording_seconds=sound.seconds)
 
@@ -65,15 +65,18 @@ class Model:
         self.manifest = manifest = export.manifest
         self._network = OnnxNetwork(export[NETWORK], manifest)
         self._search = InProcessSearch(_tables(export, words), manifest)
-        features = {name: front_end.features for name, front_end in manifest.front_ends.items()}
+        streams = manifest.front_ends
+        has_encoder = any(settings.features.type == "encoder" for settings in streams.values())
+        self._encoder = export[ENCODER] if has_encoder else None
         # A speaker's mean takes all their speech, which the segmenter groups and a stream lacks.
-        by_speaker = any(settings.cmvn == "speaker" for settings in features.values())
+        by_speaker = any(settings.features.cmvn == "speaker" for settings in streams.values())
         self.recogniser = (Recogniser if by_speaker else StreamLikeRecogniser)(
             manifest.segmenter,
-            {name: AudioFrontEnd(settings) for name, settings in features.items()},
+            {name: front_end(settings, self._encoder) for name, settings in streams.items()},
             self._network,
             self._search,
             manifest.network.frame_shift,
+            manifest.calibration,
         )
 
     def transcribe(
@@ -84,7 +87,7 @@ class Model:
         With `times`, each has its `words`, with their times and confidences.
         """
         given = CallAudio.of(audio, rate, open_sound_file)
-        utterances = [_whole_file(one) if isinstance(one, Path) else one for one in given.inputs]
+        utterances = [whole_file(one) if isinstance(one, Path) else one for one in given.inputs]
         # Files of one name in two folders share an id, which the recogniser's groups go by.
         numbered = [replace(utterance, id=str(n)) for n, utterance in enumerate(utterances)]
         for utterance in utterances:
@@ -100,11 +103,12 @@ class Model:
 
     def stream(self, rate: float, partials: bool = True) -> Stream:
         """A stream for audio of `rate` samples a second. Without `partials`, its text comes only
-        at each pause, for about half the work.
+        at each pause, for about half the work. So it does with an encoder, which needs it all.
         """
         rate, manifest = ArraySound.of([0.0], rate).rate, self.manifest
         decoder = partial(PartialDecoder, manifest, self._network, self._search, rate)
         settings = manifest.segmenter or Segmentation()
+        partials &= not self._encoder
         return Stream(self.recogniser, rate, settings, decoder if partials else None)
 
 

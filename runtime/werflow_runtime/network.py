@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,19 +16,23 @@ NETWORK = "model.onnx"
 """It has an input for each feature stream, and that stream's mean and deviation as metadata."""
 
 
+def onnx_session(path: Path) -> Any:
+    """An ONNX Runtime session of one thread, which keeps no memory between runs."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # these only grow
+    return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+
+
 class OnnxNetwork:
     """It runs on the thread that calls it, and threads may share it."""
 
     def __init__(self, path: Path, stages: Stages) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # these only grow
-        providers = ["CPUExecutionProvider"]
-        self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers)
+        self._session = onnx_session(path)
         metadata, self._stages = self._session.get_modelmeta().custom_metadata_map, stages
         self._statistics = {
             stream: np.array(json.loads(metadata[stream]), np.float32)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from werflow_runtime.encoder import ENCODER
 from werflow_runtime.errors import WerflowError
 from werflow_runtime.export import MANIFEST, Export, find_manifest, read_manifest, validated
 from werflow_runtime.files import replacing
@@ -15,7 +16,7 @@ from werflow_runtime.network import NETWORK
 from werflow_runtime.search.tables import TABLES
 
 G2P = "g2p.npz"
-RUNTIME_FILES = (NETWORK, TABLES, G2P)
+RUNTIME_FILES = (NETWORK, ENCODER, TABLES, G2P)
 
 
 def _from_folder(location: Path) -> Export:

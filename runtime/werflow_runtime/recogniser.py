@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from werflow_runtime.audio import Opener
+from werflow_runtime.calibration import calibrated
 from werflow_runtime.rounding import Frames, Matrix
 from werflow_runtime.segmenter import searched_from, segment, without_margins
 from werflow_runtime.segments import Segment, Word
@@ -45,6 +46,8 @@ class Recogniser:
     search: Search
     frame_shift: float
     """The seconds from one of the network's output frames to the next."""
+    calibration: Sequence[float] | None = None
+    """The weights that turn posteriors into chances of being right. Earlier exports have none."""
     threads: int = 1
 
     def segments(self, utterances: Sequence[Segment], open_audio: Opener) -> list[list[Segment]]:
@@ -71,6 +74,7 @@ class Recogniser:
         decoded = self.search(without_margins(segments, scores, self.frame_shift), times)
         for part, words in zip(segments, decoded, strict=True):
             offset = searched_from(part, self.frame_shift)
+            words = calibrated(words, self.calibration) if times and self.calibration else words
             yield [
                 replace(word, start=round(word.start + offset, 2), end=round(word.end + offset, 2))
                 for word in ([] if part.silent else words)

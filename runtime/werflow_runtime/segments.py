@@ -92,7 +92,7 @@ class Word:
     """Seconds into the recording."""
     end: float
     confidence: float = 1.0
-    """The word's posterior probability in the lattice."""
+    """The chance that it is right: its posterior in the lattice, which an export calibrates."""
     aligned: bool = True
     """False where the times are only the lattice's estimate, as for a word cut off at the end."""
 

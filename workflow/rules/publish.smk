@@ -145,6 +145,7 @@ rule export:
             files=f"select_model|estimate_priors|{GMM}|grammar|graph|rescoring_lm"
             "|chain_tree|ctc_hmm|sequence_graph|cut_encoder|pack_lm|train_g2p",
             weights="tune_weights",
+            calibration="calibrate",
             dev="make_chunk",
             tree=f"{GMM}|chain_tree|ctc_hmm",
         ),
@@ -165,7 +166,7 @@ rule upload:
     input:
         made_by(
             Upload,
-            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|score|score_baseline|score_runtime|wer|charts|clips|report",
+            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|list_left_out|score|score_baseline|score_runtime|wer|charts|clips|report",
         ),
     output:
         manifest="results/upload.json",

@@ -1,6 +1,8 @@
+from werflow.steps.calibration import Calibrate
 from werflow.steps.scoring import Score, TuneWeights, Wer
 
 DECODED = "decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|segment_chunk|grammar"
+WORD_READER = f"tune_weights|grammar|chain_tree|ctc_hmm|{GMM}"
 
 
 rule tune_weights:
@@ -14,6 +16,22 @@ rule tune_weights:
     conda:
         ENVIRONMENT
     threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule calibrate:
+    """The weights that turn a word's posterior into its chance of being right, fitted on dev."""
+    input:
+        made_by(Calibrate, dev=DECODED, reader=WORD_READER),
+    output:
+        calibration="results/work/weights/calibration-{output}-{key}.json",
+    log:
+        "results/work/logs/calibrate/{output}-{key}.log",
+    conda:
+        ENVIRONMENT
     resources:
         **needs(mem_mb=4000, per_second=100),
     shell:

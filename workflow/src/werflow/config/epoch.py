@@ -58,6 +58,7 @@ class Epoch(Section):
     precision: Literal["fp32", "tf32", "bf16", "auto"]
     cuda_graphs: bool
     batch_size: int
+    accumulate: int = 1
     max_length: int | None
     """None for a frame model."""
     clip: float | None
@@ -84,6 +85,7 @@ class Epoch(Section):
             precision=train.precision,
             cuda_graphs=train.cuda_graphs,
             batch_size=int(value_at(train.batch_size, number)),
+            accumulate=train.accumulate,
             max_length=_length_limit(config, number),
             clip=train.clip,
             label_smoothing=train.label_smoothing,

@@ -17,6 +17,7 @@ from werflow.config.recognition import Decode, GmmSettings, Lfmmi, ScoreSettings
 from werflow.config.refinement import Perturb, Rescore
 from werflow.config.train import Train
 
+LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 BUILT_IN_LABELS = {"pdf": Labels(unit="pdf"), "phone": Labels(unit="phone")}
 
 
@@ -66,6 +67,9 @@ class Experiment(Section):
     model: ModelConfig
     """A preset, `preset:` with changes, or a description. Default: `chain`; `mlp` with a GMM's
     `graph`."""
+    effort: float = Field(default=1, ge=LEAST_EFFORT, le=MOST_EFFORT)
+    """About how many times as long to train: `chain`, `ctc` and `pretrained` get a wider network
+    and more epochs."""
     seed: int = Field(default=1234, ge=0, lt=2**63)
     """Seeds the weights, the order of the data and dropout."""
     device: Literal["auto", "cpu", "cuda"] = "auto"

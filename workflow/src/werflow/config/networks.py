@@ -516,6 +516,10 @@ class EncoderTopOptions(NetworkOptions):
     type: Literal["encoder_top"] = "encoder_top"
     architecture: dict[str, JsonValue] = Field(default_factory=dict)
     """Filled in from the encoder's `config.json`."""
+    rank: NonNegativeInt = 0
+    """Train adapters of this rank beside each matrix (LoRA), and not the layers themselves."""
+    checkpointing: bool = False
+    """Compute each layer again in the backward pass, which saves memory and costs a third more."""
 
 
 class CustomOptions(NetworkOptions):

@@ -51,11 +51,13 @@ class GmmSettings(Section):
     """Tell apart a phone at the start, inside and end of a word."""
     decode: bool = True
     """Report the GMM's own WER too."""
+    search: Decode | None = None
+    """The search for that WER, with the keys of `decode`. Default: `decode` itself."""
 
 
 class Lfmmi(Section):
     leaves: int | None = Field(default=None, ge=1)
-    """The most pdfs of the chain tree. Default: by the amount of speech."""
+    """The pdfs of the chain tree, if the speech has so many. Default: as many as gain enough."""
     lm_states: int = Field(default=100, ge=0, le=100_000)
     """Histories of two or three phones in the denominator's LM, beside all those of one."""
     dir: str | None = None

@@ -122,6 +122,8 @@ class Train(NetworkTraining):
     """Passes over the training sets."""
     batch_size: CountSchedule = 128
     """Frames, or utterances for a sequence model. May be a schedule."""
+    accumulate: int = Field(default=1, ge=1, le=1024)
+    """Batches whose gradients make one step, where a larger batch would not fit in memory."""
     max_length: CountSchedule = 1000
     """Sequence models but CTC split utterances over 1.25 times this. Frames, or a schedule."""
     start_length: int | None = Field(default=None, ge=1)
@@ -162,6 +164,8 @@ class Train(NetworkTraining):
 
     @model_validator(mode="after")
     def _graphs_fit(self) -> Self:
+        if self.cuda_graphs and self.accumulate > 1:
+            raise ValueError("cuda_graphs replay whole steps. Turn it off, or remove accumulate.")
         if self.cuda_graphs and self.devices * self.nodes > 1:
             raise ValueError(
                 "cuda_graphs is for one device. Turn it off, or set devices and nodes to 1."

@@ -17,6 +17,7 @@ from werflow_runtime.segments import Word, joined_words
 
 ALIGNERS = {"lexicon": "lattice-align-words-lexicon", "phones": "lattice-align-words"}
 
+WordBounds = Literal["lexicon", "phones"]
 Rows = dict[str, list[list[str]]]
 """For each key, its CTM lines from the third field on: start, duration, word and confidence."""
 
@@ -25,7 +26,7 @@ Rows = dict[str, list[list[str]]]
 class WordAligner:
     """The files with which Kaldi finds word boundaries on a path."""
 
-    kind: Literal["lexicon", "phones"]
+    kind: WordBounds
     bounds: Path
     """Kaldi's `align_lexicon.int` or `word_boundary.int`, as `kind` says."""
     model: Path

@@ -1,16 +1,21 @@
 """The files that let `werflow_runtime` run an export, with neither torch nor Kaldi."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 
 from werflow.common.errors import WerflowError
 from werflow.config.model import SEQUENCE_SCORE_SCALE
+from werflow.corpus.audio import opened
+from werflow.corpus.features import waveforms
+from werflow.export.eight_bits import with_8_bit_weights
 from werflow.export.search_tables import write_search_tables
 from werflow.kaldi.programs import Kaldi
 from werflow.models.onnx_graph import OnnxGraph
@@ -18,13 +23,19 @@ from werflow.training.acoustic import Acoustic
 from werflow.training.header import read_model
 from werflow.training.inference import scores
 from werflow.training.store import Index, StoredChunk, runs
-from werflow_runtime.manifest import Stages
+from werflow_runtime.encoder import ENCODER, OnnxEncoder, front_end
+from werflow_runtime.encoder_windows import framed
+from werflow_runtime.manifest import FrontEndSettings, Stages
 from werflow_runtime.network import NETWORK, OnnxNetwork
 from werflow_runtime.phone_set import PhoneSet
+from werflow_runtime.rounding import Matrix
 from werflow_runtime.search.tables import TABLES
+from werflow_runtime.segments import Segment
 
-CHECKED_UTTERANCES = 5
-TOLERANCE = 1e-3  # of an utterance's largest score
+CHECKED_UTTERANCES, CHECKED_SECONDS = 5, 10
+TOLERANCE = 1e-3  # of an utterance's largest value
+SHRUNK_ABOVE = 4_000_000  # bytes of a file whose weights are worth storing in 8 bits
+SAME_BEST = 0.97  # the share of dev's frames whose best pdf 8-bit weights must leave as it is
 
 
 def onnx_model(acoustic: Acoustic, output: str) -> onnx.ModelProto:
@@ -42,6 +53,12 @@ def onnx_model(acoustic: Acoustic, output: str) -> onnx.ModelProto:
     return proto
 
 
+def _check_alike(actual: Matrix, expected: Matrix, what: str) -> None:
+    allowed = TOLERANCE * np.abs(expected).max()
+    if actual.shape != expected.shape or not np.abs(actual - expected).max() <= allowed:
+        raise WerflowError(f"its {what} gave other values on dev in ONNX than in torch")
+
+
 def check_against_torch(
     network: OnnxNetwork, acoustic: Acoustic, output: str, dev: StoredChunk
 ) -> None:
@@ -49,9 +66,7 @@ def check_against_torch(
     for _, table in runs(dev.frames, index, range(len(index.ids))[:CHECKED_UTTERANCES], 1):
         (expected,) = scores(acoustic, table, [len(table)], output)
         actual = network.scores({n: network.normalised(n, table[n]) for n in index.dims})
-        allowed = TOLERANCE * np.abs(expected).max()
-        if actual.shape != expected.shape or not np.abs(actual - expected).max() <= allowed:
-            raise WerflowError("its network gave other scores on dev in ONNX than in torch")
+        _check_alike(actual, expected, "network")
 
 
 @dataclass(frozen=True)
@@ -61,6 +76,14 @@ class PortableModel:
     """The export's others, by name."""
     tree: Path | None
     phone_set: PhoneSet | None
+    dev_table: StoredChunk
+    dev_audio: Sequence[Segment]
+    """Dev speech, on which the ONNX files are checked."""
+
+    @property
+    def _excerpts(self) -> list[Segment]:
+        first = self.dev_audio[:CHECKED_UTTERANCES]
+        return [replace(u, span=(u.start, min(u.end, u.start + CHECKED_SECONDS))) for u in first]
 
     def _check_stages(self) -> None:
         front_ends = self.stages.front_ends.values()
@@ -69,29 +92,65 @@ class PortableModel:
             raise WerflowError("it adapts to speakers by fMLLR, which takes Kaldi's programs")
         if "kaldi" in types:
             raise WerflowError("it reads Kaldi's stored features, not audio")
-        if "encoder" in types:
-            raise WerflowError("it has a pretrained encoder, which is not written in ONNX")
         if "neural" in self.stages.rescorers:
             raise WerflowError("it rescores with a neural LM, which is not written in ONNX")
         networks = read_model(self.files["model.safetensors"], ())[1].model.networks
         if any(network.type == "custom" for network in networks.values()):
             raise WerflowError("it has a network class of its own, which is not written in ONNX")
 
-    def _write(self, folder: Path, dev: StoredChunk, kaldi: Kaldi) -> None:
+    def _write_encoder(self, target: Path, settings: FrontEndSettings) -> None:
+        from werflow.models.pretrained.encoder import StoredEncoder
+        from werflow.models.pretrained.onnx_encoder import onnx_encoder
+
+        path, rate = self.files["encoder.safetensors"], settings.features.rate
+        target.write_bytes(onnx_encoder(path).SerializeToString())
+        encoder = OnnxEncoder(target, settings.model_copy(update={"repeated": False}))
+        reference = StoredEncoder(path, torch.device("cpu"), precision="fp32")
+        for samples in waveforms(self._excerpts, rate):
+            _check_alike(encoder.states(samples), reference(framed(samples, rate)), "encoder")
+
+    def _best_pdfs(self, files: Mapping[str, Path]) -> NDArray[np.intp]:
+        """The pdf that the ONNX files score highest, for each frame of the dev excerpts."""
+        network, excerpts = OnnxNetwork(files[NETWORK], self.stages), self._excerpts
+        streams = {
+            name: front_end(settings, files.get(ENCODER))(excerpts, opened)
+            for name, settings in self.stages.front_ends.items()
+        }
+        features = ({n: np.asarray(next(iter(streams[n]))) for n in streams} for _ in excerpts)
+        return np.concatenate([np.argmax(scores, axis=1) for scores in network(features)])
+
+    def _shrink(self, files: Mapping[str, Path], scratch: Path) -> None:
+        """Store each large file's weights in 8 bits, if the scores on dev hardly change."""
+        large = [name for name, path in files.items() if path.stat().st_size > SHRUNK_ABOVE]
+        exact = self._best_pdfs(files) if large else None
+        for name in large:
+            onnx.save(with_8_bit_weights(onnx.load(files[name])), smaller := scratch / name)
+            same = np.mean(self._best_pdfs({**files, name: smaller}) == exact)
+            print(f"{name} in 8 bits keeps the best pdf of {same:.1%} of dev's frames.")
+            if same >= SAME_BEST:
+                shutil.copyfile(smaller, files[name])
+
+    def _write(self, folder: Path, kaldi: Kaldi) -> None:
         self._check_stages()
         if not self.tree:
             raise WerflowError("its decoding graph was not made by werflow")
         acoustic = Acoustic.load(self.files["model.safetensors"], torch.device("cpu"))
-        output = self.stages.network.output
-        (folder / NETWORK).write_bytes(onnx_model(acoustic, output).SerializeToString())
-        check_against_torch(OnnxNetwork(folder / NETWORK, self.stages), acoustic, output, dev)
+        output, files = self.stages.network.output, {NETWORK: folder / NETWORK}
+        files[NETWORK].write_bytes(onnx_model(acoustic, output).SerializeToString())
+        network = OnnxNetwork(files[NETWORK], self.stages)
+        check_against_torch(network, acoustic, output, self.dev_table)
+        for settings in self.stages.front_ends.values():
+            if settings.features.type == "encoder" and ENCODER not in files:
+                self._write_encoder(files.setdefault(ENCODER, folder / ENCODER), settings)
+        self._shrink(files, kaldi.scratch)
         write_search_tables(kaldi, self.files, self.tree, self.phone_set, folder / TABLES)
 
-    def write(self, folder: Path, dev: StoredChunk, kaldi: Kaldi) -> str | None:
-        """Write `model.onnx` and `search.npz`, or else return why the runtime cannot run it."""
+    def write(self, folder: Path, kaldi: Kaldi) -> str | None:
+        """Write the ONNX files and `search.npz`, or else return why the runtime cannot run it."""
         try:
-            self._write(folder, dev, kaldi)
+            self._write(folder, kaldi)
         except WerflowError as obstacle:
-            (folder / NETWORK).unlink(missing_ok=True)
+            for name in (NETWORK, ENCODER):
+                (folder / name).unlink(missing_ok=True)
             return str(obstacle)
         return None

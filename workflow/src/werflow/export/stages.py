@@ -78,5 +78,6 @@ class StageBuilder:
             TorchNetwork(acoustic, output, rounded, here.context),
             here._search(),
             manifest.network.frame_shift,
+            manifest.calibration,
             self.kaldi.threads,
         )

@@ -12,6 +12,7 @@ from werflow.corpus.audio import measure_recordings, opened
 from werflow.corpus.inputs import read_inputs
 from werflow.export.stored_features import Archives
 from werflow_runtime.arrays import CallAudio
+from werflow_runtime.bandwidth import narrow_band_warnings
 from werflow_runtime.new_words import read_word_list
 from werflow_runtime.recogniser import Recogniser
 from werflow_runtime.segments import Segment
@@ -66,15 +67,16 @@ def open_transcription(
     """Check all of a call's inputs. Their transcripts can be drawn until the block ends."""
     checked = _checked(recogniser, audio, archives, speakers, tiers)
     sets = [(attached, plan(utterances)) for attached, utterances in checked]
+    utterances = [utterance for _, some in sets for utterance in some]
+    for warning in narrow_band_warnings(utterances, audio.open, archives.manifest.bandwidth):
+        print(f"Warning: {warning}", file=sys.stderr)
     transcripts = (
         transcript
         for attached, utterances in sets
         for transcript in attached.transcribe(utterances, audio.open, times)
     )
     with closing(transcripts):
-        yield Transcription(
-            {u.recording_id: u.audio for _, some in sets for u in some}, transcripts
-        )
+        yield Transcription({u.recording_id: u.audio for u in utterances}, transcripts)
 
 
 def runtime_transcription(

@@ -4,8 +4,9 @@ import shutil
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from werflow.common.files import read_json, write_json
+from werflow.common.files import write_json
 from werflow_runtime.export import MANIFEST
 from werflow_runtime.files import sha256_of
 from werflow_runtime.manifest import ExportManifest, Stages
@@ -14,15 +15,15 @@ from werflow_runtime.manifest import ExportManifest, Stages
 def write_export(
     folder: Path,
     stages: Stages,
-    weights: Path,
+    measured: Mapping[str, Any],
     files: Mapping[str, Path],
     code: Mapping[str, Path],
     unportable: str | None,
 ) -> None:
     """Copy the files into `folder`, and write the manifest.
 
-    `weights` is what `tune_weights` wrote, and `code` has the members of `code.zip`. The files
-    for `werflow_runtime` are there already, unless the model is `unportable`.
+    `measured` has the manifest's values that come from dev and train, and `code` the members of
+    `code.zip`. The files for `werflow_runtime` are there already, unless it is `unportable`.
     """
     for name, source in files.items():
         shutil.copyfile(source, folder / name)
@@ -31,12 +32,6 @@ def write_export(
             for name, path in sorted(code.items()):
                 # A bare ZipInfo has a fixed date, so the same code gives the same bytes.
                 archive.writestr(zipfile.ZipInfo(name), path.read_bytes())
-    tuned, digests = read_json(weights), {p.name: sha256_of(p) for p in sorted(folder.iterdir())}
-    manifest = ExportManifest(
-        **dict(stages),
-        lm_weight=tuned["lm_weight"],
-        penalty=tuned["penalty"],
-        files=digests,
-        unportable=unportable,
-    )
+    digests = {path.name: sha256_of(path) for path in sorted(folder.iterdir())}
+    manifest = ExportManifest(**dict(stages), **measured, files=digests, unportable=unportable)
     write_json(folder / MANIFEST, manifest.model_dump(mode="json"))

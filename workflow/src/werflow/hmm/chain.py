@@ -179,8 +179,12 @@ def build_tree(
     *,
     leaves: int,
     subsampling: int,
+    stops_early: bool = True,
 ) -> int:
-    """A left-biphone tree for the chain topology, and its transition model. Returns its pdfs."""
+    """A left-biphone tree for the chain topology, and its transition model. Returns its pdfs.
+
+    If it `stops_early`, splits that gain little are not made, and like leaves are merged.
+    """
     scratch = kaldi.scratch
     (topology := scratch / "topo").write_text(_topology(phones))
     families = _rows(scratch / "sets.int", phones.families())
@@ -195,7 +199,8 @@ def build_tree(
     kaldi.run(["compile-questions", *LEFT_BIPHONES, topology, listed, asked := scratch / "q.qst"])
     roots = _rows(scratch / "roots.int", (["not-shared split", *f] for f in phones.families()))
     # Each family has two roots: one for a phone's first frame, and one for its others.
-    options = [f"--max-leaves={max(leaves, 3 * len(phones.families()))}", "--cluster-thresh=-1"]
+    options = [f"--max-leaves={max(leaves, 3 * len(phones.families()))}"]
+    options += ["--cluster-thresh=-1"] if stops_early else ["--thresh=1", "--cluster-thresh=0"]
     kaldi.run(
         ["build-tree", *LEFT_BIPHONES, *options, statistics, roots, asked, topology, out.tree]
     )

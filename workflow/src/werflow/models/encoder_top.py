@@ -4,15 +4,30 @@ from collections.abc import Sequence
 
 import torch
 import transformers
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from werflow.common.errors import WerflowError
 from werflow.config.networks import EncoderTopOptions
 from werflow.models.attention import attention_kernels
+from werflow.models.layers import Linear
 from werflow.models.network import Network
 from werflow.models.packing import Packing
 from werflow.models.pretrained.loading import configuration, layer_states
 from werflow_runtime.encoder_windows import WINDOW_FRAMES
+
+
+class LowRankAdapter(nn.Module):
+    """LoRA (Hu et al., 2021): a low-rank product that is added to a linear layer's output."""
+
+    def __init__(self, layer: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.down = Linear(layer.in_features, rank, bias=False)
+        self.up = Linear(rank, layer.out_features, bias=False, start=nn.init.zeros_)
+        layer.register_forward_hook(self._added)
+
+    def _added(self, layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        return output + self.up(self.down(inputs[0]))
 
 
 class EncoderTopLayers(Network):
@@ -34,16 +49,31 @@ class EncoderTopLayers(Network):
         self.layers = whole.encoder.layers.to_empty(device="cpu")
         for weight in self.layers.parameters():
             torch.nn.init.zeros_(weight)  # the encoder's own, or a checkpoint's, follow
+        self.layers.requires_grad_(not options.rank)
+        products = (layer for layer in self.layers.modules() if isinstance(layer, nn.Linear))
+        self.adapters = nn.ModuleList(
+            LowRankAdapter(x, options.rank) for x in products if options.rank
+        )
+        self.checkpointing = options.checkpointing
         self.out_dim, self.width = in_dim, config.hidden_size
         self.register_buffer("mean", torch.zeros(2, self.width))
         self.register_buffer("std", torch.ones(2, self.width))
 
+    def _layer(self, layer: nn.Module, states: Tensor, mask: Tensor) -> Tensor:
+        with attention_kernels(states, self.training):
+            return layer(states, mask)
+
     def _encoded(self, frames: Tensor, lengths: Sequence[int]) -> Tensor:
         """The layers' output. It runs as one padded batch, as each call reads all the weights."""
         packing = Packing(lengths, frames.device)
-        states, mask = packing.pad(frames), packing.real[:, None, None]
+        states, mask = packing.pad(frames), packing.real[:, None, None].to(frames.dtype).log()
         for layer in self.layers:
-            states = layer_states(layer(states, mask))
+            if self.checkpointing and torch.is_grad_enabled():
+                states = layer_states(
+                    checkpoint(self._layer, layer, states, mask, use_reentrant=False)
+                )
+            else:
+                states = layer_states(self._layer(layer, states, mask))
         return packing.unpad(states)
 
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -54,6 +84,5 @@ class EncoderTopLayers(Network):
             for utterance in below.split(list(lengths))
             for piece in utterance.tensor_split(-(-len(utterance) // WINDOW_FRAMES))
         ]
-        with attention_kernels(x, self.training):
-            top = self._encoded(below, pieces)
+        top = self._encoded(below, pieces)
         return torch.cat([kept, (top - self.mean[1]) / self.std[1]], dim=1)

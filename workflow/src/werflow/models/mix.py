@@ -24,8 +24,11 @@ class Mix(Network):
         self.out_dim = in_dim // options.parts
         self.logits = nn.Parameter(torch.zeros(options.parts))
 
+    @property
+    def shares(self) -> Tensor:
+        return (PACE * self.logits).softmax(0)
+
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
-        shares = (PACE * self.logits).softmax(0)
-        x = (x.unflatten(1, (-1, self.out_dim)) * shares[:, None]).sum(1)
+        x = (x.unflatten(1, (-1, self.out_dim)) * self.shares[:, None]).sum(1)
         rate = self.dropout[0] if self.training else 0
         return x * keep_mask(x, x.shape, rate) / (1 - rate) if rate else x

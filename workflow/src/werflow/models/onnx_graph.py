@@ -19,6 +19,7 @@ from werflow.models.frequency_cnn import FrequencyCnn, FrequencyLayer
 from werflow.models.frontends import Subsample
 from werflow.models.graph import Model
 from werflow.models.layers import BATCH_NORM_EPS, BatchNorm
+from werflow.models.mix import Mix
 from werflow.models.mlp import Mlp
 from werflow.models.tdnnf import Tdnnf, TdnnfLayer
 
@@ -140,11 +141,15 @@ class OnnxGraph:
                 return self._tdnnf(x, network)
             case FrequencyCnn():
                 return self._frequency_cnn(x, network, model.widths[source] or 0)
+            case Mix():
+                parts = self.add("Reshape", x, [0, -1, network.out_dim])
+                weighted = self.add("Mul", parts, network.shares[:, None])
+                return self.add("ReduceSum", weighted, [1], keepdims=0)
             case Subsample(subsampling=step):
                 return self._around(x, range(step // 2, step // 2 + 1), step)
         raise WerflowError(
             f"its network {name!r} is of type {model.config.networks[name].type}, and only mlp, "
-            "tdnnf, frequency_cnn and subsample are written in ONNX"
+            "tdnnf, frequency_cnn, mix and subsample are written in ONNX"
         )
 
     def _node(self, model: Model, node: Node, values: Mapping[str, str]) -> str:

@@ -82,7 +82,7 @@ def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
             features=gmm.features(chunk, transcribed=False),
             model=graphs[chunk.set].model,
             graph=graphs[chunk.set].hclg,
-            decode=config.decode,
+            decode=config.gmm.search or config.decode,
             segments=chunk.segments,
             frame_shift=1 / FRAMES_PER_SECOND,
         ).out.lattices

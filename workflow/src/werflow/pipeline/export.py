@@ -1,18 +1,18 @@
 """An experiment's export: the settings of the stages that decoded dev and test, and their files."""
 
 from pathlib import Path
-from typing import Literal
 
 from werflow import __version__
 from werflow.alignment.settings import AlignerSettings
-from werflow.engine.inputs import File
+from werflow.engine.inputs import File, Manifest
+from werflow.pipeline.calibration import calibration, word_bounds
 from werflow.pipeline.data.sets import GMM_STREAM, Corpus
 from werflow.pipeline.gmm import Gmms
-from werflow.pipeline.hmm import DecodingGraph, Hmm, TrainedHmm, gmm_of
+from werflow.pipeline.hmm import Hmm, TrainedHmm, gmm_of
 from werflow.pipeline.networks import own_archive
 from werflow.pipeline.pretrained import cut_encoder
 from werflow.pipeline.scoring import Scored
-from werflow.pipeline.segments import decoded_chunks, segmenter
+from werflow.pipeline.segments import chunk_segments, decoded_chunks, segmenter
 from werflow.pipeline.training import TrainedModel
 from werflow.steps.publish import Export
 from werflow_runtime.manifest import (
@@ -24,16 +24,7 @@ from werflow_runtime.manifest import (
     StoredExample,
 )
 from werflow_runtime.phone_set import PhoneSet
-
-
-def _word_bounds(
-    corpus: Corpus, graph: DecodingGraph
-) -> tuple[Literal["lexicon", "phones"] | None, File | None]:
-    """What tells where one word ends and the next begins."""
-    if graph.lexicon:
-        return "lexicon", graph.lexicon
-    path = graph.hclg.path.with_name("phones") / "word_boundary.int"
-    return ("phones", corpus.survey.file(path)) if path.exists() else (None, None)
+from werflow_runtime.segments import Segment
 
 
 def _example(corpus: Corpus, name: str, stream: str) -> StoredExample | None:
@@ -96,6 +87,11 @@ def _phone_set(gmms: Gmms) -> PhoneSet:
     )
 
 
+def _first_audio(corpus: Corpus, name: str) -> Manifest[list[Segment]]:
+    """The utterances of a set's first chunk."""
+    return chunk_segments(corpus, corpus.chunks(name)[0], next(iter(corpus.streams))).utterances
+
+
 def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored) -> Export:
     """Of one decoded output, with the graph of the first test set."""
     system, corpus = scored.system, scored.system.corpus
@@ -104,7 +100,7 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored
     gmm_graph = (
         gmm_of(hmm).graph if config.adapted_streams and trained.supervision.sequence else None
     )
-    (bounds_kind, bounds), (libraries, members) = _word_bounds(corpus, graph), own_archive(corpus)
+    (bounds_kind, bounds), (libraries, members) = word_bounds(corpus, graph), own_archive(corpus)
     files = {
         "model.safetensors": trained.weights,
         # Elsewhere a given HMM counts by its structure alone, but an export holds its bytes.
@@ -142,6 +138,9 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored
         weights=scored.weights,
         own_code={name: corpus.survey.file(path) for name, path in members.items()},
         stages=stages,
+        calibration=calibration(scored, trained.frame_shift),
+        dev_audio=_first_audio(corpus, config.use.dev[0]),
+        training_audio=_first_audio(corpus, config.use.train[0]) if segmenter(corpus) else None,
         dev=trained.decoded_table(decoded_chunks(corpus, config.use.dev[0])[0]),
         tree=hmm.tied.tree if isinstance(hmm, TrainedHmm) else None,
         phone_set=_phone_set(aligner) if aligner and trained.supervision.sequence else None,

@@ -42,7 +42,8 @@ def _filled(
     if isinstance(options, MixOptions):
         return options.model_copy(update={"parts": options.parts or len(layers)})
     if isinstance(options, EncoderTopOptions):
-        return EncoderTopOptions(architecture=architecture.top_architecture(shape, layers))
+        top = architecture.top_architecture(shape, layers)
+        return options.model_copy(update={"architecture": top})
     return options
 
 

@@ -162,6 +162,7 @@ def _chain_tree(corpus: Corpus, hmm: Hmm) -> Gmm:
         gmm=gmms.final.model,
         phones=gmms.lang.phones,
         leaves=config.lfmmi.leaves or chain_leaves(size),
+        stops_early=not config.lfmmi.leaves,
         subsampling=config.subsampling,
     ).out
     return Gmm(model=tree.model, tree=tree.tree)

@@ -3,10 +3,13 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 from werflow.alignment.folder import write_alignments
 from werflow.alignment.results import AlignedChunk
+from werflow.common.files import read_json
 from werflow.common.screen import screen
+from werflow.corpus.audio import opened
 from werflow.corpus.normalise import Spelling, Token
 from werflow.corpus.segment_files import read_segments
 from werflow.decoding.lattices import join_lattices
@@ -23,6 +26,7 @@ from werflow.steps.gmm import Gmm
 from werflow.steps.words import ChunkText, GraphWords, Units, in_units
 from werflow.training.outputs import save_output
 from werflow.training.selection import publish_model
+from werflow_runtime.bandwidth import bandwidths
 from werflow_runtime.manifest import Stages
 from werflow_runtime.phone_set import PhoneSet
 from werflow_runtime.segments import Segment
@@ -202,8 +206,12 @@ class Export(Result, KaldiStep):
     own_code: dict[str, File]
     """The user's code, by its names in `code.zip`."""
     stages: Stages
+    calibration: File | None
     dev: Table
-    """Speech on which the network's ONNX form is checked."""
+    dev_audio: Manifest[list[Segment]]
+    """Speech on which the ONNX files are checked."""
+    training_audio: Manifest[list[Segment]] | None
+    """Speech whose bandwidth is recorded. None if the model reads stored features."""
     tree: File | None
     """The graph's, if that was made here."""
     phone_set: PhoneSet | None
@@ -213,13 +221,26 @@ class Export(Result, KaldiStep):
         folder: File
         manifest: File
 
+    def _measured(self) -> dict[str, object]:
+        tuned = read_json(self.weights.path)
+        speech = self.training_audio.read() if self.training_audio else []
+        hertz = bandwidths(speech, opened).values()
+        rates = [s.features.sample_rate or 0 for s in self.stages.front_ends.values()]
+        return {
+            "lm_weight": tuned["lm_weight"],
+            "penalty": tuned["penalty"],
+            "calibration": read_json(self.calibration.path) if self.calibration else None,
+            "bandwidth": min(median(hertz), max(rates) / 2) if hertz else None,
+        }
+
     def run(self, out: Outputs, job: Job) -> None:
         from werflow.export.portable import PortableModel
 
         folder, files, code = out.folder.path, named_paths(self.files), named_paths(self.own_code)
-        model = PortableModel(self.stages, files, optional(self.tree), self.phone_set)
-        unportable = model.write(folder, self.dev.stored(), kaldi(job))
-        write_export(folder, self.stages, self.weights.path, files, code, unportable)
+        tree, table, audio = optional(self.tree), self.dev.stored(), self.dev_audio.read()
+        model = PortableModel(self.stages, files, tree, self.phone_set, table, audio)
+        unportable = model.write(folder, kaldi(job))
+        write_export(folder, self.stages, self._measured(), files, code, unportable)
 
 
 class Upload(Result):

@@ -95,6 +95,7 @@ class ChainTree(KaldiStep):
     gmm: File
     phones: Phones
     leaves: int
+    stops_early: bool
     subsampling: int
     threads: Unkeyed[int] = 16
 
@@ -110,6 +111,7 @@ class ChainTree(KaldiStep):
             [chain.LatticeChunk(c.features.path, c.lattices.path) for c in self.chunks],
             GmmFiles(out.model.path, out.tree.path),
             leaves=self.leaves,
+            stops_early=self.stops_early,
             subsampling=self.subsampling,
         )
         screen.say(f"Chain tree: {pdfs} pdfs")

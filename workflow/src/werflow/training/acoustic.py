@@ -100,6 +100,8 @@ class Acoustic:
         """Start a network from the weights of the one with its name in another model's file."""
         given = tensors.under(f"networks.{network}", tensors.load(path, ("networks.",))[0])
         ours = self.model.networks[network].state_dict()
+        # A network gains its adapters here, and they start as no change.
+        given = as_arrays({n: w for n, w in ours.items() if n.startswith("adapters.")}) | given
         for name in sorted(ours.keys() | given.keys()):
             shapes = [
                 tuple(side[name].shape) if name in side else "absent" for side in (given, ours)

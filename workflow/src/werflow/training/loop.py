@@ -122,12 +122,16 @@ def train(
         factor = rate_factor(done, epoch.warmup, epoch.cosine)
         if world:
             world.counted = bool(count)
+        first = (number - 1) // epoch.accumulate * epoch.accumulate
+        together = batches[first : first + epoch.accumulate]
+        weight = count * size / sum(len(member.rows) for member in together)
         with advising_smaller_batches(epoch.batch_size, max(part.lengths or [0])):
-            measures = replayed(part) if replays else step(part, count * size / len(batch.rows))
+            measures = replayed(part) if replays else step(part, weight)
         totals.add_(measures, alpha=count)
-        if epoch.clip:
-            torch.nn.utils.clip_grad_norm_(optimizers.parameters, epoch.clip, foreach=True)
-        optimizers.step(rates, factor, replays and not replayed.failure)
+        if number == first + len(together):
+            if epoch.clip:
+                torch.nn.utils.clip_grad_norm_(optimizers.parameters, epoch.clip, foreach=True)
+            optimizers.step(rates, factor, replays and not replayed.failure)
         seen += len(batch.rows)
         if alone or number % LOOK_EVERY == 0 or number == len(batches):
             loss, error = (world.all_reduce(totals) if world else totals).tolist()

@@ -1,9 +1,11 @@
 """Presets: functions from the training speech to a config that the user's own is merged over."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from werflow.common.errors import WerflowError, suggest
+from werflow.config.experiment import LEAST_EFFORT, MOST_EFFORT
 from werflow.config.merge import Tree, merge, merge_at
 from werflow.config.presets.frames import FRAME_PRESETS
 from werflow.config.presets.sequence import SEQUENCE_PRESETS
@@ -34,8 +36,12 @@ def _as_configured(speech: TrainingSpeech, config: Tree) -> TrainingSpeech:
     other_normalisation = _value(config, "features", "cmvn") not in (None, "running") or any(
         _value(config, "features", key) for key in ("deltas", "norm_vars")
     )
+    effort = 1.0
+    with suppress(TypeError, ValueError):  # validation reports it
+        effort = min(max(LEAST_EFFORT, float(config.get("effort", 1))), MOST_EFFORT)
     return replace(
         speech,
+        effort=effort,
         audio=audio,
         kaldi=kaldi,
         chain_graph=speech.chain_graph or bool(_value(config, "lfmmi", "dir")),

@@ -1,8 +1,9 @@
 """The presets that train on sequences, and that follow the amount of speech."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
-from werflow.config.merge import Tree
+from werflow.config.merge import Tree, merge
 from werflow.config.presets.speech import Preset, TrainingSpeech
 
 SPEEDS = (0.9, 1, 1.1)
@@ -16,39 +17,64 @@ class Size(NamedTuple):
     prefinal: int
     pieces: int
     """The number of three-second utterances in a batch."""
+    filters: tuple[int, ...] = ()
+    """Those of each convolution in the front."""
+    dropout: float = 0
 
 
 SIZES = {  # by the hours of speech that each starts at
-    0: Size(6, 256, 64, 128, pieces=8),
-    1.5: Size(8, 384, 96, 160, pieces=16),
-    12: Size(12, 768, 96, 192, pieces=32),
-    50: Size(14, 1024, 128, 192, pieces=64),
-    300: Size(16, 1536, 160, 256, pieces=128),
+    0: Size(6, 256, 64, 128, pieces=8, filters=(32, 32, 48, 48, 48), dropout=0.1),
+    1.5: Size(6, 448, 96, 160, pieces=24, filters=(32, 32, 64, 64, 64)),
+    12: Size(10, 768, 96, 192, pieces=32, filters=(48, 48, 96, 96, 128)),
+    50: Size(12, 1024, 128, 192, pieces=64, filters=(64, 64, 128, 128, 192)),
+    300: Size(14, 1536, 160, 256, pieces=128, filters=(64, 64, 128, 128, 256)),
 }
-# From the second size on. It costs no WER there: see docs/performance.md#the-search.
-NARROW_SEARCH = {"lattice_beam": 6, "max_active": 2000}
-ON_ENCODER = Size(6, 384, 96, 160, pieces=16)
+ON_ENCODER = Size(6, 384, 96, 160, pieces=16, dropout=0.1)
+CONVOLUTIONS = {"kernel": [5, 3, 3, 3, 3], "stride": [2, 1, 2, 1, 2], "span": [1, 3, 3, 3, 1]}
+
+NARROW_FROM = 1.5  # hours, from which dev and test are large enough for the search to take long
+NARROW_SEARCH = {"lattice_beam": 6, "max_active": 2000}  # see docs/performance.md#the-search
+GMM_SEARCH = {"beam": 12, "lattice_beam": 4, "max_active": 1500}
 
 
-def _size(hours: float) -> Size:
-    return SIZES[max(start for start in SIZES if start <= hours)]
+def _with_effort(size: Size, effort: float) -> Size:
+    """The size with about the square root of `effort` times its weights. Epochs take the rest.
+
+    >>> _with_effort(SIZES[1.5], 4)[1:3]
+    (640, 128)
+    """
+    width, bottleneck = (max(round(n * effort**0.25 / 16), 1) * 16 for n in size[1:3])
+    return size._replace(size=width, bottleneck=bottleneck)
+
+
+def _size(speech: TrainingSpeech) -> Size:
+    start = max(start for start in SIZES if start <= speech.hours)
+    return _with_effort(SIZES[start], speech.effort)
 
 
 def _epochs(hours: float) -> int:
     """
     >>> [_epochs(hours) for hours in (0.25, 1, 4, 100, 1000)]
-    [14, 13, 9, 4, 4]
+    [14, 14, 10, 4, 4]
     """
-    return min(max(round(13 / max(hours, 0.01) ** 0.27), 4), 14)
+    return min(max(round(14 / max(hours, 0.01) ** 0.25), 4), 14)
 
 
-def _front(speech: TrainingSpeech) -> Tree:
+def _searches(speech: TrainingSpeech) -> Tree:
+    """Narrower searches for the network and for the GMM's own WER, on all but small corpora."""
+    if speech.hours < NARROW_FROM:
+        return {}
+    gmm = {} if speech.kaldi else {"gmm": {"search": {**GMM_SEARCH}}}
+    return {"decode": {**NARROW_SEARCH}} | gmm
+
+
+def _front(speech: TrainingSpeech, size: Size) -> Tree:
     """The part of a model that turns features at 10 ms into `heard`, at 30."""
     context, networks = {"features": [2, 2]}, {"subsample": Tree(type="subsample")}
     graph = ["heard = compute(subsample, features)"]
     if speech.filterbank:
         context["features"] = [3, 3]
-        layers = {"size": [32, 48], "kernel": [6, 4], "stride": 2}
+        layers = {"size": [*size.filters], **deepcopy(CONVOLUTIONS), "pad": True}
         networks["front"] = {"type": "frequency_cnn", "frames": 7, **layers}
         last = "spectral" if speech.adapted else "heard"
         graph = ["slow = compute(subsample, features)", f"{last} = compute(front, slow)"]
@@ -96,7 +122,7 @@ def _model(front: Tree, size: Size, objective: _Objective, body: str = "encoder"
     shape = {"layers": size.layers, "size": size.size, "bottleneck": size.bottleneck}
     linear = {"type": "mlp", "activation": "linear", "batch_norm": True}
     middle = {
-        body: {"type": "tdnnf", **shape, "dropout": 0.1},
+        body: {"type": "tdnnf", **shape, "dropout": size.dropout},
         "prefinal": linear | {"size": size.prefinal},
     }
     graph = [
@@ -112,9 +138,9 @@ def _model(front: Tree, size: Size, objective: _Objective, body: str = "encoder"
     return front | {"networks": networks, "graph": graph, "outputs": outputs}
 
 
-def _training(size: Size, epochs: int) -> Tree:
+def _training(size: Size, epochs: int, effort: float) -> Tree:
     return {
-        "epochs": epochs,
+        "epochs": max(round(epochs * effort**0.5), 1),
         "batch_size": size.pieces,
         "optimizer": {"type": "muon", "weight_decay": 0.1},
         "lr": 0.004,
@@ -127,7 +153,7 @@ def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
     """The training settings. Without audio to perturb, more epochs make up for the speeds."""
     epochs = _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS))
     masks = {"time_spacing": 100, "feature_masks": 1, "warp": 0.1}
-    train = _training(size, epochs) | {
+    train = _training(size, epochs, speech.effort) | {
         "max_length": 300,
         "warmup": 0.2,
         "spec_augment": masks,
@@ -143,17 +169,15 @@ def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
 
 
 def chain(speech: TrainingSpeech) -> Tree:
-    size = _size(speech.hours)
-    recipe = _recipe(speech, _model(_front(speech), size, _LFMMI), size)
-    if size != SIZES[0]:
-        recipe["decode"] = {**NARROW_SEARCH}
-    return recipe | ({} if speech.kaldi else {"gmm": {"last": "sat"}})
+    size = _size(speech)
+    recipe = _recipe(speech, _model(_front(speech, size), size, _LFMMI), size) | _searches(speech)
+    return merge(recipe, {} if speech.kaldi else {"gmm": {"last": "sat"}})
 
 
 def ctc(speech: TrainingSpeech) -> Tree:
     """Its batches hold whole utterances, and so fewer."""
-    size = _size(speech.hours)
-    model = _model(_front(speech), size, _CTC)
+    size = _size(speech)
+    model = _model(_front(speech, size), size, _CTC)
     return _recipe(speech, model, size._replace(pieces=size.pieces // 2))
 
 
@@ -163,14 +187,14 @@ def pretrained(speech: TrainingSpeech) -> Tree:
         "networks": {"mix": {"type": "mix", "dropout": 0.25}},
         "graph": ["heard = compute(mix, features)"],
     }
-    model = _model(front, ON_ENCODER, _LFMMI, body="top")
+    model = _model(front, _with_effort(ON_ENCODER, speech.effort), _LFMMI, body="top")
     model["networks"]["top"]["dilation"] = [1, 1, 2, 2, 3, 3]
     epochs = min(max(round(10 / max(speech.hours, 0.01) ** 0.4), 4), 20)
     masks = {"time_spacing": 50, "time_width": 10}
-    train = _training(ON_ENCODER, epochs)
+    train = _training(ON_ENCODER, epochs, speech.effort)
     train |= {"max_length": 150, "warmup": 0.5, "spec_augment": masks}
     encoder = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
-    return {"model": model, "train": train} | encoder
+    return {"model": model, "train": train} | encoder | _searches(speech)
 
 
 def fine_tuned(speech: TrainingSpeech) -> Tree:

@@ -11,6 +11,8 @@ class TrainingSpeech:
     """The amount and form of the training data. The defaults stand in until it has been read."""
 
     hours: float = 1
+    effort: float = 1
+    """The config's `effort`."""
     audio: bool = True
     """Whether the features are made here, so that they can be perturbed."""
     chain_graph: bool = False

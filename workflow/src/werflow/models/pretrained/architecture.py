@@ -6,7 +6,7 @@ from typing import Any
 
 from werflow.common.errors import WerflowError
 
-WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio")
+WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "wav2vec2-bert")
 # As shares of the depth. The top of a wav2vec 2.0 model serves its own task, not speech at large.
 USUAL_LAYERS = {"wav2vec2": (7 / 12, 9 / 12, 11 / 12), "whisper": (4 / 6, 5 / 6, 1)}
 
@@ -20,7 +20,7 @@ def family(config: Config) -> str:
     if kind not in WAV2VEC2_FAMILY:
         raise WerflowError(
             f"its type is {kind!r}. A speech model is one of {', '.join(WAV2VEC2_FAMILY)} or "
-            "whisper. XLS-R and MMS are of the first."
+            "whisper. XLS-R and MMS are of the first, and w2v-BERT is wav2vec2-bert."
         )
     if math.prod(config.get("conv_stride", [320])) != 320:
         raise WerflowError("its frames are not 20 ms apart. Choose a model whose frames are.")
@@ -54,9 +54,10 @@ def chosen_layers(config: Config, given: Sequence[int] | None) -> list[int]:
 
 def top_architecture(config: Config, layers: Sequence[int]) -> dict[str, Any]:
     """The config of a model that has just the layers between the last two of `layers`."""
-    if config["model_type"] == "wavlm":
+    positions = config.get("position_embeddings_type")
+    if config["model_type"] == "wavlm" or positions in ("relative", "rotary"):
         raise WerflowError(
-            "WavLM's upper layers take their positions from its first, so they cannot be "
+            "its upper layers take their positions from below, as WavLM's do, so they cannot be "
             "fine-tuned alone. Use `model: pretrained`."
         )
     if len(layers) < 2:

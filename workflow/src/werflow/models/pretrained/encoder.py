@@ -24,6 +24,7 @@ from werflow_runtime.audio import Samples
 from werflow_runtime.encoder_windows import HOP, RATE, framed, whole_frames, windows
 
 OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
+FILTERBANK_OVERHANG = 120  # so that windows of 400 samples every 160 come to whole pairs
 
 
 class _FirstConvolution(nn.Conv1d):
@@ -59,7 +60,11 @@ class Wav2Vec2(nn.Module):
 
     def inputs(self, samples: Samples) -> Tensor:
         extracted = self.extract(samples, sampling_rate=RATE, return_tensors="pt")
-        return functional.pad(extracted.input_values, (OVERHANG, OVERHANG))
+        return self.padded(extracted.input_values)
+
+    @staticmethod
+    def padded(samples: Tensor) -> Tensor:
+        return functional.pad(samples, (OVERHANG, OVERHANG))
 
     def forward(self, inputs: Tensor) -> None:
         self.model(inputs)
@@ -89,8 +94,32 @@ class Whisper(nn.Module):
             states = layer_states(layer(states, None))
 
 
-def _family(config: Mapping[str, Any]) -> type[Wav2Vec2 | Whisper]:
-    return Whisper if config["model_type"] == "whisper" else Wav2Vec2
+class W2vBert(nn.Module):
+    """The encoder of w2v-BERT 2.0, which reads filterbank frames in pairs."""
+
+    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.model = model
+        self.extract = transformers.SeamlessM4TFeatureExtractor.from_dict(dict(extractor))
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        return self.model.encoder.layers
+
+    def inputs(self, samples: Samples) -> Tensor:
+        padded = np.pad(samples, FILTERBANK_OVERHANG)
+        return self.extract(padded, sampling_rate=RATE, return_tensors="pt").input_features
+
+    def forward(self, inputs: Tensor) -> None:
+        self.model(inputs)
+
+
+SpeechEncoder = Wav2Vec2 | Whisper | W2vBert
+
+
+def _family(config: Mapping[str, Any]) -> type[SpeechEncoder]:
+    families: dict[str, type[SpeechEncoder]] = {"whisper": Whisper, "wav2vec2-bert": W2vBert}
+    return families.get(config["model_type"], Wav2Vec2)
 
 
 def write_encoder(
@@ -106,7 +135,7 @@ def write_encoder(
     tensors.save(out, {key: value.numpy() for key, value in network.state_dict().items()}, header)
 
 
-def read_network(path: Path) -> tuple[Wav2Vec2 | Whisper, tensors.Header]:
+def read_network(path: Path) -> tuple[SpeechEncoder, tensors.Header]:
     arrays, header = tensors.load(path)
     with torch.device("meta"):
         model = transformers.AutoModel.from_config(
@@ -128,7 +157,7 @@ def write_top(encoder: Path, statistics: Path, network: str, stream: str, out: P
     tensors.save(out, {f"networks.{network}.{name}": array for name, array in arrays.items()}, {})
 
 
-def _keep(
+def keep_states(
     states: list[Tensor], layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]
 ) -> None:
     """A hook that keeps a layer's output. As a method it would tie the encoder into a cycle."""
@@ -138,10 +167,10 @@ def _keep(
 class StoredEncoder:
     """An encoder read from its file. It takes utterances singly: padding shifts a group norm."""
 
-    def __init__(self, path: Path, device: torch.device) -> None:
+    def __init__(self, path: Path, device: torch.device, precision: str | None = None) -> None:
         bound_onednn_caches()
         self._network, header = read_network(path)
-        precision = header["precision"]
+        precision = precision or header["precision"]
         self._device = torch.device("cpu") if precision == "int8" else device
         self._bf16 = uses_bf16(precision, device)
         if precision == "int8":
@@ -151,7 +180,9 @@ class StoredEncoder:
         self._network.to(self._device)
         self._states: list[Tensor] = []
         for number in header["layers"]:
-            self._network.layers[number - 1].register_forward_hook(partial(_keep, self._states))
+            self._network.layers[number - 1].register_forward_hook(
+                partial(keep_states, self._states)
+            )
 
     @torch.inference_mode()
     def _window(self, samples: Samples) -> Matrix:

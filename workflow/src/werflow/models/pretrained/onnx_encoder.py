@@ -1,0 +1,87 @@
+"""A stored encoder in ONNX, with the feature extraction that comes before it."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from werflow.common.errors import WerflowError
+from werflow.models.onnx_graph import OPSET
+from werflow.models.pretrained.encoder import Wav2Vec2, Whisper, keep_states, read_network
+from werflow_runtime.encoder_windows import RATE
+
+MOST_WEIGHTS = 500_000_000  # an ONNX file holds under 2 GiB
+VARIANCE_FLOOR = 1e-7
+
+
+def _log_mel(network: Whisper, samples: Tensor) -> Tensor:
+    """Whisper's input, as its feature extractor makes it. The DFT is a convolution."""
+    size, hop = network.extract.n_fft, network.extract.hop_length
+    turns = torch.arange(size // 2 + 1.0).double()[:, None] * torch.arange(size) / size
+    basis = torch.cat([(2 * torch.pi * turns).cos(), (2 * torch.pi * turns).sin()])
+    filters = (basis * torch.hann_window(size)).float()[:, None]
+    padded = functional.pad(samples[None, None], (size // 2, size // 2), "reflect")
+    squares = functional.conv1d(padded, filters, stride=hop)[:, :, :-1].square()
+    mel = torch.from_numpy(network.extract.mel_filters).float().T.repeat(1, 2)[:, :, None]
+    energies = functional.conv1d(squares, mel).clamp(min=1e-10).log10()
+    return (torch.maximum(energies, energies.max() - 8) + 4) / 4
+
+
+def _normalised(network: Wav2Vec2, samples: Tensor) -> Tensor:
+    """The input of a wav2vec 2.0 model, as its feature extractor makes it."""
+    if network.extract.do_normalize:
+        samples = samples - samples.mean()
+        samples = samples / (samples.square().mean() + VARIANCE_FLOOR).sqrt()
+    return network.padded(samples[None])
+
+
+class _FromSamples(nn.Module):
+    """From one window's samples to the chosen layers' outputs, side by side."""
+
+    def __init__(self, network: Wav2Vec2 | Whisper, layers: Sequence[int]) -> None:
+        super().__init__()
+        self.network, self._states = network, list[Tensor]()
+        for module in network.modules():
+            if isinstance(module, nn.Conv1d) and not nn.utils.parametrize.is_parametrized(module):
+                module.__class__ = nn.Conv1d  # in place of the forms that are quicker in torch
+        for number in layers:
+            network.layers[number - 1].register_forward_hook(partial(keep_states, self._states))
+
+    def forward(self, samples: Tensor) -> Tensor:
+        self._states.clear()
+        if isinstance(network := self.network, Whisper):
+            network(_log_mel(network, samples))
+        else:
+            network(_normalised(network, samples))
+        return torch.cat(self._states, dim=2)[0]
+
+
+def onnx_encoder(path: Path) -> onnx.ModelProto:
+    """The encoder that `write_encoder` stored, in fp32 and for any number of samples."""
+    network, header = read_network(path)
+    if not isinstance(network, Wav2Vec2 | Whisper):
+        raise WerflowError("its encoder's filterbank is not written in ONNX")
+    if sum(weight.numel() for weight in network.parameters()) > MOST_WEIGHTS:
+        raise WerflowError("its encoder is too large for one ONNX file")
+    module, axes = _FromSamples(network, header["layers"]).eval(), {"samples": {0: "samples"}}
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            torch.onnx.export(
+                module,
+                (torch.zeros(RATE),),
+                written := io.BytesIO(),  # type: ignore[arg-type]
+                input_names=["samples"],
+                output_names=["states"],
+                dynamic_axes=axes | {"states": {0: "frames"}},
+                opset_version=OPSET,
+                dynamo=False,  # that exporter takes minutes, and another package
+            )
+    except (RuntimeError, TypeError, IndexError):
+        raise WerflowError("torch cannot write its encoder in ONNX") from None
+    return onnx.load_from_string(written.getvalue())
