@@ -22,7 +22,7 @@ from werflow.common import tensors
 from werflow.config.epoch import Epoch
 from werflow.config.experiment import Experiment
 from werflow.config.load import load, resolve
-from werflow.hmm.chain import write_supervision
+from werflow.hmm.chain import Lattices, write_supervision
 from werflow.hmm.stages import GmmFiles
 from werflow.kaldi import install
 from werflow.kaldi.ark import write_ark
@@ -159,7 +159,7 @@ def compare(kaldi: Kaldi, name: str, utterances: int) -> None:
     lattices = work / f"sequence/lattices/train/{chunk.stem}.lat"
     chain = GmmFiles(work / "sequence/chain/final.mdl", work / "sequence/chain/tree")
     phone_lm, supervision = work / "sequence/phone_lm.fst", kaldi.scratch / "supervision"
-    write_supervision(kaldi, gmm, lattices, chain, phone_lm, supervision, 3)
+    write_supervision(kaldi, Lattices(lattices, gmm), chain, phone_lm, supervision, 3)
     write_graphs(kaldi, acoustic)
     context = acoustic.model.config.context["features"]
     (kaldi.scratch / "config").write_text("".join(nnet3_config(acoustic, *context)))

@@ -2,11 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from werflow_runtime.errors import WerflowError
 from werflow_runtime.g2p import G2pModel
 from werflow_runtime.phone_set import PhoneSet
+from werflow_runtime.sounds import sounds_of
 
 Way = tuple[str, ...]
 """A pronunciation, as the names of phones."""
@@ -22,10 +24,10 @@ def read_word_list(path: Path) -> list[str]:
         raise WerflowError(f"{path}: not UTF-8 text. Save it in that encoding.") from None
 
 
-def _spelt(word: str, alphabet: Iterable[str]) -> str:
-    """A word's small letters, without the accents and signs that the alphabet lacks."""
+def _spelt(word: str, alphabet: Iterable[str], letters: str | None = None) -> str:
+    """A word's small letters, or some `letters` of it, less the marks that the alphabet lacks."""
     known, spelt = set(alphabet), ""
-    for letter in word.lower().replace("’", "'"):
+    for letter in letters or word.lower().replace("’", "'"):
         for part in letter if letter in known else unicodedata.normalize("NFD", letter):
             if part.isalnum() and part not in known:
                 raise WerflowError(
@@ -36,10 +38,17 @@ def _spelt(word: str, alphabet: Iterable[str]) -> str:
     return spelt
 
 
+def _by_letters(word: str, phones: PhoneSet) -> Way:
+    """A word's phones in a model that has no lexicon."""
+    sounds = sounds_of(word.lower().replace("’", "'"), phones.sounds)
+    known = ([s] if s in phones.numbers else _spelt(word, phones.numbers, s) for s in sounds)
+    return tuple(chain.from_iterable(known))
+
+
 def _guessed(words: Sequence[str], phones: PhoneSet, g2p: Path | None) -> dict[str, list[Way]]:
     """Pronunciations from the words' letters. A word that has none is left out."""
     if phones.letters:
-        return {word: [tuple(way)] for word in words if (way := _spelt(word, phones.numbers))}
+        return {word: [way] for word in words if (way := _by_letters(word, phones))}
     if not (g2p and words):
         return {}
     model = G2pModel.load(g2p)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from werflow_runtime.settings import Section
 
 FIRST, INNER, LAST, ALONE = range(4)
@@ -13,6 +15,8 @@ class PhoneSet(Section):
     silence: int
     letters: bool
     """Whether the phones are letters, as they are without a lexicon."""
+    sounds: dict[str, str] = Field(default_factory=dict)
+    """The phones of the letters, and groups of them, that are not their own."""
     ctc: bool
     """Whether a phone's first pdf may repeat too. In LF-MMI's topology only its second does."""
 

@@ -166,7 +166,7 @@ rule upload:
     input:
         made_by(
             Upload,
-            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|list_left_out|score|score_baseline|score_runtime|wer|charts|clips|report",
+            files="publish_model|save_output|perplexity|list_changes|list_pronunciations|list_left_out|list_labels|conditions|curve|score|score_baseline|score_runtime|wer|charts|clips|report",
         ),
     output:
         manifest="results/upload.json",

@@ -59,6 +59,8 @@ rule report:
             alignments="score|score_baseline|score_runtime",
             qualities="alignments",
             clip_index="clips",
+            conditions="conditions",
+            curves="curve",
         ),
     output:
         page="results/report.html",

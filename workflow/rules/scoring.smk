@@ -1,5 +1,5 @@
 from werflow.steps.calibration import Calibrate
-from werflow.steps.scoring import Score, TuneWeights, Wer
+from werflow.steps.scoring import Curve, Score, TuneWeights, Wer
 
 DECODED = "decode_chunk|gmm_decode_chunk|rescore_chunk|interpolate_chunk|segment_chunk|grammar"
 WORD_READER = f"tune_weights|grammar|chain_tree|ctc_hmm|{GMM}"
@@ -56,6 +56,21 @@ rule score:
         STEP
 
 
+rule curve:
+    """An experiment's errors against the minutes of transcribed speech that it trains on."""
+    input:
+        made_by(Curve, points="score"),
+    output:
+        table="results/{system}/curve.csv",
+    log:
+        "results/work/logs/curve/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
 rule wer:
     """Every score, in one table."""
     input:
@@ -63,7 +78,8 @@ rule wer:
             Wer,
             models="publish_model",
             scores="score|score_baseline|score_runtime",
-            saved="save_output|perplexity|list_changes|list_pronunciations|list_left_out",
+            saved="save_output|perplexity|list_changes|list_pronunciations|list_left_out"
+            "|list_labels|conditions|curve",
         ),
     output:
         text="results/wer.txt",

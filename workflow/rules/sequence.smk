@@ -103,7 +103,7 @@ rule numerators:
     input:
         made_by(
             Numerators,
-            lattices="align_lattices|realign_lattices|linear_lattices",
+            lattices="align_lattices|realign_lattices|linear_lattices|label_chunk",
             model=f"{GMM}|chain_tree",
             parts="align_lattices",
             timing="features|adapt|encode_chunk|repeat_frames",

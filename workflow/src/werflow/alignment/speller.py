@@ -8,7 +8,7 @@ from functools import cached_property
 from werflow.corpus import unspaced
 from werflow.corpus.languages import UNDETERMINED
 from werflow.corpus.letters import bare
-from werflow.corpus.lexicon import Lexicon, is_marker, spelled
+from werflow.corpus.lexicon import Lexicon, is_marker
 from werflow.corpus.normalise import Normaliser, Spelling, Token
 from werflow.corpus.text import split_words
 from werflow.lang.g2p import G2p
@@ -46,12 +46,12 @@ class Speller:
     def _spelled(self, word: str) -> Iterable[tuple[tuple[str, ...], float]]:
         """A word's letters as phones. A mark that the model has no phone for is silent."""
         spelling = self.normaliser.spelling if self.normaliser else Spelling(language=None)
-        for letters in spelled([word], spelling.language, spelling.sounded).lookup(word):
+        for letters in spelling.spelled([word]).lookup(word):
             if phones := [self._letters.get(c, c) for c in letters if self._is_sounded(c)]:
                 yield tuple(phones), 1.0
 
     def _is_sounded(self, letter: str) -> bool:
-        kind = unicodedata.category(letter)
+        kind = unicodedata.category(letter[0])
         return letter in self._letters or (kind[0] in "LMN" and kind != "Lm")
 
     def listed(self, word: str) -> list[Pronunciation]:

@@ -40,7 +40,7 @@ def check(context: typer.Context, configfile: ConfigFiles = None) -> None:
     lines = (
         line
         for corpus in plan.corpora.values()
-        for name in corpus.config.used_sets
+        for name in corpus.config.read_sets
         for line in _summary(corpus, name)
     )
     print(*dict.fromkeys(lines), "No errors found.", sep="\n")

@@ -73,8 +73,10 @@ class Dataset(Section):
     """A Kaldi data directory, a manifest or sheet, or a folder of audio and transcripts."""
     subset: Texts = Field(default_factory=list)
     """Take just what the corpus calls so, in a `split` column or by a folder such as `Train`."""
-    part: Part | None = None
-    """Take just this part of it, as `split` deals them."""
+    part: Literal[Part, "untranscribed"] | None = None
+    """Take just this part of it, as `split` deals them, or just what has no transcript."""
+    share: float = Field(default=1, gt=0, le=1)
+    """Take about this share of its utterances. A larger share includes a smaller one."""
     base: str | None = None
     """Where the relative paths of its audio start, and its commands run. Default: here."""
     channel: int | None = Field(default=None, ge=0, lt=64)
@@ -111,3 +113,16 @@ class Use(Section):
     """Sets that steer the rate and choose the epoch, LM weight and penalty."""
     test: Names | None = None
     """Sets that are only decoded and scored. Default: `test`, if there is one."""
+    untranscribed: Names = Field(default_factory=list)
+    """Sets of audio that a teacher labels, to be trained on too. Any text is ignored."""
+
+    @property
+    def learnt_from(self) -> list[str]:
+        return [*self.train, *self.untranscribed]
+
+
+class Labelling(Section):
+    min_confidence: float = Field(default=0.4, ge=0, le=1)
+    """A segment is left out if the teacher expects less than this share of it to be right."""
+    rounds: int = Field(default=1, ge=1, le=10)
+    """How many students are trained. Each after the first is taught by the one before."""

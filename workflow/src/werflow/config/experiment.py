@@ -7,7 +7,16 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from werflow.common.errors import suggest
 from werflow.config.base import Name, Section
-from werflow.config.data import MAIN_STREAM, Dataset, Features, Labels, Language, Split, Use
+from werflow.config.data import (
+    MAIN_STREAM,
+    Dataset,
+    Features,
+    Labelling,
+    Labels,
+    Language,
+    Split,
+    Use,
+)
 from werflow.config.lm import GraphLm
 from werflow.config.model import ModelConfig
 from werflow.config.networks import LayeredOptions
@@ -27,6 +36,16 @@ def _subwords(given: object) -> object:
     raise ValueError(f"expected true, false, auto or a number of units, not {given!r}.")
 
 
+def _sounds(given: object) -> object:
+    """A table of sounds, in which no value is silence. YAML reads `no` and `on` as booleans."""
+    if not isinstance(given, dict):
+        return given
+    for group, phones in given.items():
+        if not str(group).strip() or str(group) != str(group).lower() or isinstance(phones, bool):
+            raise ValueError(f"write {group!r} in small letters, and quote it and its phones.")
+    return {str(group): "" if phones is None else phones for group, phones in given.items()}
+
+
 class Experiment(Section):
     datasets: dict[Name, Dataset]
     """Sets by name. A path alone stands for `{dir: PATH}`."""
@@ -34,12 +53,18 @@ class Experiment(Section):
     """How a corpus is dealt among the sets that have a `part`."""
     use: Use = Use()
     """The role of each set."""
+    teacher: str | None = None
+    """The experiment that labels `use.untranscribed`. Default: this one, trained without it."""
+    labelling: Labelling = Labelling()
+    """How untranscribed audio is labelled."""
     language: Language | None = None
     """A code such as `en`, `tr` or `pt-BR`. With it, text is normalised and G2P is used."""
     normalise: Normalise = Normalise()
     """How transcripts, the LM's text and hypotheses are normalised. It needs `language`."""
     lexicon: str | None = None
     """Pronunciations, in Kaldi's or CMUdict's form. Default: words are spelled by their letters."""
+    sounds: Annotated[dict[str, str], BeforeValidator(_sounds)] = Field(default_factory=dict)
+    """Without a lexicon: the phones of letters, digraphs or accents, as in `{ch: tʃ, h: ""}`."""
     g2p: bool = True
     """With `language` and `lexicon`, give unknown words pronunciations that are learnt from it."""
     subwords: Annotated[bool | int | Literal["auto"], BeforeValidator(_subwords)] = "auto"
@@ -92,6 +117,10 @@ class Experiment(Section):
     """A CTC or Whisper model's hub name or folder. Its own transcripts are scored in `wer.txt`."""
     runtime: bool = False
     """Also score what `werflow-runtime` gives from the export, as `NAME.runtime` in `wer.txt`."""
+    conditions: bool = False
+    """Also score dev under noise, echo and a telephone line, for the report."""
+    curve: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=list)
+    """Also train on these shares of the training sets, for the errors against minutes."""
     score: ScoreSettings = ScoreSettings()
     """Scoring."""
 
@@ -112,6 +141,18 @@ class Experiment(Section):
     @property
     def used_sets(self) -> list[str]:
         return list(dict.fromkeys([*self.use.train, *self.decoded_sets]))
+
+    @property
+    def read_sets(self) -> list[str]:
+        """The used sets, and the untranscribed ones."""
+        return list(dict.fromkeys([*self.used_sets, *self.use.untranscribed]))
+
+    @property
+    def can_teach(self) -> bool:
+        """Whether it can label untranscribed audio, or learn from such labels."""
+        stored = self.from_kaldi or any(s.type == "kaldi" for s in self.feature_streams.values())
+        plain = self.decoded_outputs and not (stored or self.adapted_streams)
+        return self.model.objective == "lfmmi" and bool(plain)
 
     @property
     def from_kaldi(self) -> bool:
@@ -198,7 +239,7 @@ class Experiment(Section):
     def _unknown_names(self) -> list[str]:
         streams = [MAIN_STREAM, *self.streams]
         wanted = [
-            ("use: no dataset", self.used_sets, self.datasets),
+            ("use: no dataset", self.read_sets, self.datasets),
             ("model: no feature stream", self.model.feature_streams, streams),
             ("model: no label stream", self.model.label_streams, BUILT_IN_LABELS | self.labels),
             ("train.networks: no network", self.train.networks, self.model.networks),
@@ -235,8 +276,20 @@ class Experiment(Section):
             ),
             "gmm.last: fmllr features need `sat`.": self.adapted_streams
             and self.last_stage != "sat",
-            "runtime: it runs no Kaldi experiment, fMLLR, encoder or neural_lm.": self.runtime
-            and (self.from_kaldi or self.adapted_streams or self.encoder or self.neural_lm),
+            "runtime: it runs no Kaldi experiment, fMLLR, fine-tuning or neural_lm.": self.runtime
+            and (self.from_kaldi or self.adapted_streams or self.tuned_networks or self.neural_lm),
+            "use.untranscribed: it needs LF-MMI on audio, without fMLLR, as in `model: chain`.": (
+                self.use.untranscribed and not self.can_teach
+            ),
+            "use.untranscribed: such a set has no other role. For the empty turns of a corpus, "
+            "add a dataset with `part: untranscribed`.": (
+                set(self.use.untranscribed) & set(self.used_sets)
+            ),
+            "teacher: it needs `use: {untranscribed: [SET]}`.": (
+                self.teacher and not self.use.untranscribed
+            ),
+            "sounds: it needs `language`, and no `lexicon` or `graph`.": self.sounds
+            and (self.lexicon or self.from_kaldi or not self.language),
             "normalise: it needs `language`.": self.normalise != Normalise() and not self.language,
             "subwords: they are spelled by letters, and have their own LM. Remove `subwords`, or "
             "`lexicon`, ARPA files and `graph`.": (

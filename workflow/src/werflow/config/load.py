@@ -17,6 +17,7 @@ from werflow.config.presets import with_preset
 from werflow.config.presets.speech import TrainingSpeech
 from werflow.config.remote import Remote
 from werflow.config.search import ParameterSearch, expand
+from werflow.config.teaching import teacher_faults, with_companions
 from werflow.config.text import Lines, read_yaml
 
 DEFAULT_FILE = Path("config/config.yaml")
@@ -157,6 +158,23 @@ def _check_combinations(
             problems.error(f"{place}: no experiment is named {member!r}.{suggest(member, known)}")
 
 
+def _experiments(
+    written: Mapping[str, Tree], lines: Lines, problems: Problems
+) -> dict[str, Experiment]:
+    """The experiments whose configs have no faults, each over its preset."""
+    experiments = {}
+    for name, config in written.items():
+        try:
+            given = with_preset(config, TrainingSpeech())
+        except WerflowError as error:
+            problems.error(f"{_place(lines, ['model'], name)}: model: {error}")
+            # To find the other keys' faults too, under the preset that refuses the fewest.
+            given = with_preset(config | {"model": "mlp"}, TrainingSpeech())
+        if experiment := _checked(given, lines, name, problems):
+            experiments[name] = experiment
+    return experiments
+
+
 def resolve(values: Tree, lines: Lines | None = None) -> Config:
     """Check a config, reporting all of its faults at once."""
     lines, problems = lines or {}, Problems()
@@ -173,16 +191,16 @@ def resolve(values: Tree, lines: Lines | None = None) -> Config:
             overrides = dict(expand(settings.search, overrides))
     _check_combinations(settings.combine, list(overrides), lines, problems)
     written = {name: merge(common, changes or {}) for name, changes in overrides.items()}
-    experiments = {}
-    for name, config in written.items():
-        try:
-            given = with_preset(config, TrainingSpeech())
-        except WerflowError as error:
-            problems.error(f"{_place(lines, ['model'], name)}: model: {error}")
-            # To find the other keys' faults too, under the preset that refuses the fewest.
-            given = with_preset(config | {"model": "mlp"}, TrainingSpeech())
-        if experiment := _checked(given, lines, name, problems):
-            experiments[name] = experiment
+    experiments = _experiments(written, lines, problems)
+    problems.raise_errors()
+    whole = dict(
+        pair for name in written for pair in with_companions(name, written[name], experiments[name])
+    )
+    if whole != written:
+        written, experiments = whole, _experiments(whole, lines, problems)
+    for name in experiments:
+        for fault in teacher_faults(name, experiments):
+            problems.error(f"{_place(lines, ['teacher'], name)}: teacher: {fault}")
     problems.raise_errors()
     return Config(settings, experiments, written, lines)
 

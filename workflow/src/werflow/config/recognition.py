@@ -81,5 +81,7 @@ class ScoreSettings(Section):
     """A file that maps words or phones before scoring, such as TIMIT's `phones.60-48-39.map`."""
     unit: Literal["word", "character"] = "word"
     """What is counted. `character` gives `%CER` lines."""
+    characters: bool | None = None
+    """Give the CER beside the WER, and tune on both. Default: where letters spell the words."""
     fold_case: bool = False
     """Ignore letter case."""

@@ -13,6 +13,7 @@ from werflow.common.tables import read_list
 from werflow.corpus.case import fold, lower
 from werflow.corpus.letters import JOINERS, alike, unifier
 from werflow.corpus.text import split_words
+from werflow_runtime.sounds import Sounds, sounds_of
 
 Pronunciations = dict[tuple[str, ...], float]
 """Phone sequences, each with its probability."""
@@ -93,14 +94,25 @@ class Lexicon:
         return sorted(set(chain.from_iterable(chain.from_iterable(self.entries.values()))))
 
 
-def spelled(words: Iterable[str], language: str | None = None, sounded: str = "") -> Lexicon:
-    """A lexicon whose phones are the words' letters. Punctuation is silent, unless `sounded`.
+def spelled(
+    words: Iterable[str],
+    language: str | None = None,
+    sounded: str = "",
+    table: Sounds | None = None,
+) -> Lexicon:
+    """A lexicon whose phones are the words' letters, or the `table`'s sounds for them.
+
+    Punctuation is silent, unless it is `sounded` or in the table.
 
     >>> spelled(["It's", "<unk>"]).entries, spelled(["k'a"], sounded="'").phones
     ({"It's": {('i', 't', 's'): 1.0}}, ["'", 'a', 'k'])
     """
     silent = set(_SILENT + (JOINERS if language else "")).difference(sounded)
-    letters = {w: tuple(c for c in lower(w, language) if c not in silent) for w in words}
+    table = dict.fromkeys(silent, "") | dict(table) if table else {}
+    letters = {
+        word: tuple(c for c in sounds_of(lower(word, language), table) if table or c not in silent)
+        for word in words
+    }
     entries = {w: {way: 1.0} for w, way in letters.items() if way and not is_marker(w)}
     return Lexicon(entries, language)
 

@@ -15,7 +15,7 @@ from werflow.corpus.case import lower, upper
 from werflow.corpus.english import EnglishNumbers
 from werflow.corpus.languages import UNDETERMINED, alphabet, canonical_language
 from werflow.corpus.letters import JOINERS, LETTER, apostrophe_letters, unifier
-from werflow.corpus.lexicon import is_marker
+from werflow.corpus.lexicon import Lexicon, is_marker, spelled
 from werflow_runtime.segments import Segment
 
 ABBREVIATIONS = {"en": {"mr": "mister", "mrs": "missus"}}
@@ -49,6 +49,13 @@ class Spelling(Normalise):
     """Whether to find the words in scripts that put no spaces between them."""
     unspaced_words: str = ""
     """The lexicon's words in those scripts. Without any, ICU's dictionaries find the words."""
+
+    sounds: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    """The config's table of letters and their sounds."""
+
+    def spelled(self, words: Iterable[str]) -> Lexicon:
+        """The words' pronunciations by their letters."""
+        return spelled(words, self.language, self.sounded, self.sounds)
 
     @property
     def kept(self) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from werflow.common.errors import Problems, WerflowError, suggest
 from werflow.config.data import Dataset, Part, Split
@@ -24,11 +24,12 @@ class Selection(NamedTuple):
     """Whether features are made from its recordings."""
     reading: Reading = AS_IT_IS
     reads: tuple[str, ...] | None = None
-    part: Part | None = None
+    part: Literal[Part, "untranscribed"] | None = None
     split: Split | None = None
     leave_out: tuple[str, ...] = ()
     subset: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
+    share: float = 1
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split, audio: bool) -> "Selection":
@@ -42,6 +43,7 @@ class Selection(NamedTuple):
             () if dataset.leave_out == "unusable" else tuple(dataset.leave_out),
             tuple(name.casefold() for name in dataset.subset),
             tuple(dataset.only),
+            dataset.share,
         )
 
     @property
@@ -135,13 +137,32 @@ def _listed(chosen: list[Segment], selection: Selection, problems: Problems) -> 
     return listed
 
 
+def _untranscribed(whole: list[Segment], selection: Selection) -> list[Segment]:
+    """Those with no transcript: empty turns, unchecked drafts, and audio that has no text."""
+    if not (chosen := [u for u in whole if not u.text and u.status != "wordless"]):
+        raise WerflowError(f"{selection.location}: all of it is transcribed. Remove this set.")
+    return chosen
+
+
+def _share(chosen: list[Segment], selection: Selection) -> list[Segment]:
+    if not (drawn := [u for u in chosen if draw(f"share of {u.id}", 0) < selection.share]):
+        raise WerflowError(
+            f"{selection.label}: a `share` of {selection.share} leaves no utterance."
+        )
+    return drawn
+
+
 def select(whole: list[Segment], selection: Selection, problems: Problems) -> list[Segment]:
     """The utterances of a whole corpus that are in this set."""
-    split = selection.part or selection.subset
-    chosen = _transcribed(whole, selection, problems) if split else whole
-    chosen = _in_subset(chosen, selection) if selection.subset else chosen
-    chosen = _in_part(chosen, selection) if selection.part else chosen
+    if selection.part == "untranscribed":
+        chosen = _untranscribed(whole, selection)
+    else:
+        split = selection.part or selection.subset
+        chosen = _transcribed(whole, selection, problems) if split else whole
+        chosen = _in_subset(chosen, selection) if selection.subset else chosen
+        chosen = _in_part(chosen, selection) if selection.part else chosen
     chosen = _listed(chosen, selection, problems) if selection.only else chosen
+    chosen = _share(chosen, selection) if selection.share < 1 else chosen
     if listed := set(selection.leave_out):
         if unknown := sorted(listed.difference(u.id for u in chosen)):
             problems.warn(

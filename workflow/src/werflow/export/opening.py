@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,13 +12,14 @@ from pathlib import Path
 from werflow.export import format1
 from werflow.kaldi import install
 from werflow.kaldi.programs import Kaldi
+from werflow_runtime.encoder import ENCODER
 from werflow_runtime.export import Export, find_manifest, read_manifest, validated
 from werflow_runtime.manifest import ExportManifest
 from werflow_runtime.network import NETWORK
 from werflow_runtime.search.tables import TABLES
 
 READ_ONCE = ("model.safetensors", "encoder.safetensors", "neural_lm.zip", "code.zip")
-RUNTIME_ONLY = (NETWORK, TABLES)
+RUNTIME_ONLY = (NETWORK, ENCODER, TABLES)
 
 
 def open_export(location: str | Path) -> Export:
@@ -29,12 +30,14 @@ def open_export(location: str | Path) -> Export:
 
 
 @contextmanager
-def private_copy(export: Export, threads: int) -> Iterator[tuple[Export, Kaldi]]:
+def private_copy(
+    export: Export, threads: int, programs: Sequence[str] = ()
+) -> Iterator[tuple[Export, Kaldi]]:
     """The export with its files verified, and Kaldi with a temporary folder.
 
     Kaldi's programs read their files whenever they start, so those are copied to that folder.
     """
-    programs = install.locate(say=partial(print, file=sys.stderr))
+    programs = programs or install.locate(say=partial(print, file=sys.stderr))
     with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
         kaldi, copies = Kaldi(programs, Path(folder), threads=threads), {}
         for name in export.manifest.files:

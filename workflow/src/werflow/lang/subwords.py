@@ -3,11 +3,12 @@
 import io
 import math
 from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from functools import cache
 
 import sentencepiece
 
-from werflow.corpus.lexicon import Lexicon, is_marker, spelled
+from werflow.corpus.lexicon import Lexicon, is_marker
+from werflow.corpus.normalise import Spelling
 from werflow_runtime.segments import JOIN
 
 WORD_START = "▁"  # SentencePiece's mark
@@ -46,24 +47,29 @@ def learn(counts: Mapping[str, int], size: int) -> bytes:
 class Splitter:
     """Splits words into subword units with a SentencePiece model."""
 
-    def __init__(self, model: bytes, language: str | None, sounded: str = "") -> None:
+    def __init__(self, model: bytes, spelling: Spelling) -> None:
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
-        self._spelled = partial(spelled, language=language, sounded=sounded)
+        self._spelled = spelling.spelled
         self.units = cache(self._find_units)
 
     def __call__(self, words: Iterable[str]) -> list[str]:
         return [unit for word in words for unit in self.units(word)]
 
-    def _has_phones(self, piece: str) -> bool:
-        return bool(self._spelled([piece]).entries)
+    def _phones(self, piece: str) -> tuple[str, ...]:
+        return next(iter(self._spelled([piece]).entries.get(piece, [()])))
+
+    def _may_part(self, first: str, second: str) -> bool:
+        """Whether both pieces have sounds, and the same ones apart as together."""
+        before, after = self._phones(first), self._phones(second)
+        return bool(before and after) and before + after == self._phones(first + second)
 
     def _find_units(self, word: str) -> list[str]:
-        """A word's units. A piece with no sound, such as an apostrophe, goes with its neighbour."""
+        """A word's units. A silent piece, or half of a digraph, goes with its neighbour."""
         if is_marker(word):
             return [word]
         units = [""]
         for piece in (p.lstrip(WORD_START) for p in self._pieces.encode(word, out_type=str)):
-            if self._has_phones(units[-1]) and self._has_phones(piece):
+            if self._may_part(units[-1], piece):
                 units.append("")
             units[-1] += piece
         return [units[0], *(JOIN + unit for unit in units[1:])]

@@ -5,13 +5,15 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from werflow.common.errors import Problems, WerflowError
 from werflow.common.screen import screen
 from werflow.config.load import Config, load, resolve
 from werflow.config.merge import Tree
 from werflow.config.presets.speech import TrainingSpeech
+from werflow.config.teaching import SUPERVISED, share_name
+from werflow.corpus.chunks import MINUTE
 from werflow.corpus.datasets import has_only_features
 from werflow.engine import code
 from werflow.engine.digests import FileCache
@@ -33,13 +35,15 @@ from werflow.pipeline.report import report
 from werflow.pipeline.scoring import Scored, score
 from werflow.remote.localise import localise
 from werflow.steps.publish import Upload
-from werflow.steps.scoring import Errors, Wer
+from werflow.steps.scoring import Curve, CurvePoint, Errors, Wer
 
 _NEEDS_GMMS = "It is made for an experiment of the config whose GMMs are trained here"
 ABSENT = {
     "upload": "There is nowhere to upload to. Add `upload: gs://bucket/prefix` to the config.",
     "arpa": "There is no such ARPA file. It is made for an experiment with `lm: {text: [...]}`.",
     "lang": f"There is no such lang folder. {_NEEDS_GMMS}.",
+    "curve": "There is no such curve. Add `curve: [0.25, 0.5]` to the experiment.",
+    "list_labels": "There are no such labels. They are made for `use: {untranscribed: [SET]}`.",
     "alignments": f"There are no such alignments. {_NEEDS_GMMS}, and a set with transcripts.",
 }
 
@@ -81,9 +85,42 @@ def _kaldi(configured: str | None, deployed: bool) -> list[str]:
     return [] if in_environment else install.locate(configured, screen.say)
 
 
+def _curve(name: str, experiments: Mapping[str, PlannedExperiment]) -> Curve:
+    """Plan the table of an experiment's errors at the shares in its `curve`, and at all."""
+    config = experiments[name].corpus.config
+    whole = f"{name}.{SUPERVISED}" if config.teacher else name
+    points = [experiments[n] for n in (*(share_name(name, share) for share in config.curve), whole)]
+    return Curve(
+        at={"system": name},
+        points=[
+            CurvePoint(
+                minutes=round(point.corpus.frames(*config.use.train) / MINUTE, 1),
+                scores=[
+                    step.out.score for first in point.systems[:1] for step in first.sets.values()
+                ],
+            )
+            for point in points
+        ],
+    )
+
+
+def _experiments(corpora: Mapping[str, Corpus]) -> dict[str, PlannedExperiment]:
+    """Plan every experiment, each after its teacher."""
+
+    @cache
+    def planned(name: str) -> PlannedExperiment:
+        teacher = corpora[name].config.teacher
+        return experiment(name, corpora[name], planned(teacher).teacher if teacher else None)
+
+    experiments = {name: planned(name) for name in corpora}
+    for name in (name for name in corpora if corpora[name].config.curve):
+        experiments[name].tables.append(_curve(name, experiments))
+    return experiments
+
+
 def _pipeline(config: Config, corpora: Mapping[str, Corpus], warnings: list[str]) -> Pipeline:
     """Plan every experiment, and the summary and report that join them."""
-    experiments = {name: experiment(name, corpus) for name, corpus in corpora.items()}
+    experiments = _experiments(corpora)
     gmms = _gmms(experiments)
     systems = [scored for planned in experiments.values() for scored in planned.systems]
     systems += [*_combinations(config, experiments), *gmms.values()]
@@ -149,7 +186,7 @@ def _corpus(config: Config, name: str, survey: Survey) -> Corpus:
     speech = TrainingSpeech(audio=audio, chain_graph=brings_chain_graph(experiment, survey))
     corpus = Corpus(config.sized(name, speech), survey)
     try:
-        hours = corpus.frames(*experiment.use.train) / FRAMES_PER_SECOND / 3600
+        hours = corpus.frames(*experiment.use.learnt_from) / FRAMES_PER_SECOND / 3600
     except WerflowError:  # the checks report it, among the other faults
         return corpus
     return Corpus(with_layers(config.sized(name, replace(speech, hours=hours)), survey), survey)

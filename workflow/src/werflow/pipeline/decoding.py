@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from werflow.common.errors import WerflowError
 from werflow.engine.inputs import File
@@ -16,6 +17,17 @@ from werflow.steps.lang import RescoringLm
 
 
 @dataclass(frozen=True)
+class NeuralRescoring:
+    """What a neural LM's rescoring has had tuned on dev."""
+
+    weights: File
+    """The n-gram's, under which the N best paths are chosen."""
+    share: File
+    archive: File
+    """The neural LM as an export holds it."""
+
+
+@dataclass(frozen=True)
 class System:
     """Something that recognises speech, and gets lines in `wer.txt` under its name."""
 
@@ -26,32 +38,26 @@ class System:
     lattices: dict[str, list[list[File]]]
     """`lattices[set][system][chunk]`. Only a combination has several systems."""
     rescoring: RescoringLm.Outputs | None = None
-    neural_lm: File | None = None
-    """The neural LM's archive, as an export holds it."""
+    neural_lm: NeuralRescoring | None = None
 
     def segments(self, name: str) -> list[File]:
         """The segmenter's files for a set."""
         return [chunk.segments for chunk in decoded_chunks(self.corpus, name) if chunk.segments]
 
 
-def _lattices(
-    corpus: Corpus, model: TrainedModel, output: str, name: str, graph: DecodingGraph
-) -> list[File]:
-    """The lattices of each chunk of the set `name`, from one of the model's outputs."""
-    return [
-        DecodeChunk(
-            at={"output": output} | chunk.wildcards,
-            size=chunk.frames,
-            threads=chunk.threads,
-            scores=model.forward(chunk, output),
-            model=graph.model,
-            graph=graph.hclg,
-            decode=corpus.config.decode,
-            segments=chunk.segments,
-            frame_shift=model.frame_shift,
-        ).out.lattices
-        for chunk in decoded_chunks(corpus, name)
-    ]
+def chunk_lattices(model: TrainedModel, output: str, chunk: Chunk, graph: DecodingGraph) -> File:
+    """A chunk's lattices, from one of the model's outputs."""
+    return DecodeChunk(
+        at={"output": output} | chunk.wildcards,
+        size=chunk.frames,
+        threads=chunk.threads,
+        scores=model.forward(chunk, output),
+        model=graph.model,
+        graph=graph.hclg,
+        decode=model.supervision.corpus.config.decode,
+        segments=chunk.segments,
+        frame_shift=model.frame_shift,
+    ).out.lattices
 
 
 def decode(name: str, corpus: Corpus, hmm: Hmm, model: TrainedModel) -> Iterator[System]:
@@ -61,7 +67,9 @@ def decode(name: str, corpus: Corpus, hmm: Hmm, model: TrainedModel) -> Iterator
         label = config.model.outputs[output].priors
         graphs = {set_name: hmm.graph(set_name, label) for set_name in config.decoded_sets}
         lattices = {
-            set_name: [_lattices(corpus, model, output, set_name, graph)]
+            set_name: [
+                [chunk_lattices(model, output, c, graph) for c in decoded_chunks(corpus, set_name)]
+            ]
             for set_name, graph in graphs.items()
         }
         yield System(f"{name}.{output}" if index else name, output, corpus, graphs, lattices)
@@ -91,6 +99,15 @@ def decode_by_gmm(corpus: Corpus, hmm: Hmm) -> System | None:
     return System("gmm", "gmm.model", corpus, graphs, by_set)
 
 
+def rescored_lattices(system: System, chunk: Chunk, lattices: File) -> File:
+    """A chunk's lattices under the system's larger n-gram, if it has one."""
+    if not (lms := system.rescoring):
+        return lattices
+    at = {"output": system.output} | chunk.wildcards
+    step = RescoreChunk(at=at, size=chunk.frames, lattices=lattices, old=lms.old, new=lms.new)
+    return step.out.lattices
+
+
 def rescore(system: System) -> System:
     """The system rescored with the config's larger language model, if it has one."""
     corpus, graph = system.corpus, next(iter(system.graphs.values()))
@@ -99,17 +116,12 @@ def rescore(system: System) -> System:
     if not (old and new):
         return system
     lms = RescoringLm(old=old, new=new, words=graph.words, language=corpus.config.language).out
-
-    def rescored_chunk(chunk: Chunk, lattices: File) -> File:
-        at = {"output": system.output} | chunk.wildcards
-        step = RescoreChunk(at=at, size=chunk.frames, lattices=lattices, old=lms.old, new=lms.new)
-        return step.out.lattices
-
+    system = replace(system, rescoring=lms)
     rescored = {
-        n: [list(map(rescored_chunk, decoded_chunks(corpus, n), chunks))]
-        for n, (chunks,) in system.lattices.items()
+        name: [list(map(partial(rescored_lattices, system), decoded_chunks(corpus, name), chunks))]
+        for name, (chunks,) in system.lattices.items()
     }
-    return replace(system, lattices=rescored, rescoring=lms)
+    return replace(system, lattices=rescored)
 
 
 def combine(name: str, members: Sequence[System]) -> System:

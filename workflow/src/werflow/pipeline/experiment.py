@@ -1,9 +1,10 @@
 """One experiment, from its corpus to its results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from werflow.engine.step import Result
 from werflow.pipeline import publish
+from werflow.pipeline.conditions import conditions
 from werflow.pipeline.cutting import cut_long_recordings
 from werflow.pipeline.data.sets import Corpus
 from werflow.pipeline.decoding import System, decode, decode_by_gmm, rescore
@@ -15,12 +16,21 @@ from werflow.pipeline.neural_lm import with_neural_lm
 from werflow.pipeline.runtime import runtime_scores
 from werflow.pipeline.scoring import Scored, score
 from werflow.pipeline.sequence import LfmmiTargets, for_objective
+from werflow.pipeline.teaching import Teacher, teach
 from werflow.pipeline.training import Supervision, train
 from werflow.pipeline.words import reviews
+from werflow.steps.conditions import Conditions
 from werflow.steps.publish import Perplexity, PublishModel, SaveOutput
 from werflow.steps.runtime import ScoreRuntime
+from werflow.steps.scoring import Curve
 from werflow.steps.sequence import ListLeftOut
+from werflow.steps.teaching import ListLabels
 from werflow.steps.words import ListChanges, ListPronunciations
+
+Table = (
+    Perplexity | ListChanges | ListPronunciations | ListLeftOut | ListLabels | Conditions | Curve
+)
+"""A step whose `table` is kept as current as `wer.txt`."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +45,10 @@ class PlannedExperiment:
     gmm: System | None
     """The GMM's system, which is scored once for all the experiments that share it."""
     saved: list[SaveOutput]
-    tables: list[Perplexity | ListChanges | ListPronunciations | ListLeftOut]
+    tables: list[Table]
     runtime: list[ScoreRuntime]
+    teacher: Teacher | None
+    """Itself, as another experiment's teacher."""
     on_request: list[Result]
     """The results that `wer.txt` does not wait for."""
 
@@ -48,24 +60,31 @@ def _first_hmm(corpus: Corpus, lang: PlannedLang | None) -> Hmm | None:
     return gmm_hmm(corpus, train_gmms(corpus, lang)) if corpus.config.needs_gmm else None
 
 
-def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
+def experiment(name: str, corpus: Corpus, teacher: Teacher | None = None) -> PlannedExperiment:
     """Plan one experiment: lexicon, HMM, training, decoding, scoring and what is published."""
     config = corpus.config
     lang = None if config.from_kaldi else prepare_lang(corpus)
     corpus = cut_long_recordings(corpus, lang) if lang else corpus
     hmm, targets = for_objective(corpus, lang, _first_hmm(corpus, lang))
-    model = train(name, corpus, Supervision(corpus, hmm, targets))
+    tables: list[Table] = [*publish.perplexity(name, corpus), *reviews(name, corpus)]
+    tables += targets.left_out(name) if isinstance(targets, LfmmiTargets) else []
+    supervision = Supervision(corpus, hmm, targets)
+    if teacher and lang:
+        taught, labels = teach(name, corpus, lang.phones, teacher)
+        supervision = replace(supervision, taught=taught)
+        tables.append(labels)
+    model = train(name, corpus, supervision)
     for number in range(2, config.realign + 2):
-        realigned = Supervision(corpus, hmm, targets, aligner=model)
+        realigned = replace(supervision, aligner=model)
         model = train(f"{name}@round{number}", corpus, realigned, start=model)
     systems = [
         with_neural_lm(score(rescore(system))) for system in decode(name, corpus, hmm, model)
     ]
     gmm = decode_by_gmm(corpus, hmm)
-    left_out = targets.left_out(name) if isinstance(targets, LfmmiTargets) else []
     # CTC trains without a GMM, but its peaks are no boundaries, so aligning takes one all the same.
     aligner = hmm.gmm.gmms if hmm.gmm else train_gmms(corpus, lang) if lang else None
     exports = [export(hmm, aligner, model, first) for first in systems[:1]]
+    harder = [step for exported in exports for step in conditions(corpus, exported)]
     return PlannedExperiment(
         corpus,
         lang,
@@ -73,10 +92,12 @@ def experiment(name: str, corpus: Corpus) -> PlannedExperiment:
         systems=systems,
         gmm=gmm and rescore(gmm),
         saved=publish.saved_outputs(name, corpus, model),
-        tables=[*publish.perplexity(name, corpus), *reviews(name, corpus), *left_out],
+        tables=[*tables, *(harder if config.conditions else ())],
+        teacher=Teacher(model, systems[0], lang.phones) if lang and config.can_teach else None,
         runtime=runtime_scores(systems[0], exports[0]) if config.runtime and exports else [],
         on_request=[
             *exports,
+            *(() if config.conditions else harder),
             *publish.alignments(name, corpus, aligner),
             *publish.lang(name, lang, hmm),
             *publish.arpa(name, corpus),

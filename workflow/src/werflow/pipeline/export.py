@@ -83,6 +83,7 @@ def _phone_set(gmms: Gmms) -> PhoneSet:
         numbers={name: phones.spell([name] * 3) + phones.spell([name]) for name in phones.names},
         silence=phones.spell([phones.silence])[0],
         letters=not config.lexicon,
+        sounds=config.sounds,
         ctc=config.model.objective == "ctc",
     )
 
@@ -110,7 +111,7 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored
         "word_bounds.int": bounds,
         "G.fst": lms.old if lms else None,
         "G.carpa": lms.new if lms else None,
-        "neural_lm.zip": system.neural_lm,
+        "neural_lm.zip": system.neural_lm.archive if system.neural_lm else None,
         "encoder.safetensors": cut_encoder(corpus) if config.encoder else None,
         "gmm.fst": gmm_graph.hclg if gmm_graph else None,
     } | (_gmm_files(aligner) if aligner else {})

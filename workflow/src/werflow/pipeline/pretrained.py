@@ -1,12 +1,14 @@
 """Pretrained models' files, and a chunk's features from an encoder."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from werflow.common.errors import WerflowError
 from werflow.config.experiment import Experiment
 from werflow.config.networks import EncoderTopOptions, MixOptions, NetworkOptions
 from werflow.engine.inputs import File
-from werflow.models.pretrained import architecture, catalogue, hub
+from werflow.models.pretrained import architecture, catalogue, hub, languages
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.data.survey import Survey
 from werflow.pipeline.features import perturbation
@@ -60,6 +62,14 @@ def with_layers(config: Experiment, survey: Survey) -> Experiment:
     return config
 
 
+def _check_language(corpus: Corpus) -> None:
+    config = corpus.config
+    if config.encoder and config.encoder.layers and config.language:
+        shape = hub.read_config(_folder(config, "encoder", corpus.survey))
+        if why := languages.unknown_to(shape, config.language):
+            corpus.survey.problems.warn(f"encoder: {config.encoder.name} {why}")
+
+
 def check_models(corpus: Corpus) -> None:
     """Check the neural LM and the baseline. `with_layers` has checked the encoder."""
     config, problems = corpus.config, corpus.survey.problems
@@ -67,6 +77,8 @@ def check_models(corpus: Corpus) -> None:
         if key != "encoder":
             with problems.collect(f"{key}: {wanted.name}"):
                 _folder(config, key, corpus.survey)
+    with suppress(WerflowError):  # `with_layers` has reported it
+        _check_language(corpus)
     if config.baseline and not corpus.uses_audio:
         problems.error("baseline: it needs audio, but this experiment reads Kaldi's features.")
 

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from werflow import __version__
 from werflow.common.redact import environment_secrets, redact
 from werflow.config.lm import TextLm
+from werflow.corpus.chunks import MINUTE
 from werflow.engine.digests import digest_lines
 from werflow.models.pretrained.catalogue import wanted_models
 from werflow.pipeline.data.sets import Corpus
@@ -57,7 +58,8 @@ def _of_experiment(results: PlannedExperiment, secrets: list[str]) -> Experiment
     config = as_written(corpus.config).model_dump(mode="json", by_alias=True)
     return ExperimentProvenance(
         config={key: _redacted(value, secrets) for key, value in config.items()},
-        data={name: _data_digest(corpus, name) for name in corpus.config.used_sets},
+        data={name: _data_digest(corpus, name) for name in corpus.config.read_sets},
+        minutes={name: round(corpus.frames(name) / MINUTE, 1) for name in corpus.config.read_sets},
         files=_file_digests(results),
     )
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from werflow.corpus.datasets import Reading
 from werflow.engine.code import PACKAGE
 from werflow.engine.digests import digest_lines
-from werflow.engine.inputs import Manifest
+from werflow.engine.inputs import File, Manifest
 from werflow.engine.step import in_order
 from werflow.pipeline.data.sets import Corpus
-from werflow.pipeline.experiment import PlannedExperiment
+from werflow.pipeline.experiment import PlannedExperiment, Table
+from werflow.steps.conditions import Conditions
 from werflow.steps.publish import Alignments
 from werflow.steps.report import Charts, Clips, ClipSource, Report
-from werflow.steps.scoring import Errors, Wer
+from werflow.steps.scoring import Curve, Errors, Wer
 
 TEMPLATE = PACKAGE / "report/page.html.j2"
 AUDIO_LISTS = ("wav.scp", "segments")
@@ -39,6 +40,16 @@ def _qualities(experiments: Mapping[str, PlannedExperiment]) -> list[ClipSource]
                 if name in tables and corpus.frames(name) <= MOST_RANKED
             ]
     return []
+
+
+def _tables(experiments: Mapping[str, PlannedExperiment], kind: type[Table]) -> dict[str, File]:
+    """Each experiment's table of this kind, if its config asks for one."""
+    return {
+        name: step.out.table
+        for name, planned in experiments.items()
+        for step in planned.tables
+        if isinstance(step, kind)
+    }
 
 
 def report(
@@ -69,6 +80,8 @@ def report(
         alignments=[source.table for source in clips.alignments],
         qualities=[source.table for source in clips.qualities],
         clip_index=clips.out.index,
+        conditions=_tables(experiments, Conditions),
+        curves=_tables(experiments, Curve),
         template=next(iter(experiments.values())).corpus.survey.file(TEMPLATE),
     )
     return charts, clips, page

@@ -30,8 +30,12 @@ def scoring(corpus: Corpus) -> Scoring:
     given = corpus.config.score
     axes = ("lm_weights", "penalties")
     grid = {axis: sorted(set(map(float, getattr(given, axis)))) for axis in axes}
+    by_letters = not (corpus.config.lexicon or corpus.config.from_kaldi)
+    characters = given.unit == "word" and (
+        by_letters if given.characters is None else given.characters
+    )
     return Scoring(
-        score=given.model_copy(update=grid | {"map": None}),
+        score=given.model_copy(update=grid | {"map": None, "characters": characters}),
         map=corpus.survey.file(given.map) if given.map else None,
         spelling=corpus.spelling,
     )
@@ -44,6 +48,7 @@ def _overlap(corpus: Corpus, name: str) -> Overlap:
         sentences=len(overlap.trained_sentences(corpus, name)),
         speakers=len(speakers) if named else None,
         left_out_of_lm=len(overlap.ids_in(name, chain.from_iterable(in_lm))),
+        oov=None if corpus.config.from_kaldi else Words.of(corpus).outside(name).total(),
     )
 
 

@@ -69,20 +69,24 @@ def long_utterances(corpus: Corpus, name: str) -> set[str]:
     return corpus.survey.once(("long", corpus.origin(name, stream)), find)
 
 
+def segmented(corpus: Corpus, chunk: Chunk, settings: Segmentation) -> Chunk:
+    """The chunk with its long utterances cut into their stretches of speech."""
+    step = SegmentChunk(
+        at=chunk.wildcards,
+        size=chunk.frames,
+        threads=chunk.threads,
+        utterances=chunk_segments(corpus, chunk, next(iter(corpus.streams))).utterances,
+        segmenter=settings,
+    )
+    return replace(chunk, segments=step.out.segments, variant="segmented")
+
+
 def decoded_chunks(corpus: Corpus, name: str) -> list[Chunk]:
     """A set's chunks as `transcribe` would segment them, which no transcript has a say in."""
     long, settings = long_utterances(corpus, name), segmenter(corpus)
-
-    def segmented(chunk: Chunk) -> Chunk:
-        if not (settings and long and any(u.id in long for u in chunk.utterances)):
-            return chunk
-        step = SegmentChunk(
-            at=chunk.wildcards,
-            size=chunk.frames,
-            threads=chunk.threads,
-            utterances=chunk_segments(corpus, chunk, next(iter(corpus.streams))).utterances,
-            segmenter=settings,
-        )
-        return replace(chunk, segments=step.out.segments, variant="segmented")
-
-    return list(map(segmented, corpus.chunks(name)))
+    return [
+        segmented(corpus, chunk, settings)
+        if settings and long and any(u.id in long for u in chunk.utterances)
+        else chunk
+        for chunk in corpus.chunks(name)
+    ]

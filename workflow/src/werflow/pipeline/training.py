@@ -1,6 +1,7 @@
 """From chunks of features and labels to a trained network, a chunk and an epoch at a time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,10 +19,18 @@ from werflow.pipeline.features import features
 from werflow.pipeline.hmm import Hmm, gmm_of
 from werflow.pipeline.networks import cuda_sources, network_code
 from werflow.pipeline.pretrained import encoded, encoder_tops
-from werflow.pipeline.sequence import CtcTargets, SequenceTargets
+from werflow.pipeline.sequence import AllowedPaths, CtcTargets, SequenceTargets
 from werflow.steps import training as steps
 from werflow.steps.features import ChunkAlignments, MakeChunk, Statistics, Table
 from werflow.training.progress import Progress
+
+
+@dataclass(frozen=True)
+class TaughtChunk:
+    """A chunk of untranscribed audio, with the paths that a teacher allows through its segments."""
+
+    chunk: Chunk
+    paths: AllowedPaths
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class Supervision:
     hmm: Hmm
     sequence: SequenceTargets | None
     """None where it learns a label for each frame."""
+    taught: Sequence[TaughtChunk] = ()
     aligner: "TrainedModel | None" = None
     """An earlier network, whose scores align the frames in place of the GMM's."""
 
@@ -48,6 +58,9 @@ class Supervision:
         """A chunk's targets. Copies at other speeds stretch one alignment to their `timing`."""
         if isinstance(sequence, CtcTargets):
             return sequence.of(chunk)
+        for taught in self.taught:
+            if (taught.chunk.set, taught.chunk.number) == (chunk.set, chunk.number):
+                return sequence.of(chunk, taught.paths, timing)
         plain = chunk.unperturbed
         paths = sequence.aligned(plain, self._aligning_scores(plain))
         return sequence.of(chunk, paths, timing if chunk.speed != 1 or self.aligner else None)
@@ -123,7 +136,7 @@ class TrainedModel:
 
 
 def chunks_per_epoch(corpus: Corpus) -> int:
-    config, names = corpus.config, corpus.config.use.train
+    config, names = corpus.config, corpus.config.use.learnt_from
     given = [config.datasets[name].chunks for name in names]
     rest = sum(corpus.frames(name) for name, count in zip(names, given, strict=True) if not count)
     if config.encoder:
@@ -206,7 +219,7 @@ def _epochs(
     progress = Progress(name, train.epochs, count, f"{RESULTS}/{name}/metrics.jsonl")
     train_chunk = partial(
         steps.TrainChunk,
-        size=corpus.frames(*config.use.train) * len(corpus.speeds) // count,
+        size=corpus.frames(*config.use.learnt_from) * len(corpus.speeds) // count,
         threads=train.threads,
         statistics=statistics,
         tables=tables,
@@ -257,11 +270,16 @@ def train(
 ) -> TrainedModel:
     config, networks = corpus.config, network_code(corpus)
     stored: dict[str, list[Table]] = {}
-    for chunk in (chunk for each in config.use.train for chunk in corpus.copies(each)):
+    transcribed = [
+        c for each in config.use.train for c in corpus.copies(corpus.labelled_chunks(each))
+    ]
+    taught = corpus.copies([taught.chunk for taught in supervision.taught])
+    for chunk in [*transcribed, *taught]:
         stored.setdefault(chunk.copy, []).append(supervision.table(chunk))
     tables = [table for copy in stored.values() for table in copy]
     statistics = Statistics(
         indexes={copy: [table.index for table in each] for copy, each in stored.items()},
+        filtered=sorted({chunk.copy for chunk in taught}),
         max_unaligned=config.max_unaligned,
         # Given alignments are counted while planning, and LF-MMI's losses have a list of their own.
         warn=not config.from_kaldi and config.model.objective != "lfmmi",

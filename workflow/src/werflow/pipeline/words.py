@@ -45,18 +45,14 @@ def guessed_in_set(corpus: Corpus, name: str) -> File | None:
 
 def subword_units(corpus: Corpus) -> Units | None:
     """The subword units of an open vocabulary, or None for a closed one."""
-    words, wanted, language = Words.of(corpus), corpus.config.subwords, corpus.config.language
+    words, wanted = Words.of(corpus), corpus.config.subwords
 
     def learn() -> Units:
         counts = {word: n for word, n in sorted(words.lm_counts.items()) if word in words.decodable}
         size = wanted if type(wanted) is int else default_size(sum(counts.values()))
-        out = LearnSubwords(
-            counts=Manifest.of(counts, "words"),
-            units=size,
-            language=language,
-            sounded=words.sounded,
-        ).out
-        return Units(model=out.model, lexicon=out.lexicon, language=language, sounded=words.sounded)
+        listed = Manifest.of(counts, "words")
+        out = LearnSubwords(counts=listed, units=size, spelling=words.spelling).out
+        return Units(model=out.model, lexicon=out.lexicon, spelling=words.spelling)
 
     return corpus.survey.once(("units", corpus), learn) if words.open else None
 

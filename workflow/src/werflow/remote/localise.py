@@ -66,7 +66,7 @@ def _changed(value: Any, change: Change, key: str = "", field: str = "") -> Any:
 
 def _in_use(experiment: Experiment, change: Change) -> Experiment:
     """Change all but the sets that have no role, which are never fetched or read."""
-    used = {name: experiment.datasets[name] for name in experiment.used_sets}
+    used = {name: experiment.datasets[name] for name in experiment.read_sets}
     new = _changed(experiment.model_copy(update={"datasets": used}), change)
     return new.model_copy(update={"datasets": experiment.datasets | new.datasets})
 

@@ -11,9 +11,11 @@ import jinja2
 import yaml
 from markupsafe import Markup
 
-from werflow.common.files import read_json
+from werflow.common.files import read_json, read_text
 from werflow.common.redact import environment_secrets, redact
+from werflow.common.spreadsheet import read_csv
 from werflow.report import mistakes
+from werflow.report.advice import advice
 from werflow.report.privacy import shareable
 from werflow.report.run import MEASURES, FinishedRun, Score
 from werflow.report.stages import stages
@@ -103,17 +105,24 @@ def render(
     clip_index: Path,
     charts: Mapping[str, str],
     provenance: Mapping[str, Any],
+    tables: Mapping[str, Mapping[str, str]],
 ) -> str:
     """The page's HTML.
 
     `alignments` has an `alignment.txt` for each of `run.score_files`, and `qualities` has sets'
     `quality.csv`. `clip_index` is in the folder of clips, which is to lie beside the page.
+    `tables` has the `conditions` and the `curves`, each a CSV file by experiment.
     """
     results = _results(run, alignments)
     values = {
         "run": run,
         "results": results,
         "overlaps": _overlaps(results),
+        "advice": advice(run.scores, provenance.get("experiments", {})),
+        "tables": {
+            kind: {name: list(read_csv(read_text(p).splitlines())) for name, p in paths.items()}
+            for kind, paths in tables.items()
+        },
         "suspects": {table: read_suspects(table) for table in qualities},
         "clips": read_json(clip_index),
         "clip_folder": clip_index.parent.name,

@@ -57,6 +57,15 @@ def count(ref: Sequence[str], hyp: Sequence[str]) -> Counts:
     return Counts(len(ref), int(edits["ins"]), int(edits["del"]), int(edits["sub"]))
 
 
+def count_letters(ref: Sequence[str], hyp: Sequence[str]) -> Counts:
+    """As `count`, for the words' characters. Spaces are none.
+
+    >>> count_letters(["ice", "cream"], ["i", "scream"])
+    Counts(words=8, insertions=0, deletions=1, substitutions=1)
+    """
+    return count(list("".join(ref)), list("".join(hyp)))
+
+
 def align(ref: Sequence[str], hyp: Sequence[str]) -> list[Pair]:
     """Pairs of reference and hypothesis words, with None for a gap, that add up to `count`.
 

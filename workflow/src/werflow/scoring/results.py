@@ -22,6 +22,8 @@ class ExperimentProvenance(Section):
     """As JSON values, with secrets taken out."""
     data: dict[str, str]
     """A digest of each set."""
+    minutes: dict[str, float]
+    """The length of each set."""
     files: dict[str, str]
     """A digest of each other file, by its config key."""
 
@@ -35,6 +37,8 @@ class Overlap(Section):
     """Its speakers who are also trained on. None if it names no speakers."""
     left_out_of_lm: int
     """Its utterances whose text was in the LM's text, and was left out of the LM."""
+    oov: int | None = None
+    """Its running words that the vocabulary lacks. None with a given graph."""
 
 
 class Provenance(Section):
@@ -55,9 +59,19 @@ class ResultFiles(NamedTuple):
     ranking: Path
 
 
-def _line(result: Result) -> str:
-    counts = Counts(*(result[key] for key in ("words", "insertions", "deletions", "substitutions")))
-    return f"{counts.kaldi_line(result['unit'])} {result['experiment']}/{result['set']}\n"
+def _line(counts: Result, unit: str) -> str:
+    keys = ("words", "insertions", "deletions", "substitutions")
+    return Counts(*(counts[key] for key in keys)).kaldi_line(unit)
+
+
+def _lines(result: Result) -> Iterator[str]:
+    """A result's line, and for words that are spelled by letters its CER and OOV rate."""
+    lines, words = [_line(result, result["unit"])], result["words"]
+    if characters := result.get("characters"):
+        lines.append(_line(characters, "character"))
+        if (oov := (result["overlap"] or {}).get("oov")) is not None:
+            lines.append(f"%OOV {100 * oov / max(words, 1):.2f} [ {oov} / {words} ]")
+    return (f"{line} {result['experiment']}/{result['set']}\n" for line in lines)
 
 
 def _results(scores: Iterable[Path], models: Mapping[str, Path]) -> Iterator[Result]:
@@ -74,7 +88,7 @@ def write_results(
 ) -> str:
     """Write the summaries of these `score.json` files and models, and return the `%WER` lines."""
     results = list(_results(scores, models))
-    text = "".join(map(_line, results))
+    text = "".join(line for result in results for line in _lines(result))
     out.text.write_text(text, encoding="utf-8")
     summary = {"format": FORMAT, "results": results, "provenance": provenance.model_dump()}
     write_json(out.json, summary)

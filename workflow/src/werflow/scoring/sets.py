@@ -1,6 +1,7 @@
 """A set's hypotheses and errors, at the tuned weights."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from werflow.config.recognition import ScoreSettings
 from werflow.corpus.text import Reference
 from werflow.kaldi.programs import Kaldi
 from werflow.scoring.decoded import DecodedSet, Sentences, hypotheses_at, reference_tokens
+from werflow.scoring.errors import Counts, count_letters
 from werflow.scoring.results import Overlap
 from werflow.scoring.summary import alignment_text, summarise
 from werflow.scoring.tokens import Tokenizer
@@ -73,4 +75,8 @@ def write_score(
         **{key: tuned[key] for key in ("lm_weight", "penalty")},
         **(summarise(references, hypotheses, speakers) if references else {}),
     }
+    if options.characters and references:
+        counts = (count_letters(ref, hypotheses.get(key, ())) for key, ref in references.items())
+        total = sum(counts, Counts())
+        result["characters"] = {"cer": total.rate, "errors": total.errors, **asdict(total)}
     write_json(out.score, result | {"dev_grid": tuned["grid"]})

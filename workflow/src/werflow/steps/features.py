@@ -7,8 +7,8 @@ from werflow.engine.step import Files, Job, Step, Unkeyed, Value
 from werflow.steps.base import kaldi, named_paths, paths
 from werflow.steps.segments import ChunkSegments
 from werflow.training import stored_chunks as chunks
-from werflow.training.statistics import write_statistics
-from werflow.training.store import StoredChunk
+from werflow.training.statistics import check_aligned, write_statistics
+from werflow.training.store import Index, StoredChunk
 
 
 class Features(Step):
@@ -110,6 +110,8 @@ class Statistics(Step):
     """Input normalisation and label counts over the training sets."""
 
     indexes: dict[str, list[File]]
+    filtered: Unkeyed[list[str]]
+    """The sets of which a teacher labels only a part."""
     max_unaligned: Unkeyed[float]
     warn: Unkeyed[bool]
 
@@ -118,6 +120,6 @@ class Statistics(Step):
 
     def run(self, out: Outputs, job: Job) -> None:
         sets = {name: paths(files) for name, files in self.indexes.items()}
-        write_statistics(
-            sets, out.statistics.path, max_unaligned=self.max_unaligned, warn=self.warn
-        )
+        for name in (name for name in sets if name not in self.filtered):
+            check_aligned(name, list(map(Index.load, sets[name])), self.max_unaligned, self.warn)
+        write_statistics([path for some in sets.values() for path in some], out.statistics.path)

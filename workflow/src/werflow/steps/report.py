@@ -92,6 +92,8 @@ class Report(OfTheRun):
     alignments: list[File]
     qualities: list[File]
     clip_index: File
+    conditions: dict[str, File]
+    curves: dict[str, File]
     template: File
 
     class Outputs(Files):
@@ -108,6 +110,7 @@ class Report(OfTheRun):
             self.clip_index.path,
             _names(self.charts),
             read_json(self.summary.path)["provenance"],
+            tables={"conditions": _names(self.conditions), "curves": _names(self.curves)},
         )
         out.page.path.write_text(text, encoding="utf-8")
         screen.say(f"The report is {job.destinations['page']}")

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from werflow.common.files import read_json
 from werflow.common.screen import screen
+from werflow.common.spreadsheet import csv_text
 from werflow.config import recognition
 from werflow.corpus.normalise import Spelling
 from werflow.corpus.text import Reference
@@ -94,6 +96,34 @@ class Score(Errors, KaldiStep):
             self.label(),
             out.files(),
         )
+
+
+class CurvePoint(Value):
+    """One model's scores, and the minutes of transcribed speech that it was trained on."""
+
+    minutes: float
+    scores: list[File]
+
+
+class Curve(Result):
+    """An experiment's errors against the minutes of transcribed speech that it trains on."""
+
+    points: list[CurvePoint]
+
+    class Outputs(Files):
+        table: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        rows = [
+            [score["set"], point.minutes, round(score["wer"], 2), round(cer, 2) if cer else cer]
+            for point in self.points
+            for score in map(read_json, paths(point.scores))
+            if "wer" in score
+            for cer in [score.get("characters", {}).get("cer")]
+        ]
+        rows.sort(key=lambda row: row[:2])
+        table = csv_text([["set", "minutes", "error_rate", "cer"], *rows])
+        out.table.path.write_text(table, "utf-8", newline="")
 
 
 class Wer(Result, KaldiStep):

@@ -47,15 +47,13 @@ class Units(Value):
 
     model: File
     lexicon: File
-    language: str | None
-    sounded: str
-    """The marks that have phones."""
+    spelling: Spelling
 
     def names(self) -> list[str]:
         return list(read_guesses(self.lexicon.path))
 
     def splitter(self) -> subwords.Splitter:
-        return subwords.Splitter(self.model.path.read_bytes(), self.language, self.sounded)
+        return subwords.Splitter(self.model.path.read_bytes(), self.spelling)
 
 
 def in_units(sentences: Iterable[list[str]], units: Units | None) -> Iterable[list[str]]:
@@ -93,9 +91,7 @@ class LearnSubwords(Step):
 
     counts: Manifest[dict[str, int]]
     units: int
-    language: str | None
-    sounded: str
-    """The marks that have phones."""
+    spelling: Spelling
 
     class Outputs(Files):
         model: File
@@ -104,7 +100,7 @@ class LearnSubwords(Step):
     def run(self, out: Outputs, job: Job) -> None:
         counts = self.counts.read()
         out.model.path.write_bytes(model := subwords.learn(counts, self.units))
-        lexicon = subwords.Splitter(model, self.language, self.sounded).lexicon(counts).entries
+        lexicon = subwords.Splitter(model, self.spelling).lexicon(counts).entries
         spelt = {unit: [Guess(way, 1.0) for way in ways] for unit, ways in lexicon.items()}
         write_guesses(out.lexicon.path, spelt)
         screen.say(f"Open vocabulary: {len(lexicon)} subword units from {len(counts)} words")

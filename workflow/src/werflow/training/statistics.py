@@ -1,6 +1,6 @@
 """What training needs to know of all its chunks: normalisation, label counts, and what is where."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -50,26 +50,21 @@ def _normalisation(name: str, moments: NDArray[np.float64]) -> tensors.Arrays:
     }
 
 
-def write_statistics(
-    sets: Mapping[str, Sequence[str | Path]], out: Path, *, max_unaligned: float, warn: bool
-) -> None:
+def write_statistics(indexes: Sequence[str | Path], out: Path) -> None:
     """Write the input normalisation, the label counts and where each utterance is.
 
-    `sets` has each training set's indexes. Training must get their tables in the same order.
+    Training must get the tables in the order of their `indexes`.
     """
     sums: dict[str, NDArray[np.float64]] = {}
     spans: list[NDArray[np.int64]] = []
     shapes = []
-    for name, paths in sets.items():
-        indexes = [Index.load(path) for path in paths]
-        check_aligned(name, indexes, max_unaligned, warn)
-        for index in indexes:
-            shapes.append({"dims": index.dims, "sizes": index.sizes, "compact": index.compact})
-            if shapes[-1] != shapes[0]:
-                raise WerflowError(f"the training sets differ in shape: {shapes[0]}, {shapes[-1]}.")
-            spans.append(index.training_spans(len(spans)))
-            for stream, values in (index.moments | index.counts).items():
-                sums[stream] = sums.get(stream, 0) + np.array(values, np.float64)
+    for index in map(Index.load, indexes):
+        shapes.append({"dims": index.dims, "sizes": index.sizes, "compact": index.compact})
+        if shapes[-1] != shapes[0]:
+            raise WerflowError(f"the training sets differ in shape: {shapes[0]}, {shapes[-1]}.")
+        spans.append(index.training_spans(len(spans)))
+        for stream, values in (index.moments | index.counts).items():
+            sums[stream] = sums.get(stream, 0) + np.array(values, np.float64)
     arrays = {
         f"counts.{name}": sums[name] + COUNT_FLOOR for name in shapes[0]["sizes"] if name in sums
     }

@@ -1,13 +1,36 @@
 """A multilingual model's own name for the config's `language`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import icu
 
+from werflow.common.errors import Message
 from werflow.corpus.languages import canonical_language
 
 # Whisper and MMS each have one name for these pairs, which CLDR keeps apart.
 _NAMESAKES = {"nb": "no", "zlm": "ms"}
+
+
+ENGLISH_WHISPER_TOKENS = 51864
+ENGLISH_CTC_TOKENS = 32  # the capitals of LibriSpeech, and a few marks
+
+
+def unknown_to(config: Mapping[str, Any], language: str) -> Message | None:
+    """Why an encoder will serve a language badly, as far as its `config.json` shows.
+
+    >>> unknown_to({"model_type": "whisper", "vocab_size": 51865}, "qu")
+    >>> "only English" in unknown_to({"model_type": "whisper", "vocab_size": 51864}, "qu")
+    True
+    """
+    english = ENGLISH_WHISPER_TOKENS if config["model_type"] == "whisper" else ENGLISH_CTC_TOKENS
+    transcribes = config["model_type"] == "whisper" or "ForCTC" in str(config.get("architectures"))
+    if _language(language) == "en" or not transcribes or config.get("vocab_size") != english:
+        return None
+    return (
+        f"seems to know only English. For `language: {language}`, it may do worse than "
+        "`model: chain`. Choose a multilingual one, such as openai/whisper-small."
+    )
 
 
 def _language(code: str) -> str:

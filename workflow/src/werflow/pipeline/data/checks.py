@@ -183,7 +183,7 @@ def _comparisons(corpus: Corpus, name: str) -> Iterator[Callable[[], None]]:
 
 
 def _checks(corpus: Corpus) -> Iterator[Callable[[], object]]:
-    for name in corpus.config.used_sets:
+    for name in corpus.config.read_sets:
         yield partial(_report_faults, corpus, name)
         yield partial(_check_text, corpus, name)
         yield partial(_check_asides, corpus, name)

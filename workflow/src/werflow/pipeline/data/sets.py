@@ -288,9 +288,9 @@ class Corpus:
     def training_chunks(self) -> list[Chunk]:
         return [chunk for name in self.config.use.train for chunk in self.labelled_chunks(name)]
 
-    def copies(self, name: str) -> list[Chunk]:
-        """A training set's chunks as the network trains on them."""
-        volume, plain = self.config.perturb.volume, self.labelled_chunks(name)
+    def copies(self, plain: Sequence[Chunk]) -> list[Chunk]:
+        """Chunks as the network trains on them, at each speed."""
+        volume = self.config.perturb.volume
         return [replace(c, speed=speed, volume=volume) for speed in self.speeds for c in plain]
 
     def speakers(self, chunk: Chunk, stream: str) -> Mapping[str, str]:

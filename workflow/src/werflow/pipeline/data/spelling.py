@@ -25,6 +25,7 @@ from werflow.corpus.selection import Selection
 from werflow.engine.digests import digest_lines
 from werflow.lang import review
 from werflow.pipeline.data.survey import Survey
+from werflow_runtime import sounds
 
 _CODE = (
     case,
@@ -37,6 +38,7 @@ _CODE = (
     numbers,
     unspaced,
     review,
+    sounds,
 )
 
 
@@ -70,7 +72,8 @@ def experiment_spelling(
     with suppress(WerflowError):  # the check of that set reports it
         transcripts = [u.text for source in training for u in survey.dataset(source) if u.text]
     shown = _lexicon_spelling(config, survey)
-    return corpus_spelling(config.language, config.normalise, transcripts, shown)
+    spelling = corpus_spelling(config.language, config.normalise, transcripts, shown)
+    return spelling.model_copy(update={"sounds": config.sounds})
 
 
 def _commonest(counts: Mapping[str, int]) -> str:

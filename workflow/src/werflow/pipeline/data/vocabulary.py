@@ -10,7 +10,7 @@ from typing import TypeVar
 from werflow.common.errors import WerflowError
 from werflow.config.lm import TextLm
 from werflow.corpus.case import case_of
-from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker, spelled
+from werflow.corpus.lexicon import RESERVED_WORDS, Lexicon, is_marker
 from werflow.corpus.normalise import Normaliser, Spelling
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import Manifest
@@ -46,8 +46,7 @@ class Words:
         self.corpus, self.config, self.survey = corpus, corpus.config, corpus.survey
         self.language = corpus.config.language
         self._normaliser = (corpus.spelling or Spelling(language=None)).normaliser()
-        self.sounded = self._normaliser.spelling.sounded
-        """The marks that have phones, where words are spelled by their letters."""
+        self.spelling = self._normaliser.spelling
         self._guesses = bool(self.config.g2p and self.language and self.config.lexicon)
         # Hundreds of chunks each ask for thousands of the same words.
         self._ways = cache(self._find_ways)
@@ -77,14 +76,12 @@ class Words:
         return self.survey.lexicon(path, self.language) if path else None
 
     def _lexicon(self, words: Iterable[str]) -> Lexicon:
-        return self._given_lexicon or spelled(words, self.language, self.sounded)
+        return self._given_lexicon or self.spelling.spelled(words)
 
     @cached_property
     def _readers(self) -> str:
         """A digest of the lexicon, and of the code that reads it."""
-        settings = (
-            f"{self._guesses} {self._normaliser.spelling.apostrophe} {self.sounded} {self.language}"
-        )
+        settings = f"{self._guesses} {self.spelling!r}"
         code = [g2p.__file__, __file__]
         digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
         return digest_lines([*digests, code_digest(self.survey), settings])

@@ -35,6 +35,13 @@ HINTS = """\
 # lexicon: lexicon.txt     # pronunciations; without them, words are spelled by their letters
 # lm: {text: [more.txt]}   # more text for the language model, a sentence on each line
 """
+ENCODER = "openai/whisper-small"
+ENCODER_HINT = f"""\
+# With under ten hours of speech, put these two in place of `model: {PRESET}`, for fewer errors.
+# They download 1 GB, and need `pip install "werflow[pretrained]"`.
+# model: pretrained
+# encoder: {ENCODER}
+"""
 
 
 class Proposal(NamedTuple):
@@ -216,7 +223,7 @@ def propose(
         allow_unicode=True,
         width=1000,
     )
-    return Proposal(HEADING + text + HINTS, notes)
+    return Proposal(HEADING + text + HINTS + ENCODER_HINT, notes)
 
 
 class _PlainDumper(yaml.SafeDumper):

@@ -1,0 +1,64 @@
+"""A teacher's labels for untranscribed audio: which segments to keep, and their lattices."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from werflow.decoding.paths import Weights
+from werflow.kaldi.programs import Kaldi
+from werflow_runtime.segments import Segment, Span, Word
+
+BEAM = 4  # of the paths that a student may take, as in Kaldi's semi-supervised recipes
+WORD_LM_SHARE = 0.5
+
+Verdict = Literal["kept", "no speech", "unsure", "in dev or test"]
+
+
+class Label(NamedTuple):
+    """A model-labelled segment. Times are seconds in the recording."""
+
+    utterance: str
+    start: float
+    end: float
+    verdict: Verdict
+    confidence: float
+    """The share of its letters that the teacher expects to be in right words."""
+    text: str
+
+
+def mean_confidence(words: Sequence[Word]) -> float:
+    """The words' confidence, weighted by their letters.
+
+    >>> mean_confidence([Word("a", 0, 1, 0.2), Word("abc", 1, 2, 1)])
+    0.8
+    """
+    letters = sum(len(word.text) for word in words)
+    return round(sum(len(word.text) * word.confidence for word in words) / max(letters, 1), 3)
+
+
+def label(segment: Segment, words: Sequence[Word], held_out: Sequence[Span], least: float) -> Label:
+    """The verdict on a segment. `held_out` are the spans of dev and test in its recording."""
+    confidence = mean_confidence(words := [] if segment.silent else words)
+    verdict: Verdict = "kept" if confidence >= least else "unsure"
+    if not words:
+        verdict = "no speech"
+    if any(start < segment.end and segment.start < end for start, end in held_out):
+        verdict = "in dev or test"
+    span, text = (round(segment.start, 2), round(segment.end, 2)), " ".join(w.text for w in words)
+    return Label(segment.part_of or segment.id, *span, verdict, confidence, text)
+
+
+def write_phone_lattices(
+    kaldi: Kaldi, lattices: Path, kept: Collection[str], model: Path, weights: Weights, target: Path
+) -> None:
+    """Write the kept segments' likely phone sequences, each with its best alignment."""
+    (keys := kaldi.folder() / "keys").write_text("".join(f"{key}\n" for key in kept), "utf-8")
+    pruning = [f"--acoustic-scale={1 / weights[0]}", f"--beam={BEAM}"]
+    kaldi.run(
+        ["lattice-copy", f"--include={keys}", f"ark:{lattices}", "ark:-"],
+        ["lattice-add-penalty", f"--word-ins-penalty={weights[1]}", "ark:-", "ark:-"],
+        ["lattice-prune", *pruning, "ark:-", "ark:-"],
+        ["lattice-to-phone-lattice", kaldi.plain(model), "ark:-", "ark:-"],
+        ["lattice-determinize-pruned", *pruning, "ark:-", f"ark:{target}"],
+        may_find_none=True,
+    )

@@ -1,0 +1,88 @@
+"""Untranscribed audio, which a teacher segments, decodes and labels for its student."""
+
+from dataclasses import dataclass, replace
+
+from werflow.common.errors import WerflowError
+from werflow.decoding.labelling import WORD_LM_SHARE
+from werflow.engine.inputs import File, Manifest
+from werflow.lang.phones import Phones
+from werflow.pipeline.calibration import calibration, word_reader
+from werflow.pipeline.data import overlap
+from werflow.pipeline.data.sets import Chunk, Corpus
+from werflow.pipeline.data.sources import FRAMES_PER_SECOND
+from werflow.pipeline.decoding import chunk_lattices, rescored_lattices
+from werflow.pipeline.neural_lm import neural_lattices
+from werflow.pipeline.scoring import Scored
+from werflow.pipeline.segments import chunk_segments, segmented
+from werflow.pipeline.sequence import AllowedPaths
+from werflow.pipeline.training import TaughtChunk, TrainedModel
+from werflow.steps.teaching import LabelChunk, ListLabels
+from werflow_runtime.settings import Segmentation
+
+# Short segments, so that one doubtful stretch costs little. All of each is searched.
+SEGMENTS = Segmentation(longest_whole=1, longest=15, lead=15, trail=15)
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """A trained and tuned recogniser."""
+
+    model: TrainedModel
+    scored: Scored
+    phones: Phones
+
+    def _lattices(self, student: Corpus, chunk: Chunk) -> File:
+        """Its lattices, after all rescoring, of a chunk of one of the student's sets."""
+        system, supervision = self.scored.system, self.model.supervision
+        config, dataset = system.corpus.config, student.config.datasets[chunk.set]
+        if chunk.set in config.use.train and config.datasets[chunk.set] != dataset:
+            raise WerflowError(f"use.untranscribed: the teacher trains on another {chunk.set!r}.")
+        config = config.model_copy(update={"datasets": config.datasets | {chunk.set: dataset}})
+        corpus = replace(
+            system.corpus, config=config.model_copy(update={"split": student.config.split})
+        )
+        model = replace(self.model, supervision=replace(supervision, corpus=corpus))
+        graph = system.graphs[config.use.dev[0]]
+        lattices = rescored_lattices(
+            system, chunk, chunk_lattices(model, system.output, chunk, graph)
+        )
+        return neural_lattices(system, chunk, lattices)
+
+    def label(self, student: Corpus, chunk: Chunk) -> tuple[TaughtChunk, File]:
+        """Plan a chunk's labels: what the student trains on, and the list of them."""
+        chunk, shift = segmented(student, chunk, SEGMENTS), self.model.frame_shift
+        reader, weights = word_reader(self.scored, shift), calibration(self.scored, shift)
+        assert reader
+        assert weights
+        spans = overlap.held_out_spans(student, chunk.set)
+        out = LabelChunk(
+            at=chunk.wildcards,
+            size=chunk.frames,
+            lattices=self._lattices(student, chunk),
+            segments=chunk_segments(student, chunk, next(iter(student.streams))),
+            reader=reader,
+            calibration=weights,
+            held_out=Manifest.of({u.id: spans[u.id] for u in chunk.utterances if u.id in spans}),
+            min_confidence=student.config.labelling.min_confidence,
+        ).out
+        paths = AllowedPaths(out.lattices, reader.model, word_lm_share=WORD_LM_SHARE)
+        return TaughtChunk(chunk, paths), out.labels
+
+
+def teach(
+    name: str, student: Corpus, phones: Phones, teacher: Teacher
+) -> tuple[list[TaughtChunk], ListLabels]:
+    """Plan the labels of the experiment `name`'s untranscribed sets."""
+    if phones != teacher.phones:
+        raise WerflowError(
+            f"teacher: {student.config.teacher!r} has other phones than {name!r}. Give both the "
+            "same lexicon, or the same letters in their training text."
+        )
+    names = student.config.use.untranscribed
+    sets = {s: [teacher.label(student, chunk) for chunk in student.chunks(s)] for s in names}
+    table = ListLabels(
+        at={"system": name},
+        sets={set_name: [labels for _, labels in chunks] for set_name, chunks in sets.items()},
+        minutes=student.frames(*names) / FRAMES_PER_SECOND / 60,
+    )
+    return [taught for chunks in sets.values() for taught, _ in chunks], table
