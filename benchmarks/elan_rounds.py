@@ -116,9 +116,8 @@ def correct(filled: Path, references: References) -> int:
     first, random = fifth(range(len(drafts))), np.random.default_rng(0)
     by_lot = [errors[fifth(random.permutation(len(drafts)).tolist())].sum() for _ in range(1000)]
     print(f"{len(drafts)} drafts of {seconds.sum() / 60:.1f} minutes have {errors.sum()} errors.")
-    print(
-        f"The first fifth: {errors[first].sum()}. At random: {np.mean(by_lot):.0f} ± {np.std(by_lot):.0f}."
-    )
+    chance = f"{np.mean(by_lot):.0f} ± {np.std(by_lot):.0f}"
+    print(f"The first fifth has {errors[first].sum()}, and a random one {chance}.")
     for n in first:
         type_in(filled / keys[n][0], keys[n][1], references[keys[n]])
     return len(first)

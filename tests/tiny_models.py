@@ -41,6 +41,7 @@ KINDS = {
     "wavlm": ("wavlm", WAV2VEC2),
     "data2vec": ("data2vec-audio", WAV2VEC2),
     "whisper": ("whisper", WHISPER),
+    "w2v-bert": ("wav2vec2-bert", {k: v for k, v in WAV2VEC2.items() if "conv" not in k}),
 }
 
 
@@ -51,7 +52,7 @@ def save_encoder(folder, kind="wav2vec2", seed=0, **saving):
     config = transformers.AutoConfig.for_model(model_type, **options)
     model = transformers.AutoModel.from_config(config).eval()
     model.save_pretrained(folder, **saving)
-    name = "Whisper" if kind == "whisper" else "Wav2Vec2"
+    name = {"whisper": "Whisper", "w2v-bert": "SeamlessM4T"}.get(kind, "Wav2Vec2")
     extractor = getattr(transformers, f"{name}FeatureExtractor")()
     extractor.save_pretrained(folder)
     return model, extractor

@@ -3,6 +3,7 @@ from dataclasses import astuple
 import pytest
 
 from werflow.config.recognition import Decode
+from werflow.corpus.normalise import Spelling
 from werflow.decoding.search import decode_features
 from werflow.decoding.timing import WordAligner, timed_words
 from werflow.hmm.graph import compose_graph
@@ -18,7 +19,7 @@ COUNTS = {"walk": 9, "walked": 5, "talked": 4, "it's": 7, "well-known": 2, "ह�
 
 @pytest.mark.parametrize("size", [1, 30, 1000])
 def test_units_join_into_their_words_and_each_has_a_sound(size):
-    splitter = Splitter(learn(COUNTS, size), None)
+    splitter = Splitter(learn(COUNTS, size), Spelling(language=None))
     lexicon, words = splitter.lexicon(COUNTS).entries, [*COUNTS, "[noise]", "talks'", "'tis", "ß"]
     assert joined(splitter(words)) == words
     for word in COUNTS:

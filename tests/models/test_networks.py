@@ -25,7 +25,7 @@ OPTIONS = {
     "sru": STACK | {"bidirectional": True, "input_dropout": 0.1, "weight_norm": True},
     "cnn": STACK | NORMS | {"kernel": [3, 2], "pool": [2, 1]},
     "sincnet": STACK | NORMS | {"kernel": [4, 2], "stride": [2, 1]},
-    "frequency_cnn": STACK | {"frames": 2, "kernel": [3, 2], "stride": [1, 2]},
+    "frequency_cnn": STACK | {"frames": 2, "kernel": [3, 2], "stride": [1, 2], "span": [1, 3]},
     "tdnnf": STACK | {"layers": 3, "size": [8, 8, 6], "bottleneck": 4, "dilation": [1, 0, 5]},
     "conformer": STACK | {"heads": 2, "kernel": [5, 4]},
     "log_mel": {"filters": 2, "window": 8, "shift": 3},

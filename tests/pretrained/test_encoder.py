@@ -22,7 +22,13 @@ from werflow.models.precision import round_products
 from werflow.models.pretrained import hub
 from werflow.models.pretrained.architecture import family, top_architecture
 from werflow.models.pretrained.catalogue import EXTRACTOR, TOKENIZER
-from werflow.models.pretrained.encoder import OVERHANG, StoredEncoder, write_encoder, write_top
+from werflow.models.pretrained.encoder import (
+    FILTERBANK_OVERHANG,
+    OVERHANG,
+    StoredEncoder,
+    write_encoder,
+    write_top,
+)
 from werflow.models.pretrained.loading import layer_states
 from werflow.models.pretrained.recogniser import load_recogniser
 from werflow.models.pretrained.states import read_repeated, write_states
@@ -52,7 +58,7 @@ def samples_of(path, rate=16000):
     return next(waveforms([Segment("a", "a", audio=str(path))], rate))
 
 
-@pytest.fixture(scope="module", params=["wav2vec2", "whisper"])
+@pytest.fixture(scope="module", params=["wav2vec2", "whisper", "w2v-bert"])
 def encoder(request, tmp_path_factory):
     save_encoder(folder := tmp_path_factory.mktemp("encoder"), request.param)
     return cut(folder)
@@ -62,8 +68,9 @@ def encoder(request, tmp_path_factory):
 def test_the_layers_are_transformers_own_in_fp32_and_nearly_in_fewer_bits(tmp_path, kind):
     model, extractor = save_encoder(tmp_path, kind)
     waveform = noise(30 if kind == "whisper" else 1)
-    (inputs, *_) = extractor(waveform.ravel(), sampling_rate=16000, return_tensors="pt").values()
-    if kind != "whisper":
+    samples = np.pad(waveform.ravel(), FILTERBANK_OVERHANG if kind == "w2v-bert" else 0)
+    (inputs, *_) = extractor(samples, sampling_rate=16000, return_tensors="pt").values()
+    if kind not in ("whisper", "w2v-bert"):
         inputs = torch.nn.functional.pad(inputs, (OVERHANG, OVERHANG))
     with torch.no_grad():
         whole = model.encoder if kind == "whisper" else model
@@ -199,6 +206,24 @@ def test_the_top_layers_start_as_the_encoders_own_and_all_learn(tmp_path, kind):
     top.train()(x, lengths).square().sum().backward()
     assert len(top.layers) == 2
     assert all(weight.grad.any() for weight in top.parameters() if weight.dim() == 2)
+
+
+@pytest.mark.parametrize("kind", ["wav2vec2", "whisper", "w2v-bert"])
+def test_adapters_learn_under_checkpointing_as_without_it_and_the_layers_do_not(tmp_path, kind):
+    save_encoder(tmp_path, kind)
+    shape, gradients = top_architecture(hub.read_config(tmp_path), [1, 3]), []
+    for checkpointing in (False, True):
+        torch.manual_seed(0)
+        options = EncoderTopOptions(architecture=shape, rank=2, checkpointing=checkpointing)
+        top = EncoderTopLayers(options, 2 * WIDTH)
+        top.std.fill_(2)
+        for weight in top.parameters():
+            torch.nn.init.normal_(weight, std=0.2)
+        top.train()(torch.randn(30, 2 * WIDTH), [20, 10]).square().sum().backward()
+        assert all(weight.grad is None for weight in top.layers.parameters())
+        gradients.append([weight.grad for weight in top.adapters.parameters()])
+    assert all(gradient.any() for gradient in gradients[0])
+    torch.testing.assert_close(*gradients)
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from recordings import assert_clips_are_independent
 from support import SMALL, SNAKEMAKE, Project, read_table
 from tiny_models import save_encoder, save_filterbank, save_lm, save_mms, save_recogniser
 from werflow.common import tensors
-from werflow.common.files import read_json
+from werflow.common.files import read_json, write_json
 from werflow.config.load import load
 from werflow.models.pretrained import hub
 from werflow.remote.localise import localise
@@ -109,6 +109,15 @@ def test_a_wrong_folder_is_named(project, name, content, said):
     if content:
         path.write_text(content)
     assert said in project.problems()
+
+
+def test_an_english_encoder_is_warned_of_for_another_language(project):
+    save_recogniser(project / "english")
+    shape = read_json(project / "english/config.json")
+    write_json(project / "english/config.json", shape | {"vocab_size": 32})
+    for language, warned in [("en-GB", False), ("qu", True)]:
+        project.configure(encoder="english", language=language)
+        assert any("only English" in warning for warning in project.plan().warnings) == warned
 
 
 def test_the_extra_is_named_where_it_is_lacking(project, monkeypatch):

@@ -19,6 +19,14 @@ NORMS = dict.fromkeys(("layer_norm", "batch_norm", "input_layer_norm", "input_ba
 BODIES = {
     **{name: {"type": "mlp", "size": [9, 7], "activation": name, **NORMS} for name in POINTWISE},
     "tdnnf": {"type": "tdnnf", "size": [8, 8, 6], "bottleneck": 4, "dilation": [1, 0, 3]},
+    "mix": {"type": "mix", "parts": 3},
+    "cnn in time": {
+        "type": "frequency_cnn",
+        "frames": 4,
+        "size": [3, 5],
+        "span": [3, 5],
+        "pad": True,
+    },
     "cnn": {"type": "frequency_cnn", "frames": 4, "size": [3, 5], "kernel": [4, 2], "stride": 2},
 }
 

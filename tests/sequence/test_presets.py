@@ -69,8 +69,8 @@ def test_every_preset_opens_its_vocabulary_where_dev_needs_it():
 
 
 def test_a_key_that_does_not_fit_the_size_chosen_is_a_fault_of_the_config():
-    with pytest.raises(WerflowError, match="6 rates, but 'encoder' has 8 layers"):
-        sized(4, train={"networks": {"encoder": {"dropout": [0.1] * 6}}})
+    with pytest.raises(WerflowError, match="6 rates, but 'encoder' has 12 layers"):
+        sized(20, train={"networks": {"encoder": {"dropout": [0.1] * 6}}})
 
 
 @pytest.mark.parametrize("preset", ["chain", "ctc"])
@@ -89,9 +89,9 @@ def test_more_speech_gets_a_larger_network_and_no_more_epochs(preset):
 
 def test_the_user_s_keys_hold_whatever_the_speech():
     model = {"preset": "chain", "networks": {"encoder": {"size": 100}}}
-    config = sized(100, model=model, train={"epochs": 13})  # 13 is the preset's for an hour
+    config = sized(100, model=model, train={"epochs": 14})  # 14 is the preset's for an hour
     encoder = config.model.networks["encoder"]
-    assert (config.train.epochs, encoder.size, encoder.layers) == (13, 100, 14)
+    assert (config.train.epochs, encoder.size, encoder.layers) == (14, 100, 14)
 
 
 def test_hours_of_speech_narrow_the_search_unless_the_user_sets_it():
@@ -149,3 +149,17 @@ def test_the_running_mean_and_corruption_give_way_to_the_user_s_features(given, 
 def test_what_cannot_be_corrupted_or_lose_a_running_mean_is_refused(given, fault):
     with pytest.raises(WerflowError, match=fault):
         sized(**given)
+
+
+@pytest.mark.parametrize("preset", ["chain", "ctc", "pretrained"])
+def test_effort_widens_the_network_and_adds_epochs(preset):
+    encoder, body = ({"encoder": "e"}, "top") if preset == "pretrained" else ({}, "encoder")
+    plain, longer = (sized(model=preset, effort=effort, **encoder) for effort in (1, 4))
+    assert longer.train.epochs == 2 * plain.train.epochs
+    assert 1.35 < longer.model.networks[body].size / plain.model.networks[body].size < 1.45
+
+
+@pytest.mark.parametrize("effort", [0, -1, "much", float("nan"), [2]])
+def test_an_effort_that_is_no_factor_is_refused(effort):
+    with pytest.raises(WerflowError, match="effort"):
+        sized(effort=effort)

@@ -175,3 +175,13 @@ def test_the_user_s_noise_counts_by_its_contents(tunes):
     assert key("a") == key("same") != key("other")
     tunes.configure(train={"corrupt": {"noise": ["absent"]}})
     assert "train.corrupt.noise: absent is not a folder" in tunes.problems()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nothing_of_the_speech_is_left_beyond_a_channel_s_band(seed):
+    space = MelSpace(Features(type="fbank", cmvn="running", sample_rate=16000))
+    sound = space.flutter(200, rng()) * space.white
+    louder = sound * np.where(np.arange(40) == 39, np.arange(200)[:, None] % 2 * 99 + 1, 1)
+    plain, marked = (effects.limit_band(space, x, rng(seed))[:, 39] for x in (sound, louder))
+    passes = plain.mean() > 1e-4 * sound[:, 39].mean()
+    assert passes or np.median(marked / plain) < 1.1 or marked.max() < 1e-7 * louder[:, 39].max()

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from toy_training import Toy
 from werflow.common.errors import WerflowError
 from werflow.config.epoch import Epoch
 from werflow.config.load import resolve
@@ -110,3 +111,17 @@ def test_a_chunk_seeds_the_generators_that_a_user_s_class_may_use():
     first, again, other = map(drawn, (1, 1, 2))
     assert first == again
     assert not set(first) & set(other)
+
+
+def test_accumulated_batches_step_as_one_large_batch_does():
+    encoder, options = {"batch_norm": False}, {"optimizer": "sgd", "lr": 0.1, "clip": 0.5}
+    large = Toy(encoder=encoder, batch_size=33, **options)
+    small = Toy(encoder=encoder, batch_size=8, accumulate=5, **options)
+    start = [weight.clone() for weight in small.model.parameters()]
+    assert (len(large.batches()), len(small.batches())) == (1, 5)
+    large.train(), small.train()
+    for first, ours, theirs in zip(
+        start, small.model.parameters(), large.model.parameters(), strict=True
+    ):
+        assert not torch.equal(first, ours)
+        torch.testing.assert_close(ours, theirs)

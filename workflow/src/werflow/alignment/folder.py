@@ -126,6 +126,7 @@ def write_alignments(
     folder: Path,
     frame_shift: float = FRAME_SHIFT,
     written: Mapping[str, Sequence[Token]] | None = None,
+    may_all_fail: bool = False,
 ) -> list[str]:
     """Fill `folder` from the workflow's chunks, and return the ids that could not be aligned."""
     by_id = {segment.id: segment for segment in segments}
@@ -139,7 +140,8 @@ def write_alignments(
         return read_alignments(kaldi, phones, model, chunk, untimed, frame_shift).values()
 
     alignments = [alignment for some in kaldi.map(read, chunks) for alignment in some]
-    check_any_aligned(alignments)
+    if not may_all_fail:
+        check_any_aligned(alignments)
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in _files(alignments).items():
         (folder / name).write_bytes(text.encode())

@@ -17,6 +17,7 @@ def conditions(corpus: Corpus, export: Export) -> list[Conditions]:
             at=chunk.wildcards,
             size=chunk.frames,
             threads=chunk.threads,
+            rate=max(map(corpus.sample_rate, corpus.streams)),
             manifest=export.out.manifest,
             utterances=chunk_segments(corpus, chunk, stream).utterances,
         ).out.text

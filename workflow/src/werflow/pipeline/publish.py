@@ -144,6 +144,7 @@ def alignments(name: str, corpus: Corpus, gmms: Gmms | None) -> list[Alignments]
             segments=_segments(corpus, set_name),
             phones=gmms.lang.phones,
             written=_written(corpus, set_name),
+            is_dev=set_name in corpus.config.use.dev,
         )
         for set_name in corpus.config.used_sets
         if any(utterance.text for utterance in corpus.utterances(set_name))

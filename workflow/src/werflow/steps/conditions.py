@@ -13,8 +13,6 @@ from werflow.scoring.errors import Counts, count
 from werflow.steps.scoring import Scoring
 from werflow_runtime.segments import Segment
 
-RATE = 16000
-
 
 class ConditionsChunk(Step):
     """An export's transcripts of a dev chunk under each condition. Each utterance goes alone."""
@@ -22,6 +20,7 @@ class ConditionsChunk(Step):
     manifest: File
     """The export's, which has the digest of each of its files."""
     utterances: Manifest[list[Segment]]
+    rate: int
 
     class Outputs(Files):
         text: File
@@ -35,15 +34,15 @@ class ConditionsChunk(Step):
         from werflow.export.opening import open_export
 
         utterances, texts = self.utterances.read(), {}
-        speech = list(waveforms(utterances, RATE))
+        speech = list(waveforms(utterances, self.rate))
         recordings = [
-            Recording(x, RATE, speech[:n] + speech[n + 1 :]) for n, x in enumerate(speech)
+            Recording(x, self.rate, speech[:n] + speech[n + 1 :]) for n, x in enumerate(speech)
         ]
         export = open_export(self.manifest.path)
         with Model(export, "cpu", job.threads, trust_code=True, programs=job.programs) as model:
             for name, change in CONDITIONS.items():
                 arrays = [(change(recording) / 32768).clip(-1, 1) for recording in recordings]
-                transcripts = model.transcribe(arrays, rate=RATE, speakers="file")
+                transcripts = model.transcribe(arrays, rate=self.rate, speakers="file")
                 texts[name] = {u.id: t.text for u, t in zip(utterances, transcripts, strict=True)}
         write_json(out.text.path, texts)
 

@@ -169,6 +169,8 @@ class Alignments(Result, KaldiStep):
     segments: Manifest[list[Segment]]
     phones: Phones
     written: Written | None
+    is_dev: bool
+    """The report reads a dev set's, and is made even if none of it aligns."""
     threads: Unkeyed[int] = 8
 
     class Outputs(Files):
@@ -188,8 +190,16 @@ class Alignments(Result, KaldiStep):
         places |= {part.id: _within(places[str(part.part_of)], part) for part in parts}
         segments, folder = list(places.values()), out.folder.path
         written = self.written.tokens(parts) if self.written else None
+        model, phones = self.model.path, self.phones
         if failed := write_alignments(
-            kaldi(job), self.phones, self.model.path, chunks, segments, folder, written=written
+            kaldi(job),
+            phones,
+            model,
+            chunks,
+            segments,
+            folder,
+            written=written,
+            may_all_fail=self.is_dev,
         ):
             screen.say(
                 f"Warning: {len(failed)} of {len(segments)} utterances, such as {failed[0]!r}, "

@@ -25,9 +25,9 @@ class Size(NamedTuple):
 SIZES = {  # by the hours of speech that each starts at
     0: Size(6, 256, 64, 128, pieces=8, filters=(32, 32, 48, 48, 48), dropout=0.1),
     1.5: Size(6, 448, 96, 160, pieces=24, filters=(32, 32, 64, 64, 64)),
-    12: Size(10, 768, 96, 192, pieces=32, filters=(48, 48, 96, 96, 128)),
-    50: Size(12, 1024, 128, 192, pieces=64, filters=(64, 64, 128, 128, 192)),
-    300: Size(14, 1536, 160, 256, pieces=128, filters=(64, 64, 128, 128, 256)),
+    12: Size(12, 768, 96, 192, pieces=32, filters=(48, 48, 96, 96, 128)),
+    50: Size(14, 1024, 128, 192, pieces=64, filters=(64, 64, 128, 128, 192)),
+    300: Size(16, 1536, 160, 256, pieces=128, filters=(64, 64, 128, 128, 256)),
 }
 ON_ENCODER = Size(6, 384, 96, 160, pieces=16, dropout=0.1)
 CONVOLUTIONS = {"kernel": [5, 3, 3, 3, 3], "stride": [2, 1, 2, 1, 2], "span": [1, 3, 3, 3, 1]}

@@ -1,0 +1,87 @@
+"""An encoder in ONNX gives torch's features, and `model: pretrained` runs in the runtime."""
+
+import numpy as np
+import onnx
+import pytest
+import soundfile
+import torch
+
+import werflow_runtime
+from support import SMALL, Project, read_table
+from tiny_models import KINDS, save_encoder, save_filterbank
+from werflow.common.errors import WerflowError
+from werflow.export.eight_bits import with_8_bit_weights
+from werflow.models.pretrained.encoder import StoredEncoder, write_encoder
+from werflow.models.pretrained.onnx_encoder import onnx_encoder
+from werflow_runtime.encoder import OnnxEncoder
+from werflow_runtime.encoder_windows import framed
+from werflow_runtime.manifest import FrontEndSettings
+from werflow_runtime.packing import pack
+from werflow_runtime.settings import Features
+
+SETTINGS = FrontEndSettings(features=Features(type="encoder", sample_rate=16000))
+
+
+def stored(folder, kind):
+    save_encoder(folder, kind)
+    write_encoder(folder, [1, 3], "fp32", folder / "encoder.safetensors")
+    return folder / "encoder.safetensors"
+
+
+def noise(seconds):
+    return np.random.default_rng(0).normal(0, 3000, round(16000 * seconds)).astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"w2v-bert"}))
+def test_it_gives_torch_s_features_for_any_length(tmp_path, kind):
+    onnx.save(onnx_encoder(path := stored(tmp_path, kind)), tmp_path / "encoder.onnx")
+    ours, torch_s = (
+        OnnxEncoder(tmp_path / "encoder.onnx", SETTINGS),
+        StoredEncoder(path, torch.device("cpu")),
+    )
+    for seconds in (0.03, 0.5, 2.31, 31 if kind == "whisper" else 3):
+        expected = torch_s(framed(noise(seconds), 16000))
+        np.testing.assert_allclose(ours.states(noise(seconds)), expected, atol=1e-3)
+
+
+def test_8_bit_weights_take_less_room_and_change_little(tmp_path):
+    model = onnx_encoder(stored(tmp_path, "whisper"))
+    small, states = with_8_bit_weights(model), []
+    for number, version in enumerate((model, small)):
+        onnx.save(version, tmp_path / f"{number}.onnx")
+        states.append(OnnxEncoder(tmp_path / f"{number}.onnx", SETTINGS).states(noise(1)))
+    matrices = 3 * (4 * 32 * 32 + 2 * 32 * 48)
+    assert model.ByteSize() - small.ByteSize() > 2.5 * matrices
+    assert 0 < (states[0] - states[1]).std() < 0.01 * states[0].std()
+
+
+def test_w2v_bert_says_why_it_is_not_written(tmp_path):
+    with pytest.raises(WerflowError, match="filterbank"):
+        onnx_encoder(stored(tmp_path, "w2v-bert"))
+
+
+@pytest.mark.slow
+def test_a_packed_pretrained_model_gives_its_line_and_streams(tmp_path):
+    project = Project.from_demo(tmp_path / "my project")
+    save_filterbank(project / "tiny")
+    networks = {"top": {"size": 96, "bottleneck": 32}, "mix": {"dropout": 0}}
+    project.configure(
+        model={"preset": "pretrained", "networks": networks},
+        encoder="tiny",
+        train={"epochs": 3, "batch_size": 4, "lr": 0.01},
+        gmm=SMALL["gmm"] | {"decode": False},
+        realign=1,
+        runtime=True,
+    )
+    project.run()
+    assert project.wer() < 22
+    assert abs(project.errors("default.runtime") - project.errors()) <= 3
+    pack(project / "results/default/export", tmp_path / "model.zip")
+    model = werflow_runtime.load(tmp_path / "model.zip")
+    expected = read_table(project / "results/default/runtime/test/hyp.txt")
+    transcripts = model.transcribe([project / f"audio/{key}.flac" for key in expected])
+    assert {transcript.id: transcript.text for transcript in transcripts} == expected
+    key, stream = next(iter(expected)), model.stream(8000)
+    samples = soundfile.read(project / f"audio/{key}.flac")[0]
+    assert stream.accept(samples) == ""
+    assert stream.accept(np.zeros(12000)) == stream.finish().text != ""
