@@ -38,7 +38,7 @@ def read(tmp_path, monkeypatch):
         ("train: {optimizer: {type: adam, momentum: 0.9}}", "adam has no option momentum"),
         ("train: {networks: {encodr: {lr: 1}}}", "Did you mean 'encoder'?"),
         ("train: {dropout: [0.1, 0.2]}", "2 rates, but 'encoder' has 6 layers"),
-        ("realign: 1", "choose a model that trains on frames, such as `model: mlp`"),
+        ("realign: 1\nmodel: ctc", "cost_ctc has no alignments to renew"),
         ("use: {test: tset}", "use: no dataset is named 'tset'"),
         ("use: {test: dev}", "'dev' is a test set, so it cannot be"),
         ("graph: g", "every training and dev set needs alignments"),

@@ -24,7 +24,7 @@ def warnings(samples, rate, trained):
 def test_telephone_speech_is_noticed_at_any_rate_unless_the_model_knows_it(rate):
     narrow = soxr.resample(soxr.resample(NOISE, 16000, 8000), 8000, rate)
     (said,) = warnings(narrow, rate, trained=7900)
-    assert "call has no sound above 4.0 kHz" in said.replace("4.1", "4.0")
+    assert "call has no sound above 3.9 kHz" in said  # where the resampler's filter ends
     assert not warnings(narrow, rate, trained=3900)
 
 

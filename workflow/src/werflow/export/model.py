@@ -51,16 +51,15 @@ class Model:
         trust_code: bool,
         resident: bool = True,
         convert: Callable[[Acoustic], Acoustic] = lambda acoustic: acoustic,
-        programs: Sequence[str] = (),
     ) -> None:
         """Load an export. `convert` changes the loaded network, for `werflow bench`.
 
         `resident` keeps the graphs in Kaldi's memory between calls. Without it, only one is there
-        at a time. `programs` are the folders of Kaldi's, if those are known.
+        at a time.
         """
         with ExitStack() as stack:
             self._export, self._kaldi = export, kaldi = stack.enter_context(
-                private_copy(export, cores, programs)
+                private_copy(export, cores)
             )
             context = TorchContext(device, cores, kaldi.scratch / "code")
             acoustic = load_network(export, context, trust_code)

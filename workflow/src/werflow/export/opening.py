@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -30,14 +30,12 @@ def open_export(location: str | Path) -> Export:
 
 
 @contextmanager
-def private_copy(
-    export: Export, threads: int, programs: Sequence[str] = ()
-) -> Iterator[tuple[Export, Kaldi]]:
+def private_copy(export: Export, threads: int) -> Iterator[tuple[Export, Kaldi]]:
     """The export with its files verified, and Kaldi with a temporary folder.
 
     Kaldi's programs read their files whenever they start, so those are copied to that folder.
     """
-    programs = programs or install.locate(say=partial(print, file=sys.stderr))
+    programs = install.locate(say=partial(print, file=sys.stderr))
     with tempfile.TemporaryDirectory(prefix="werflow-") as folder:
         kaldi, copies = Kaldi(programs, Path(folder), threads=threads), {}
         for name in export.manifest.files:

@@ -8,11 +8,11 @@ from werflow.decoding.adaptation import FmllrFrontEnd
 from werflow.decoding.lattice_search import LatticeSearch
 from werflow.decoding.rescoring import rescoring_commands
 from werflow.decoding.search import search_command
-from werflow.export.network import TorchContext
+from werflow.export.network import TorchContext, load_network
 from werflow.export.stored_features import StoredFrontEnd
 from werflow.hmm.fmllr import RecognitionPass, pass_command
 from werflow.kaldi.programs import Command, Kaldi
-from werflow.kaldi.resident import OUTPUT, Decoder
+from werflow.kaldi.resident import OUTPUT, Decoder, transient
 from werflow.kaldi.vectors import read_symbols
 from werflow.models.pretrained.hub import require_extra
 from werflow.training.acoustic import Acoustic
@@ -81,3 +81,10 @@ class StageBuilder:
             manifest.calibration,
             self.kaldi.threads,
         )
+
+
+def own_recogniser(export: Export, kaldi: Kaldi) -> Recogniser:
+    """The recogniser of an export that this run has made, on the CPU."""
+    context = TorchContext("cpu", kaldi.threads, kaldi.scratch / "code")
+    builder = StageBuilder(export, kaldi, context, lambda commands, _: transient(kaldi, commands))
+    return builder.recogniser(load_network(export, context, trust_code=True))

@@ -3,18 +3,23 @@
 from werflow.common.files import read_json, write_json
 from werflow.common.screen import screen
 from werflow.common.spreadsheet import csv_text
+from werflow.corpus.audio import opened
 from werflow.corpus.conditions import CONDITIONS, Recording
 from werflow.corpus.features import waveforms
 from werflow.corpus.text import Reference
 from werflow.engine.inputs import File, Manifest
-from werflow.engine.step import Files, Job, Result, Step
+from werflow.engine.step import Files, Job, Result
 from werflow.scoring.decoded import reference_tokens
 from werflow.scoring.errors import Counts, count
+from werflow.steps.base import KaldiStep, kaldi
 from werflow.steps.scoring import Scoring
+from werflow_runtime.arrays import CallAudio
+from werflow_runtime.export import Export
+from werflow_runtime.manifest import ExportManifest
 from werflow_runtime.segments import Segment
 
 
-class ConditionsChunk(Step):
+class ConditionsChunk(KaldiStep):
     """An export's transcripts of a dev chunk under each condition. Each utterance goes alone."""
 
     manifest: File
@@ -25,25 +30,22 @@ class ConditionsChunk(Step):
     class Outputs(Files):
         text: File
 
-    @property
-    def starts_programs(self) -> bool:
-        return True
-
     def run(self, out: Outputs, job: Job) -> None:
-        from werflow.export.model import Model
-        from werflow.export.opening import open_export
+        from werflow.export.stages import own_recogniser
 
         utterances, texts = self.utterances.read(), {}
         speech = list(waveforms(utterances, self.rate))
         recordings = [
             Recording(x, self.rate, speech[:n] + speech[n + 1 :]) for n, x in enumerate(speech)
         ]
-        export = open_export(self.manifest.path)
-        with Model(export, "cpu", job.threads, trust_code=True, programs=job.programs) as model:
-            for name, change in CONDITIONS.items():
-                arrays = [(change(recording) / 32768).clip(-1, 1) for recording in recordings]
-                transcripts = model.transcribe(arrays, rate=self.rate, speakers="file")
-                texts[name] = {u.id: t.text for u, t in zip(utterances, transcripts, strict=True)}
+        manifest = ExportManifest.model_validate_json(self.manifest.path.read_bytes())
+        recogniser = own_recogniser(Export(self.manifest.path.parent, manifest), kaldi(job))
+        for name, change in CONDITIONS.items():
+            arrays = [(change(recording) / 32768).clip(-1, 1) for recording in recordings]
+            audio = CallAudio.of(arrays, self.rate, opened)
+            clips = [clip for clip in audio.inputs if isinstance(clip, Segment)]
+            transcripts = recogniser.transcribe(clips, audio.open)
+            texts[name] = {u.id: t.text for u, t in zip(utterances, transcripts, strict=True)}
         write_json(out.text.path, texts)
 
 

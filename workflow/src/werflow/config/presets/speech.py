@@ -11,8 +11,6 @@ class TrainingSpeech:
     """The amount and form of the training data. The defaults stand in until it has been read."""
 
     hours: float = 1
-    effort: float = 1
-    """The config's `effort`."""
     audio: bool = True
     """Whether the features are made here, so that they can be perturbed."""
     chain_graph: bool = False
@@ -25,6 +23,8 @@ class TrainingSpeech:
     """Whether the user's keys leave that filterbank free to lose a running mean."""
     adapted: bool = False
     """Whether the user asks for a stream of fMLLR features beside it, named `adapted`."""
+    effort: float = 1
+    """The config's `effort`."""
 
 
 Preset = Callable[[TrainingSpeech], Tree]

@@ -61,6 +61,11 @@ class Int8Convolution(nn.Module):
         return Int8Linear((self.weight * balance).flatten(1), self.bias)(windows).mT
 
 
+def _is_strided(layer: nn.Conv1d) -> bool:
+    """Whether it is one of a feature extractor's later convolutions."""
+    return layer.in_channels > 1 and layer.stride != (1,) and layer.padding == (0,)
+
+
 def quantise(model: nn.Module) -> None:
     """Make a model's products int8, in place, but for the first convolution and padded ones."""
     for parent in list(model.modules()):
@@ -69,5 +74,5 @@ def quantise(model: nn.Module) -> None:
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear):
                 setattr(parent, name, Int8Linear(child.weight, child.bias))
-            elif isinstance(child, nn.Conv1d) and child.in_channels > 1 and child.padding == (0,):
+            elif isinstance(child, nn.Conv1d) and _is_strided(child):
                 setattr(parent, name, Int8Convolution(child))
