@@ -76,7 +76,7 @@ class Experiment(Section):
     graph: str | None = None
     """A Kaldi graph directory (`HCLG.fst`, `words.txt`). It goes with `alignments`."""
     max_unaligned: float = Field(default=0.1, ge=0, le=1)
-    """The share of a training set that may be dropped for want of an alignment."""
+    """The share of a training set, or of a set with given `alignments`, that may have none."""
     features: Features = Features()
     """The feature stream named `features`, which the presets read."""
     streams: dict[Name, Features] = Field(default_factory=dict)
