@@ -139,7 +139,7 @@ def test_what_is_decoded_never_depends_on_its_transcripts(copy):
     for name in ("test", "dev"):
         text = read_table(copy / f"data/{name}/text")
         write_table(copy / f"data/{name}/text", text | {min(text): text[max(text)]})
-    two_pass = [step for step in copy.steps("adapt") if step.at["stage"] == "two_pass"]
+    two_pass = copy.steps("adapt")
     assert {step.at["set"] for step in two_pass} == {"dev", "test"}
     assert {step.key for step in two_pass} <= before
 

@@ -13,8 +13,7 @@ from werflow.common.errors import WerflowError
 from werflow.common.spreadsheet import read_csv
 from werflow.config.load import resolve
 from werflow.corpus.conditions import CONDITIONS
-from werflow.hmm.targets import Targets
-from werflow.training.store import Index
+from werflow.training.store import Index, gather_targets
 
 NETWORKS = {"encoder": {"layers": 2, "size": 96, "bottleneck": 32}, "front": {"size": 16}}
 SETS = {"datasets": {"train": "a", "dev": "b", "rest": "c"}}
@@ -23,6 +22,15 @@ TAUGHT = {"use": {"untranscribed": ["rest"]}}
 
 def rows(path):
     return list(read_csv(path.read_text().splitlines()))
+
+
+def stored_targets(project, name):
+    targets = {}
+    for path in project.folder.glob(f"results/work/chunks/{name}/*.json"):
+        index = Index.load(path)
+        numerators = gather_targets([path.with_suffix(".bin")], "lfmmi", index.spans())
+        targets |= dict(zip(index.ids, numerators, strict=True))
+    return targets
 
 
 def add_untranscribed(project):
@@ -128,14 +136,8 @@ def test_the_parts_of_a_loose_transcript_that_fit_are_trained_on(run):
 
 def test_a_slower_copy_has_the_same_alignment_stretched(run):
     assert {str(step.at["set"]) for step in run.steps("align_lattices")} == {"train", "dev"}
-    plain, slow = (
-        {
-            key: arcs
-            for path in run.folder.glob(f"results/work/sequence/numerators/{name}/*")
-            for key, arcs in Targets.load(path).by_utterance.items()
-        }
-        for name in ("train", "train@speed0.9")
-    )
+    assert not [*run.folder.glob("results/work/features/features/train*/**/*.ark")]
+    plain, slow = (stored_targets(run, name) for name in ("train", "train@speed0.9"))
     assert plain.keys() == slow.keys()
     times = [
         {pdf: arcs["frame"][arcs["pdf"] == pdf].min() for pdf in set(arcs["pdf"].tolist())}

@@ -47,7 +47,7 @@ rule gmm_decode_chunk:
     input:
         made_by(
             GmmDecodeChunk,
-            features="features|project|adapt",
+            features=GMM_FEATURES,
             model=GMM,
             graph="graph",
             segments="segment_chunk",

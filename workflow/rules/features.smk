@@ -1,4 +1,10 @@
-from werflow.steps.features import Features, ImportAlignments, MakeChunk, Statistics
+from werflow.steps.features import (
+    Features,
+    ImportAlignments,
+    MakeChunk,
+    Statistics,
+    TrainingFeatures,
+)
 
 
 rule features:
@@ -9,6 +15,22 @@ rule features:
         features="results/work/features/{stream}/{set}/{chunk}-{key}.ark",
     log:
         "results/work/logs/features/{stream}/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, per_second=5000),
+    shell:
+        STEP
+
+
+rule training_features:
+    """Features that only a training chunk's table takes in, and that are then deleted."""
+    input:
+        made_by(TrainingFeatures, segments=SEGMENTS),
+    output:
+        features=temp("results/work/features/{stream}/{set}/copied/{chunk}-{key}.ark"),
+    log:
+        "results/work/logs/training_features/{stream}/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
     resources:
@@ -38,7 +60,7 @@ rule make_chunk:
     input:
         made_by(
             MakeChunk,
-            features="features|adapt|encode_chunk|repeat_frames",
+            features="features|training_features|adapt|adapt_to_text|encode_chunk|repeat_frames",
             labels=f"align|import_alignments|{GMM}",
             targets="numerators|ctc_labels",
         ),

@@ -1,6 +1,7 @@
 from werflow.steps.gmm import (
     AccumulateGmm,
     Adapt,
+    AdaptToText,
     Align,
     Project,
     TrainLda,
@@ -9,6 +10,8 @@ from werflow.steps.gmm import (
     TrainTri,
     UpdateGmm,
 )
+
+SAT = "train_sat|update_gmm"
 
 
 rule train_mono:
@@ -69,9 +72,9 @@ rule train_lda:
 rule project:
     """A chunk's features under LDA and MLLT."""
     input:
-        made_by(Project, features="features", transform="train_lda"),
+        made_by(Project, features="features|training_features", transform="train_lda"),
     output:
-        features="results/work/lda/{set}/{chunk}-{key}.ark",
+        features=temp("results/work/lda/{set}/{chunk}-{key}.ark"),
     log:
         "results/work/logs/project/{set}/{chunk}-{key}.log",
     conda:
@@ -104,7 +107,7 @@ rule train_sat:
 rule accumulate_gmm:
     """The statistics of some chunks of a corpus that is too large for one job."""
     input:
-        made_by(AccumulateGmm, model=GMM, chunks="align|features|project|adapt"),
+        made_by(AccumulateGmm, model=GMM, chunks=f"align|{GMM_FEATURES}"),
     output:
         statistics=temp("results/work/gmm/pass-{key}/gmm.acc"),
     log:
@@ -134,22 +137,38 @@ rule update_gmm:
         STEP
 
 
-rule adapt:
-    """A chunk's fMLLR features: from its transcripts, or else from two passes of recognition."""
+rule adapt_to_text:
+    """A chunk's fMLLR features, from alignments to its transcripts."""
     input:
         made_by(
-            Adapt,
+            AdaptToText,
             features="project",
             segments=SEGMENTS,
-            gmm="train_sat|update_gmm",
-            unadapted="train_sat|update_gmm",
-            graph="graph",
+            gmm=SAT,
+            unadapted=SAT,
             transcripts=TEXT,
         ),
     output:
-        features="results/work/sat/{stage}/{set}/{chunk}-{key}.ark",
+        features=temp("results/work/sat/transcribed/{set}/{chunk}-{key}.ark"),
     log:
-        "results/work/logs/adapt/{stage}/{set}/{chunk}-{key}.log",
+        "results/work/logs/adapt_to_text/{set}/{chunk}-{key}.log",
+    conda:
+        ENVIRONMENT
+    threads: usable_threads
+    resources:
+        **needs(mem_mb=4000, per_second=100),
+    shell:
+        STEP
+
+
+rule adapt:
+    """A chunk's fMLLR features, from two passes of recognition."""
+    input:
+        made_by(Adapt, features="project", segments=SEGMENTS, gmm=SAT, unadapted=SAT, graph="graph"),
+    output:
+        features="results/work/sat/two_pass/{set}/{chunk}-{key}.ark",
+    log:
+        "results/work/logs/adapt/{set}/{chunk}-{key}.log",
     conda:
         ENVIRONMENT
     threads: usable_threads
@@ -162,7 +181,7 @@ rule adapt:
 rule align:
     """A chunk's frame labels, by the last GMM or by a network's scores."""
     input:
-        made_by(Align, speech="features|project|adapt|forward_labelled", transcripts=TEXT, gmm=GMM),
+        made_by(Align, speech=f"{GMM_FEATURES}|forward_labelled", transcripts=TEXT, gmm=GMM),
     output:
         alignments="results/work/alignments/{set}/{chunk}-{key}.ark",
     log:

@@ -120,7 +120,7 @@ rule perplexity:
 rule alignments:
     """A set's word and phone times: a TextGrid for each recording, and CTM files."""
     input:
-        made_by(Alignments, chunks=f"align|features|project|adapt|{TEXT}", model=GMM),
+        made_by(Alignments, chunks=f"align|{GMM_FEATURES}|{TEXT}", model=GMM),
     output:
         folder=directory("results/{system}/alignments/{set}"),
         words="results/{system}/alignments/{set}/words.ctm",

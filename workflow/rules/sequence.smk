@@ -15,7 +15,7 @@ from werflow.steps.sequence import (
 rule align_lattices:
     """The last GMM's likely paths through each transcript of a chunk."""
     input:
-        made_by(AlignLattices, transcripts=TEXT, features="features|project|adapt", gmm=GMM),
+        made_by(AlignLattices, transcripts=TEXT, features=GMM_FEATURES, gmm=GMM),
     output:
         lattices="results/work/sequence/lattices/{set}/{chunk}-{key}.lat",
         parts="results/work/sequence/lattices/{set}/{chunk}-{key}.json",
@@ -66,7 +66,7 @@ rule linear_lattices:
 rule chain_tree:
     """A left-biphone tree for the chain topology, and its transition model."""
     input:
-        made_by(ChainTree, chunks="features|project|adapt|align_lattices", gmm=GMM),
+        made_by(ChainTree, chunks=f"{GMM_FEATURES}|align_lattices", gmm=GMM),
     output:
         model="results/work/sequence/chain-{key}/final.mdl",
         tree="results/work/sequence/chain-{key}/tree",
@@ -106,12 +106,12 @@ rule numerators:
             lattices="align_lattices|realign_lattices|linear_lattices|label_chunk",
             model=f"{GMM}|chain_tree",
             parts="align_lattices",
-            timing="features|adapt|encode_chunk|repeat_frames",
+            timing="features|training_features|adapt|adapt_to_text|encode_chunk|repeat_frames",
             hmm="chain_tree",
             phone_lm="denominator",
         ),
     output:
-        targets="results/work/sequence/numerators/{set}/{chunk}-{key}.safetensors",
+        targets=temp("results/work/sequence/numerators/{set}/{chunk}-{key}.safetensors"),
     log:
         "results/work/logs/numerators/{set}/{chunk}-{key}.log",
     conda:
@@ -125,7 +125,7 @@ rule numerators:
 rule list_left_out:
     """The training speech whose transcripts do not fit, for the user to correct."""
     input:
-        made_by(ListLeftOut, sets=f"features|project|adapt|numerators|{TEXT}"),
+        made_by(ListLeftOut, sets=f"features|align_lattices|{TEXT}"),
     output:
         table="results/{system}/left_out.csv",
     log:

@@ -90,15 +90,16 @@ def align_the_rest(
     gmm: GmmFiles,
     features: Path,
     lattices: Path,
-) -> Path:
-    """The alignments, at the widest beam, of the utterances that `lattices` lack."""
+) -> tuple[list[str], Path]:
+    """The utterances that `lattices` lack, and the alignments that the widest beam gives them."""
     aligned = dict(_best_paths(kaldi, lattices))
     write_ark(
         rest := kaldi.folder() / "ark", (e for e in read_ark(features) if e[0] not in aligned)
     )
     parts = compiled_parts(kaldi, phones, transcripts, gmm.tree, gmm.model, rest)
     kaldi.map(lambda part: align(kaldi, part, gmm.model, retry_beam=WIDEST_BEAM), parts)
-    return concatenate([part.folder / "alignments" for part in parts], rest.with_name("ali"))
+    alignments = concatenate([part.folder / "alignments" for part in parts], rest.with_name("ali"))
+    return [key for part in parts for key in part.keys], alignments
 
 
 def linear_lattices(kaldi: Kaldi, alignments: Mapping[str, Vector], target: Path) -> None:

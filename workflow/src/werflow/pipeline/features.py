@@ -6,7 +6,7 @@ from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
 from werflow.pipeline.segments import chunk_segments
-from werflow.steps.features import Features
+from werflow.steps.features import Features, TrainingFeatures
 
 
 def _cmvn(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[dict[str, str]] | None:
@@ -44,9 +44,11 @@ def perturbation(chunk: Chunk) -> Perturbation | None:
 def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
     """Plan one stream of a chunk's features."""
     same = corpus.streams[stream] == corpus.streams.get(MAIN_STREAM)
+    for_gmm = corpus.streams[stream] == corpus.streams.get(GMM_STREAM)
     if stream == GMM_STREAM and same and not corpus.config.datasets[chunk.set].archives:
         stream = MAIN_STREAM
-    return Features(
+    copied = chunk.perturbed or not (for_gmm or chunk.set in corpus.config.decoded_sets)
+    return (TrainingFeatures if copied and corpus.compact(stream) else Features)(
         at={"stream": stream} | chunk.wildcards,
         size=chunk.frames,
         segments=chunk_segments(corpus, chunk, stream),

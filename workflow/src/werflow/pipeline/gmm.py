@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from werflow.config.recognition import GmmSettings
 from werflow.engine.inputs import File
@@ -47,8 +48,13 @@ class Gmms:
                 context=self.corpus.config.gmm.lda.context,
             ).out.features
         if self.unadapted:
-            archive = steps.Adapt(
-                at={"stage": "two_pass" if graph else "transcribed"} | chunk.wildcards,
+            adapt = (
+                partial(steps.Adapt, graph=graph)
+                if graph
+                else partial(steps.AdaptToText, transcripts=self.lang.transcripts(chunk))
+            )
+            archive = adapt(
+                at=chunk.wildcards,
                 size=chunk.frames,
                 threads=chunk.threads,
                 rounded=rounded,
@@ -56,8 +62,6 @@ class Gmms:
                 segments=chunk_segments(self.corpus, chunk, GMM_STREAM),
                 gmm=self.final,
                 unadapted=self.unadapted,
-                transcripts=None if graph else self.lang.transcripts(chunk),
-                graph=graph,
                 phones=self.lang.phones,
             ).out.features
         return archive

@@ -7,6 +7,7 @@ from werflow.hmm.graph import SELF_LOOP_SCALE
 from werflow.hmm.sizes import chain_leaves
 from werflow.pipeline.data.kaldi_experiment import KaldiExperiment
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
+from werflow.pipeline.features import features
 from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.hmm import GmmSystem, Hmm, TrainedHmm, decoding_graph, gmm_of
 from werflow.pipeline.lang import PlannedLang
@@ -79,14 +80,14 @@ class LfmmiTargets:
         )
         return AllowedPaths(step.out.lattices, self.chain.model, by_gmm.parts)
 
-    def of(self, chunk: Chunk, paths: AllowedPaths, features: File | None = None) -> File:
-        """The numerator of each of a chunk's utterances, stretched to the `features` if given."""
+    def of(self, chunk: Chunk, paths: AllowedPaths, rows: File | None = None) -> File:
+        """The numerator of each of a chunk's utterances, stretched to any features' `rows`."""
         config = self.corpus.config
         return steps.Numerators(
             at=chunk.wildcards,
             size=chunk.frames,
             **vars(paths),
-            timing=steps.Timing(features=features, step=config.input_step) if features else None,
+            timing=steps.Timing(features=rows, step=config.input_step) if rows else None,
             hmm=self.chain,
             phone_lm=self.denominator.phone_lm,
             subsampling=config.subsampling,
@@ -102,8 +103,8 @@ class LfmmiTargets:
             return steps.SupervisedChunk(
                 segments=chunk_segments(corpus, chunk, GMM_STREAM),
                 transcripts=gmms.lang.transcripts(chunk),
-                features=gmms.features(chunk),
-                targets=self.of(chunk, self.aligned(chunk)),
+                features=features(corpus, chunk, GMM_STREAM),
+                parts=_by_gmm(gmms, chunk).parts,
             )
 
         sets = {

@@ -41,6 +41,10 @@ class Features(Step):
         write_features(out.features.path, segments, features)
 
 
+class TrainingFeatures(Features):
+    """Features that only a training chunk's table takes in, and that are then deleted."""
+
+
 class ImportAlignments(Step):
     """A Kaldi experiment's alignments, sorted by chunk."""
 

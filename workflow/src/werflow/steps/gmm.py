@@ -176,40 +176,51 @@ class Project(KaldiStep):
         )
 
 
-class Adapt(KaldiStep):
-    """A chunk's fMLLR features: from its transcripts, or else from two passes of recognition."""
+class AdaptationStep(KaldiStep):
+    """A step that writes a chunk's fMLLR features."""
 
     features: File
     segments: ChunkSegments
     gmm: Gmm
     unadapted: File
-    transcripts: ChunkText | None
-    """What fMLLR is estimated from. Without them, decoding with `graph` takes their place."""
-    graph: File | None
     phones: Phones
     rounded: bool
 
     class Outputs(Files):
         features: File
 
-    def run(self, out: Outputs, job: Job) -> None:
-        sat = fmllr.SatModel(self.gmm.model.path, self.gmm.tree.path, self.unadapted.path)
-        programs, source, target = kaldi(job), self.features.path, out.features.path
-        speakers, rounded = self.segments.speakers(), self.rounded
-        if self.transcripts:
-            text = self.transcripts.read()
-            fmllr.adapt_supervised(
-                programs, self.phones, sat, source, speakers, text, target, rounded
-            )
-        elif graph := self.graph:
-            commands = {
-                m: fmllr.pass_command(programs, m, graph.path) for m in (sat.unadapted, sat.model)
-            }
-            passes = [
-                fmllr.RecognitionPass(m, transient(programs, [c])) for m, c in commands.items()
-            ]
-            silence = self.phones.silence_list
-            fmllr.adapt_unsupervised(programs, silence, passes, source, speakers, target, rounded)
+    def _sat(self) -> fmllr.SatModel:
+        return fmllr.SatModel(self.gmm.model.path, self.gmm.tree.path, self.unadapted.path)
+
+
+class AdaptToText(AdaptationStep):
+    """A chunk's fMLLR features, from alignments to its transcripts."""
+
+    transcripts: ChunkText
+
+    def run(self, out: AdaptationStep.Outputs, job: Job) -> None:
+        source, target = self.features.path, out.features.path
+        speakers, text = self.segments.speakers(), self.transcripts.read()
+        fmllr.adapt_supervised(
+            kaldi(job), self.phones, self._sat(), source, speakers, text, target, self.rounded
+        )
+
+
+class Adapt(AdaptationStep):
+    """A chunk's fMLLR features, from two passes of recognition."""
+
+    graph: File
+
+    def run(self, out: AdaptationStep.Outputs, job: Job) -> None:
+        programs, sat = kaldi(job), self._sat()
+        source, target = self.features.path, out.features.path
+        commands = {
+            model: fmllr.pass_command(programs, model, self.graph.path)
+            for model in (sat.unadapted, sat.model)
+        }
+        passes = [fmllr.RecognitionPass(m, transient(programs, [c])) for m, c in commands.items()]
+        silence, speakers = self.phones.silence_list, self.segments.speakers()
+        fmllr.adapt_unsupervised(programs, silence, passes, source, speakers, target, self.rounded)
 
 
 class Align(KaldiStep):

@@ -11,7 +11,6 @@ from werflow.engine.step import Files, Job, Result, Step, Unkeyed, Value
 from werflow.hmm import chain, ctc
 from werflow.hmm.graph import compose_graph
 from werflow.hmm.stages import GmmFiles
-from werflow.hmm.targets import Targets
 from werflow.kaldi.ark import headers
 from werflow.kaldi.vectors import read_vectors
 from werflow.lang.phones import Phones
@@ -43,11 +42,11 @@ class AlignLattices(KaldiStep):
         programs, features, gmm = kaldi(job), self.features.path, self.gmm.files()
         text, lattices = self.transcripts.read(), job.scratch / "narrow.lat"
         chain.align_lattices(programs, self.phones, text, gmm, features, lattices)
-        rest = chain.align_the_rest(programs, self.phones, text, gmm, features, lattices)
+        lost, rest = chain.align_the_rest(programs, self.phones, text, gmm, features, lattices)
         parts = fitting_parts(gmm.model, self.phones, features, rest)
         fitting = {key: path for key, path in read_vectors(rest) if parts[key]}
         chain.add_linear_lattices(programs, lattices, fitting, out.lattices.path)
-        write_json(out.parts.path, parts)
+        write_json(out.parts.path, {key: parts.get(key, []) for key in lost})
 
 
 class RealignLattices(KaldiStep):
@@ -178,12 +177,12 @@ class Numerators(KaldiStep):
 
 
 class SupervisedChunk(Value):
-    """A training chunk, with its GMM features and its numerators."""
+    """A training chunk, with its features and the parts that fit of its doubtful utterances."""
 
     segments: ChunkSegments
     transcripts: ChunkText
     features: File
-    targets: File
+    parts: File
 
 
 class ListLeftOut(Result):
@@ -200,8 +199,8 @@ class ListLeftOut(Result):
         for name, chunks in self.sets.items():
             for chunk in chunks:
                 seconds = {h.key: h.rows * self.frame_shift for h in headers(chunk.features.path)}
-                text, targets = chunk.transcripts.read().text, Targets.load(chunk.targets.path)
-                rows += left_out(name, chunk.segments.read(), seconds, text, targets)
+                text, parts = chunk.transcripts.read().text, read_json(chunk.parts.path)
+                rows += left_out(name, chunk.segments.read(), seconds, text, parts)
                 total += sum(seconds.values())
         out.table.path.write_text(csv_text([LeftOut._fields, *sorted(rows)]), "utf-8", newline="")
         if lost := sum(row.end - row.start for row in rows):

@@ -1,11 +1,11 @@
 """The training speech that has no supervision, as a table to correct transcripts by."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from werflow.common.errors import Message
-from werflow.hmm.targets import Targets
+from werflow.hmm.targets import Shares
 from werflow_runtime.segments import Segment
 
 
@@ -29,11 +29,14 @@ def left_out(
     segments: Iterable[Segment],
     seconds: Mapping[str, float],
     text: Mapping[str, str],
-    targets: Targets,
+    parts: Mapping[str, Sequence[Shares]],
 ) -> Iterator[LeftOut]:
-    """The utterances of a chunk of the set `name` that have no target, and the gaps in others."""
+    """The utterances of a chunk of the set `name` that do not fit, and the gaps in others.
+
+    `parts` has what fits of each utterance that was in doubt.
+    """
     for segment in segments:
-        kept = targets.parts.get(segment.id, [(0, 1)] if segment.id in targets.by_utterance else [])
+        kept = parts.get(segment.id, [(0, 1)])
         edges = [0, *chain.from_iterable(kept), 1]
         for gap in zip(edges[::2], edges[1::2], strict=True):
             start, end = (round(segment.start + share * seconds[segment.id], 2) for share in gap)
