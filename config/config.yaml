@@ -8,4 +8,4 @@ model: chain
 # The rest is for speed. On your own corpus, leave it to the preset.
 gmm: {last: tri}
 perturb: {speeds: [1]}
-train: {epochs: 24, corrupt: {share: 0.3}}
+train: {epochs: 30, corrupt: {share: 0.3}}

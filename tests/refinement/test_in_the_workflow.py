@@ -45,7 +45,7 @@ def refined(trained, tmp_path_factory):
     project = trained.copy(tmp_path_factory.mktemp("refined") / "my project")
     project.configure(**EVERYTHING)
     write_lm(project)
-    project.run()
+    project.run("--notemp")
     return project
 
 

@@ -23,7 +23,8 @@ class Size(NamedTuple):
 
 
 SIZES = {  # by the hours of speech that each starts at
-    0: Size(6, 256, 64, 128, pieces=8, filters=(32, 32, 48, 48, 48), dropout=0.1),
+    0: Size(6, 256, 64, 128, pieces=8, filters=(16, 16, 32, 32, 32)),
+    0.5: Size(6, 256, 64, 128, pieces=8, filters=(32, 32, 48, 48, 48), dropout=0.1),
     1.5: Size(6, 448, 96, 160, pieces=24, filters=(32, 32, 64, 64, 64)),
     12: Size(12, 768, 96, 192, pieces=32, filters=(48, 48, 96, 96, 128)),
     50: Size(14, 1024, 128, 192, pieces=64, filters=(64, 64, 128, 128, 192)),
