@@ -159,8 +159,9 @@ def test_a_score_carries_the_sets_overlap_with_training(tunes):
     for name, speakers in (("train", "ab"), ("test", "be")):
         keys = enumerate(read_table(tunes / f"data/{name}/text"))
         write_table(tunes / f"data/{name}/utt2spk", {key: speakers[n % 2] for n, key in keys})
-    assert dict(overlap(tunes, "test")) == {"sentences": 2, "speakers": 1, "left_out_of_lm": 0}
-    assert dict(overlap(tunes, "dev")) == {"sentences": 4, "speakers": None, "left_out_of_lm": 0}
+    none = {"left_out_of_lm": 0, "oov": 0}
+    assert dict(overlap(tunes, "test")) == {"sentences": 2, "speakers": 1} | none
+    assert dict(overlap(tunes, "dev")) == {"sentences": 4, "speakers": None} | none
 
 
 def test_a_sentence_is_found_across_lines_and_blocks_and_a_short_one_only_as_a_line(monkeypatch):

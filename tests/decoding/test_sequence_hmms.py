@@ -55,8 +55,8 @@ def made(mono, tmp_path_factory):
     chunks = [chain.LatticeChunk(mono.features, seen)]
     chain.build_tree(kaldi, mono.phones, mono.model, chunks, hmm, leaves=130, subsampling=3)
     chain.build_denominator(kaldi, mono.model, [seen], hmm, files, histories=50)
-    path = folder / "targets"
-    chain.build_numerators(kaldi, mono.model, lattices, hmm, files.phone_lm, path, subsampling=3)
+    path, paths = folder / "targets", chain.Lattices(lattices, mono.model)
+    chain.build_numerators(kaldi, paths, hmm, files.phone_lm, subsampling=3).save(path)
     return SimpleNamespace(
         folder=folder,
         hmm=hmm,
@@ -141,9 +141,9 @@ def test_a_chunk_stores_each_utterance_s_numerator(made, mono, tmp_path):
 def test_what_cannot_be_aligned_or_is_too_short_gets_no_numerator(kaldi, made, mono, subsampling):
     first, second = list(mono.transcripts.text)[:2]
     lattices = lattices_of(kaldi, mono, 2, **{first: " ".join([mono.transcripts.text[first]] * 20)})
-    arguments = mono.model, lattices, made.hmm, made.phone_lm, kaldi.scratch / "targets"
-    chain.build_numerators(kaldi, *arguments, subsampling=subsampling)
-    assert list(Targets.load(arguments[-1]).by_utterance) == ([second] if subsampling == 3 else [])
+    paths = chain.Lattices(lattices, mono.model)
+    targets = chain.build_numerators(kaldi, paths, made.hmm, made.phone_lm, subsampling=subsampling)
+    assert list(targets.by_utterance) == ([second] if subsampling == 3 else [])
 
 
 def test_ctc_s_labels_decode_to_their_words_at_their_times(kaldi, mono):

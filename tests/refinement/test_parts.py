@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from werflow.config.data import Features
+from werflow.corpus.conditions import Recording, corrupted
 from werflow.corpus.features import Perturbation
 from werflow.decoding import rescoring
 from werflow.decoding.paths import best_paths, chosen_paths, mbr_paths
@@ -129,6 +130,27 @@ def test_speed_moves_pitch_and_length_and_volume_is_seeded_by_the_audio():
     gains = [louder.apply(tone + n, 8000).std() / tone.std() for n in [0, *range(30)]]
     assert gains[0] == gains[1]
     assert 10**-0.3 <= min(gains) < 0.7 < 1.4 < max(gains) <= 10**0.3
+
+
+def test_a_share_of_the_audio_is_corrupted_and_keeps_its_length_and_timing():
+    random, half = np.random.default_rng(0), Perturbation(corrupt=0.5)
+    bursts = [np.pad(random.normal(0, 3000, 1600), (4001, 6000)).astype("f4") for _ in range(100)]
+    changed = [half.apply(burst, 16000, bursts[:1]) for burst in bursts]
+    assert 30 < sum(not np.array_equal(*pair) for pair in zip(bursts, changed, strict=True)) < 60
+    assert np.array_equal(changed[7], half.apply(bursts[7], 16000, bursts[:1]))
+    for samples in changed:
+        assert len(samples) == len(bursts[0])
+        assert samples[4001:5601].std() > samples[:4001].std()
+    levels = [samples.std() for samples in changed]
+    assert max(levels) > 20 * min(levels)
+
+
+@pytest.mark.parametrize("samples", [np.zeros(400), np.ones(240)])
+def test_silent_and_very_short_audio_can_be_corrupted(samples):
+    for seed in range(30):
+        changed = corrupted(Recording(samples.astype("f4"), 8000, []), np.random.default_rng(seed))
+        assert changed.shape == samples.shape
+        assert np.isfinite(changed).all()
 
 
 def test_the_shortest_audio_still_has_a_frame_when_sped_up():

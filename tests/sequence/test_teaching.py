@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 from recordings import hiss
 from support import DEMO, ROOT, SMALL, Project, read_table, write_table
@@ -45,7 +46,8 @@ def add_untranscribed(project):
     soundfile.write(folder / "talk.wav", np.concatenate(parts), 8000)
     soundfile.write(folder / "hiss.wav", hiss(5, 0), 8000)
     test_clip = next(iter(read_table(project / "data/test/wav.scp").values()))
-    shutil.copy(project / test_clip, folder / "leaked.flac")
+    leaked = np.r_[hiss(1.003, 1), soundfile.read(project / test_clip)[0]] / 2
+    soundfile.write(folder / "leaked.mp3", soxr.resample(leaked, 8000, 22050), 22050)
 
 
 def add_loose_transcript(project):

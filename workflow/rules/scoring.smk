@@ -27,7 +27,7 @@ rule calibrate:
     input:
         made_by(Calibrate, dev=DECODED, reader=WORD_READER),
     output:
-        calibration="results/work/weights/calibration-{output}-{key}.json",
+        calibration="results/work/calibration/{output}-{key}.json",
     log:
         "results/work/logs/calibrate/{output}-{key}.log",
     conda:

@@ -8,6 +8,7 @@ rule label_chunk:
             LabelChunk,
             lattices=DECODED,
             segments="segment_chunk",
+            held_out="segment_chunk",
             reader=WORD_READER,
             calibration="calibrate",
         ),

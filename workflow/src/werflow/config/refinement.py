@@ -15,10 +15,13 @@ class Perturb(Section):
     """The network trains on a copy of the audio at each speed, such as `[0.9, 1, 1.1]`."""
     volume: float = Field(default=0, ge=0, le=40)
     """Each utterance of each copy is made louder or softer, by up to so many decibels."""
+    corrupt: float = Field(default=0, ge=0, le=1)
+    """The share of each copy's utterances whose audio gets noise, echo, a telephone or less level.
+    `pretrained` sets 0.5."""
 
     @property
     def active(self) -> bool:
-        return bool(self.volume) or set(self.speeds) != {1}
+        return bool(self.volume or self.corrupt) or set(self.speeds) != {1}
 
 
 class Rescore(Section):

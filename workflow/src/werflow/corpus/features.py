@@ -1,5 +1,6 @@
 """The features of a dataset's segments: from their audio, or from Kaldi's archives."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import soxr
 
 from werflow.common.errors import WerflowError
 from werflow.corpus.audio import opened
+from werflow.corpus.conditions import Recording, corrupted
 from werflow.kaldi.ark import ScpEntry, read_ark, read_matrix, write_ark
 from werflow.kaldi.programs import Kaldi
 from werflow_runtime.audio import MIN_SECONDS, Samples, read_waveforms
@@ -17,21 +19,26 @@ from werflow_runtime.rounding import Frames, Matrix
 from werflow_runtime.segments import Segment
 from werflow_runtime.settings import Features, Section
 
+BABBLE_FROM = 12  # earlier utterances
+
 
 class Perturbation(Section):
     """One changed copy of the training audio."""
 
     speed: float = 1
     volume: float = 0
+    corrupt: float = 0
+    """The share of utterances that get noise, echo or a telephone line."""
 
-    def apply(self, samples: Samples, rate: int) -> Samples:
-        """The samples at this speed, which shifts the pitch too, and at a gain that the audio
-        seeds.
-        """
+    def apply(self, samples: Samples, rate: int, others: Sequence[Samples] = ()) -> Samples:
+        """The changed samples, which seed all that is random. Babble is made of `others`."""
         if self.speed != 1:
             samples = soxr.resample(samples, rate * self.speed, rate)
             samples = np.pad(samples, (0, max(round(MIN_SECONDS * rate) - len(samples), 0)))
-        decibels = seeded_by(samples).uniform(-self.volume, self.volume)
+        random = seeded_by(samples)
+        decibels = random.uniform(-self.volume, self.volume)
+        if random.random() < self.corrupt:
+            samples = corrupted(Recording(samples, rate, others), random)
         return np.asarray(samples * np.float32(10 ** (decibels / 20)), np.float32)
 
 
@@ -39,8 +46,10 @@ def waveforms(
     segments: Iterable[Segment], rate: int, perturbation: Perturbation | None = None
 ) -> Iterator[Samples]:
     """The samples of each segment, from its file or command."""
+    earlier = deque[Samples](maxlen=BABBLE_FROM if perturbation else 0)
     for samples in read_waveforms(segments, rate, opened):
-        yield perturbation.apply(samples, rate) if perturbation else samples
+        yield perturbation.apply(samples, rate, earlier) if perturbation else samples
+        earlier.append(samples)
 
 
 def _piped(

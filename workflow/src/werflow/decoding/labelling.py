@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from werflow.decoding.paths import Weights
 from werflow.kaldi.programs import Kaldi
-from werflow_runtime.segments import Segment, Span, Word
+from werflow_runtime.segments import Segment, Word
 
 BEAM = 4  # of the paths that a student may take, as in Kaldi's semi-supervised recipes
 WORD_LM_SHARE = 0.5
@@ -36,13 +36,13 @@ def mean_confidence(words: Sequence[Word]) -> float:
     return round(sum(len(word.text) * word.confidence for word in words) / max(letters, 1), 3)
 
 
-def label(segment: Segment, words: Sequence[Word], held_out: Sequence[Span], least: float) -> Label:
-    """The verdict on a segment. `held_out` are the spans of dev and test in its recording."""
+def label(segment: Segment, words: Sequence[Word], held_out: bool, least: float) -> Label:
+    """The verdict on a segment. `held_out` is whether it shares audio with dev or test."""
     confidence = mean_confidence(words := [] if segment.silent else words)
     verdict: Verdict = "kept" if confidence >= least else "unsure"
     if not words:
         verdict = "no speech"
-    if any(start < segment.end and segment.start < end for start, end in held_out):
+    if held_out:
         verdict = "in dev or test"
     span, text = (round(segment.start, 2), round(segment.end, 2)), " ".join(w.text for w in words)
     return Label(segment.part_of or segment.id, *span, verdict, confidence, text)

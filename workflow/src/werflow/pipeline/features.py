@@ -1,7 +1,6 @@
 """A chunk's features, from audio or from Kaldi's archives."""
 
 from werflow.config.data import MAIN_STREAM
-from werflow.corpus.features import Perturbation
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.pipeline.data.sets import GMM_STREAM, Chunk, Corpus
@@ -37,17 +36,13 @@ def _pipe(corpus: Corpus, name: str, stream: str) -> Manifest[str] | None:
     )
 
 
-def perturbation(chunk: Chunk) -> Perturbation | None:
-    return Perturbation(speed=chunk.speed, volume=chunk.volume) if chunk.perturbed else None
-
-
 def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
     """Plan one stream of a chunk's features."""
     same = corpus.streams[stream] == corpus.streams.get(MAIN_STREAM)
     for_gmm = corpus.streams[stream] == corpus.streams.get(GMM_STREAM)
     if stream == GMM_STREAM and same and not corpus.config.datasets[chunk.set].archives:
         stream = MAIN_STREAM
-    copied = chunk.perturbed or not (for_gmm or chunk.set in corpus.config.decoded_sets)
+    copied = chunk.perturbation or not (for_gmm or chunk.set in corpus.config.decoded_sets)
     return (TrainingFeatures if copied and corpus.compact(stream) else Features)(
         at={"stream": stream} | chunk.wildcards,
         size=chunk.frames,
@@ -55,5 +50,5 @@ def features(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         features=corpus.feature_settings(stream),
         cmvn=_cmvn(corpus, chunk, stream),
         pipe=_pipe(corpus, chunk.set, stream),
-        perturb=perturbation(chunk),
+        perturb=chunk.perturbation,
     ).out.features

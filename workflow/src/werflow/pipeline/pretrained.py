@@ -11,7 +11,6 @@ from werflow.engine.inputs import File
 from werflow.models.pretrained import architecture, catalogue, hub, languages
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.data.survey import Survey
-from werflow.pipeline.features import perturbation
 from werflow.pipeline.segments import chunk_segments
 from werflow.steps.pretrained import CutEncoder, EncodeChunk, EncoderTop, RepeatFrames
 
@@ -122,7 +121,7 @@ def encoded(corpus: Corpus, chunk: Chunk, stream: str) -> File:
         encoder=cut_encoder(corpus),
         segments=chunk_segments(corpus, chunk, stream),
         sample_rate=corpus.sample_rate(stream),
-        perturb=perturbation(chunk),
+        perturb=chunk.perturbation,
         device="cpu" if config.encoder.precision == "int8" else config.device,
     ).out
     if config.encoder.frame_ms == 20:

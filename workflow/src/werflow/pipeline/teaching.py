@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 from werflow.common.errors import WerflowError
 from werflow.decoding.labelling import WORD_LM_SHARE
-from werflow.engine.inputs import File, Manifest
+from werflow.engine.inputs import File
 from werflow.lang.phones import Phones
 from werflow.pipeline.calibration import calibration, word_reader
-from werflow.pipeline.data import overlap
 from werflow.pipeline.data.sets import Chunk, Corpus
 from werflow.pipeline.data.sources import FRAMES_PER_SECOND
 from werflow.pipeline.decoding import chunk_lattices, rescored_lattices
@@ -54,15 +53,16 @@ class Teacher:
         reader, weights = word_reader(self.scored, shift), calibration(self.scored, shift)
         assert reader
         assert weights
-        spans = overlap.held_out_spans(student, chunk.set)
+        stream = next(iter(student.streams))
+        held_out = (c for name in student.config.decoded_sets for c in student.chunks(name))
         out = LabelChunk(
             at=chunk.wildcards,
             size=chunk.frames,
             lattices=self._lattices(student, chunk),
-            segments=chunk_segments(student, chunk, next(iter(student.streams))),
+            segments=chunk_segments(student, chunk, stream),
             reader=reader,
             calibration=weights,
-            held_out=Manifest.of({u.id: spans[u.id] for u in chunk.utterances if u.id in spans}),
+            held_out=[chunk_segments(student, c, stream) for c in held_out],
             min_confidence=student.config.labelling.min_confidence,
         ).out
         paths = AllowedPaths(out.lattices, reader.model, word_lm_share=WORD_LM_SHARE)

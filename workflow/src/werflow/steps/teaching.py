@@ -5,16 +5,17 @@ from collections import Counter
 from werflow.common.files import read_json, write_json
 from werflow.common.screen import screen
 from werflow.common.spreadsheet import csv_text
+from werflow.corpus.features import waveforms
+from werflow.corpus.fingerprints import RATE, Fingerprints
 from werflow.decoding import labelling
 from werflow.decoding.labelling import Label
 from werflow.decoding.lattices import unpacked
-from werflow.engine.inputs import File, Manifest
+from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Result
 from werflow.steps.base import KaldiStep, kaldi
 from werflow.steps.calibration import WordReader
 from werflow.steps.segments import ChunkSegments
 from werflow_runtime.calibration import calibrated
-from werflow_runtime.segments import Span
 
 
 class LabelChunk(KaldiStep):
@@ -24,8 +25,8 @@ class LabelChunk(KaldiStep):
     segments: ChunkSegments
     reader: WordReader
     calibration: File
-    held_out: Manifest[dict[str, list[Span]]]
-    """By utterance, the spans of its recording that are in dev or test."""
+    held_out: list[ChunkSegments]
+    """Dev and test, whose audio the student must not learn from."""
     min_confidence: float
 
     class Outputs(Files):
@@ -33,16 +34,17 @@ class LabelChunk(KaldiStep):
         labels: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        programs, reader, held_out = kaldi(job), self.reader, self.held_out.read()
+        programs, reader, segments = kaldi(job), self.reader, self.segments.read()
+        held_out = Fingerprints(waveforms((s for c in self.held_out for s in c.read()), RATE))
         words, weights = reader.read(programs, [self.lattices]), read_json(self.calibration.path)
         labels = {
             segment.id: labelling.label(
                 segment,
                 calibrated(words.get(segment.id, []), weights),
-                held_out.get(segment.part_of or segment.id, []),
+                held_out.heard_in(samples),
                 self.min_confidence,
             )
-            for segment in self.segments.read()
+            for segment, samples in zip(segments, waveforms(segments, RATE), strict=True)
         }
         kept = [key for key, label in labels.items() if label.verdict == "kept"]
         lattices, model = unpacked(programs, self.lattices.path), reader.model.path

@@ -195,7 +195,8 @@ def pretrained(speech: TrainingSpeech) -> Tree:
     train = _training(ON_ENCODER, epochs, speech.effort)
     train |= {"max_length": 150, "warmup": 0.5, "spec_augment": masks}
     encoder = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
-    return {"model": model, "train": train} | encoder | _searches(speech)
+    perturb = {"perturb": {"corrupt": 0.5}} if speech.audio else {}
+    return {"model": model, "train": train} | encoder | perturb | _searches(speech)
 
 
 def fine_tuned(speech: TrainingSpeech) -> Tree:

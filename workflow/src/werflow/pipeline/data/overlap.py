@@ -19,9 +19,9 @@ from werflow.engine.layout import CACHE
 from werflow.lang import held_out
 from werflow.lang.held_out import Line, Matches, NumberedText, split_sentences
 from werflow.pipeline.data.sets import Corpus
-from werflow.pipeline.data.sources import FRAMES_PER_SECOND, Item
+from werflow.pipeline.data.sources import Item
 from werflow.pipeline.data.spelling import code_digest
-from werflow_runtime.segments import Segment, Span
+from werflow_runtime.segments import Segment
 
 COVERED = 0.9  # of a held-out utterance, by one of another set that is cut from the same recording
 PADDING = 0.3  # seconds by which a codec may lengthen a copy
@@ -102,25 +102,6 @@ def shared_speech(corpus: Corpus, name: str, other: str) -> dict[str, str]:
     return corpus.survey.once(
         ("shared", corpus.origin(name, stream), corpus.origin(other, stream)), find
     )
-
-
-def held_out_spans(corpus: Corpus, name: str) -> dict[str, list[Span]]:
-    """For each utterance of a set whose recording dev or test has too, their spans in it."""
-    stream = next(iter(corpus.streams))
-
-    def find() -> dict[str, list[Span]]:
-        spans: dict[str, list[Span]] = {}
-        for other in corpus.config.decoded_sets:
-            for item in corpus.source(other, stream).items.values():
-                span = (
-                    item.start / FRAMES_PER_SECOND,
-                    (item.start + item.frames) / FRAMES_PER_SECOND,
-                )
-                spans.setdefault(item.content, []).append(span)
-        items = corpus.source(name, stream).items
-        return {key: spans[item.content] for key, item in items.items() if item.content in spans}
-
-    return corpus.survey.once((corpus, "held out", name), find)
 
 
 def shared_speakers(corpus: Corpus, name: str) -> tuple[list[str], int]:

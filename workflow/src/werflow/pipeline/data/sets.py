@@ -14,6 +14,7 @@ from werflow.config.experiment import Experiment
 from werflow.config.model import ModelConfig
 from werflow.corpus import chunks
 from werflow.corpus.datasets import has_only_features
+from werflow.corpus.features import Perturbation
 from werflow.corpus.normalise import Spelling
 from werflow.corpus.selection import Selection
 from werflow.corpus.text import Reference
@@ -47,25 +48,25 @@ class Chunk:
     """About how many frames it has: an equal share of its set's."""
     threads: int
     """The threads for a job on it. The fewer chunks a set has, the more each must fill."""
-    speed: float = 1
-    volume: float = 0
+    perturbation: Perturbation | None = None
+    """How its audio is changed, if it is a copy to train on."""
     segments: File | None = None
     """The file of its segments, if a job has cut its long utterances."""
     variant: str = ""
     """What sets it apart from the plain chunk of its number."""
 
     @property
-    def perturbed(self) -> bool:
-        return self.speed != 1 or self.volume > 0
+    def speed(self) -> float:
+        return self.perturbation.speed if self.perturbation else 1
 
     @property
     def unperturbed(self) -> "Chunk":
-        return replace(self, speed=1, volume=0)
+        return replace(self, perturbation=None)
 
     @property
     def copy(self) -> str:
         """The name of the set, or of this perturbed copy of it."""
-        speed = f"speed{self.speed}" if self.perturbed else ""
+        speed = f"speed{self.speed}" if self.perturbation else ""
         return VARIANT.join(filter(None, [self.set, self.variant, speed]))
 
     @property
@@ -290,8 +291,10 @@ class Corpus:
 
     def copies(self, plain: Sequence[Chunk]) -> list[Chunk]:
         """Chunks as the network trains on them, at each speed."""
-        volume = self.config.perturb.volume
-        return [replace(c, speed=speed, volume=volume) for speed in self.speeds for c in plain]
+        volume, corrupt = self.config.perturb.volume, self.config.perturb.corrupt
+        copies = (Perturbation(speed=s, volume=volume, corrupt=corrupt) for s in self.speeds)
+        changes = [None if copy == Perturbation() else copy for copy in copies]
+        return [replace(chunk, perturbation=change) for change in changes for chunk in plain]
 
     def speakers(self, chunk: Chunk, stream: str) -> Mapping[str, str]:
         """The speaker or utterance whose CMVN statistics and fMLLR transform apply, by id."""
