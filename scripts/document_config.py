@@ -18,7 +18,7 @@ from werflow.config.load import RunSettings, sections_in
 
 MANUAL = Path(__file__).parents[1] / "config/README.md"
 MARK = "<!-- scripts/document_config.py writes the rest of this page from the schema. -->\n"
-ELSEWHERE = ("model",)  # docs/models.md
+ELSEWHERE = {"model", "gmm.search"}  # in docs/models.md, and under `decode`
 
 
 def _default(field: FieldInfo) -> str:
@@ -55,11 +55,14 @@ def _tables(path: str, sections: list[type[BaseModel]], seen: set[Any]) -> Itera
         default = "" if key in ELSEWHERE else _default(field)
         yield f"| `{key}` | {default} | {_meaning(field, texts.get(key, ''))} |\n"
     for key, field in fields.items():
+        name = f"{path}.{key}".lstrip(".")
         for section in sections_in(field.annotation):
-            if key not in ELSEWHERE and not any(issubclass(other, section) for other in seen):
+            if not {key, name} & ELSEWHERE and not any(
+                issubclass(other, section) for other in seen
+            ):
                 seen.add(section)
                 named = ".NAME" if typing.get_origin(field.annotation) is dict else ""
-                yield from _tables(f"{path}.{key}{named}".lstrip("."), [section], seen)
+                yield from _tables(name + named, [section], seen)
 
 
 def render(manual: str) -> str:

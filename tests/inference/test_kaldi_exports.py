@@ -11,6 +11,7 @@ from support import read_table, write_table
 from werflow.common.errors import WerflowError
 from werflow.export.opening import open_export
 
+WORD_BOUNDARIES = {str(phone): "singleton" for phone in range(1, 99)} | {"1": "nonword"}
 PIPE = "apply-cmvn --utt2spk=ark:data/{0}/utt2spk scp:data/{0}/cmvn.scp ark:- ark:-"
 LIBRARY = {
     "__init__.py": "WIDTH = 64\n",
@@ -43,7 +44,7 @@ def exported(trained_from_kaldi, tmp_path_factory):
         for name in ("train", "dev", "test")
     }
     shutil.copytree(project / "exp/tri1/graph", project / "exp/tri1/graph_own")
-    write_table(project / "exp/tri1/graph_own/phones/word_boundary.int", {1: "nonword"})
+    write_table(project / "exp/tri1/graph_own/phones/word_boundary.int", WORD_BOUNDARIES)
     encoder = {"type": "custom", "library": "mine.nets", "class": "Small"}
     own = {
         "model": {"networks": {"encoder": encoder}},
@@ -92,7 +93,7 @@ def test_no_times_are_given_without_word_boundaries():
 def test_a_graphs_word_boundaries_are_exported():
     export = open_export("results/own")
     assert export.manifest.word_bounds == "phones"
-    assert export["word_bounds.int"].read_text() == "1 nonword\n"
+    assert read_table(export["word_bounds.int"]) == WORD_BOUNDARIES
 
 
 def test_the_users_class_travels_with_the_model(monkeypatch):

@@ -27,9 +27,8 @@ def render(folder, provenance=None, quality=()):
     tables = ([(path, dataset) for path in paths] for paths in (folder.alignments, quality))
     write_json(index, write_clips(*tables, index.parent))
     pictures = dict.fromkeys(charts.CHARTS, str(picture))
-    return page.render(
-        str(TEMPLATE), folder.run, folder.alignments, quality, index, pictures, provenance or {}
-    )
+    shown = folder.run, folder.alignments, quality, index, pictures
+    return page.render(str(TEMPLATE), *shown, provenance or {}, tables={})
 
 
 def record(folder, *pitches, seconds=1.0):

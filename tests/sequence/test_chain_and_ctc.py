@@ -34,7 +34,7 @@ EXPERIMENTS = {
         "model": {"preset": "chain", **NARROW},
         "gmm": {"lda": STAGE | {"dim": 24}, "sat": STAGE},
     },
-    "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 8, "spec_augment": PLAIN}},
+    "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 16, "spec_augment": PLAIN}},
 }
 OTHERS = {
     "adapted": EXPERIMENTS["chain"] | {"streams": {"adapted": {"type": "fmllr"}}},
@@ -133,8 +133,11 @@ def test_ctc_posteriors_are_divided_by_the_labels_shares_of_the_training_frames(
 
 
 def test_an_utterance_too_short_for_its_text_is_named_and_left_out(run):
-    warned = re.findall(rf"1 of 140 utterances .*'{run.crowded}'.* too few frames", run.said)
-    assert len(warned) == len([*EXPERIMENTS, "adapted"])
+    assert re.search(rf"1 of 140 utterances .*'{run.crowded}'.* too few frames", run.said)  # CTC
+    for name in ("chain", "adapted"):
+        (row,) = (run / f"results/{name}/left_out.csv").read_text().splitlines()[1:]
+        assert row.startswith(f"train,{run.crowded},0.0,")
+        assert f"results/{name}/left_out.csv" in run.said
 
 
 @pytest.mark.parametrize("form", FORMS)

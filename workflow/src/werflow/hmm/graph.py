@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from werflow.kaldi.fst import read_labels
 from werflow.kaldi.programs import Kaldi
 from werflow.lang import lexicon_fst
 from werflow.lang.phones import Phones
 
 SELF_LOOP_SCALE = 0.1
+TIE_BREAK = 0.02  # the most by which a transition's log probability is moved
 
 
 def _context_options(kaldi: Kaldi, tree: Path) -> list[str]:
@@ -16,6 +19,24 @@ def _context_options(kaldi: Kaldi, tree: Path) -> list[str]:
         f"--context-size={info['context-width']}",
         f"--central-position={info['central-position']}",
     ]
+
+
+def with_untied_transitions(kaldi: Kaldi, model: Path) -> Path:
+    """A copy of a transition model in which no two self-loops cost the same.
+
+    The chain and CTC topologies give all transitions one probability. Rounded scores would then
+    often tie on a word's boundary, and Kaldi and the runtime would time the word differently.
+    """
+    text = kaldi.run(["copy-transition-model", "--binary=false", model, "-"])
+    head, rest = text.split("<LogProbs>")
+    values, tail = rest.split("</LogProbs>")
+    log_probs = np.array(values.split()[1:-1], float)
+    log_probs[1:] -= np.random.default_rng(0).uniform(0, TIE_BREAK, len(log_probs) - 1)
+    moved = " ".join(map(str, log_probs))
+    (copy := kaldi.folder() / "final.mdl").write_text(
+        f"{head}<LogProbs> [ {moved} ] </LogProbs>{tail}"
+    )
+    return copy
 
 
 def compose_graph(

@@ -9,7 +9,7 @@ from werflow.common.spreadsheet import csv_text
 from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Result, Step, Unkeyed, Value
 from werflow.hmm import chain, ctc
-from werflow.hmm.graph import compose_graph
+from werflow.hmm.graph import compose_graph, with_untied_transitions
 from werflow.hmm.stages import GmmFiles
 from werflow.kaldi.ark import headers
 from werflow.kaldi.vectors import read_vectors
@@ -244,6 +244,6 @@ class SequenceGraph(Graph):
     self_loop_scale: float
 
     def run(self, out: Graph.Outputs, job: Job) -> None:
-        grammar, tree, model = self.grammar.path, self.gmm.tree.path, self.gmm.model.path
-        target = out.graph.path
-        compose_graph(kaldi(job), grammar, self.phones, tree, model, target, self.self_loop_scale)
+        programs, grammar, tree = kaldi(job), self.grammar.path, self.gmm.tree.path
+        model, target = with_untied_transitions(programs, self.gmm.model.path), out.graph.path
+        compose_graph(programs, grammar, self.phones, tree, model, target, self.self_loop_scale)

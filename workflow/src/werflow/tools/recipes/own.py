@@ -37,10 +37,8 @@ HINTS = """\
 """
 ENCODER = "openai/whisper-small"
 ENCODER_HINT = f"""\
-# With under ten hours of speech, put these two in place of `model: {PRESET}`, for fewer errors.
-# They download 1 GB, and need `pip install "werflow[pretrained]"`.
-# model: pretrained
-# encoder: {ENCODER}
+# model: pretrained        # in place of {PRESET}: fewer errors from under ten hours of speech
+# encoder: {ENCODER}   # a download of 1 GB; needs `pip install "werflow[pretrained]"`
 """
 
 
