@@ -7,6 +7,7 @@ import numpy as np
 import soundfile
 from typer.testing import CliRunner
 
+from recordings import hiss
 from support import read_table
 from werflow.cli import app
 
@@ -27,6 +28,8 @@ def add_forms(project):
             shutil.copy(project / audio[key], project / folder)
         (project / f"flat/{key}.txt").write_text(text[key])
     (project / "sheet/metadata.csv").write_text("\n".join(rows))
+    soundfile.write(project / "flat/hiss.wav", hiss(12), 8000)
+    (project / "flat/hiss.txt").write_text("goodbye")
 
     clips = [soundfile.read(project / audio[key])[0] for key in keys]
     joined = np.concatenate([x for clip in clips for x in (clip, pauses.normal(0, 1e-3, 60_000))])
@@ -52,3 +55,4 @@ def assert_the_export_gives_the_line(project, experiment, form, scratch):
     line = werflow("score", FORMS[form], scratch / "hyp.txt").splitlines()[0].rpartition(" ")[0]
     assert f"{line} {experiment}/{form}" in (project / "results/wer.txt").read_text().splitlines()
     assert form != "long" or "muted" in printed.splitlines()
+    assert form != "flat" or "hiss" in printed.splitlines()

@@ -11,6 +11,7 @@ from werflow_runtime.rounding import Frames, Matrix
 from werflow_runtime.segments import Segment
 from werflow_runtime.settings import Features, Segmentation
 from werflow_runtime.speakers import cluster_speakers
+from werflow_runtime.steadiness import is_steady
 from werflow_runtime.vad import find_speech
 
 CLUSTERING = Features(type="mfcc", sample_rate=16000, mel_bins=23, cepstra=13, dither=1)
@@ -18,14 +19,17 @@ SILENT_SECONDS = 0.25  # of the segment that stands for an utterance with no spe
 
 
 def segment(utterance: Segment, settings: Segmentation, open_audio: Opener) -> list[Segment]:
-    """What is decoded of an utterance: itself if it is short, and otherwise its parts.
+    """What is decoded of an utterance: its parts if it is long or steady, and otherwise itself.
 
     There is always a segment, so that no later stage has to provide for an empty chunk.
     """
-    if not settings.cuts(utterance.seconds):
+    long = settings.cuts(utterance.seconds)
+    if utterance.span and not long:
         return [utterance]
     with open_audio(str(utterance.audio)) as sound:
-        speech = find_speech(sound, (utterance.start, utterance.end), settings)
+        if not (long or is_steady(sound, utterance.seconds)):
+            return [utterance]
+        speech = find_speech(sound, (utterance.start, utterance.end), settings) if long else {}
     speech = speech or {(utterance.start, utterance.start + SILENT_SECONDS): (SILENT_SECONDS,) * 2}
     parts = [utterance.part(n, span, margins=speech[span]) for n, span in enumerate(speech, 1)]
     features = map(Mfcc(CLUSTERING), read_waveforms(parts, CLUSTERING.rate, open_audio))

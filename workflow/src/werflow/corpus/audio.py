@@ -17,7 +17,8 @@ import av
 import numpy as np
 
 from werflow.common.errors import WerflowError
-from werflow_runtime.audio import MAX_SECONDS, duration, finite
+from werflow_runtime import steadiness
+from werflow_runtime.audio import MAX_SECONDS, ArraySound, duration, finite
 from werflow_runtime.containers import Recording, mixed
 from werflow_runtime.segments import Segment
 
@@ -178,6 +179,8 @@ class Probe(NamedTuple):
     flaw: Flaw
     """What deserves a warning: a little is missing; a WAV header covers only part of the file;
     the channels cancel in their mean, so that the rest is of the first one alone."""
+    steady: bool
+    """Whether it is one steady sound, in which no words are recognised."""
 
 
 def _length_flaw(sound: Recording, seconds: float) -> Flaw:
@@ -197,8 +200,10 @@ def probe(audio: str, whole_utterance: bool = False) -> Probe:
     """Decode all of a recording, so that nothing in it can fail later."""
     with opened(audio) as sound:
         digest, count, kept, whole = hashlib.sha256(b"%d" % sound.rate), 0, 0.0, 0.0
+        start = [np.empty(0, np.float32)]
         for rows in sound.blocks():
             samples = finite(mixed(rows))
+            start += [samples] if count < steadiness.LONGEST * sound.rate else []
             digest.update(np.ascontiguousarray(samples).data)
             count += len(samples)
             if whole_utterance and count > MAX_SECONDS * sound.rate:
@@ -211,7 +216,8 @@ def probe(audio: str, whole_utterance: bool = False) -> Probe:
         flaw = "" if is_command(audio) else _length_flaw(sound, seconds)
     if kept < whole / 10:
         return probe(on_channel(audio, 0), whole_utterance)._replace(flaw="cancels")
-    return Probe(sound.rate, seconds, digest.hexdigest()[:32], flaw)
+    steady = steadiness.is_steady(ArraySound(np.concatenate(start), sound.rate), seconds)
+    return Probe(sound.rate, seconds, digest.hexdigest()[:32], flaw, steady)
 
 
 def audible(audio: str, flaw: Flaw) -> str:
@@ -239,8 +245,8 @@ def measure_recordings(segments: Iterable[Segment]) -> Iterator[tuple[Segment, W
     for segment in (segment for segment in segments if segment.audio):
         try:
             if not segment.recording_seconds:
-                _, segment.recording_seconds, _, flaw = probed(audio := str(segment.audio))
-                segment.audio = audible(audio, flaw)
+                found = probed(audio := str(segment.audio))
+                segment.recording_seconds, segment.audio = found.seconds, audible(audio, found.flaw)
             duration(segment.recording_seconds, segment.span, longest=math.inf)
         except WerflowError as error:
             yield segment, error

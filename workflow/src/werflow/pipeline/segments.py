@@ -83,10 +83,15 @@ def segmented(corpus: Corpus, chunk: Chunk, settings: Segmentation) -> Chunk:
 
 def decoded_chunks(corpus: Corpus, name: str) -> list[Chunk]:
     """A set's chunks as `transcribe` would segment them, which no transcript has a say in."""
-    long, settings = long_utterances(corpus, name), segmenter(corpus)
+    if not (settings := segmenter(corpus)):
+        return list(corpus.chunks(name))
+    items, long = (
+        corpus.source(name, next(iter(corpus.streams))).items,
+        long_utterances(corpus, name),
+    )
     return [
         segmented(corpus, chunk, settings)
-        if settings and long and any(u.id in long for u in chunk.utterances)
+        if any(u.id in long or items[u.id].steady for u in chunk.utterances)
         else chunk
         for chunk in corpus.chunks(name)
     ]

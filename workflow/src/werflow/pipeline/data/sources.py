@@ -47,6 +47,8 @@ class Item:
     """Its first frame in that recording."""
     recording_seconds: float = 0
     """The whole recording's length. It is unknown for a matrix."""
+    steady: bool = False
+    """Whether it is a whole recording of one steady sound."""
 
 
 @dataclass
@@ -93,11 +95,11 @@ def _probes(
     """Each utterance with its command or file, and what that holds."""
     prober, piped = _Prober(utterances, commands), commands.by_text
     identities = [" ".join([command.digest, *command.programs]) for command in piped.values()]
-    printed = facts.derived_each("commands", name, list(piped), identities, prober.command)
+    printed = facts.derived_each("printed", name, list(piped), identities, prober.command)
     by_command = dict(zip(piped, printed, strict=True))
     named = [u.audio for u in utterances if u.audio is not None and u.audio not in piped]
     files = [audio.Address.parse(x).source if ":" in x else x for x in named]
-    rows = zip(files, facts.get_each("samples", name, named, prober.file, files), strict=True)
+    rows = zip(files, facts.get_each("probes", name, named, prober.file, files), strict=True)
     for utterance in utterances:
         if utterance.audio in piped:
             yield utterance, piped[utterance.audio], by_command[utterance.audio]
@@ -106,7 +108,7 @@ def _probes(
 
 
 def _item(utterance: Segment, origin: Command | str, row: Row) -> Item:
-    _, seconds, content, flaw = row
+    _, seconds, content, flaw, steady = row
     source, span = audio.audible(str(utterance.audio), flaw), utterance.span
     frames = round(duration(seconds, span) * FRAMES_PER_SECOND)
     files: Sequence[str]
@@ -115,7 +117,7 @@ def _item(utterance: Segment, origin: Command | str, row: Row) -> Item:
     else:  # not by its samples, which differ from run to run if it dithers
         digest, files = origin.digest, origin.files
     if not span:
-        return Item(digest, frames, source, files, utterance.place, content, 0, seconds)
+        return Item(digest, frames, source, files, utterance.place, content, 0, seconds, steady)
     start = round(span[0] * FRAMES_PER_SECOND)
     return Item(f"{digest}{span}", frames, source, files, utterance.place, content, start, seconds)
 
