@@ -11,7 +11,7 @@ from support import read_table, write_table
 from werflow.common.errors import WerflowError
 from werflow.export.opening import open_export
 
-WORD_BOUNDARIES = {str(phone): "singleton" for phone in range(1, 99)} | {"1": "nonword"}
+WORD_BOUNDARIES = {str(phone): "singleton" for phone in range(1, 200)} | {"1": "nonword"}
 PIPE = "apply-cmvn --utt2spk=ark:data/{0}/utt2spk scp:data/{0}/cmvn.scp ark:- ark:-"
 LIBRARY = {
     "__init__.py": "WIDTH = 64\n",

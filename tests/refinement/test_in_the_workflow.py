@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import werflow
-from support import DEMO, SNAKEMAKE, read_table, write_table
+from support import DEMO, read_table, write_table
 from werflow.common import tensors
 from werflow.kaldi.ark import read_ark
 from werflow.kaldi.vectors import read_vectors
@@ -68,10 +68,7 @@ def test_every_system_is_scored_and_better_than_the_plain_network(trained, refin
 
 
 def test_each_speaker_has_one_affine_transform(refined, copy):
-    projected = [
-        step.out.features.path for step in copy.steps("project") if step.at["set"] == "test"
-    ]
-    copy.command([*SNAKEMAKE, *map(str, projected), "--cores", "1"])  # they were temporary
+    copy.run("--until=project", "--forcerun=project", "--notemp")  # its files are temporary
     before, after = gathered(copy, "lda/test/*"), gathered(refined, "*/sat/two_pass/test/*")
     takes, moved = read_table(refined / "data/test/utt2spk"), 0
     for take in set(takes.values()):

@@ -125,7 +125,7 @@ def test_credentials_and_host_names_stay_off_the_page(folder, monkeypatch):
         "dir": "/net/gpu17/corpus",
         "options": {"api_key": "in-the-options"},
     }
-    text = render(folder, {"hostname": "login3", "experiments": {"mlp": {"config": config}}})
+    text = render(folder, {"hostname": "login3", "experiments": {"next": {"config": config}}})
     private = ["from-the-env", "hunter22", "signed", "example.org", "gpu17", "in-the-opt", "login3"]
     assert [word for word in private if word in text] == []
     assert all(word in text for word in ("/lm.gz", "asr/models.git", "/corpus"))

@@ -8,7 +8,7 @@ import torch
 
 from cuda_on_cpu import CpuKernels
 from werflow.models.objectives import kernels
-from werflow.tools.gpucheck.trial import Case, CaseRun
+from werflow.tools.gpucheck.trial import Case, CaseRun, small_encoder
 from werflow.training import loop
 from werflow.training.buckets import place
 
@@ -21,7 +21,8 @@ def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(monkeypa
     stand_in = CpuKernels(kernels.source(), THREADS, tmp_path)
     monkeypatch.setattr(kernels, "kernels_on", lambda _: stand_in)
     train = {"batch_size": 3, "max_length": 10, "label_smoothing": 0.1, "precision": "fp32"}
-    case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, {"size": 20, "dropout": 0}, train)
+    encoder = small_encoder("chain") | {"size": 20, "dropout": 0}
+    case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, encoder, train)
     found = {}
     for pad in (True, False):
         trial = CaseRun(case, torch.device("cpu"))
