@@ -103,9 +103,7 @@ def test_earlier_output_does_not_decide_what_is_transcribed_until_it_is_correcte
     assert "not taken for a transcript" in problems.warnings[0]
     assert [s.span for s in read("talk.wav", transcribed=True)[0]] == [(1, 3)]
     save_grid("talk.TextGrid", {"text": [(1, 3, "red queen")], "words": words})
-    (inputs,) = read_inputs(["talk.wav"], problems := Problems())
-    assert [s.span for s in inputs.segments] == [(1, 3)]
-    assert "--tiers none" in problems.warnings[0]
+    assert [s.span for s in read("talk.wav")[0]] == [(1, 3)]
     OutputFolder(Path(), "transcribe").write({"talk.txt": "red green"})
     assert [s.text for s in read(".", transcribed=True)[0]] == ["red queen"]
     assert [s.span for s in read("talk.wav", tiers=NO_TIERS)[0]] == [None]

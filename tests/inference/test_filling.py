@@ -55,7 +55,7 @@ def references(location):
 def werflow(*arguments):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    return result.stdout
+    return result.output
 
 
 TEXTS = st.sampled_from(["", " ", "one", "a <b> & 'c'", " two\n lines ", "ñu", "***"])
@@ -320,7 +320,10 @@ def test_a_model_fills_and_aligns_an_elan_file(model, corpus, monkeypatch):
     spans = [(round(1000 * a), round(1000 * b)) for a, b in speech("corpus/a.wav", 3)]
     save_eaf(corpus, tier("tx", [(*spans[0], "call forward on busy"), (*spans[1], "")], who="Ann"))
     formats = "--format", "eaf", "--format", "srt"
-    assert "Filled 2 turns" in werflow("transcribe", model, corpus, *formats, "--out", "out")
+    said = werflow("transcribe", model, corpus, *formats, "--out", "out")
+    assert "Filled 2 turns" in said
+    assert "--tiers none" not in said
+    assert "--tiers none" in werflow("transcribe", model, corpus)
     filled = values("out/a.eaf")
     assert filled["werflow-draft: tx"] == [f"unchecked: {filled['tx'][1]}"]
     assert all(text in Path("out/a.srt").read_text() for text in filled["werflow-speech"])

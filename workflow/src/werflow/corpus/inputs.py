@@ -123,14 +123,7 @@ def _read_bare(
             files = [file._replace(transcript=None) for file in files]
         segments = read_audio_files(files, problems, tiers, transcribed)
         sets.append(sorted(segments, key=attrgetter("id")) if number < len(folders) else segments)
-    every = [segment for segments in sets for segment in segments]
-    if not transcribed and (marked := [segment for segment in every if segment.span]):
-        problems.warn(
-            f"in {len({segment.recording for segment in marked})} recordings, only the turns that "
-            f"are marked beside them are read, as in {marked[0].place.rpartition(':')[0]}, unless "
-            "that file is filled. For all of their speech, add `--tiers none`."
-        )
-    skip_late_starts(every)
+    skip_late_starts(every := [segment for segments in sets for segment in segments])
     return [InputSet(segments) for segments in ([every] if speakers else sets) if segments]
 
 

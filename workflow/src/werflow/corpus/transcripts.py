@@ -1,6 +1,7 @@
 """The file beside a recording that says what is spoken in it: text, labels or tiers."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,6 +70,17 @@ def annotation_file(segment: Segment) -> Path | None:
     """The TextGrid or ELAN file that a segment was read from, if it was."""
     path = segment.place.rpartition(":")[0]
     return Path(path) if has_tiers(path) else None
+
+
+def as_marked(segments: list[Segment]) -> list[Segment]:
+    """The plan to decode just these segments. It warns if they are only an annotation's turns."""
+    if files := [*filter(None, {annotation_file(s): None for s in segments if s.span})]:
+        print(
+            f"Warning: in {len(files)} recordings, only the turns that are marked beside them are "
+            f"read, as in {files[0]}. For all of their speech, add `--tiers none`.",
+            file=sys.stderr,
+        )
+    return segments
 
 
 def is_from_elan(segment: Segment) -> bool:

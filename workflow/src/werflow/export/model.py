@@ -16,6 +16,7 @@ from werflow.alignment.aligner import Aligner
 from werflow.common.errors import WerflowError
 from werflow.common.machine import usable_cpus
 from werflow.corpus.audio import opened
+from werflow.corpus.transcripts import as_marked
 from werflow.export.network import TorchContext, load_network
 from werflow.export.opening import open_export, private_copy
 from werflow.export.stages import StageBuilder
@@ -106,7 +107,7 @@ class Model:
         tiers: Sequence[str] = (),
         scp: Mapping[str, str | Path] | None = None,
         pipe: Mapping[str, str] | None = None,
-        plan: Callable[[list[Segment]], list[Segment]] = list,
+        plan: Callable[[list[Segment]], list[Segment]] = as_marked,
     ) -> Iterator[Transcription]:
         """As `transcribe`, for a caller that takes each transcript as soon as it is decoded.
 

@@ -10,7 +10,7 @@ from werflow.corpus.audio import Address, is_command, opened
 from werflow.corpus.drafts import FILLABLE, SPEECH_TIER
 from werflow.corpus.eaf import is_eaf
 from werflow.corpus.tiers import is_of_words, speech_tiers
-from werflow.corpus.transcripts import annotation_file
+from werflow.corpus.transcripts import annotation_file, as_marked
 from werflow.filling.elan import ElanEditor
 from werflow.filling.praat import TextGridEditor
 from werflow.filling.sheet import SHEET, FilledTurn, doubt, doubtful_words, sheet_text
@@ -158,7 +158,7 @@ class Filler:
 
         It raises if a file to be written would replace somebody's work.
         """
-        recordings: dict[str, list[Segment]] = {}
+        recordings, unfilled = dict[str, list[Segment]](), list[Segment]()
         for segment in segments:
             recordings.setdefault(segment.recording_id, []).append(segment)
         for name, parts in recordings.items():
@@ -167,9 +167,12 @@ class Filler:
                 document = _Document(editor, self._destination(source), name)
                 self._reserve(document, str(source))
                 _open_turns(document, parts, self._patterns)
+            else:
+                unfilled += parts
             if "eaf" in self._formats and parts and not is_eaf(source or ""):
                 document = _new_file(self._out / file_name(name, "eaf"), parts)
                 self._reserve(document, parts[0].audio)
+        as_marked(unfilled)
         return [segment for parts in recordings.values() for segment in parts]
 
     def _fill(self, document: _Document, turn: _OpenTurn, words: Sequence[Word]) -> None:
