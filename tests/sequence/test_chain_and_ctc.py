@@ -26,15 +26,17 @@ from werflow.training.statistics import COUNT_FLOOR
 pytestmark = pytest.mark.xdist_group("sequence")
 
 NARROW = {"networks": {"encoder": {"layers": 2, "size": 96, "bottleneck": 32}}}
-QUICK = {"epochs": 4, "batch_size": 4, "lr": 0.01}
-PLAIN = {"time_spacing": None, "feature_masks": 0, "warp": 0}
+QUICK = {"epochs": 8, "batch_size": 4, "lr": 0.01}
 STAGE = {"iterations": 4, "leaves": 130}
 EXPERIMENTS = {
     "chain": {
         "model": {"preset": "chain", **NARROW},
         "gmm": {"lda": STAGE | {"dim": 24}, "sat": STAGE},
     },
-    "ctc": {"model": {"preset": "ctc", **NARROW}, "train": {"epochs": 16, "spec_augment": PLAIN}},
+    "ctc": {
+        "model": {"preset": "ctc", **NARROW},
+        "train": {"epochs": 24, "corrupt": {"share": 0.3}},
+    },
 }
 OTHERS = {
     "adapted": EXPERIMENTS["chain"] | {"streams": {"adapted": {"type": "fmllr"}}},
@@ -177,7 +179,7 @@ def test_the_lang_folder_has_the_hmm_of_the_lattices(run):
 @pytest.mark.slow
 def test_training_resumes_to_the_same_bytes(run, tmp_path):
     project = run.copy(tmp_path / "again")
-    for pattern in ("checkpoints/epoch[34]*", "checkpoints/best*"):
+    for pattern in ("checkpoints/epoch[78]*", "checkpoints/best*"):
         for link in list((project / "results/work/chain").glob(pattern)):
             link.resolve().unlink()
     (project / "results/chain/model.safetensors").unlink()
