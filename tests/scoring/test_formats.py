@@ -308,10 +308,11 @@ def test_whatever_transcribe_writes_is_scored_against_its_input(dataset, form):
         assert counts("set", "hyp.txt", "out", "hyp.txt") == (3, 7)
 
 
-def test_a_models_uncorrected_output_is_no_reference_for_a_recording():
+@pytest.mark.parametrize("reference", ["set", "set/b.wav"])
+def test_a_models_uncorrected_output_is_no_reference_for_a_recording(reference):
     write({"set/a.wav": "", "set/a.txt": "a b c", "set/b.wav": "", "hyp.txt": "a a b c\nb d e\n"})
     write_files([Transcript("b", "b", "d e", None, "")], ["text"], Path("set"))
-    result = CliRunner().invoke(app, ["score", "set", "hyp.txt"])
+    result = CliRunner().invoke(app, ["score", reference, "hyp.txt"])
     assert result.exit_code != 0
     assert "b.txt is as `werflow transcribe` wrote it" in f"{result.output}{result.exception}"
     write({"set/b.txt": "d f"})

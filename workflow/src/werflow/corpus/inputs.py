@@ -54,7 +54,7 @@ def _read_listed(path: Path, problems: Problems, audio: bool) -> InputSet:
     return InputSet(read_dataset(str(path), problems, audio), folder)
 
 
-def _named_files(named: Sequence[Path | Segment]) -> list[AudioFile]:
+def named_files(named: Sequence[Path | Segment]) -> list[AudioFile]:
     """Files that were named one by one, each with the transcript beside it, and arrays."""
     listing = cache(lambda folder: files_by_stem(folder, os.listdir(folder)))
     paths = [path for path in named if isinstance(path, Path)]
@@ -114,7 +114,7 @@ def _read_bare(
     transcribed: bool,
 ) -> list[InputSet]:
     """A set for each folder, and one for the named files. `speakers` makes them all one set."""
-    groups, sets = _distinct([*folders, _named_files(named)]), []
+    groups, sets = _distinct([*folders, named_files(named)]), []
     if speakers:
         ruled = iter(_with_speakers([file for group in groups for file in group], speakers))
         groups = [[next(ruled) for _ in group] for group in groups]

@@ -10,7 +10,7 @@ from werflow.common.errors import Problems, WerflowError
 from werflow.corpus.datasets import is_datadir
 from werflow.corpus.drafts import UNTRANSCRIBED, describe_untranscribed
 from werflow.corpus.folders import describe_draft, files_by_stem, find_audio, is_draft, printable
-from werflow.corpus.inputs import read_inputs
+from werflow.corpus.inputs import named_files, read_inputs
 from werflow.corpus.manifest import as_id
 from werflow.corpus.text import UNREADABLE_TEXT
 from werflow.corpus.transcripts import TRANSCRIPT_ENDINGS
@@ -30,9 +30,9 @@ def has_recordings(folder: Path) -> bool:
     return False
 
 
-def refuse_drafts(folder: Path) -> None:
+def refuse_drafts(audio: Path) -> None:
     """Stop if a recording's reference is a model's uncorrected output, as the workflow does."""
-    for file in find_audio(folder):
+    for file in find_audio(audio) if audio.is_dir() else named_files([audio]):
         if file.transcript and is_draft(file.transcript):
             raise WerflowError(describe_draft(file.transcript))
 
