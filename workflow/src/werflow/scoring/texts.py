@@ -51,7 +51,8 @@ class _Reader:
         if path.is_dir():
             return self._folder(path)
         if not self.is_output and path.name.lower().endswith(AUDIO_ENDINGS):
-            refuse_drafts(path)
+            if path.exists():
+                refuse_drafts(path)
             return Texts(path, dataset_entries(path, self.tiers, self.problems))
         if isinstance(texts := self._file(path, recording_name(path)), PlainLines):
             texts.check_columns()
