@@ -26,7 +26,7 @@ import werflow_runtime
 from werflow_runtime.model import Model
 
 Clips = dict[str, list[str]]
-"""Each file's reference words."""
+"""Each file's reference words, in lower case."""
 STREAMED_CLIPS, PIECE_SECONDS = 40, 0.1
 
 
@@ -36,7 +36,7 @@ def resident_mb() -> float:
 
 def mistakes(model: Model, clips: Clips) -> list[tuple[str, str]]:
     """Each pair of a reference word and the word written for it. A gap is empty."""
-    written = (model.transcribe(path)[0].text.split() for path in clips)
+    written = (model.transcribe(path)[0].text.lower().split() for path in clips)
     pairs = map(kaldialign.align, clips.values(), written, [""] * len(clips))
     return [pair for some in pairs for pair in some]
 
@@ -96,7 +96,7 @@ def measure_streams(model: Model, clips: Clips) -> None:
 
 def measure_words(location: str, lines: list[str], clips: Clips, before: int) -> None:
     """`before` is the number of errors without the new words."""
-    new, started = {line.split()[0] for line in lines}, time.process_time()
+    new, started = {line.split()[0].lower() for line in lines}, time.process_time()
     werflow_runtime.load(location, lines[:100])
     print(f"Loading with {len(lines[:100])} new words: {time.process_time() - started:.2f} s")
     pairs = mistakes(werflow_runtime.load(location, lines), clips)
@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--words", type=Path, help="the set's OOV words, each on a line")
     given = parser.parse_args()
     rows = csv.DictReader(given.set.read_text("utf-8").splitlines(), delimiter="\t")
-    clips = {str(given.set.parent / row["path"]): row["text"].split() for row in rows}
+    clips = {str(given.set.parent / row["path"]): row["text"].lower().split() for row in rows}
     audio, started = sum(soundfile.info(path).duration for path in clips), time.process_time()
     model = werflow_runtime.load(given.model)
     print(f"Loading: {(loaded := time.process_time()) - started:.2f} s")
