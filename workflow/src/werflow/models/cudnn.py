@@ -81,5 +81,6 @@ def _run(layer: nn.Module, x: Tensor, packing: Packing) -> Tensor:
     # cuDNN has no backward pass in evaluation mode, which a frozen network is in.
     layer.train(torch.is_grad_enabled())
     # Autocast would run cuDNN in float16 whatever type is asked for, and gradients would underflow.
-    with torch.autocast("cuda", enabled=False):
+    # On a CPU without bf16, oneDNN's LSTM fails under it.
+    with torch.autocast(x.device.type, enabled=False):
         return packing.unpad(layer(packing.pad(x.to(next(layer.parameters()).dtype)))[0])

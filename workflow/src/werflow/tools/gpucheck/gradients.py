@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 import torch
+from pydantic import JsonValue
 from torch import Tensor
 
+from werflow.config.presets.sequence import SEQUENCE_PRESETS
 from werflow.tools.gpucheck.summary import CheckResult
 from werflow.tools.gpucheck.trial import Case, CaseRun, small_encoder
 from werflow.training import loop
@@ -25,6 +27,13 @@ FLOOR = 0.01  # of the largest gradient; one that should be zero has no relative
 # Batches of five, which share a bucket, with a sequence of one frame in the last.
 LENGTHS = np.array([*range(30, 25, -1), *[26] * 5, *[25] * 6, 17, 9, 4, 1])
 assert len(LENGTHS) == 5 * FEWEST
+# One layer of each kind, since flipped ReLUs add up over the depth.
+SHALLOW_FRONT: dict[str, JsonValue] = {
+    "size": [16, 16],
+    "kernel": [5, 3],
+    "stride": 2,
+    "span": [1, 3],
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,8 @@ class StepOutcome:
 
 def small_case(preset: str, precision: str = "fp32") -> Case:
     """A small training case for a preset, without dropout, whose masks differ between devices."""
-    case = Case(preset, LENGTHS, 11, small_encoder(preset) | {"dropout": 0})
+    front = SHALLOW_FRONT if preset in SEQUENCE_PRESETS else {}
+    case = Case(preset, LENGTHS, 11, small_encoder(preset) | {"dropout": 0}, front=front)
     model = case.config("cpu").model
     lengths = (LENGTHS - 1) * model.subsampling + 1
     batch_size = 5 if model.sequential else int(LENGTHS.sum()) // FEWEST

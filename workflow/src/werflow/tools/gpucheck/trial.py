@@ -51,6 +51,8 @@ class Case:
     train: Mapping[str, JsonValue] = field(default_factory=dict)
     hours: float = 1
     """For the presets that follow the amount of speech."""
+    front: Mapping[str, JsonValue] = field(default_factory=dict)
+    """Changes to the convolutions, where the preset has some."""
 
     def _networks(self) -> dict[str, JsonValue]:
         """Without dropout in the encoder, nothing else is left to chance either."""
@@ -59,7 +61,8 @@ class Case:
             model = PRESETS[self.preset](TrainingSpeech())["model"]
             kinds = () if dropout else model["networks"].items()
             jittery = [name for name, network in kinds if network["type"] == "subsample"]
-            return {"encoder": encoder, **{name: {"jitter": False} for name in jittery}}
+            front = {"front": dict(self.front)} if "front" in model["networks"] else {}
+            return {"encoder": encoder, **front, **{name: {"jitter": False} for name in jittery}}
         # With two parts the mix's gradient is one number, whose relative error has no bound.
         networks: dict[str, JsonValue] = {"top": encoder, "mix": {"parts": 4, "dropout": dropout}}
         if self.preset == "fine_tuned":
