@@ -50,8 +50,9 @@ def test_no_encoder_job_runs_for_another_network_objective_or_lm(project):
     others["deeper"] = {"model": {"networks": {"top": {"size": 48}}}}
     others["tuned"] = {"model": "fine_tuned", "train": {"epochs": 3}}
     others["bigram"] = {"lm_order": 2}
+    same_audio = {"perturb": {"speeds": [1], "corrupt": 0.5}}
     for preset in ("ligru", "chain"):
-        others[preset] = {"model": preset, "features": "encoder", "perturb": {"speeds": [1]}}
+        others[preset] = {"model": preset, "features": "encoder", **same_audio}
     project.configure(experiments=others)
     assert encoder_jobs(project) == jobs
     assert len(project.steps("init_model")) == len(others)

@@ -1,6 +1,6 @@
 """The HMM that a sequence objective trains, and each chunk's targets under it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from werflow.engine.inputs import File
 from werflow.hmm.graph import SELF_LOOP_SCALE
@@ -83,8 +83,10 @@ class LfmmiTargets:
     def of(self, chunk: Chunk, paths: AllowedPaths, rows: File | None = None) -> File:
         """The numerator of each of a chunk's utterances, stretched to any features' `rows`."""
         config = self.corpus.config
+        # A copy at the same speed can have the plain chunk's numerators, and a job has one name.
+        named = replace(chunk, perturbation=None) if chunk.speed == 1 else chunk
         return steps.Numerators(
-            at=chunk.wildcards,
+            at=named.wildcards,
             size=chunk.frames,
             **vars(paths),
             timing=steps.Timing(features=rows, step=config.input_step) if rows else None,
