@@ -82,5 +82,5 @@ def _run(layer: nn.Module, x: Tensor, packing: Packing) -> Tensor:
     layer.train(torch.is_grad_enabled())
     # Autocast would run cuDNN in float16 whatever type is asked for, and gradients would underflow.
     # On a CPU without bf16, oneDNN's LSTM fails under it.
-    with torch.autocast(x.device.type, enabled=False):
+    with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
         return packing.unpad(layer(packing.pad(x.to(next(layer.parameters()).dtype)))[0])
