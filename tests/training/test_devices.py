@@ -43,6 +43,7 @@ def visible(monkeypatch):
     uuids = ["a", "b", "c"]
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", uuids.__len__)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
     monkeypatch.setattr(
         torch.cuda, "get_device_properties", lambda n: SimpleNamespace(uuid=uuids[n])
     )

@@ -45,6 +45,18 @@ def _length_limit(config: Experiment, epoch: int) -> int | None:
     return math.ceil(int(limit) / step) * step if config.model.sequential else None
 
 
+def uses_cuda_graphs(config: Experiment) -> bool:
+    """Whether a GPU replays the training steps.
+
+    A user's class must opt in, since a graph would not repeat what it does on the host.
+    """
+    train = config.train
+    if train.cuda_graphs is not None:
+        return train.cuda_graphs
+    one_step = train.accumulate == train.devices == train.nodes == 1
+    return one_step and not config.model.user_libraries
+
+
 class Epoch(Section):
     """The training settings of one epoch, with every schedule read at it."""
 
@@ -83,7 +95,7 @@ class Epoch(Section):
             devices=train.devices,
             nodes=train.nodes,
             precision=train.precision,
-            cuda_graphs=train.cuda_graphs,
+            cuda_graphs=uses_cuda_graphs(config),
             batch_size=int(value_at(train.batch_size, number)),
             accumulate=train.accumulate,
             max_length=_length_limit(config, number),

@@ -157,8 +157,9 @@ class Train(NetworkTraining):
     precision: Literal["fp32", "tf32", "bf16", "auto"] = "fp32"
     """Of training's matrix products. `tf32` needs a GPU to differ. Weights stay in fp32.
     `auto` is `bf16` on a processor that has instructions for it."""
-    cuda_graphs: bool = False
-    """Replay the steps as CUDA graphs, on one GPU. Much faster there for small batches."""
+    cuda_graphs: bool | None = None
+    """Replay the steps as CUDA graphs, which is much faster on a GPU. Default: on one device,
+    without `accumulate` or a class of your own."""
     networks: dict[str, NetworkTraining] = Field(default_factory=dict)
     """Per network: `optimizer` to `pretrained` above, in place of the common value."""
 

@@ -12,7 +12,7 @@ from werflow.config.networks import EncoderTopOptions
 from werflow.models.attention import attention_kernels
 from werflow.models.layers import Linear
 from werflow.models.network import Network
-from werflow.models.packing import Packing
+from werflow.models.packing import Padded, packing_of
 from werflow.models.pretrained.loading import configuration, layer_states
 from werflow_runtime.encoder_windows import WINDOW_FRAMES
 
@@ -30,12 +30,31 @@ class LowRankAdapter(nn.Module):
         return output + self.up(self.down(inputs[0]))
 
 
+def _windows(lengths: Sequence[int]) -> Sequence[int]:
+    """The lengths of the equal parts, each short enough for the encoder, that attention spans.
+
+    A padded batch is not cut, as only the device knows its lengths.
+
+    >>> _windows([10, 3001])
+    [10, 1001, 1000, 1000]
+    """
+    if isinstance(lengths, Padded):
+        return lengths
+    counts = (-(-length // WINDOW_FRAMES) for length in lengths)
+    return [
+        (n + k) // parts
+        for n, parts in zip(lengths, counts, strict=True)
+        for k in reversed(range(parts))
+    ]
+
+
 class EncoderTopLayers(Network):
     """An encoder's top layers, which recompute the last of several layers' stored outputs.
 
     Until it is trained, then, it changes nothing, and a frozen model's weights suit it.
     """
 
+    takes_padding = True
     mean: Tensor
     std: Tensor
 
@@ -65,7 +84,7 @@ class EncoderTopLayers(Network):
 
     def _encoded(self, frames: Tensor, lengths: Sequence[int]) -> Tensor:
         """The layers' output. It runs as one padded batch, as each call reads all the weights."""
-        packing = Packing(lengths, frames.device)
+        packing = packing_of(lengths, frames.device)
         states, mask = packing.pad(frames), packing.real[:, None, None].to(frames.dtype).log()
         for layer in self.layers:
             if self.checkpointing and torch.is_grad_enabled():
@@ -79,10 +98,5 @@ class EncoderTopLayers(Network):
     def forward(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         kept = x[:, : -self.width]
         below = kept[:, -self.width :] * self.std[0] + self.mean[0]
-        pieces = [
-            len(piece)
-            for utterance in below.split(list(lengths))
-            for piece in utterance.tensor_split(-(-len(utterance) // WINDOW_FRAMES))
-        ]
-        top = self._encoded(below, pieces)
+        top = self._encoded(below, _windows(lengths))
         return torch.cat([kept, (top - self.mean[1]) / self.std[1]], dim=1)

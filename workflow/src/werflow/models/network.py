@@ -34,7 +34,8 @@ class Network(nn.Module):
             return lengths
         if isinstance(lengths, Padded):
             step = self.subsampling
-            return Padded((lengths.true + step - 1) // step, -(-lengths.frames // step))
+            true, frames = (lengths.true + step - 1) // step, -(-lengths.frames // step)
+            return Padded(true, frames, lengths.full)
         return [-(-length // self.subsampling) for length in lengths]
 
     def set_dropout(self, rates: Sequence[float]) -> None:

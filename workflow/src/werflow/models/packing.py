@@ -17,9 +17,10 @@ class Padded(list[int]):
     Padding must reach no real frame's output, no statistic and no loss.
     """
 
-    def __init__(self, true: Tensor, frames: int) -> None:
+    def __init__(self, true: Tensor, frames: int, full: bool = False) -> None:
+        """`full` says that no sequence needed padding, which spares batch norm its masks."""
         super().__init__([frames] * len(true))
-        self.true, self.frames = true, frames
+        self.true, self.frames, self.full = true, frames, full
 
     @cached_property
     def real(self) -> Tensor:
@@ -29,7 +30,7 @@ class Padded(list[int]):
 
 def real_frames(lengths: Sequence[int] | None) -> Tensor | None:
     """(N, 1): false on padding. None if there is no padding."""
-    return lengths.real.view(-1, 1) if isinstance(lengths, Padded) else None
+    return lengths.real.view(-1, 1) if isinstance(lengths, Padded) and not lengths.full else None
 
 
 def count_frames(lengths: Sequence[int]) -> Tensor | int:
@@ -181,7 +182,8 @@ class _PaddedPacking(Packing):
         return x[:, None].expand(-1, self.longest, -1).flatten(0, 1)
 
     def pad(self, x: Tensor) -> Tensor:
-        return x.unflatten(0, self.real.shape) * self.real[:, :, None]
+        padded = x.unflatten(0, self.real.shape)
+        return padded if self.real_frames is None else padded * self.real[:, :, None]
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1)

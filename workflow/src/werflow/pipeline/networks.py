@@ -8,6 +8,7 @@ from glob import glob
 from pathlib import Path
 
 from werflow.common.errors import WerflowError
+from werflow.config.epoch import uses_cuda_graphs
 from werflow.config.model import ModelConfig
 from werflow.config.networks import CustomOptions
 from werflow.config.trial import NetworkTrial
@@ -112,7 +113,7 @@ def network_code(corpus: Corpus) -> Code:
 def cuda_sources(corpus: Corpus) -> list[File]:
     """The sources of the kernels that training compiles, if it is to use any."""
     sources = sorted(code.PACKAGE.glob("models/**/*.cu"))
-    return list(map(corpus.survey.file, sources)) if corpus.config.train.cuda_graphs else []
+    return list(map(corpus.survey.file, sources)) if uses_cuda_graphs(corpus.config) else []
 
 
 def own_archive(corpus: Corpus) -> tuple[dict[str, str | None], dict[str, Path]]:

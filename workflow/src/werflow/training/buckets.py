@@ -1,5 +1,6 @@
 """A chunk's batches on the device, padded to a few shapes where CUDA graphs need that."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,7 +35,7 @@ class Placed:
     def shape(self) -> tuple[int, ...] | None:
         """What batches that one graph serves have in common. None for packed sequences."""
         if isinstance(self.lengths, Padded):
-            return len(self.lengths), self.lengths.frames
+            return len(self.lengths), self.lengths.frames, self.lengths.full
         return None if self.lengths else (len(self.rows),)
 
 
@@ -60,6 +61,21 @@ def bucket_lengths(batches: Sequence[Sequence[int]]) -> list[int]:
     return padded
 
 
+def _paddings(batches: Sequence[Sequence[int]]) -> list[tuple[int, bool]]:
+    """Each batch's padded length, and whether it is one of many like it that need no padding.
+
+    Long utterances are cut into pieces of one length, so most batches are of that kind.
+
+    >>> _paddings([[9, 9]] * 4 + [[10, 9], [8, 8]])
+    [(9, True), (9, True), (9, True), (9, True), (10, False), (8, False)]
+    """
+    counts = Counter(tuple(lengths) for lengths in batches if len(set(lengths)) == 1)
+    full = [counts[tuple(lengths)] >= FEWEST for lengths in batches]
+    pairs = list(zip(batches, full, strict=True))
+    others = iter(bucket_lengths([lengths for lengths, is_full in pairs if not is_full]))
+    return [(lengths[0] if is_full else next(others), is_full) for lengths, is_full in pairs]
+
+
 def _padded_rows(batch: Batch, frames: int) -> Integers:
     """A batch's rows, padded by repeating each sequence, which keeps a recurrence bounded."""
     lengths = np.array(batch.lengths)[:, None]
@@ -69,13 +85,13 @@ def _padded_rows(batch: Batch, frames: int) -> Integers:
 def place(batches: Sequence[Batch], device: torch.device, pad: bool) -> list[Placed]:
     """Move batches to the device in one transfer, with `pad` padded to a few shapes."""
     sequences = [batch.lengths for batch in batches if batch.lengths]
-    buckets = bucket_lengths(sequences) if pad and sequences else [0] * len(batches)
+    paddings = _paddings(sequences) if pad and sequences else [(0, False)] * len(batches)
     parts: list[Integers] = []
-    for batch, frames in zip(batches, buckets, strict=True):
+    for batch, (frames, _) in zip(batches, paddings, strict=True):
         parts += [_padded_rows(batch, frames), np.array(batch.lengths)] if frames else [batch.rows]
     moved = torch.from_numpy(np.concatenate(parts)).to(device)
     pieces = iter(moved.split([len(part) for part in parts]))
     return [
-        Placed(next(pieces), Padded(next(pieces), frames) if frames else batch.lengths, batch)
-        for batch, frames in zip(batches, buckets, strict=True)
+        Placed(next(pieces), Padded(next(pieces), frames, full) if frames else batch.lengths, batch)
+        for batch, (frames, full) in zip(batches, paddings, strict=True)
     ]

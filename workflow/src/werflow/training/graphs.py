@@ -67,7 +67,7 @@ class _Graph:
     ) -> None:
         lengths, stream = like.lengths, _side_stream(like.rows.device)
         if isinstance(lengths, Padded):
-            lengths = Padded(lengths.true.clone(), lengths.frames)
+            lengths = Padded(lengths.true.clone(), lengths.frames, lengths.full)
         self._batch, self._graph = Placed(like.rows.clone(), lengths), torch.cuda.CUDAGraph()
         # One pool serves all, since a graph's results are used before the next one runs.
         pool = shared._graph.pool() if shared else None

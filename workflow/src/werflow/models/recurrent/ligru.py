@@ -50,7 +50,7 @@ class Ligru(RecurrentStack):
     ) -> Tensor:
         weight = layer.recurrent.weight
         assert isinstance(weight, Tensor)
-        # Batches are padded only under `cuda_graphs`, which is how a user opts in.
+        # Batches are padded only under `cuda_graphs`, so turning that off turns this off too.
         if steps.padded and layer.layer_norm is None and (kernel := kernel_for(weight, activation)):
             return kernel.recur(steps, projections, weight, mask)
         return super().recur(layer, activation, steps, projections, mask)

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from torch import Tensor
 
 from werflow.config.presets.sequence import SEQUENCE_PRESETS
+from werflow.tools.gpucheck.gates import ImposedGates, RecordedGates
 from werflow.tools.gpucheck.summary import CheckResult
 from werflow.tools.gpucheck.trial import Case, CaseRun, small_encoder
 from werflow.training import loop
@@ -17,16 +18,17 @@ from werflow.training.buckets import FEWEST, Placed, place
 from werflow.training.device import computing
 from werflow.training.graphs import Replayed, Step, refusing_waits
 
-# A gradient's error is far above the precision's own, since a rounding can flip a ReLU.
+# Far above the precisions' own errors, since a rounding can flip a ReLU in a recurrent cell.
 LIMITS = {"fp32": 1e-3, "tf32": 0.1, "bf16": 0.5}
 LOSS_SHARE = 0.05  # of those limits
 DIFFERENCE_STEP, DIFFERENCE_LIMIT = 1e-7, 1e-4
 WEIGHT = 2.0**-10  # gradients as small as a large batch's, so that underflow shows
 FLOOR = 0.01  # of the largest gradient; one that should be zero has no relative error
 
-# Batches of five, which share a bucket, with a sequence of one frame in the last.
-LENGTHS = np.array([*range(30, 25, -1), *[26] * 5, *[25] * 6, 17, 9, 4, 1])
-assert len(LENGTHS) == 5 * FEWEST
+# Batches of five: some that need no padding, and some that share a bucket, down to one frame.
+FULL, UNEVEN = [31] * 5 * FEWEST, [*range(30, 25, -1), *[26] * 5, *[25] * 6, 17, 9, 4, 1]
+LENGTHS = np.array(FULL + UNEVEN)
+assert len(UNEVEN) == 5 * FEWEST
 # One layer of each kind, since flipped ReLUs add up over the depth.
 SHALLOW_FRONT: dict[str, JsonValue] = {
     "size": [16, 16],
@@ -47,8 +49,8 @@ def small_case(preset: str, precision: str = "fp32") -> Case:
     front = SHALLOW_FRONT if preset in SEQUENCE_PRESETS else {}
     case = Case(preset, LENGTHS, 11, small_encoder(preset) | {"dropout": 0}, front=front)
     model = case.config("cpu").model
-    lengths = (LENGTHS - 1) * model.subsampling + 1
-    batch_size = 5 if model.sequential else int(LENGTHS.sum()) // FEWEST
+    lengths = (np.array(LENGTHS if model.sequential else UNEVEN) - 1) * model.subsampling + 1
+    batch_size = 5 if model.sequential else sum(UNEVEN) // FEWEST
     return replace(case, lengths=lengths, train={"batch_size": batch_size, "precision": precision})
 
 
@@ -106,14 +108,18 @@ def _against_differences(trial: CaseRun, batch: Placed) -> CheckResult:
         inputs, targets = trial.frames.take(batch.rows), batch.targets(trial.frames)
         return trial.model(inputs, batch.lengths, [wanted], targets=targets)[wanted]
 
-    with torch.enable_grad():
+    def gated_loss() -> Tensor:
+        with ImposedGates(recorded.gates):
+            return loss()
+
+    with torch.enable_grad(), RecordedGates() as recorded:
         (value := loss()).backward()
     gradients = _outcome(trial, value[None]).gradients
     errors, weights = {}, dict(trial.model.named_parameters())
     floor = FLOOR * max(gradient.norm() for gradient in gradients.values())
     for name, gradient in gradients.items():
         direction = torch.randn_like(gradient)
-        error = _slope(loss, weights[name], direction) - (gradient * direction).sum()
+        error = _slope(gated_loss, weights[name], direction) - (gradient * direction).sum()
         errors[name] = (error.abs() / max(gradient.norm(), floor)).item()
     return CheckResult.of_error("reference", *_worst(errors), DIFFERENCE_LIMIT)
 
@@ -131,21 +137,30 @@ def _captured(trial: CaseRun, check: str, wanted: list[StepOutcome], limit: floa
 
 
 def check_gradients(preset: str, kind: str, threads: int) -> Iterator[CheckResult]:
-    reference = CaseRun(small_case(preset), torch.device("cpu"), torch.float64)
-    wanted = _outcomes(reference, _step(reference), pad=False)
-    last = place(reference.batches(), reference.device, pad=False)[-1]
-    yield _against_differences(reference, last)
+    new_reference = partial(CaseRun, small_case(preset), torch.device("cpu"), torch.float64)
+    reference = new_reference()
+    shortest = min(
+        place(reference.batches(), reference.device, pad=False), key=lambda b: len(b.rows)
+    )
+    yield _against_differences(reference, shortest)
     for precision, limit in LIMITS.items():
         if (kind, precision) == ("cpu", "tf32"):
             continue
         with computing(kind, threads, precision) as device:
             new_trial = partial(CaseRun, small_case(preset, precision), device)
-            plain = _outcomes(trial := new_trial(), _step(trial), pad=False)
+            trial, reference = new_trial(), new_reference()
+            with RecordedGates() as recorded:
+                plain = _outcomes(trial, _step(trial), pad=False)
+            with ImposedGates(recorded.gates):
+                wanted = _outcomes(reference, _step(reference), pad=False)
             yield _compared(precision, plain, wanted, limit)
-            if trial.model.config.sequential and not trial.model.takes_padding:
+            model, padded = trial.model, plain
+            kernels = model.objective == "lfmmi"  # which need a GPU
+            if model.config.sequential and (not model.takes_padding or (kernels and kind == "cpu")):
                 continue
-            if kind == "cuda":
-                yield _captured(new_trial(), f"{precision} captured", plain, limit)
-            elif trial.model.config.sequential and trial.model.objective == "frames":
+            if model.config.sequential:
                 padded = _outcomes(trial := new_trial(), _step(trial), pad=True)
+            if model.config.sequential and precision != "tf32":  # which runs fp32's code
                 yield _compared(f"{precision} padded", padded, plain, limit)
+            if kind == "cuda":
+                yield _captured(new_trial(), f"{precision} captured", padded, limit)

@@ -13,6 +13,7 @@ from werflow.tools.gpucheck.trial import Case, CaseRun
 from werflow.training.device import computing
 
 CLASSES, UTTERANCE = 1944, 300
+RATE = 1e-6  # at a usual one, the states of a liGRU that is fitted to noise can overflow
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,7 @@ class Race:
 
     def case(self, utterances: int, precision: str) -> Case:
         encoder = {"layers": self.layers, "size": self.size, "dropout": self.dropout}
-        train: dict[str, JsonValue] = (
-            {"optimizer": "rmsprop", "lr": 0.0004} if self.recurrent else {}
-        )
+        train: dict[str, JsonValue] = {"optimizer": "rmsprop", "lr": RATE} if self.recurrent else {}
         train |= {"precision": precision, "cuda_graphs": True}
         return Case(self.preset, np.full(utterances, UTTERANCE), CLASSES, encoder, train)
 
