@@ -4,7 +4,7 @@ import soundfile
 import soxr
 
 from support import DEMO, ROOT, read_table
-from werflow.corpus.fingerprints import RATE, Fingerprints
+from werflow.corpus.fingerprints import RATE, Fingerprints, fingerprint
 
 
 def prompts(name):
@@ -18,7 +18,7 @@ def lowered(samples, rate=8000):
 
 @pytest.fixture(scope="module")
 def held_out():
-    return Fingerprints(map(lowered, prompts("test")))
+    return Fingerprints(fingerprint(map(lowered, prompts("test"))))
 
 
 @pytest.mark.parametrize("ending", ["wav", "mp3", "ogg"])
@@ -38,8 +38,8 @@ def test_other_takes_of_the_same_voice_and_silence_are_not(held_out):
 
 def test_digital_silence_on_both_sides_is_not_shared_audio():
     first, second = (lowered(np.pad(clip, 16000)) for clip in prompts("dev")[:2])
-    assert not Fingerprints([first]).heard_in(second)
+    assert not Fingerprints(fingerprint([first])).heard_in(second)
 
 
 def test_nothing_is_found_of_no_utterances():
-    assert not Fingerprints([]).heard_in(lowered(prompts("dev")[0]))
+    assert not Fingerprints(fingerprint([])).heard_in(lowered(prompts("dev")[0]))

@@ -1,4 +1,20 @@
-from werflow.steps.teaching import LabelChunk, ListLabels
+from werflow.steps.teaching import FingerprintHeldOut, LabelChunk, ListLabels
+
+
+rule fingerprint_held_out:
+    """The audio fingerprints of dev and test, which a student must not learn from."""
+    input:
+        made_by(FingerprintHeldOut, chunks="segment_chunk"),
+    output:
+        codes="results/work/labels/held_out-{key}.bin",
+    log:
+        "results/work/logs/fingerprint_held_out/{key}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(mem_mb=1000, per_second=5000),
+    shell:
+        STEP
 
 
 rule label_chunk:
@@ -8,7 +24,7 @@ rule label_chunk:
             LabelChunk,
             lattices=DECODED,
             segments="segment_chunk",
-            held_out="segment_chunk",
+            held_out="fingerprint_held_out",
             reader=WORD_READER,
             calibration="calibrate",
         ),

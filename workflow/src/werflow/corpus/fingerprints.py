@@ -28,12 +28,18 @@ def _codes(samples: Samples) -> NDArray[np.uint32]:
     return np.packbits(slopes[LAG:] > slopes[:-LAG], axis=1).view(np.uint32)[:, 0]
 
 
-class Fingerprints:
-    """The codes of some utterances, whose samples are at `RATE`."""
+def fingerprint(utterances: Iterable[Samples]) -> NDArray[np.uint32]:
+    """The codes of some utterances, end to end. Their samples are at `RATE`."""
+    codes = np.concatenate([np.zeros(1, np.uint32), *map(_codes, utterances)])
+    codes[codes == 0] = 0xFFFFFFFF  # so that digital silence matches nothing
+    return codes
 
-    def __init__(self, utterances: Iterable[Samples]) -> None:
-        self._codes = np.concatenate([np.zeros(1, np.uint32), *map(_codes, utterances)])
-        self._codes[self._codes == 0] = 0xFFFFFFFF  # so that digital silence matches nothing
+
+class Fingerprints:
+    """An index of the codes that `fingerprint` made."""
+
+    def __init__(self, codes: NDArray[np.uint32]) -> None:
+        self._codes = codes
         self._distinct, self._frames = np.unique(self._codes, return_index=True)
 
     def bit_errors(self, samples: Samples) -> float:

@@ -1,6 +1,6 @@
 """The HMM that a sequence objective trains, and each chunk's targets under it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from werflow.engine.inputs import File
 from werflow.hmm.graph import SELF_LOOP_SCALE
@@ -84,7 +84,7 @@ class LfmmiTargets:
         """The numerator of each of a chunk's utterances, stretched to any features' `rows`."""
         config = self.corpus.config
         # A copy at the same speed can have the plain chunk's numerators, and a job has one name.
-        named = replace(chunk, perturbation=None) if chunk.speed == 1 else chunk
+        named = chunk.unperturbed if chunk.speed == 1 else chunk
         return steps.Numerators(
             at=named.wildcards,
             size=chunk.frames,

@@ -15,11 +15,18 @@ from werflow.pipeline.scoring import Scored
 from werflow.pipeline.segments import chunk_segments, segmented
 from werflow.pipeline.sequence import AllowedPaths
 from werflow.pipeline.training import TaughtChunk, TrainedModel
-from werflow.steps.teaching import LabelChunk, ListLabels
+from werflow.steps.teaching import FingerprintHeldOut, LabelChunk, ListLabels
 from werflow_runtime.settings import Segmentation
 
 # Short segments, so that one doubtful stretch costs little. All of each is searched.
 SEGMENTS = Segmentation(longest_whole=1, longest=15, lead=15, trail=15)
+
+
+def _held_out(student: Corpus) -> File:
+    """The fingerprints of the student's dev and test sets."""
+    names, stream = student.config.decoded_sets, next(iter(student.streams))
+    chunks = [chunk_segments(student, c, stream) for name in names for c in student.chunks(name)]
+    return FingerprintHeldOut(size=student.frames(*names), chunks=chunks).out.codes
 
 
 @dataclass(frozen=True)
@@ -53,16 +60,14 @@ class Teacher:
         reader, weights = word_reader(self.scored, shift), calibration(self.scored, shift)
         assert reader
         assert weights
-        stream = next(iter(student.streams))
-        held_out = (c for name in student.config.decoded_sets for c in student.chunks(name))
         out = LabelChunk(
             at=chunk.wildcards,
             size=chunk.frames,
             lattices=self._lattices(student, chunk),
-            segments=chunk_segments(student, chunk, stream),
+            segments=chunk_segments(student, chunk, next(iter(student.streams))),
             reader=reader,
             calibration=weights,
-            held_out=[chunk_segments(student, c, stream) for c in held_out],
+            held_out=_held_out(student),
             min_confidence=student.config.labelling.min_confidence,
         ).out
         paths = AllowedPaths(out.lattices, reader.model, word_lm_share=WORD_LM_SHARE)

@@ -2,20 +2,35 @@
 
 from collections import Counter
 
+import numpy as np
+
 from werflow.common.files import read_json, write_json
 from werflow.common.screen import screen
 from werflow.common.spreadsheet import csv_text
 from werflow.corpus.features import waveforms
-from werflow.corpus.fingerprints import RATE, Fingerprints
+from werflow.corpus.fingerprints import RATE, Fingerprints, fingerprint
 from werflow.decoding import labelling
 from werflow.decoding.labelling import Label
 from werflow.decoding.lattices import unpacked
 from werflow.engine.inputs import File
-from werflow.engine.step import Files, Job, Result
+from werflow.engine.step import Files, Job, Result, Step
 from werflow.steps.base import KaldiStep, kaldi
 from werflow.steps.calibration import WordReader
 from werflow.steps.segments import ChunkSegments
 from werflow_runtime.calibration import calibrated
+
+
+class FingerprintHeldOut(Step):
+    """The audio fingerprints of dev and test, which a student must not learn from."""
+
+    chunks: list[ChunkSegments]
+
+    class Outputs(Files):
+        codes: File
+
+    def run(self, out: Outputs, job: Job) -> None:
+        segments = (segment for chunk in self.chunks for segment in chunk.read())
+        fingerprint(waveforms(segments, RATE)).tofile(out.codes.path)
 
 
 class LabelChunk(KaldiStep):
@@ -25,8 +40,8 @@ class LabelChunk(KaldiStep):
     segments: ChunkSegments
     reader: WordReader
     calibration: File
-    held_out: list[ChunkSegments]
-    """Dev and test, whose audio the student must not learn from."""
+    held_out: File
+    """The fingerprints of dev and test."""
     min_confidence: float
 
     class Outputs(Files):
@@ -35,7 +50,7 @@ class LabelChunk(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         programs, reader, segments = kaldi(job), self.reader, self.segments.read()
-        held_out = Fingerprints(waveforms((s for c in self.held_out for s in c.read()), RATE))
+        held_out = Fingerprints(np.fromfile(self.held_out.path, np.uint32))
         words, weights = reader.read(programs, [self.lattices]), read_json(self.calibration.path)
         labels = {
             segment.id: labelling.label(

@@ -81,14 +81,19 @@ class Acoustic:
         """The row type of the tables that the model trains on."""
         return row_type(self.header.dims, self.header.sizes, self.model.objective, self.compact)
 
-    def normalised(self, stream: str, frames: Matrix, lengths: Sequence[int]) -> Matrix:
-        """A stream's frames of several utterances, as the networks take them."""
+    def normalised(self, stream: str, frames: Matrix, lengths: Sequence[int]) -> Tensor:
+        """A stream's frames of several utterances, on the device and as the networks take them."""
         mean, std = self.statistics[f"mean.{stream}"], self.statistics[f"std.{stream}"]
         settings = self.header.features.get(stream)
-        if not (isinstance(settings, Features) and settings.cmvn == "running"):
-            return np.asarray((frames - mean) / std)
-        utterances = np.split(frames, np.cumsum(lengths)[:-1])
-        return np.concatenate([subtract_running_mean(frames, mean) for frames in utterances])
+        if isinstance(settings, Features) and settings.cmvn == "running":
+            utterances = np.split(frames, np.cumsum(lengths)[:-1])
+            done = np.concatenate([subtract_running_mean(each, mean) for each in utterances])
+            return torch.from_numpy(done).to(self.device)
+        # On the device, since an encoder's frames are wide.
+        given, centre, spread = (
+            torch.from_numpy(np.array(x)).to(self.device) for x in (frames, mean, std)
+        )
+        return given.float().sub_(centre).div_(spread)
 
     def arrays(self) -> Arrays:
         return as_arrays(self.model.state_dict()) | self.statistics
@@ -137,8 +142,7 @@ class Frames:
                     f"stream {name!r} has {table[name].shape[1]} columns here, but the model was "
                     f"trained on {dim}. Make all sets' features with the same settings."
                 )
-            normalised = acoustic.normalised(name, table[name], lengths)
-            self.features[name] = torch.from_numpy(normalised).to(device)
+            self.features[name] = acoustic.normalised(name, table[name], lengths)
         labels = (name for name in acoustic.header.sizes if name in (table.dtype.names or ()))
         self._labels = {n: torch.from_numpy(table[n].astype(np.int64)).to(device) for n in labels}
         self._offsets = {

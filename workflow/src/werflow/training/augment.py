@@ -88,5 +88,5 @@ def mask(
             factors = 1 + masks.warp * random.uniform(-1, 1, len(lengths))
             _warp(matrix, stream, lengths, factors)
         bins = _bins(len(lengths), matrix.shape[1], stream, masks, random)
-        hidden = bins.repeat(lengths, axis=0) | frames[:, None]
+        hidden = bins.repeat(lengths, axis=0) | frames[:, None] if bins.any() else frames[:, None]
         matrix.masked_fill_(torch.from_numpy(hidden).to(matrix.device), 0)
