@@ -24,7 +24,7 @@ def segment(utterance: Segment, settings: Segmentation, open_audio: Opener) -> l
     There is always a segment, so that no later stage has to provide for an empty chunk.
     """
     long = settings.cuts(utterance.seconds)
-    if utterance.span and not long:
+    if (utterance.span or utterance.varies) and not long:
         return [utterance]
     with open_audio(str(utterance.audio)) as sound:
         if not (long or is_steady(sound, utterance.seconds)):

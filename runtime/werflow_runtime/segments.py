@@ -38,6 +38,8 @@ class Segment:
     """The user's own text, if `text` has been normalised."""
     recording_seconds: float = 0
     """The length of the whole recording. 0 until its audio has been opened."""
+    varies: bool = False
+    """Whether its recording is known to be more than one steady sound."""
     part_of: str | None = None
     """The id of the utterance that it was cut from."""
     margins: tuple[float, float] = (0, 0)

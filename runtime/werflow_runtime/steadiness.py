@@ -7,10 +7,12 @@ passes this test, at any level, unless it is lost in the noise.
 import numpy as np
 
 from werflow_runtime.audio import Samples, Sound
+from werflow_runtime.settings import Segmentation
 
 WINDOWS_PER_SECOND, BAND_HZ = 4, 500
 MOST_CHANGE = 3  # 5 dB, between a band's loudest and quietest windows
-SHORTEST, LONGEST = 1, 60  # seconds. A vowel can be steady, and the VAD takes longer audio.
+SHORTEST = 1  # second, since a vowel can be steady
+LONGEST = Segmentation().longest_whole  # the VAD takes longer audio
 
 
 def _steady(samples: Samples, rate: int) -> bool:

@@ -124,8 +124,11 @@ def test_credentials_and_host_names_stay_off_the_page(folder, monkeypatch):
         "repository": "git@code.example.org:asr/models.git",
         "dir": "/net/gpu17/corpus",
         "options": {"api_key": "in-the-options"},
+        "encoder": None,
+        "use": {"train": ["train"]},
     }
-    text = render(folder, {"hostname": "login3", "experiments": {"next": {"config": config}}})
+    experiment = {"config": config, "minutes": {"train": 20}}
+    text = render(folder, {"hostname": "login3", "experiments": {"mlp": experiment}})
     private = ["from-the-env", "hunter22", "signed", "example.org", "gpu17", "in-the-opt", "login3"]
     assert [word for word in private if word in text] == []
     assert all(word in text for word in ("/lm.gz", "asr/models.git", "/corpus"))

@@ -237,7 +237,7 @@ def skip_late_starts(segments: Iterable[Segment]) -> None:
 
 
 def measure_recordings(segments: Iterable[Segment]) -> Iterator[tuple[Segment, WerflowError]]:
-    """Set each segment's `recording_seconds`, and yield those whose audio cannot be used.
+    """Set each segment's `recording_seconds` and `varies`, and yield those with unusable audio.
 
     All of each recording is decoded, once, so that nothing in it can fail later.
     """
@@ -247,6 +247,7 @@ def measure_recordings(segments: Iterable[Segment]) -> Iterator[tuple[Segment, W
             if not segment.recording_seconds:
                 found = probed(audio := str(segment.audio))
                 segment.recording_seconds, segment.audio = found.seconds, audible(audio, found.flaw)
+                segment.varies = not found.steady
             duration(segment.recording_seconds, segment.span, longest=math.inf)
         except WerflowError as error:
             yield segment, error

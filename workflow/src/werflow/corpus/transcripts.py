@@ -72,15 +72,14 @@ def annotation_file(segment: Segment) -> Path | None:
     return Path(path) if has_tiers(path) else None
 
 
-def as_marked(segments: list[Segment]) -> list[Segment]:
-    """The plan to decode just these segments. It warns if they are only an annotation's turns."""
+def warn_of_marked_turns(segments: Sequence[Segment]) -> None:
+    """Warn if the segments to decode are only an annotation's turns, and not whole recordings."""
     if files := [*filter(None, {annotation_file(s): None for s in segments if s.span})]:
         print(
             f"Warning: in {len(files)} recordings, only the turns that are marked beside them are "
             f"read, as in {files[0]}. For all of their speech, add `--tiers none`.",
             file=sys.stderr,
         )
-    return segments
 
 
 def is_from_elan(segment: Segment) -> bool:

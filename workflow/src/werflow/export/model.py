@@ -16,7 +16,6 @@ from werflow.alignment.aligner import Aligner
 from werflow.common.errors import WerflowError
 from werflow.common.machine import usable_cpus
 from werflow.corpus.audio import opened
-from werflow.corpus.transcripts import as_marked
 from werflow.export.network import TorchContext, load_network
 from werflow.export.opening import open_export, private_copy
 from werflow.export.stages import StageBuilder
@@ -107,11 +106,11 @@ class Model:
         tiers: Sequence[str] = (),
         scp: Mapping[str, str | Path] | None = None,
         pipe: Mapping[str, str] | None = None,
-        plan: Callable[[list[Segment]], list[Segment]] = as_marked,
+        plan: Callable[[list[Segment]], list[Segment]] | None = None,
     ) -> Iterator[Transcription]:
         """As `transcribe`, for a caller that takes each transcript as soon as it is decoded.
 
-        `plan` gives the segments to decode, from those of each set that is read.
+        `plan` gives the segments to decode, from those of each set that is read. Default: those.
         """
         if times and not self._export.manifest.word_bounds:
             raise WerflowError(

@@ -10,6 +10,7 @@ import werflow_runtime
 from werflow.common.errors import Problems
 from werflow.corpus.audio import measure_recordings, opened
 from werflow.corpus.inputs import read_inputs
+from werflow.corpus.transcripts import warn_of_marked_turns
 from werflow.export.stored_features import Archives
 from werflow_runtime.arrays import CallAudio
 from werflow_runtime.bandwidth import narrow_band_warnings
@@ -62,12 +63,14 @@ def open_transcription(
     times: bool,
     speakers: str | None,
     tiers: Sequence[str],
-    plan: Callable[[list[Segment]], list[Segment]],
+    plan: Callable[[list[Segment]], list[Segment]] | None,
 ) -> Iterator[Transcription]:
     """Check all of a call's inputs. Their transcripts can be drawn until the block ends."""
     checked = _checked(recogniser, audio, archives, speakers, tiers)
-    sets = [(attached, plan(utterances)) for attached, utterances in checked]
+    sets = [(attached, plan(some) if plan else some) for attached, some in checked]
     utterances = [utterance for _, some in sets for utterance in some]
+    if not plan:
+        warn_of_marked_turns(utterances)
     for warning in narrow_band_warnings(utterances, audio.open, archives.manifest.bandwidth):
         print(f"Warning: {warning}", file=sys.stderr)
     transcripts = (

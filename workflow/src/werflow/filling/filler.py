@@ -10,7 +10,7 @@ from werflow.corpus.audio import Address, is_command, opened
 from werflow.corpus.drafts import FILLABLE, SPEECH_TIER
 from werflow.corpus.eaf import is_eaf
 from werflow.corpus.tiers import is_of_words, speech_tiers
-from werflow.corpus.transcripts import annotation_file, as_marked
+from werflow.corpus.transcripts import annotation_file, warn_of_marked_turns
 from werflow.filling.elan import ElanEditor
 from werflow.filling.praat import TextGridEditor
 from werflow.filling.sheet import SHEET, FilledTurn, doubt, doubtful_words, sheet_text
@@ -172,7 +172,7 @@ class Filler:
             if "eaf" in self._formats and parts and not is_eaf(source or ""):
                 document = _new_file(self._out / file_name(name, "eaf"), parts)
                 self._reserve(document, parts[0].audio)
-        as_marked(unfilled)
+        warn_of_marked_turns(unfilled)
         return [segment for parts in recordings.values() for segment in parts]
 
     def _fill(self, document: _Document, turn: _OpenTurn, words: Sequence[Word]) -> None:

@@ -25,6 +25,7 @@ def _utterances(corpus: Corpus, chunk: Chunk, stream: str) -> Manifest[list[Segm
             span=utterance.span if audio else None,
             place=item.place,
             recording_seconds=item.recording_seconds,
+            varies=not item.steady,
         )
 
     def parts() -> dict[str, str]:
