@@ -19,7 +19,7 @@ from versus import layers
 from werflow.tools.gpucheck.speed import CLASSES, RACES, UTTERANCE, Race, our_speed, seconds
 from werflow.training.device import computing
 
-FRAMES = 10_000  # that each of its timings takes at least
+STEPS = {"ligru": 3, "mlp": 200}  # in each of its timings
 
 
 def their_network(race: Race, width: int, device: torch.device) -> nn.Module:
@@ -50,7 +50,7 @@ def their_speed(race: Race, device: torch.device) -> float:
             optimizer.step()
 
     train(1)
-    steps = FRAMES // len(labels) + 1
+    steps = STEPS[race.preset]
     return steps * len(labels) / seconds(lambda: train(steps), device)
 
 
