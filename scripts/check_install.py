@@ -16,13 +16,14 @@ import rattler
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "resources/demo"
-SETS = {"train": 150, "dev": 15, "test": 15}  # utterances
+SETS = {"train": 100, "dev": 8, "test": 8}  # utterances
 CONFIG = f"""\
 datasets: {{train: train.tsv, dev: dev.tsv, test: test.tsv}}
 lexicon: {DEMO / "lexicon.txt"}
-gmm: {{last: tri}}
+gmm: {{last: tri, mono: {{iterations: 10}}, tri: {{iterations: 5}}}}
 perturb: {{speeds: [1]}}
-train: {{epochs: 4}}
+train: {{epochs: 2}}
+decode: {{beam: 10, lattice_beam: 3}}
 """
 
 

@@ -11,6 +11,9 @@ import torch
 from toy_training import Toy
 from werflow.common.errors import WerflowError
 from werflow.common.screen import Screen
+from werflow.config.epoch import Epoch
+from werflow.config.load import resolve
+from werflow.config.presets.speech import TrainingSpeech
 from werflow.models import precision
 from werflow.models.activations import POINTWISE
 from werflow.models.packing import Packing
@@ -261,6 +264,26 @@ def test_the_ligru_s_kernel_is_its_loop(size, batch, activation):
         results = ([out, *torch.autograd.grad(out, [x, weight], d_out)] for out in (fast, slow))
         for ours, theirs in zip(*results, strict=True):
             assert (ours - theirs).norm() < 1e-5 * theirs.norm()
+
+
+OWN_CLASS = {"type": "custom", "library": "mine.py", "class": "Mine"}
+
+
+@pytest.mark.parametrize(
+    ("train", "network", "replayed"),
+    [
+        ({}, {}, True),
+        ({"cuda_graphs": False}, {}, False),
+        ({"devices": 2}, {}, False),
+        ({"accumulate": 2}, {}, False),
+        ({}, OWN_CLASS, False),
+        ({"cuda_graphs": True}, OWN_CLASS, True),
+    ],
+)
+def test_cuda_graphs_are_on_wherever_they_are_safe(train, network, replayed):
+    model = {"preset": "mlp", "networks": {"encoder": network}}
+    given = {"datasets": {"train": "a", "dev": "b"}, "model": model, "train": train}
+    assert Epoch.of(resolve(given).sized("default", TrainingSpeech()), 1, 1).cuda_graphs == replayed
 
 
 def test_cuda_graphs_are_for_one_device():

@@ -16,13 +16,18 @@ THREADS, LANES = 4, 2  # so a row has two parts, and a batch of three an idle la
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("preset", "lengths"), [("chain", [40, 1, 14, 29, 5]), ("fine_tuned", [3, 1, 2])]
+)
+def test_padded_batches_of_pieces_get_the_host_s_measures_and_gradients(
+    monkeypatch, tmp_path, preset, lengths
+):
     monkeypatch.setattr(kernels, "LANES", LANES)
     stand_in = CpuKernels(kernels.source(), THREADS, tmp_path)
     monkeypatch.setattr(kernels, "kernels_on", lambda _: stand_in)
     train = {"batch_size": 3, "max_length": 10, "label_smoothing": 0.1, "precision": "fp32"}
     encoder = small_encoder("chain") | {"size": 20, "dropout": 0}
-    case = Case("chain", np.array([40, 1, 14, 29, 5]), 7, encoder, train)
+    case = Case(preset, np.array(lengths), 7, encoder, train)
     found = {}
     for pad in (True, False):
         trial = CaseRun(case, torch.device("cpu"))
