@@ -16,14 +16,13 @@ import rattler
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "resources/demo"
-SETS = {"train": 100, "dev": 8, "test": 8}  # utterances
+SETS = {"train": 150, "dev": 15, "test": 15}  # utterances
 CONFIG = f"""\
 datasets: {{train: train.tsv, dev: dev.tsv, test: test.tsv}}
 lexicon: {DEMO / "lexicon.txt"}
-gmm: {{last: tri, mono: {{iterations: 10}}, tri: {{iterations: 5}}}}
+gmm: {{last: tri}}
 perturb: {{speeds: [1]}}
-train: {{epochs: 2}}
-decode: {{beam: 10, lattice_beam: 3}}
+train: {{epochs: 4}}
 """
 
 

@@ -183,7 +183,6 @@ def test_code_counts_for_the_steps_that_run_it(edit_code):
     edit("werflow/engine/runner.py", "^FULL_BELOW = ", "FULL_BELOW = 1 + ")
     edit("werflow/monitor/*.py", r"\Z", "print(end='')\n")
     edit("werflow/models/recurrent/lstm.py", r"\Z", "CHANGED = 1\n")
-    edit("werflow/models/*/*.cu", r"\Z", "// changed\n")
     assert pending() == set()
     edit("werflow/scoring/bootstrap.py", r"default_rng\(", "default_rng(1 + ")
     assert pending() == SCORING
@@ -191,13 +190,14 @@ def test_code_counts_for_the_steps_that_run_it(edit_code):
     assert pending() == TRAINING
 
 
-def test_a_kernel_counts_under_cuda_graphs(project, edit_code):
+@pytest.mark.parametrize("cuda_graphs", [None, False])
+def test_a_kernel_counts_only_under_cuda_graphs(project, edit_code, cuda_graphs):
     edit, pending = edit_code
-    project.configure(train={"cuda_graphs": True, "epochs": 1})
+    project.configure(train={"cuda_graphs": cuda_graphs, "epochs": 1})
     project.make("validate")
     assert "train_chunk" not in pending()
-    edit("werflow/models/objectives/lfmmi.cu", r"\Z", "// changed\n")
-    assert "train_chunk" in pending()
+    edit("werflow/models/*/*.cu", r"\Z", "// changed\n")
+    assert ("train_chunk" in pending()) == (cuda_graphs is None)
 
 
 def own_network(project, width=64, gain=1):
