@@ -61,7 +61,7 @@ def run(trained, tmp_path_factory):
     )
     add_forms(project)
     project.said = project.werflow(
-        "run", "-c1", "results/wer.txt", "exports", "results/chain/lang"
+        "run", "-c1", "results/wer.txt", "exports", "results/chain/lang", timeout=900
     ).stdout
     return project
 
