@@ -53,8 +53,7 @@ def uses_cuda_graphs(config: Experiment) -> bool:
     train = config.train
     if train.cuda_graphs is not None:
         return train.cuda_graphs
-    one_step = train.accumulate == train.devices == train.nodes == 1
-    return one_step and not config.model.user_libraries
+    return train.steps_alone and not config.model.user_libraries
 
 
 class Epoch(Section):

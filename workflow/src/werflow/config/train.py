@@ -163,13 +163,17 @@ class Train(NetworkTraining):
     networks: dict[str, NetworkTraining] = Field(default_factory=dict)
     """Per network: `optimizer` to `pretrained` above, in place of the common value."""
 
+    @property
+    def steps_alone(self) -> bool:
+        """Whether each step is one batch on one device, which is all that a CUDA graph replays."""
+        return self.accumulate == self.devices == self.nodes == 1
+
     @model_validator(mode="after")
     def _graphs_fit(self) -> Self:
-        if self.cuda_graphs and self.accumulate > 1:
-            raise ValueError("cuda_graphs replay whole steps. Turn it off, or remove accumulate.")
-        if self.cuda_graphs and self.devices * self.nodes > 1:
+        if self.cuda_graphs and not self.steps_alone:
             raise ValueError(
-                "cuda_graphs is for one device. Turn it off, or set devices and nodes to 1."
+                "cuda_graphs is for one device and whole steps. Turn it off, or set accumulate, "
+                "devices and nodes to 1."
             )
         return self
 

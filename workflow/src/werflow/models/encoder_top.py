@@ -1,7 +1,10 @@
 """A pretrained encoder's top layers, trained on from the stored output of the layer below them."""
 
+import math
 from collections.abc import Sequence
+from itertools import chain
 
+import numpy as np
 import torch
 import transformers
 from torch import Tensor, nn
@@ -40,12 +43,8 @@ def _windows(lengths: Sequence[int]) -> Sequence[int]:
     """
     if isinstance(lengths, Padded):
         return lengths
-    counts = (-(-length // WINDOW_FRAMES) for length in lengths)
-    return [
-        (n + k) // parts
-        for n, parts in zip(lengths, counts, strict=True)
-        for k in reversed(range(parts))
-    ]
+    windows = (np.array_split(np.arange(n), math.ceil(n / WINDOW_FRAMES)) for n in lengths)
+    return [len(window) for window in chain.from_iterable(windows)]
 
 
 class EncoderTopLayers(Network):

@@ -160,7 +160,6 @@ def check_gradients(preset: str, kind: str, threads: int) -> Iterator[CheckResul
                 continue
             if model.config.sequential:
                 padded = _outcomes(trial := new_trial(), _step(trial), pad=True)
-            if model.config.sequential and precision != "tf32":  # which runs fp32's code
                 yield _compared(f"{precision} padded", padded, plain, limit)
             if kind == "cuda":
                 yield _captured(new_trial(), f"{precision} captured", padded, limit)

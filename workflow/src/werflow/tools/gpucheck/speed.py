@@ -13,7 +13,7 @@ from werflow.tools.gpucheck.trial import Case, CaseRun
 from werflow.training.device import computing
 
 CLASSES, UTTERANCE = 1944, 300
-RATE = 1e-6  # at a usual one, the states of a liGRU that is fitted to noise can overflow
+RATE = 1e-6  # so that the weights hardly move: a liGRU's states have no bound
 
 
 @dataclass(frozen=True)
