@@ -107,6 +107,14 @@ def test_test_audio_and_noise_are_left_out_and_a_long_recording_is_cut(run):
     assert "model-labelled" in run.said
 
 
+def test_a_teacher_knows_its_mean_confidence_on_dev(run):
+    path = run / run.work("../default.supervised/calibration/scores.mean.json")
+    dev = run.result("default.supervised/dev")
+    written = dev["words"] + dev["insertions"] - dev["deletions"]
+    right = 1 - (dev["insertions"] + dev["substitutions"]) / written
+    assert float(path.read_text()) == pytest.approx(right, abs=0.1)
+
+
 def test_a_new_file_labels_its_chunk_alone_and_leaves_the_teacher(run, tmp_path):
     project = run.copy(tmp_path / "more")
     soundfile.write(project / "rest/new.wav", hiss(2, 7), 8000)

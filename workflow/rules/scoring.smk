@@ -28,6 +28,7 @@ rule calibrate:
         made_by(Calibrate, dev=DECODED, reader=WORD_READER),
     output:
         calibration="results/work/calibration/{output}-{key}.json",
+        mean="results/work/calibration/{output}-{key}.mean.json",
     log:
         "results/work/logs/calibrate/{output}-{key}.log",
     conda:

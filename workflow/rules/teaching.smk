@@ -27,6 +27,7 @@ rule label_chunk:
             held_out="fingerprint_held_out",
             reader=WORD_READER,
             calibration="calibrate",
+            dev_confidence="calibrate",
         ),
     output:
         lattices="results/work/labels/{set}/{chunk}-{key}.lat",

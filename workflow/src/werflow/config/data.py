@@ -122,7 +122,8 @@ class Use(Section):
 
 
 class Labelling(Section):
-    min_confidence: float = Field(default=0.4, ge=0, le=1)
-    """A segment is left out if the teacher expects less than this share of it to be right."""
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
+    """A segment is left out if the teacher expects less than this share of it to be right.
+    Default: two thirds of the teacher's mean confidence on dev, and at most 0.4."""
     rounds: int = Field(default=1, ge=1, le=10)
     """How many students are trained. Each after the first is taught by the one before."""

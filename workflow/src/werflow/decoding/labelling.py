@@ -36,6 +36,17 @@ def mean_confidence(words: Sequence[Word]) -> float:
     return round(sum(len(word.text) * word.confidence for word in words) / max(letters, 1), 3)
 
 
+def default_min_confidence(on_dev: float) -> float:
+    """The confidence that a segment needs, from the teacher's mean confidence on dev.
+
+    A weak teacher is unsure even of good speech, but far less sure of another language.
+
+    >>> default_min_confidence(0.9), default_min_confidence(0.375)
+    (0.4, 0.25)
+    """
+    return min(2 * on_dev / 3, 0.4)
+
+
 def label(segment: Segment, words: Sequence[Word], held_out: bool, least: float) -> Label:
     """The verdict on a segment. `held_out` is whether it shares audio with dev or test."""
     confidence = mean_confidence(words := [] if segment.silent else words)

@@ -35,7 +35,7 @@ def word_reader(scored: Scored, frame_shift: float) -> WordReader | None:
     )
 
 
-def calibration(scored: Scored, frame_shift: float) -> File | None:
+def calibration(scored: Scored, frame_shift: float) -> Calibrate.Outputs | None:
     """Plan the weights of the system's confidences, if it gives word times."""
     if not (reader := word_reader(scored, frame_shift)):
         return None
@@ -46,4 +46,4 @@ def calibration(scored: Scored, frame_shift: float) -> File | None:
         dev=[scored.sets[name].decoded for name in names],
         reader=reader,
         **dict(scoring(corpus)),
-    ).out.calibration
+    ).out

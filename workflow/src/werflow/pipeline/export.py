@@ -133,13 +133,14 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored
         word_bounds=bounds_kind,
         aligning=_aligner_settings(aligner).model_dump(mode="json") if aligner else None,
     )
+    fitted = calibration(scored, trained.frame_shift)
     return Export(
         at={"system": system.name},
         files={name: file for name, file in files.items() if file},
         weights=scored.weights,
         own_code={name: corpus.survey.file(path) for name, path in members.items()},
         stages=stages,
-        calibration=calibration(scored, trained.frame_shift),
+        calibration=fitted.calibration if fitted else None,
         dev_audio=_first_audio(corpus, config.use.dev[0]),
         training_audio=_first_audio(corpus, config.use.train[0]) if segmenter(corpus) else None,
         dev=trained.decoded_table(decoded_chunks(corpus, config.use.dev[0])[0]),

@@ -54,20 +54,21 @@ class Teacher:
         )
         return neural_lattices(system, chunk, lattices)
 
-    def label(self, student: Corpus, chunk: Chunk) -> tuple[TaughtChunk, File]:
+    def label(self, student: Corpus, chunk: Chunk, held_out: File) -> tuple[TaughtChunk, File]:
         """Plan a chunk's labels: what the student trains on, and the list of them."""
         chunk, shift = segmented(student, chunk, SEGMENTS), self.model.frame_shift
-        reader, weights = word_reader(self.scored, shift), calibration(self.scored, shift)
+        reader, fitted = word_reader(self.scored, shift), calibration(self.scored, shift)
         assert reader
-        assert weights
+        assert fitted
         out = LabelChunk(
             at=chunk.wildcards,
             size=chunk.frames,
             lattices=self._lattices(student, chunk),
             segments=chunk_segments(student, chunk, next(iter(student.streams))),
             reader=reader,
-            calibration=weights,
-            held_out=_held_out(student),
+            calibration=fitted.calibration,
+            dev_confidence=fitted.mean,
+            held_out=held_out,
             min_confidence=student.config.labelling.min_confidence,
         ).out
         paths = AllowedPaths(out.lattices, reader.model, word_lm_share=WORD_LM_SHARE)
@@ -83,8 +84,8 @@ def teach(
             f"teacher: {student.config.teacher!r} has other phones than {name!r}. Give both the "
             "same lexicon, or the same letters in their training text."
         )
-    names = student.config.use.untranscribed
-    sets = {s: [teacher.label(student, chunk) for chunk in student.chunks(s)] for s in names}
+    names, held_out = student.config.use.untranscribed, _held_out(student)
+    sets = {s: [teacher.label(student, c, held_out) for c in student.chunks(s)] for s in names}
     table = ListLabels(
         at={"system": name},
         sets={set_name: [labels for _, labels in chunks] for set_name, chunks in sets.items()},

@@ -1,6 +1,7 @@
 """Calibrating a system's confidences on dev."""
 
 from werflow.common.files import read_json, write_json
+from werflow.decoding.labelling import mean_confidence
 from werflow.decoding.lattices import unpacked
 from werflow.decoding.timing import WordAligner, WordBounds, timed_words
 from werflow.engine.inputs import File
@@ -11,6 +12,7 @@ from werflow.scoring.calibration import fit_calibration
 from werflow.scoring.decoded import reference_tokens
 from werflow.steps.base import KaldiStep, kaldi, paths
 from werflow.steps.scoring import Decoded, Scoring
+from werflow_runtime.calibration import calibrated
 from werflow_runtime.segments import Word
 
 
@@ -50,6 +52,8 @@ class Calibrate(KaldiStep, Scoring):
 
     class Outputs(Files):
         calibration: File
+        mean: File
+        """The mean confidence on dev."""
 
     def run(self, out: Outputs, job: Job) -> None:
         tokens, utterances = self.tokenizer(), []
@@ -58,4 +62,6 @@ class Calibrate(KaldiStep, Scoring):
             for key, reference in reference_tokens(decoded.references, tokens).items():
                 segments = [words.get(part, []) for part in decoded.parts.get(key, [key])]
                 utterances.append((reference, segments))
-        write_json(out.calibration.path, fit_calibration(utterances, tokens))
+        write_json(out.calibration.path, weights := fit_calibration(utterances, tokens))
+        heard = (calibrated(some, weights) for _, segments in utterances for some in segments)
+        write_json(out.mean.path, mean_confidence([word for some in heard for word in some]))

@@ -40,9 +40,10 @@ class LabelChunk(KaldiStep):
     segments: ChunkSegments
     reader: WordReader
     calibration: File
+    dev_confidence: File
     held_out: File
     """The fingerprints of dev and test."""
-    min_confidence: float
+    min_confidence: float | None
 
     class Outputs(Files):
         lattices: File
@@ -52,12 +53,15 @@ class LabelChunk(KaldiStep):
         programs, reader, segments = kaldi(job), self.reader, self.segments.read()
         held_out = Fingerprints(np.fromfile(self.held_out.path, np.uint32))
         words, weights = reader.read(programs, [self.lattices]), read_json(self.calibration.path)
+        least = self.min_confidence
+        if least is None:
+            least = labelling.default_min_confidence(read_json(self.dev_confidence.path))
         labels = {
             segment.id: labelling.label(
                 segment,
                 calibrated(words.get(segment.id, []), weights),
                 held_out.heard_in(samples),
-                self.min_confidence,
+                least,
             )
             for segment, samples in zip(segments, waveforms(segments, RATE), strict=True)
         }
