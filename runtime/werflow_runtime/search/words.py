@@ -69,6 +69,6 @@ class InProcessSearch:
             search = self.begin(MOST_PATHS if subsampled else MOST_PATHS_AT_10_MS)
             search.advance(matrix * self.acoustic_scale)
             lattice = search.lattice(beam if lms or times else 0)
-            yield self._words(
-                rescore(lattice, *lms, beam) if lms else lattice, search.frames, times
-            )
+            if lms:  # Kaldi prunes no more after this, so the export's beam does not apply
+                lattice = rescore(lattice, *lms, WIDEST_LATTICE)
+            yield self._words(lattice, search.frames, times)
