@@ -77,6 +77,11 @@ def test_every_frame_is_in_one_batch():
     assert sequences[0].lengths[0] == 125
 
 
+def test_a_batch_mixes_the_pieces_of_many_utterances():
+    batches = sequence_batches(np.full(40, 800), 8, 100, np.random.default_rng(0))
+    assert min(len(set(batch.utterances)) for batch in batches) >= 5
+
+
 def test_context_stays_within_the_utterance():
     header = {
         "model": FRAME_PRESETS["mlp"](TrainingSpeech())["model"] | {"context": {"features": [2, 1]}}

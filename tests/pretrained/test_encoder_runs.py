@@ -177,7 +177,7 @@ def finished(planned, tmp_path_factory):
     networks = {"top": {"size": 96, "bottleneck": 32}, "mix": {"dropout": 0}}
     project.configure(
         model={"preset": "fine_tuned", "networks": networks},
-        train={"epochs": 4, "batch_size": 4, "lr": 0.01},
+        train={"epochs": 6, "batch_size": 4, "lr": 0.01},
         neural_lm={"name": "lm", "nbest": 3},
         baseline="ctc",
         gmm=SMALL["gmm"] | {"decode": False},
@@ -192,7 +192,7 @@ def finished(planned, tmp_path_factory):
 @pytest.mark.xdist_group("pretrained")
 class TestFinished:
     def test_it_has_learnt(self, finished):
-        """It makes 12% errors; the toy MLP of `trained` makes 23%."""
+        """It makes 15% errors; the toy MLP of `trained` makes 23%."""
         assert finished.wer() < 22
 
     def test_the_export_says_what_the_workflow_said_and_when(self, finished, monkeypatch, tmp_path):
@@ -231,7 +231,7 @@ class TestFinished:
         assert (first[query] != second[query]).any()
 
     def test_fine_tuning_resumes_to_the_same_bytes(self, finished, tmp_path):
-        project, link = finished.copy(tmp_path / "again"), "checkpoints/epoch4.chunk1.safetensors"
+        project, link = finished.copy(tmp_path / "again"), "checkpoints/epoch6.chunk1.safetensors"
         before = tensors.load(project / (last := project.work(link)))[0]  # its header has timings
         project.discard(link)
         project.run(target=str(last))

@@ -17,7 +17,7 @@ def run(trained, tmp_path_factory):
     chain = {
         "model": {"preset": "chain", **NARROW},
         "gmm": {"last": "tri", "decode": False},
-        "train": {"epochs": 8, "batch_size": 4, "lr": 0.01},
+        "train": {"epochs": 12, "batch_size": 7, "lr": 0.01},
         "perturb": {"speeds": [1]},
         "lm": {"text": ["lm.txt"], "prune": 0.002},
         "language": "en",

@@ -54,8 +54,13 @@ def _pieces(lengths: Integers, limit: int) -> list[_Piece]:
 def sequence_batches(
     lengths: Integers, size: int, limit: int, random: np.random.Generator
 ) -> list[Batch]:
-    """Batches of like lengths in random order, but the longest first: memory runs out at once."""
-    pieces = sorted(_pieces(lengths, limit), key=lambda piece: -piece.length)
+    """Batches of like lengths in random order, but the longest first: memory runs out at once.
+
+    Equal pieces are shuffled. Otherwise a batch would hold just a few utterances, and batch norm
+    would fit their voices and noises, as it cannot in recognition.
+    """
+    pieces = _pieces(lengths, limit)
+    pieces = sorted((pieces[n] for n in random.permutation(len(pieces))), key=lambda p: -p.length)
     batches = [
         Batch(
             np.concatenate([np.arange(start, start + length) for _, start, length in members]),

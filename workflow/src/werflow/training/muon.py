@@ -14,7 +14,7 @@ from werflow.models.precision import has_fast_bf16
 from werflow.training.graphs import replay
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the paper's quintic, which is steep at zero
-ITERATIONS = 5
+ITERATIONS = 3  # after a start that is scaled by the Gram matrix; the paper's takes five
 ADAM_RMS = 0.2
 
 
@@ -23,9 +23,13 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20)
     x = x.to(torch.bfloat16 if has_fast_bf16(x.device) else x.dtype)
     linear, cubic, quintic = NEWTON_SCHULZ
-    for _ in range(ITERATIONS):
+    for iteration in range(ITERATIONS):
         gram = x @ x.mT
-        x = torch.baddbmm(x, gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+        square = gram @ gram
+        if not iteration:  # a much closer bound on the largest singular value than the norm of `x`
+            bound = square.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20) ** 0.25
+            x, gram, square = x / bound, gram / bound**2, square / bound**4
+        x = torch.baddbmm(x, cubic * gram + quintic * square, x, beta=linear)
     return x
 
 

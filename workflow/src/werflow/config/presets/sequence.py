@@ -16,19 +16,19 @@ class Size(NamedTuple):
     bottleneck: int
     prefinal: int
     pieces: int
-    """The number of three-second utterances in a batch."""
+    """The number of pieces of utterances in a batch."""
     filters: tuple[int, ...] = ()
     """Those of each convolution in the front."""
     dropout: float = 0
 
 
 SIZES = {  # by the hours of speech that each starts at
-    0: Size(6, 256, 64, 128, pieces=8, filters=(16, 16, 32, 32, 32)),
-    0.5: Size(6, 256, 64, 128, pieces=8, filters=(32, 32, 48, 48, 48), dropout=0.1),
-    1.5: Size(6, 448, 96, 160, pieces=24, filters=(32, 32, 64, 64, 64)),
-    12: Size(12, 768, 96, 192, pieces=32, filters=(48, 48, 96, 96, 128)),
-    50: Size(14, 1024, 128, 192, pieces=64, filters=(64, 64, 128, 128, 192)),
-    300: Size(16, 1536, 160, 256, pieces=128, filters=(64, 64, 128, 128, 256)),
+    0: Size(6, 256, 64, 128, pieces=16, filters=(16, 16, 32, 32, 32)),
+    0.5: Size(6, 256, 64, 128, pieces=16, filters=(32, 32, 48, 48, 48), dropout=0.1),
+    1.5: Size(8, 384, 80, 160, pieces=32, filters=(16, 32, 48, 48, 64)),
+    12: Size(12, 768, 96, 192, pieces=64, filters=(48, 48, 96, 96, 128)),
+    50: Size(14, 1024, 128, 192, pieces=128, filters=(64, 64, 128, 128, 192)),
+    300: Size(16, 1536, 160, 256, pieces=256, filters=(64, 64, 128, 128, 256)),
 }
 ON_ENCODER = Size(6, 384, 96, 160, pieces=16, dropout=0.1)
 CONVOLUTIONS = {"kernel": [5, 3, 3, 3, 3], "stride": [2, 1, 2, 1, 2], "span": [1, 3, 3, 3, 1]}
@@ -42,7 +42,7 @@ def _with_effort(size: Size, effort: float) -> Size:
     """The size with about the square root of `effort` times its weights. Epochs take the rest.
 
     >>> _with_effort(SIZES[1.5], 4)[1:3]
-    (640, 128)
+    (544, 112)
     """
     width, bottleneck = (max(round(n * effort**0.25 / 16), 1) * 16 for n in size[1:3])
     return size._replace(size=width, bottleneck=bottleneck)
@@ -155,7 +155,8 @@ def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
     epochs = _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS))
     masks = {"time_spacing": 100, "feature_masks": 1, "warp": 0.1}
     train = _training(size, epochs, speech.effort) | {
-        "max_length": 300,
+        "lr": 0.006,
+        "max_length": 180,
         "warmup": 0.2,
         "spec_augment": masks,
     }
@@ -179,7 +180,7 @@ def ctc(speech: TrainingSpeech) -> Tree:
     """Its batches hold whole utterances, and so fewer."""
     size = _size(speech)
     model = _model(_front(speech, size), size, _CTC)
-    return _recipe(speech, model, size._replace(pieces=size.pieces // 2))
+    return _recipe(speech, model, size._replace(pieces=size.pieces // 4))
 
 
 def pretrained(speech: TrainingSpeech) -> Tree:
