@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from werflow.decoding.paths import Weights
 from werflow.kaldi.programs import Kaldi
+from werflow.scoring.calibration import mean_confidence
 from werflow_runtime.segments import Segment, Word
 
 BEAM = 4  # of the paths that a student may take, as in Kaldi's semi-supervised recipes
@@ -24,16 +25,6 @@ class Label(NamedTuple):
     confidence: float
     """The share of its letters that the teacher expects to be in right words."""
     text: str
-
-
-def mean_confidence(words: Sequence[Word]) -> float:
-    """The words' confidence, weighted by their letters.
-
-    >>> mean_confidence([Word("a", 0, 1, 0.2), Word("abc", 1, 2, 1)])
-    0.8
-    """
-    letters = sum(len(word.text) for word in words)
-    return round(sum(len(word.text) * word.confidence for word in words) / max(letters, 1), 3)
 
 
 def default_min_confidence(on_dev: float) -> float:

@@ -35,10 +35,8 @@ def word_reader(scored: Scored, frame_shift: float) -> WordReader | None:
     )
 
 
-def calibration(scored: Scored, frame_shift: float) -> Calibrate.Outputs | None:
-    """Plan the weights of the system's confidences, if it gives word times."""
-    if not (reader := word_reader(scored, frame_shift)):
-        return None
+def calibration(scored: Scored, reader: WordReader) -> Calibrate.Outputs:
+    """Plan the weights of the system's confidences."""
     corpus, names = scored.system.corpus, scored.system.corpus.config.use.dev
     return Calibrate(
         at={"output": scored.system.output},

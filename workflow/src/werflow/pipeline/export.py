@@ -5,7 +5,7 @@ from pathlib import Path
 from werflow import __version__
 from werflow.alignment.settings import AlignerSettings
 from werflow.engine.inputs import File, Manifest
-from werflow.pipeline.calibration import calibration, word_bounds
+from werflow.pipeline.calibration import calibration, word_bounds, word_reader
 from werflow.pipeline.data.sets import GMM_STREAM, Corpus
 from werflow.pipeline.gmm import Gmms
 from werflow.pipeline.hmm import Hmm, TrainedHmm, gmm_of
@@ -133,7 +133,8 @@ def export(hmm: Hmm, aligner: Gmms | None, trained: TrainedModel, scored: Scored
         word_bounds=bounds_kind,
         aligning=_aligner_settings(aligner).model_dump(mode="json") if aligner else None,
     )
-    fitted = calibration(scored, trained.frame_shift)
+    reader = word_reader(scored, trained.frame_shift)
+    fitted = calibration(scored, reader) if reader else None
     return Export(
         at={"system": system.name},
         files={name: file for name, file in files.items() if file},

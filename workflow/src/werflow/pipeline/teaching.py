@@ -1,6 +1,7 @@
 """Untranscribed audio, which a teacher segments, decodes and labels for its student."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from werflow.common.errors import WerflowError
 from werflow.decoding.labelling import WORD_LM_SHARE
@@ -15,6 +16,7 @@ from werflow.pipeline.scoring import Scored
 from werflow.pipeline.segments import chunk_segments, segmented
 from werflow.pipeline.sequence import AllowedPaths
 from werflow.pipeline.training import TaughtChunk, TrainedModel
+from werflow.steps.calibration import Calibrate, WordReader
 from werflow.steps.teaching import FingerprintHeldOut, LabelChunk, ListLabels
 from werflow_runtime.settings import Segmentation
 
@@ -37,6 +39,16 @@ class Teacher:
     scored: Scored
     phones: Phones
 
+    @cached_property
+    def _reader(self) -> WordReader:
+        reader = word_reader(self.scored, self.model.frame_shift)
+        assert reader  # its graph was made here, so it gives word times
+        return reader
+
+    @cached_property
+    def _calibration(self) -> Calibrate.Outputs:
+        return calibration(self.scored, self._reader)
+
     def _lattices(self, student: Corpus, chunk: Chunk) -> File:
         """Its lattices, after all rescoring, of a chunk of one of the student's sets."""
         system, supervision = self.scored.system, self.model.supervision
@@ -56,22 +68,19 @@ class Teacher:
 
     def label(self, student: Corpus, chunk: Chunk, held_out: File) -> tuple[TaughtChunk, File]:
         """Plan a chunk's labels: what the student trains on, and the list of them."""
-        chunk, shift = segmented(student, chunk, SEGMENTS), self.model.frame_shift
-        reader, fitted = word_reader(self.scored, shift), calibration(self.scored, shift)
-        assert reader
-        assert fitted
+        chunk = segmented(student, chunk, SEGMENTS)
         out = LabelChunk(
             at=chunk.wildcards,
             size=chunk.frames,
             lattices=self._lattices(student, chunk),
             segments=chunk_segments(student, chunk, next(iter(student.streams))),
-            reader=reader,
-            calibration=fitted.calibration,
-            dev_confidence=fitted.mean,
+            reader=self._reader,
+            calibration=self._calibration.calibration,
+            dev_confidence=self._calibration.mean,
             held_out=held_out,
             min_confidence=student.config.labelling.min_confidence,
         ).out
-        paths = AllowedPaths(out.lattices, reader.model, word_lm_share=WORD_LM_SHARE)
+        paths = AllowedPaths(out.lattices, self._reader.model, word_lm_share=WORD_LM_SHARE)
         return TaughtChunk(chunk, paths), out.labels
 
 

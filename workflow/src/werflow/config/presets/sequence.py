@@ -139,12 +139,12 @@ def _model(front: Tree, size: Size, objective: _Objective, body: str = "encoder"
     return front | {"networks": networks, "graph": graph, "outputs": outputs}
 
 
-def _training(size: Size, epochs: int, effort: float) -> Tree:
+def _training(size: Size, epochs: int, effort: float, lr: float) -> Tree:
     return {
         "epochs": max(round(epochs * effort**0.5), 1),
         "batch_size": size.pieces,
         "optimizer": {"type": "muon", "weight_decay": 0.1},
-        "lr": 0.004,
+        "lr": lr,
         "decay": "cosine",
         "precision": "auto",
     }
@@ -154,8 +154,7 @@ def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
     """The training settings. Without audio to perturb, more epochs make up for the speeds."""
     epochs = _epochs(speech.hours) * (1 if speech.audio else len(SPEEDS))
     masks = {"time_spacing": 100, "feature_masks": 1, "warp": 0.1}
-    train = _training(size, epochs, speech.effort) | {
-        "lr": 0.006,
+    train = _training(size, epochs, speech.effort, lr=0.006) | {
         "max_length": 180,
         "warmup": 0.2,
         "spec_augment": masks,
@@ -193,7 +192,7 @@ def pretrained(speech: TrainingSpeech) -> Tree:
     model["networks"]["top"]["dilation"] = [1, 1, 2, 2, 3, 3]
     epochs = min(max(round(10 / max(speech.hours, 0.01) ** 0.4), 4), 20)
     masks = {"time_spacing": 50, "time_width": 10}
-    train = _training(ON_ENCODER, epochs, speech.effort)
+    train = _training(ON_ENCODER, epochs, speech.effort, lr=0.004)
     train |= {"max_length": 150, "warmup": 0.5, "spec_augment": masks}
     encoder = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
     perturb = {"perturb": {"corrupt": 0.5}} if speech.audio else {}
