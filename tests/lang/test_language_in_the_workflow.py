@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import re
 
 import pytest
@@ -82,6 +83,26 @@ def test_without_g2p_the_word_is_left_out(copy):
     copy.configure(g2p=False)
     (copy / "text.txt").write_text("One, 1, conferenced.")
     assert "conferenced" not in copy.steps("interpolate_lm")[0].words.read()
+
+
+def test_with_no_language_only_a_large_lexicon_gets_g2p_and_only_for_plain_words(project):
+    def lm_words():
+        return set(project.steps("interpolate_lm")[0].words.read())
+
+    lacking = {"conferenced", "conference's", "conference.", "confer-", "[noise]"}
+    (project / "text.txt").write_text("one conference " * 30 + " ".join(sorted(lacking)))
+    project.configure(lm={"text": "text.txt"})
+    assert not lm_words() & lacking
+    assert not project.steps("train_g2p")
+    with open(project / "lexicon.txt", "a") as lexicon:
+        made_up = itertools.product("bdfklmnprv", repeat=4)
+        lexicon.writelines(f"{''.join(word)} {' '.join(word).upper()}\n" for word in made_up)
+    assert lm_words() & lacking == {"conferenced", "conference's"}
+    project.run(target="results/default/pronunciations.txt")
+    listed = read_table(project / "results/default/pronunciations.txt")
+    assert listed.keys() == {"conferenced", "conference's"}
+    project.configure(g2p=False)
+    assert not lm_words() & lacking
 
 
 def test_a_rule_changes_only_what_it_touches(copy):

@@ -58,7 +58,7 @@ class Experiment(Section):
     labelling: Labelling = Labelling()
     """How untranscribed audio is labelled."""
     language: Language | None = None
-    """A code such as `en`, `tr` or `pt-BR`. With it, text is normalised and G2P is used."""
+    """A code such as `en`, `tr` or `pt-BR`. With it, text is normalised."""
     normalise: Normalise = Normalise()
     """How transcripts, the LM's text and hypotheses are normalised. It needs `language`."""
     lexicon: str | None = None
@@ -66,7 +66,7 @@ class Experiment(Section):
     sounds: Annotated[dict[str, str], BeforeValidator(_sounds)] = Field(default_factory=dict)
     """Without a lexicon: the phones of letters, digraphs or accents, as in `{ch: tʃ, h: ""}`."""
     g2p: bool = True
-    """With `language` and `lexicon`, give unknown words pronunciations that are learnt from it."""
+    """Pronounce words that `lexicon` lacks. With no `language`, it must have 10,000 words."""
     subwords: Annotated[bool | int | Literal["auto"], BeforeValidator(_subwords)] = "auto"
     """Search over parts of words: `true`, their number, or `auto` if many dev words are OOV."""
     lm: Annotated[str | GraphLm | None, BeforeValidator(GraphLm.unless_path)] = None

@@ -5,6 +5,7 @@ their end, since endings decide English stress and vowels.
 """
 
 import json
+import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from itertools import chain
@@ -23,6 +24,7 @@ from werflow_runtime.g2p import FIRST_GRAPHONE, Automaton, G2pModel, Guess
 ORDER = 7
 PRUNE = 1e-7
 LONGEST = 60  # letters
+LARGE_LEXICON = 10_000  # words, from which G2P is used even with no `language`
 
 
 def letters(word: str, language: str | None) -> str:
@@ -41,17 +43,29 @@ def alphabet(lexicon: Lexicon) -> list[str]:
     return sorted(set("".join(words)))
 
 
+def _is_plain(spelt: str) -> bool:
+    """Whether a word is all letters, but for single apostrophes or hyphens between them."""
+    parts = re.split("['-]", spelt)
+    return all(part and all(unicodedata.category(c)[0] in "LM" for c in part) for part in parts)
+
+
 def readable(word: str, known: Collection[str], language: str | None) -> str:
     """The word's letters without unknown accents and signs. Empty if a letter is unknown.
 
+    With no language, text is not normalised, so a sign may be punctuation or mark a word that
+    was broken off. Such a word is not read.
+
     >>> readable("Café", "acef", "fr"), readable("cab", "acef", "fr")
     ('cafe', '')
+    >>> [readable(word, "acef'.-", None) for word in ("face", "ace's", "c'e", "face.", "fa-")]
+    ['face', '', "c'e", '', '']
     """
     spelt = letters(word, language)
     if (
         is_marker(word)
         or len(spelt) > LONGEST
         or any(c.isalnum() and c not in known for c in spelt)
+        or not (language or _is_plain(spelt))
     ):
         return ""
     return "".join(c for c in spelt if c in known)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from werflow.config.lm import TextLm
+from werflow.corpus.normalise import Spelling
 from werflow.engine.digests import digest_lines
 from werflow.engine.inputs import File, Manifest
 from werflow.lang.subwords import default_size
@@ -23,7 +24,7 @@ from werflow.steps.words import (
 def g2p_model(corpus: Corpus) -> File | None:
     """The G2P model learnt from the lexicon, if the config asks for one."""
     config = corpus.config
-    if not (config.g2p and config.language and config.lexicon):
+    if not (config.lexicon and Words.of(corpus).uses_g2p):
         return None
     return TrainG2p(lexicon=corpus.survey.file(config.lexicon), language=config.language).out.model
 
@@ -80,19 +81,22 @@ def _pronunciations(name: str, corpus: Corpus) -> ListPronunciations:
     return ListPronunciations(at={"system": name}, guessed=guessed, counts=Manifest.of(counts))
 
 
-def reviews(name: str, corpus: Corpus) -> list[ListChanges | ListPronunciations]:
-    """The tables of what normalising changed, and of what G2P pronounced."""
+def _changes(name: str, corpus: Corpus, spelling: Spelling) -> ListChanges:
     config = corpus.config
-    if not corpus.spelling:
-        return []
     lms = config.lm, config.rescore and config.rescore.lm
-    changes = ListChanges(
+    return ListChanges(
         at={"system": name},
         transcripts={
             set_name: Manifest.of([u.written for u in corpus.utterances(set_name) if u.written])
             for set_name in config.used_sets
         },
         text=[corpus.survey.file(p) for lm in lms if isinstance(lm, TextLm) for p in lm.text],
-        spelling=corpus.spelling,
+        spelling=spelling,
     )
-    return [changes, _pronunciations(name, corpus)] if g2p_model(corpus) else [changes]
+
+
+def reviews(name: str, corpus: Corpus) -> list[ListChanges | ListPronunciations]:
+    """The tables of what normalising changed, and of what G2P pronounced."""
+    changes = [_changes(name, corpus, corpus.spelling)] if corpus.spelling else []
+    guesses = [_pronunciations(name, corpus)] if g2p_model(corpus) else []
+    return [*changes, *guesses]

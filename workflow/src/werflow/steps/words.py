@@ -64,7 +64,7 @@ class TrainG2p(Step):
     """A G2P model, learnt from the lexicon."""
 
     lexicon: File
-    language: str
+    language: str | None
 
     class Outputs(Files):
         model: File

@@ -47,7 +47,6 @@ class Words:
         self.language = corpus.config.language
         self._normaliser = (corpus.spelling or Spelling(language=None)).normaliser()
         self.spelling = self._normaliser.spelling
-        self._guesses = bool(self.config.g2p and self.language and self.config.lexicon)
         # Hundreds of chunks each ask for thousands of the same words.
         self._ways = cache(self._find_ways)
         self._entry = cache(lambda word: repr(self._ways(word)))
@@ -81,10 +80,26 @@ class Words:
     @cached_property
     def _readers(self) -> str:
         """A digest of the lexicon, and of the code that reads it."""
-        settings = f"{self._guesses} {self.spelling!r}"
+        settings = f"{self.config.g2p} {self.spelling!r}"
         code = [g2p.__file__, __file__]
         digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
         return digest_lines([*digests, code_digest(self.survey), settings])
+
+    @cached_property
+    def uses_g2p(self) -> bool:
+        """Whether G2P pronounces the words that the lexicon lacks.
+
+        With no `language`, a small lexicon is taken for a closed vocabulary, such as commands.
+        """
+        if not (self.config.g2p and (path := self.config.lexicon)):
+            return False
+        return (
+            bool(self.language)
+            or self.survey.facts.derived(
+                f"size of {path}", self._readers, "words", lambda: len(self._lexicon([]).entries)
+            )
+            >= g2p.LARGE_LEXICON
+        )
 
     @cached_property
     def phones(self) -> list[str]:
@@ -110,7 +125,7 @@ class Words:
 
         def learn() -> dict[str, bool]:
             lacking = [word for word in words if not self._ways(word)]
-            known = set(g2p.alphabet(self._lexicon([])) if self._guesses and lacking else "")
+            known = set(g2p.alphabet(self._lexicon([])) if self.uses_g2p and lacking else "")
             return {word: bool(g2p.readable(word, known, self.language)) for word in lacking}
 
         return self._remembered(name, words, learn)
@@ -120,7 +135,7 @@ class Words:
         return {word for word, guessed in self._unlisted(name, words).items() if not guessed}
 
     def _guessed(self, name: str, words: Collection[str]) -> list[str]:
-        unlisted = self._unlisted(name, words) if self._guesses else {}
+        unlisted = self._unlisted(name, words) if self.uses_g2p else {}
         return sorted(word for word, guessed in unlisted.items() if guessed)
 
     def guessed_in_set(self, name: str) -> list[str]:
