@@ -163,3 +163,11 @@ def test_effort_widens_the_network_and_adds_epochs(preset):
 def test_an_effort_that_is_no_factor_is_refused(effort):
     with pytest.raises(WerflowError, match="effort"):
         sized(effort=effort)
+
+
+def test_chain_weights_pronunciations_with_enough_speech_a_lexicon_and_text():
+    given = {"lexicon": "lexicon.txt", "lm": {"text": "text.txt"}}
+    assert sized(4, **given).gmm.pronunciations
+    assert not sized(1, **given).gmm.pronunciations
+    for change in ({"lm": "flat.arpa"}, {"lexicon": None}, {"gmm": {"pronunciations": False}}):
+        assert not sized(4, **given | change).gmm.pronunciations

@@ -48,6 +48,7 @@ def _as_configured(speech: TrainingSpeech, config: Tree) -> TrainingSpeech:
         filterbank=filterbank,
         running_mean=filterbank and not adapted and not other_normalisation,
         adapted=adapted,
+        lexicon_and_text=bool(config.get("lexicon") and _value(config, "lm", "text")),
     )
 
 

@@ -33,6 +33,7 @@ SIZES = {  # by the hours of speech that each starts at
 ON_ENCODER = Size(6, 384, 96, 160, pieces=16, dropout=0.1)
 CONVOLUTIONS = {"kernel": [5, 3, 3, 3, 3], "stride": [2, 1, 2, 1, 2], "span": [1, 3, 3, 3, 1]}
 
+COUNTS_FROM = 1.5  # hours, from which pronunciations and pauses are weighted by their counts
 NARROW_FROM = 1.5  # hours, from which dev and test are large enough for the search to take long
 NARROW_SEARCH = {"lattice_beam": 6, "max_active": 2000}  # see docs/performance.md#the-search
 GMM_SEARCH = {"beam": 12, "lattice_beam": 4, "max_active": 1500}
@@ -172,7 +173,11 @@ def _recipe(speech: TrainingSpeech, model: Tree, size: Size) -> Tree:
 def chain(speech: TrainingSpeech) -> Tree:
     size = _size(speech)
     recipe = _recipe(speech, _model(_front(speech, size), size, _LFMMI), size) | _searches(speech)
-    return merge(recipe, {} if speech.kaldi else {"gmm": {"last": "sat"}})
+    gmm: Tree = {"last": "sat"}
+    # Counts need much speech, and under a given LM that is flat they choose badly among homophones.
+    if speech.lexicon_and_text and speech.hours >= COUNTS_FROM:
+        gmm["pronunciations"] = True
+    return merge(recipe, {} if speech.kaldi else {"gmm": gmm})
 
 
 def ctc(speech: TrainingSpeech) -> Tree:

@@ -23,6 +23,8 @@ class TrainingSpeech:
     """Whether the user's keys leave that filterbank free to lose a running mean."""
     adapted: bool = False
     """Whether the user asks for a stream of fMLLR features beside it, named `adapted`."""
+    lexicon_and_text: bool = False
+    """Whether the user gives a lexicon, and text to estimate the LM from."""
     effort: float = 1
     """The config's `effort`."""
 
