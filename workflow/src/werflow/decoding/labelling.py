@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from werflow.decoding.paths import Weights
+from werflow.decoding.timing import mean_confidence
 from werflow.kaldi.programs import Kaldi
-from werflow.scoring.calibration import mean_confidence
 from werflow_runtime.segments import Segment, Word
 
 BEAM = 4  # of the paths that a student may take, as in Kaldi's semi-supervised recipes

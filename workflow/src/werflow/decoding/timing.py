@@ -5,7 +5,7 @@ the posteriors do not need it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
@@ -99,3 +99,13 @@ def timed_words(
     return {
         k: joined_words(_words(rows, aligned.get(k, []), symbols)) for k, rows in estimated.items()
     }
+
+
+def mean_confidence(words: Sequence[Word]) -> float:
+    """The words' confidence, weighted by their letters.
+
+    >>> mean_confidence([Word("a", 0, 1, 0.2), Word("abc", 1, 2, 1)])
+    0.8
+    """
+    letters = sum(len(word.text) for word in words)
+    return round(sum(len(word.text) * word.confidence for word in words) / max(letters, 1), 3)

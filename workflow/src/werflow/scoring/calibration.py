@@ -45,16 +45,6 @@ def fit_calibration(
     return weights.round(4).tolist()
 
 
-def mean_confidence(words: Sequence[Word]) -> float:
-    """The words' confidence, weighted by their letters.
-
-    >>> mean_confidence([Word("a", 0, 1, 0.2), Word("abc", 1, 2, 1)])
-    0.8
-    """
-    letters = sum(len(word.text) for word in words)
-    return round(sum(len(word.text) * word.confidence for word in words) / max(letters, 1), 3)
-
-
 def auc(confidences: NDArray[np.float64], right: NDArray[np.bool_]) -> float:
     """The chance that a right word is more confident than a wrong one. A tie counts half.
 

@@ -2,12 +2,12 @@
 
 from werflow.common.files import read_json, write_json
 from werflow.decoding.lattices import unpacked
-from werflow.decoding.timing import WordAligner, WordBounds, timed_words
+from werflow.decoding.timing import WordAligner, WordBounds, mean_confidence, timed_words
 from werflow.engine.inputs import File
 from werflow.engine.step import Files, Job, Value
 from werflow.kaldi.programs import Kaldi
 from werflow.kaldi.vectors import read_symbols
-from werflow.scoring.calibration import fit_calibration, mean_confidence
+from werflow.scoring.calibration import fit_calibration
 from werflow.scoring.decoded import reference_tokens
 from werflow.steps.base import KaldiStep, kaldi, paths
 from werflow.steps.scoring import Decoded, Scoring
