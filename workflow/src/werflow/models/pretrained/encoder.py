@@ -17,6 +17,7 @@ from werflow.common.screen import Countdown
 from werflow.kaldi.ark import Matrix
 from werflow.models.precision import bound_onednn_caches, round_products, uses_bf16
 from werflow.models.pretrained.architecture import cut_at
+from werflow.models.pretrained.conformer import quicken
 from werflow.models.pretrained.int8 import quantise, window_rows
 from werflow.models.pretrained.loading import configuration, layer_states, load_model
 from werflow.models.pretrained.states import write_states
@@ -100,6 +101,7 @@ class W2vBert(nn.Module):
     def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
         super().__init__()
         self.model = model
+        quicken(self.layers)
         self.extract = transformers.SeamlessM4TFeatureExtractor.from_dict(dict(extractor))
 
     @property
