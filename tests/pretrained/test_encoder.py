@@ -19,16 +19,16 @@ from werflow.corpus.features import waveforms
 from werflow.kaldi.ark import read_ark
 from werflow.models.encoder_top import EncoderTopLayers
 from werflow.models.precision import round_products
-from werflow.models.pretrained import hub
+from werflow.models.pretrained import hub, w2v_bert
 from werflow.models.pretrained.architecture import family, top_architecture
 from werflow.models.pretrained.catalogue import EXTRACTOR, TOKENIZER
 from werflow.models.pretrained.encoder import (
-    FILTERBANK_OVERHANG,
     OVERHANG,
     StoredEncoder,
     write_encoder,
     write_top,
 )
+from werflow.models.pretrained.int8 import Int8Linear
 from werflow.models.pretrained.loading import layer_states
 from werflow.models.pretrained.recogniser import load_recogniser
 from werflow.models.pretrained.states import read_repeated, write_states
@@ -67,8 +67,8 @@ def encoder(request, tmp_path_factory):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_layers_are_transformers_own_in_fp32_and_nearly_in_fewer_bits(tmp_path, kind):
     model, extractor = save_encoder(tmp_path, kind)
-    waveform = noise(30 if kind == "whisper" else 1)
-    samples = np.pad(waveform.ravel(), FILTERBANK_OVERHANG if kind == "w2v-bert" else 0)
+    waveform = noise({"whisper": 30, "w2v-bert": 3}.get(kind, 1))
+    samples = np.pad(waveform.ravel(), w2v_bert.OVERHANG if kind == "w2v-bert" else 0)
     (inputs, *_) = extractor(samples, sampling_rate=16000, return_tensors="pt").values()
     if kind not in ("whisper", "w2v-bert"):
         inputs = torch.nn.functional.pad(inputs, (OVERHANG, OVERHANG))
@@ -83,6 +83,26 @@ def test_the_layers_are_transformers_own_in_fp32_and_nearly_in_fewer_bits(tmp_pa
     kept = tensors.load(tmp_path / "fp32.safetensors")[0]
     assert any(name.startswith(("model.encoder.layers.2", "model.layers.2")) for name in kept)
     assert not any(name.startswith(("model.encoder.layers.3", "model.layers.3")) for name in kept)
+
+
+def test_digital_silence_does_not_shift_the_filterbank_of_w2v_bert(tmp_path):
+    model, extractor = save_encoder(tmp_path, "w2v-bert")
+    heard = w2v_bert.W2vBert(model, extractor.to_dict()).inputs
+    said = whole_frames(framed(samples_of(DEMO / "audio/allison-agent-alreadyon.flac"), 16000))
+    alone, padded = heard(said)[0], heard(np.pad(said, 100 * HOP))[0]
+    assert (padded[100:-100] - alone).abs().mean() < 0.05
+    assert (padded[:90] <= padded[100:-100].amin(0)).all()
+    assert not heard(np.zeros(HOP * 10, "f")).any()
+
+
+@pytest.mark.parametrize("width", [64, 30])
+def test_int8_bears_a_loud_channel_and_saturates_no_product(width):
+    weight, x = torch.ones(8, width), torch.ones(1, 600, width)
+    weight[1:] = torch.randn(7, width, generator=(seeded := torch.Generator().manual_seed(0)))
+    x[0, 1:] = torch.randn(599, width, generator=seeded)
+    x[0, 1:, 3] += 20
+    exact = x @ weight.T + 1
+    assert (Int8Linear(weight, torch.ones(8))(x) - exact).abs().max() < 0.03 * exact.abs().max()
 
 
 def test_whispers_layers_may_return_tuples_as_in_transformers_5_3(tmp_path, monkeypatch):

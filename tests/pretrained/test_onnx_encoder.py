@@ -9,7 +9,6 @@ import torch
 import werflow_runtime
 from support import SMALL, Project, read_table
 from tiny_models import KINDS, save_encoder, save_filterbank
-from werflow.common.errors import WerflowError
 from werflow.export.eight_bits import with_8_bit_weights
 from werflow.models.pretrained.encoder import StoredEncoder, write_encoder
 from werflow.models.pretrained.onnx_encoder import onnx_encoder
@@ -32,7 +31,7 @@ def noise(seconds):
     return np.random.default_rng(0).normal(0, 3000, round(16000 * seconds)).astype(np.float32)
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"w2v-bert"}))
+@pytest.mark.parametrize("kind", KINDS)
 def test_it_gives_torch_s_features_for_any_length(tmp_path, kind):
     onnx.save(onnx_encoder(path := stored(tmp_path, kind)), tmp_path / "encoder.onnx")
     ours, torch_s = (
@@ -53,11 +52,6 @@ def test_8_bit_weights_take_less_room_and_change_little(tmp_path):
     matrices = 3 * (4 * 32 * 32 + 2 * 32 * 48)
     assert model.ByteSize() - small.ByteSize() > 2.5 * matrices
     assert 0 < (states[0] - states[1]).std() < 0.01 * states[0].std()
-
-
-def test_w2v_bert_says_why_it_is_not_written(tmp_path):
-    with pytest.raises(WerflowError, match="filterbank"):
-        onnx_encoder(stored(tmp_path, "w2v-bert"))
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from werflow.models.layers import Linear
 from werflow.models.network import Network
 from werflow.models.packing import Padded, packing_of
 from werflow.models.pretrained.loading import configuration, layer_states
+from werflow.models.pretrained.w2v_bert import quicken_attention
 from werflow_runtime.encoder_windows import WINDOW_FRAMES
 
 
@@ -65,6 +66,7 @@ class EncoderTopLayers(Network):
             config = configuration(options.architecture)
             whole = transformers.AutoModel.from_config(config, dtype=torch.float32)
         self.layers = whole.encoder.layers.to_empty(device="cpu")
+        quicken_attention(self.layers)
         for weight in self.layers.parameters():
             torch.nn.init.zeros_(weight)  # the encoder's own, or a checkpoint's, follow
         self.layers.requires_grad_(not options.rank)

@@ -17,15 +17,14 @@ from werflow.common.screen import Countdown
 from werflow.kaldi.ark import Matrix
 from werflow.models.precision import bound_onednn_caches, round_products, uses_bf16
 from werflow.models.pretrained.architecture import cut_at
-from werflow.models.pretrained.conformer import quicken
 from werflow.models.pretrained.int8 import quantise, window_rows
 from werflow.models.pretrained.loading import configuration, layer_states, load_model
 from werflow.models.pretrained.states import write_states
+from werflow.models.pretrained.w2v_bert import W2vBert
 from werflow_runtime.audio import Samples
 from werflow_runtime.encoder_windows import HOP, RATE, framed, whole_frames, windows
 
 OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
-FILTERBANK_OVERHANG = 120  # so that windows of 400 samples every 160 come to whole pairs
 
 
 class _FirstConvolution(nn.Conv1d):
@@ -93,27 +92,6 @@ class Whisper(nn.Module):
         states = states + model.embed_positions.weight[: states.shape[1]]
         for layer in self.layers:
             states = layer_states(layer(states, None))
-
-
-class W2vBert(nn.Module):
-    """The encoder of w2v-BERT 2.0, which reads filterbank frames in pairs."""
-
-    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
-        super().__init__()
-        self.model = model
-        quicken(self.layers)
-        self.extract = transformers.SeamlessM4TFeatureExtractor.from_dict(dict(extractor))
-
-    @property
-    def layers(self) -> nn.ModuleList:
-        return self.model.encoder.layers
-
-    def inputs(self, samples: Samples) -> Tensor:
-        padded = np.pad(samples, FILTERBANK_OVERHANG)
-        return self.extract(padded, sampling_rate=RATE, return_tensors="pt").input_features
-
-    def forward(self, inputs: Tensor) -> None:
-        self.model(inputs)
 
 
 SpeechEncoder = Wav2Vec2 | Whisper | W2vBert

@@ -49,7 +49,9 @@ class Int8Linear(nn.Module):
 
     def _products(self, steps: Tensor) -> Tensor:
         weights, plain = (self.packed, self.scales, self.zeros, None), ("none", [], "")
-        return torch.ops.onednn.qlinear_pointwise(steps, 1, 0, *weights, 1, 0, torch.float32, *plain)
+        return torch.ops.onednn.qlinear_pointwise(
+            steps, 1, 0, *weights, 1, 0, torch.float32, *plain
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)

@@ -13,7 +13,14 @@ from torch.nn import functional
 
 from werflow.common.errors import WerflowError
 from werflow.models.onnx_graph import OPSET
-from werflow.models.pretrained.encoder import Wav2Vec2, Whisper, keep_states, read_network
+from werflow.models.pretrained.encoder import (
+    SpeechEncoder,
+    Wav2Vec2,
+    Whisper,
+    keep_states,
+    read_network,
+)
+from werflow.models.pretrained.spectra import dft_filters
 from werflow_runtime.encoder_windows import RATE
 
 MOST_WEIGHTS = 500_000_000  # an ONNX file holds under 2 GiB
@@ -23,9 +30,7 @@ VARIANCE_FLOOR = 1e-7
 def _log_mel(network: Whisper, samples: Tensor) -> Tensor:
     """Whisper's input, as its feature extractor makes it. The DFT is a convolution."""
     size, hop = network.extract.n_fft, network.extract.hop_length
-    turns = torch.arange(size // 2 + 1.0).double()[:, None] * torch.arange(size) / size
-    basis = torch.cat([(2 * torch.pi * turns).cos(), (2 * torch.pi * turns).sin()])
-    filters = (basis * torch.hann_window(size)).float()[:, None]
+    filters = dft_filters(torch.hann_window(size), size).float()[:, None]
     padded = functional.pad(samples[None, None], (size // 2, size // 2), "reflect")
     squares = functional.conv1d(padded, filters, stride=hop)[:, :, :-1].square()
     mel = torch.from_numpy(network.extract.mel_filters).float().T.repeat(1, 2)[:, :, None]
@@ -44,7 +49,7 @@ def _normalised(network: Wav2Vec2, samples: Tensor) -> Tensor:
 class _FromSamples(nn.Module):
     """From one window's samples to the chosen layers' outputs, side by side."""
 
-    def __init__(self, network: Wav2Vec2 | Whisper, layers: Sequence[int]) -> None:
+    def __init__(self, network: SpeechEncoder, layers: Sequence[int]) -> None:
         super().__init__()
         self.network, self._states = network, list[Tensor]()
         for module in network.modules():
@@ -57,16 +62,16 @@ class _FromSamples(nn.Module):
         self._states.clear()
         if isinstance(network := self.network, Whisper):
             network(_log_mel(network, samples))
-        else:
+        elif isinstance(network, Wav2Vec2):
             network(_normalised(network, samples))
+        else:
+            network(network.inputs(samples))
         return torch.cat(self._states, dim=2)[0]
 
 
 def onnx_encoder(path: Path) -> onnx.ModelProto:
     """The encoder that `write_encoder` stored, in fp32 and for any number of samples."""
     network, header = read_network(path)
-    if not isinstance(network, Wav2Vec2 | Whisper):
-        raise WerflowError("its encoder's filterbank is not written in ONNX")
     if sum(weight.numel() for weight in network.parameters()) > MOST_WEIGHTS:
         raise WerflowError("its encoder is too large for one ONNX file")
     module, axes = _FromSamples(network, header["layers"]).eval(), {"samples": {0: "samples"}}
