@@ -122,7 +122,7 @@ def test_words_without_a_pronunciation_are_counted(audio):
     text = read_table(path := audio / "data/train/text")
     write_table(path, text | dict.fromkeys(keys(audio, "train")[:3], "press xyzzy [noise]"))
     (warning,) = audio.plan().warnings
-    assert re.search(r"1 words \(3 of \d+ spoken\) have no pronunciation.*'xyzzy'", warning)
+    assert re.search(r"no pronunciation for 1 word \(3 of \d+ spoken\).*'xyzzy'", warning)
     (audio / "lexicon.txt").write_text("bonjour b o n\n")
     assert "Is the lexicon for this language" in audio.problems()
 

@@ -12,6 +12,7 @@ from werflow.corpus.chunks import MINUTE
 from werflow.engine.digests import digest_lines
 from werflow.models.pretrained.catalogue import wanted_models
 from werflow.pipeline.data.sets import Corpus
+from werflow.pipeline.data.vocabulary import Words
 from werflow.pipeline.experiment import PlannedExperiment
 from werflow.pipeline.pretrained import model_files
 from werflow.pipeline.training import given_files
@@ -60,6 +61,7 @@ def _of_experiment(results: PlannedExperiment, secrets: list[str]) -> Experiment
         config={key: _redacted(value, secrets) for key, value in config.items()},
         data={name: _data_digest(corpus, name) for name in corpus.config.read_sets},
         minutes={name: round(corpus.frames(name) / MINUTE, 1) for name in corpus.config.read_sets},
+        g2p=Words.of(corpus).uses_g2p,
         files=_file_digests(results),
     )
 

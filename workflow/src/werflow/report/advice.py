@@ -18,6 +18,8 @@ def _next_step(dev: Score, experiment: Mapping[str, Any]) -> Message:
     lacking = f"{oovs} of dev's {dev['words']} words are OOV, and it has {dev['errors']} errors."
     if oovs_matter and not config["lm"]:
         return f"{lacking} Give the LM any text in the language, with lm: {{text: [FILE]}}."
+    if oovs_matter and config["lexicon"] and config["g2p"] and not experiment["g2p"]:
+        return f"{lacking} Set language, so that G2P pronounces those that the lexicon lacks."
     if minutes < LITTLE_SPEECH and not config["encoder"]:
         return (
             f"It has {minutes:.0f} minutes of transcribed speech. With so little, an encoder gains "

@@ -24,6 +24,8 @@ class ExperimentProvenance(Section):
     """A digest of each set."""
     minutes: dict[str, float]
     """The length of each set."""
+    g2p: bool
+    """Whether G2P pronounced the words that the lexicon lacks."""
     files: dict[str, str]
     """A digest of each other file, by its config key."""
 

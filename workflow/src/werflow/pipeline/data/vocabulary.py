@@ -85,29 +85,31 @@ class Words:
         digests = (self.survey.file(path).digest for path in [self.config.lexicon, *code] if path)
         return digest_lines([*digests, code_digest(self.survey), settings])
 
+    def _of_lexicon(self, item: str, learn: Callable[[Lexicon], Value]) -> Value:
+        """A fact of the given lexicon, which is then not read again until it changes."""
+        name = f"lexicon {self.config.lexicon}"
+        return self.survey.facts.derived(
+            name, self._readers, item, lambda: learn(self._lexicon([]))
+        )
+
     @cached_property
     def uses_g2p(self) -> bool:
         """Whether G2P pronounces the words that the lexicon lacks.
 
         With no `language`, a small lexicon is taken for a closed vocabulary, such as commands.
         """
-        if not (self.config.g2p and (path := self.config.lexicon)):
+        if not (self.config.g2p and self.config.lexicon):
             return False
-        return (
-            bool(self.language)
-            or self.survey.facts.derived(
-                f"size of {path}", self._readers, "words", lambda: len(self._lexicon([]).entries)
-            )
-            >= g2p.LARGE_LEXICON
-        )
+        if self.language:
+            return True
+        size = self._of_lexicon("size", lambda lexicon: len(lexicon.entries))
+        return size >= g2p.LARGE_LEXICON
 
     @cached_property
     def phones(self) -> list[str]:
-        if not (path := self.config.lexicon):
+        if not self.config.lexicon:
             return self._lexicon(self._training).phones
-        return self.survey.facts.derived(
-            f"phones of {path}", self._readers, "phones", lambda: self._lexicon([]).phones
-        )
+        return self._of_lexicon("phones", lambda lexicon: lexicon.phones)
 
     @cached_property
     def _known_phones(self) -> set[str]:

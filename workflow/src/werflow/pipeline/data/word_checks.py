@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from werflow.common.errors import WerflowError
+from werflow.common.errors import WerflowError, counted
 from werflow.config.lm import TextLm
 from werflow.corpus.case import lower
 from werflow.corpus.lexicon import RESERVED_WORDS, is_marker
@@ -24,8 +24,8 @@ def check_transcripts(words: Words, name: str) -> None:
         )
     if unknown:
         words.survey.problems.warn(
-            f"{place}: {len(unknown)} words ({unknown.total()} of {counts.total()} spoken) "
-            "have no pronunciation and are trained as unknown: "
+            f"{place}: no pronunciation for {counted(len(unknown), 'word')} "
+            f"({unknown.total()} of {counts.total()} spoken), trained as unknown: "
             f"{first_few(dict(unknown.most_common()))}."
         )
 
@@ -38,8 +38,8 @@ def check_vocabulary(words: Words) -> None:
         raise WerflowError(f"{source}: none of its words has a pronunciation.")
     if oov and words.config.lm:
         words.survey.problems.warn(
-            f"{source}: {len(oov)} words have no pronunciation and cannot be recognised: "
-            f"{first_few(oov)}."
+            f"{source}: no pronunciation for {counted(len(oov), 'word')}, which cannot be "
+            f"recognised: {first_few(oov)}."
         )
 
 
