@@ -44,6 +44,19 @@ def test_the_default_is_chain_unless_a_gmm_s_graph_is_given(given, preset):
     assert default == chosen
 
 
+@pytest.mark.parametrize(
+    ("given", "last"),
+    [
+        ({}, True),
+        ({"train": {"patience": 3}}, False),
+        ({"train": {"decay": "halving"}}, False),
+        ({"model": "ctc"}, False),
+    ],
+)
+def test_lfmmi_decodes_its_last_checkpoint_once_the_rate_has_run_out(given, last):
+    assert sized(**given).decodes_last == last
+
+
 def test_a_graph_that_turns_out_to_be_a_chain_model_s_gets_chain():
     given, speech = {"datasets": ALIGNED, "graph": "g"}, TrainingSpeech(chain_graph=True)
     default = resolve(given).sized("default", speech)

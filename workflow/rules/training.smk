@@ -108,7 +108,7 @@ rule validate:
 
 
 rule select_model:
-    """The checkpoint that did best on dev, or the mean of a few."""
+    """The checkpoint that did best on dev or came last, or the mean of a few."""
     input:
         made_by(SelectModel, checkpoints="keep_checkpoint", history="validate"),
     output:

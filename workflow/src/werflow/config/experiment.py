@@ -155,6 +155,12 @@ class Experiment(Section):
         return self.model.objective == "lfmmi" and bool(plain)
 
     @property
+    def decodes_last(self) -> bool:
+        """Whether the last checkpoint is decoded. LF-MMI's dev loss turns before its errors do."""
+        runs_out = self.train.decay == "cosine" and not self.train.patience
+        return runs_out and self.model.objective == "lfmmi"
+
+    @property
     def from_kaldi(self) -> bool:
         """Whether the HMM, alignments and graph are the user's."""
         return bool(self.graph) or any(self.datasets[s].alignments for s in self.labelled_sets)

@@ -145,7 +145,8 @@ class Train(NetworkTraining):
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations without a best dev metric: the error, or LF-MMI's loss."""
     average: int = Field(default=1, ge=1)
-    """Decode the mean of this many checkpoints: those with the best dev metric."""
+    """Decode the mean of this many checkpoints: those with the best dev metric, or under LF-MMI
+    with a cosine decay and no `patience`, the last."""
     validations: int = Field(default=1, ge=1)
     """Validations per epoch, at most one per chunk."""
     threads: int = Field(default=8, ge=1)

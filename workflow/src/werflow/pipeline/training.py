@@ -289,7 +289,9 @@ def train(
         Bulk([t.frames for t in tables]),
     )
     kept, (*_, history) = _epochs(name, supervision, networks, first, statistics, frames)
-    best = steps.SelectModel(checkpoints=kept, history=history, average=config.train.average)
+    best = steps.SelectModel(
+        checkpoints=kept, history=history, average=config.train.average, last=config.decodes_last
+    )
     weights = best.out.model
     if config.priors == "posteriors":
         weights = steps.EstimatePriors(

@@ -179,18 +179,20 @@ class Validate(NetworkStep):
 
 
 class SelectModel(Step):
-    """The checkpoint that did best on dev, or the mean of a few."""
+    """The checkpoint that did best on dev or came last, or the mean of a few."""
 
     # Checkpoints come first and in order: Snakemake then recurses one epoch at a time.
     checkpoints: list[File]
     history: File
     average: int
+    last: bool
 
     class Outputs(Files):
         model: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        select_model(paths(self.checkpoints), self.history.path, self.average, out.model.path)
+        checkpoints, history = paths(self.checkpoints), self.history.path
+        select_model(checkpoints, history, self.average, out.model.path, last=self.last)
 
 
 class EstimatePriors(NetworkStep):

@@ -25,10 +25,15 @@ def _place(number: int, header: ModelHeader) -> ChosenCheckpoint:
 
 
 def select_model(
-    checkpoints: Sequence[str | Path], history: str | Path, average: int, out: Path
+    checkpoints: Sequence[str | Path], history: str | Path, average: int, out: Path, *, last: bool
 ) -> None:
-    """The mean of the `average` checkpoints with the best dev metric. Each validation has one."""
-    best, *others = History.load(history).ranking[:average]
+    """The mean of `average` checkpoints: the last ones, or those with the best dev metric.
+
+    Each validation has a checkpoint.
+    """
+    record = History.load(history)
+    ranking = sorted(record.ranking, reverse=True) if last else record.ranking
+    best, *others = ranking[:average]
     arrays, header = read_model(checkpoints[best], KEPT)
     weights = [n for n, a in arrays.items() if n.startswith(WEIGHTS) and a.dtype.kind == "f"]
     sums = {name: arrays[name].astype(np.float64) for name in weights}
