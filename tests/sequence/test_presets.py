@@ -57,6 +57,13 @@ def test_lfmmi_decodes_its_last_checkpoint_once_the_rate_has_run_out(given, last
     assert sized(**given).decodes_last == last
 
 
+def test_few_hours_get_a_smaller_and_more_masked_network_on_an_encoder():
+    few, many = (sized(hours, model="pretrained", encoder="e") for hours in (2, 20))
+    assert [len(config.model.networks["top"].each("size")) for config in (few, many)] == [3, 6]
+    assert few.model.networks["mix"].dropout > many.model.networks["mix"].dropout
+    assert few.train.spec_augment.time_spacing < many.train.spec_augment.time_spacing
+
+
 def test_a_graph_that_turns_out_to_be_a_chain_model_s_gets_chain():
     given, speech = {"datasets": ALIGNED, "graph": "g"}, TrainingSpeech(chain_graph=True)
     default = resolve(given).sized("default", speech)

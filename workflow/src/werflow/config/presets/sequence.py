@@ -1,10 +1,13 @@
 """The presets that train on sequences, and that follow the amount of speech."""
 
+from collections.abc import Mapping
 from copy import deepcopy
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from werflow.config.merge import Tree, merge
 from werflow.config.presets.speech import Preset, TrainingSpeech
+
+Row = TypeVar("Row")
 
 SPEEDS = (0.9, 1, 1.1)
 CORRUPT = {"share": 0.8, "pauses": 0.25}
@@ -22,7 +25,7 @@ class Size(NamedTuple):
     dropout: float = 0
 
 
-SIZES = {  # by the hours of speech that each starts at
+SIZES: dict[float, Size] = {  # by the hours of speech that each starts at
     0: Size(6, 256, 64, 128, pieces=16, filters=(16, 16, 32, 32, 32)),
     0.5: Size(6, 256, 64, 128, pieces=16, filters=(32, 32, 48, 48, 48), dropout=0.1),
     1.5: Size(8, 384, 80, 160, pieces=32, filters=(16, 32, 48, 48, 64)),
@@ -30,8 +33,23 @@ SIZES = {  # by the hours of speech that each starts at
     50: Size(14, 1024, 128, 192, pieces=128, filters=(64, 64, 128, 128, 192)),
     300: Size(16, 1536, 160, 256, pieces=256, filters=(64, 64, 128, 128, 256)),
 }
-ON_ENCODER = Size(6, 384, 96, 160, pieces=16, dropout=0.1)
 CONVOLUTIONS = {"kernel": [5, 3, 3, 3, 3], "stride": [2, 1, 2, 1, 2], "span": [1, 3, 3, 3, 1]}
+
+
+class Top(NamedTuple):
+    """The network on a pretrained encoder, whose few stored hours it could learn by heart."""
+
+    size: Size
+    dilation: tuple[int, ...]
+    input_dropout: float
+    mask_spacing: int
+    """The frames for each time mask."""
+
+
+TOPS: dict[float, Top] = {  # by the hours of speech that each starts at
+    0: Top(Size(3, 320, 80, 160, pieces=16, dropout=0.2), (1, 2, 3), 0.4, 25),
+    5: Top(Size(6, 384, 96, 160, pieces=16, dropout=0.1), (1, 1, 2, 2, 3, 3), 0.25, 50),
+}
 
 COUNTS_FROM = 1.5  # hours, from which pronunciations and pauses are weighted by their counts
 NARROW_FROM = 1.5  # hours, from which dev and test are large enough for the search to take long
@@ -49,9 +67,12 @@ def _with_effort(size: Size, effort: float) -> Size:
     return size._replace(size=width, bottleneck=bottleneck)
 
 
+def _row(table: Mapping[float, Row], speech: TrainingSpeech) -> Row:
+    return table[max(start for start in table if start <= speech.hours)]
+
+
 def _size(speech: TrainingSpeech) -> Size:
-    start = max(start for start in SIZES if start <= speech.hours)
-    return _with_effort(SIZES[start], speech.effort)
+    return _with_effort(_row(SIZES, speech), speech.effort)
 
 
 def _epochs(hours: float) -> int:
@@ -189,15 +210,17 @@ def ctc(speech: TrainingSpeech) -> Tree:
 
 def pretrained(speech: TrainingSpeech) -> Tree:
     """LF-MMI on a mix of an encoder's layers, at its own 20 ms."""
+    top = _row(TOPS, speech)
+    size = _with_effort(top.size, speech.effort)
     front = {
-        "networks": {"mix": {"type": "mix", "dropout": 0.25}},
+        "networks": {"mix": {"type": "mix", "dropout": top.input_dropout}},
         "graph": ["heard = compute(mix, features)"],
     }
-    model = _model(front, _with_effort(ON_ENCODER, speech.effort), _LFMMI, body="top")
-    model["networks"]["top"]["dilation"] = [1, 1, 2, 2, 3, 3]
+    model = _model(front, size, _LFMMI, body="top")
+    model["networks"]["top"]["dilation"] = [*top.dilation]
     epochs = min(max(round(10 / max(speech.hours, 0.01) ** 0.4), 4), 20)
-    masks = {"time_spacing": 50, "time_width": 10}
-    train = _training(ON_ENCODER, epochs, speech.effort, lr=0.004)
+    masks = {"time_spacing": top.mask_spacing, "time_width": 10}
+    train = _training(size, epochs, speech.effort, lr=0.004)
     train |= {"max_length": 150, "warmup": 0.5, "spec_augment": masks}
     encoder = {"features": {"type": "encoder"}, "encoder": {"frame_ms": 20}}
     perturb = {"perturb": {"corrupt": 0.5}} if speech.audio else {}

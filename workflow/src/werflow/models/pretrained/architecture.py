@@ -8,7 +8,11 @@ from werflow.common.errors import WerflowError
 
 WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "wav2vec2-bert")
 # As shares of the depth. The top of a wav2vec 2.0 model serves its own task, not speech at large.
-USUAL_LAYERS = {"wav2vec2": (7 / 12, 9 / 12, 11 / 12), "whisper": (4 / 6, 5 / 6, 1)}
+USUAL_LAYERS = {
+    "wav2vec2": (7 / 12, 9 / 12, 11 / 12),
+    "wav2vec2-bert": (6 / 12, 7 / 12, 8 / 12),
+    "whisper": (4 / 6, 5 / 6, 1),
+}
 
 Config = Mapping[str, Any]
 
@@ -43,10 +47,13 @@ def chosen_layers(config: Config, given: Sequence[int] | None) -> list[int]:
     """
     >>> chosen_layers({"model_type": "wav2vec2", "num_hidden_layers": 24}, None)
     [14, 18, 22]
+    >>> chosen_layers({"model_type": "wav2vec2-bert", "num_hidden_layers": 24}, None)
+    [12, 14, 16]
     """
     kind = family(config)
     depth = config.get("encoder_layers" if kind == "whisper" else "num_hidden_layers", 0)
-    layers = sorted(set(given or (max(round(share * depth), 1) for share in USUAL_LAYERS[kind])))
+    shares = USUAL_LAYERS.get(config["model_type"], USUAL_LAYERS[kind])
+    layers = sorted(set(given or (max(round(share * depth), 1) for share in shares)))
     if layers[-1] > depth:
         raise WerflowError(f"it has no layer {layers[-1]}. Choose `layers` from 1 to {depth}.")
     return layers

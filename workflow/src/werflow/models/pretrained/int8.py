@@ -1,6 +1,7 @@
 """Linear layers and strided convolutions as products of 8-bit integers, on a CPU.
 
-Weights have a scale for each output, and inputs one for each frame, so nothing is calibrated.
+Weights have a scale for each output, and inputs a range for each frame, so nothing is calibrated.
+The products are oneDNN's. They are exact, so CPUs with and without VNNI agree.
 """
 
 import math
@@ -48,10 +49,9 @@ class Int8Linear(nn.Module):
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
 
     def _products(self, steps: Tensor) -> Tensor:
-        weights, plain = (self.packed, self.scales, self.zeros, None), ("none", [], "")
-        return torch.ops.onednn.qlinear_pointwise(
-            steps, 1, 0, *weights, 1, 0, torch.float32, *plain
-        )
+        inputs, weights = (steps, 1, 0), (self.packed, self.scales, self.zeros, None)
+        outputs = (1, 0, torch.float32)  # each of the three has a scale and a zero point
+        return torch.ops.onednn.qlinear_pointwise(*inputs, *weights, *outputs, "none", [], "")
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
@@ -107,6 +107,8 @@ def _is_strided(layer: nn.Conv1d) -> bool:
 
 def quantise(model: nn.Module) -> None:
     """Make a model's products int8, in place, but for the first convolution and padded ones."""
+    if not torch.backends.mkldnn.is_available():  # as on macOS, where the model stays in fp32
+        return
     for parent in list(model.modules()):
         if type(parent).__name__ in LEFT_ALONE:
             continue
