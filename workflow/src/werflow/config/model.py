@@ -146,7 +146,7 @@ class ModelConfig(Section):
 
     @property
     def dev_metric(self) -> DevMetric:
-        """What steers the rate, ends training and chooses the checkpoints."""
+        """What steers the rate, ends training and ranks the checkpoints."""
         return DEV_METRICS[self.objective]
 
     @property

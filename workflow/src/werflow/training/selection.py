@@ -31,8 +31,7 @@ def select_model(
 
     Each validation has a checkpoint.
     """
-    record = History.load(history)
-    ranking = sorted(record.ranking, reverse=True) if last else record.ranking
+    ranking = range(len(checkpoints))[::-1] if last else History.load(history).ranking
     best, *others = ranking[:average]
     arrays, header = read_model(checkpoints[best], KEPT)
     weights = [n for n, a in arrays.items() if n.startswith(WEIGHTS) and a.dtype.kind == "f"]

@@ -52,10 +52,11 @@ class _Attention(nn.Module):
             bias = bias if attention_mask is None else bias + attention_mask
             return functional.scaled_dot_product_attention(queries[:, :, block], keys, values, bias)
 
-        blocks = [slice(at, at + QUERY_BLOCK) for at in range(0, length, QUERY_BLOCK)]
         if queries.is_cuda or torch.onnx.is_in_onnx_export():  # a graph takes any length
-            blocks = [slice(None)]
-        attended = torch.cat([attend(block) for block in blocks], dim=2)
+            attended = attend(slice(None))
+        else:
+            starts = range(0, length, QUERY_BLOCK)
+            attended = torch.cat([attend(slice(at, at + QUERY_BLOCK)) for at in starts], dim=2)
         return self.linear_out(attended.transpose(1, 2).flatten(2)), None
 
 
