@@ -1,6 +1,9 @@
 """An encoder's features, against those of transformers' own forward pass."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +25,12 @@ from werflow.models.precision import round_products
 from werflow.models.pretrained import hub, w2v_bert
 from werflow.models.pretrained.architecture import family, top_architecture
 from werflow.models.pretrained.catalogue import EXTRACTOR, TOKENIZER
-from werflow.models.pretrained.encoder import (
-    OVERHANG,
-    StoredEncoder,
-    write_encoder,
-    write_top,
-)
+from werflow.models.pretrained.encoder import StoredEncoder, write_encoder, write_top
 from werflow.models.pretrained.int8 import Int8Linear
 from werflow.models.pretrained.loading import layer_states
 from werflow.models.pretrained.recogniser import load_recogniser
 from werflow.models.pretrained.states import read_repeated, write_states
+from werflow.models.pretrained.wav2vec2 import OVERHANG
 from werflow.training.acoustic import as_tensors
 from werflow_runtime.encoder_windows import (
     HOP,
@@ -89,20 +88,31 @@ def test_digital_silence_does_not_shift_the_filterbank_of_w2v_bert(tmp_path):
     model, extractor = save_encoder(tmp_path, "w2v-bert")
     heard = w2v_bert.W2vBert(model, extractor.to_dict()).inputs
     said = whole_frames(framed(samples_of(DEMO / "audio/allison-agent-alreadyon.flac"), 16000))
-    alone, padded = heard(said)[0], heard(np.pad(said, 100 * HOP))[0]
+    alone, padded = (heard(torch.from_numpy(np.pad(said, n * HOP)))[0] for n in (0, 100))
     assert (padded[100:-100] - alone).abs().mean() < 0.05
     assert (padded[:90] <= padded[100:-100].amin(0)).all()
-    assert not heard(np.zeros(HOP * 10, "f")).any()
+    assert not heard(torch.zeros(HOP * 10)).any()
 
 
 @pytest.mark.parametrize("width", [64, 30])
-def test_int8_bears_a_loud_channel_and_saturates_no_product(width):
-    weight, x = torch.ones(8, width), torch.ones(1, 600, width)
-    weight[1:] = torch.randn(7, width, generator=(seeded := torch.Generator().manual_seed(0)))
-    x[0, 1:] = torch.randn(599, width, generator=seeded)
-    x[0, 1:, 3] += 20
+def test_int8_bears_a_loud_channel(width):
+    weight = torch.randn(8, width, generator=(seeded := torch.Generator().manual_seed(0)))
+    x = torch.randn(1, 600, width, generator=seeded)
+    x[0, :, 3] += 20
     exact = x @ weight.T + 1
     assert (Int8Linear(weight, torch.ones(8))(x) - exact).abs().max() < 0.03 * exact.abs().max()
+
+
+def test_int8_saturates_no_product_on_a_cpu_without_vnni():
+    program = """
+import torch
+from werflow.models.pretrained.int8 import Int8Linear, _rotated
+row = _rotated(torch.tensor([[1.0] * 63 + [-1]]))  # rotated back, all its steps are the largest
+print(Int8Linear(row, None)(row).item())
+"""
+    older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}  # which oneDNN reads as it loads
+    product = subprocess.check_output([sys.executable, "-c", program], env=older)
+    assert float(product) == pytest.approx(64, abs=0.01)
 
 
 def test_whispers_layers_may_return_tuples_as_in_transformers_5_3(tmp_path, monkeypatch):

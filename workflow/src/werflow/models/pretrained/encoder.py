@@ -9,7 +9,6 @@ import numpy as np
 import torch
 import transformers
 from torch import Tensor, nn
-from torch.nn import functional
 
 from werflow.common import tensors
 from werflow.common.files import read_json
@@ -17,84 +16,17 @@ from werflow.common.screen import Countdown
 from werflow.kaldi.ark import Matrix
 from werflow.models.precision import bound_onednn_caches, round_products, uses_bf16
 from werflow.models.pretrained.architecture import cut_at
-from werflow.models.pretrained.int8 import quantise, window_rows
+from werflow.models.pretrained.int8 import quantise
 from werflow.models.pretrained.loading import configuration, layer_states, load_model
 from werflow.models.pretrained.states import write_states
 from werflow.models.pretrained.w2v_bert import W2vBert
+from werflow.models.pretrained.wav2vec2 import Wav2Vec2
+from werflow.models.pretrained.whisper import Whisper
 from werflow_runtime.audio import Samples
-from werflow_runtime.encoder_windows import HOP, RATE, framed, whole_frames, windows
-
-OVERHANG = 40  # samples on each side: a wav2vec 2.0 frame hears 400
-
-
-class _FirstConvolution(nn.Conv1d):
-    """The convolution of the samples, as a product: many times faster than torch's own."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):  # samples need more than bf16's 8 bits
-            out = self.weight[:, 0] @ x[0, 0].unfold(0, *self.kernel_size, *self.stride).T
-        return (out if self.bias is None else out.add_(self.bias[:, None]))[None]
-
-
-class _StridedConvolution(nn.Conv1d):
-    """A later convolution of the feature extractor, as one product with its windows."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        rows = window_rows(x.to(self.weight.dtype).mT, self.kernel_size[0], self.stride[0])
-        return functional.linear(rows, self.weight.mT.flatten(1), self.bias).mT
-
-
-class Wav2Vec2(nn.Module):
-    """The encoder of wav2vec 2.0, HuBERT, WavLM, XLS-R, MMS or data2vec."""
-
-    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
-        super().__init__()
-        self.model = model
-        for number, layer in enumerate(model.feature_extractor.conv_layers):
-            layer.conv.__class__ = _StridedConvolution if number else _FirstConvolution
-        self.extract = transformers.Wav2Vec2FeatureExtractor.from_dict(dict(extractor))
-
-    @property
-    def layers(self) -> nn.ModuleList:
-        return self.model.encoder.layers
-
-    def inputs(self, samples: Samples) -> Tensor:
-        extracted = self.extract(samples, sampling_rate=RATE, return_tensors="pt")
-        return self.padded(extracted.input_values)
-
-    @staticmethod
-    def padded(samples: Tensor) -> Tensor:
-        return functional.pad(samples, (OVERHANG, OVERHANG))
-
-    def forward(self, inputs: Tensor) -> None:
-        self.model(inputs)
-
-
-class Whisper(nn.Module):
-    """Whisper's encoder, without the padding to 30 seconds that its own `forward` wants."""
-
-    def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
-        super().__init__()
-        self.model = model.encoder
-        self.extract = transformers.WhisperFeatureExtractor.from_dict({**extractor, "dither": 0})
-
-    @property
-    def layers(self) -> nn.ModuleList:
-        return self.model.layers
-
-    def inputs(self, samples: Samples) -> Tensor:
-        batch = self.extract(samples, sampling_rate=RATE, padding="longest", return_tensors="pt")
-        return batch.input_features
-
-    def forward(self, inputs: Tensor) -> None:
-        model = self.model
-        states = functional.gelu(model.conv2(functional.gelu(model.conv1(inputs)))).transpose(1, 2)
-        states = states + model.embed_positions.weight[: states.shape[1]]
-        for layer in self.layers:
-            states = layer_states(layer(states, None))
-
+from werflow_runtime.encoder_windows import HOP, framed, whole_frames, windows
 
 SpeechEncoder = Wav2Vec2 | Whisper | W2vBert
+"""Each makes its `inputs` from a window's samples in torch, so that ONNX has the same front end."""
 
 
 def _family(config: Mapping[str, Any]) -> type[SpeechEncoder]:
@@ -167,7 +99,7 @@ class StoredEncoder:
     @torch.inference_mode()
     def _window(self, samples: Samples) -> Matrix:
         self._states.clear()
-        inputs = self._network.inputs(samples).to(self._device)
+        inputs = self._network.inputs(torch.from_numpy(samples)).to(self._device)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
             self._network(inputs)
         return torch.cat(self._states, dim=2)[0].float().cpu().numpy()

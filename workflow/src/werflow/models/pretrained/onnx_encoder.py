@@ -9,41 +9,13 @@ from pathlib import Path
 import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from werflow.common.errors import WerflowError
 from werflow.models.onnx_graph import OPSET
-from werflow.models.pretrained.encoder import (
-    SpeechEncoder,
-    Wav2Vec2,
-    Whisper,
-    keep_states,
-    read_network,
-)
-from werflow.models.pretrained.spectra import dft_filters
+from werflow.models.pretrained.encoder import SpeechEncoder, keep_states, read_network
 from werflow_runtime.encoder_windows import RATE
 
 MOST_WEIGHTS = 500_000_000  # an ONNX file holds under 2 GiB
-VARIANCE_FLOOR = 1e-7
-
-
-def _log_mel(network: Whisper, samples: Tensor) -> Tensor:
-    """Whisper's input, as its feature extractor makes it. The DFT is a convolution."""
-    size, hop = network.extract.n_fft, network.extract.hop_length
-    filters = dft_filters(torch.hann_window(size), size).float()[:, None]
-    padded = functional.pad(samples[None, None], (size // 2, size // 2), "reflect")
-    squares = functional.conv1d(padded, filters, stride=hop)[:, :, :-1].square()
-    mel = torch.from_numpy(network.extract.mel_filters).float().T.repeat(1, 2)[:, :, None]
-    energies = functional.conv1d(squares, mel).clamp(min=1e-10).log10()
-    return (torch.maximum(energies, energies.max() - 8) + 4) / 4
-
-
-def _normalised(network: Wav2Vec2, samples: Tensor) -> Tensor:
-    """The input of a wav2vec 2.0 model, as its feature extractor makes it."""
-    if network.extract.do_normalize:
-        samples = samples - samples.mean()
-        samples = samples / (samples.square().mean() + VARIANCE_FLOOR).sqrt()
-    return network.padded(samples[None])
 
 
 class _FromSamples(nn.Module):
@@ -60,12 +32,7 @@ class _FromSamples(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         self._states.clear()
-        if isinstance(network := self.network, Whisper):
-            network(_log_mel(network, samples))
-        elif isinstance(network, Wav2Vec2):
-            network(_normalised(network, samples))
-        else:
-            network(network.inputs(samples))
+        self.network(self.network.inputs(samples))
         return torch.cat(self._states, dim=2)[0]
 
 

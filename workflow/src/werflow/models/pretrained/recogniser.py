@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from werflow.common.files import read_json
 from werflow.models.pretrained.adapters import adapter_code
-from werflow.models.pretrained.encoder import OVERHANG
 from werflow.models.pretrained.languages import matching_codes
 from werflow.models.pretrained.loading import configuration, load_model
+from werflow.models.pretrained.wav2vec2 import OVERHANG
 from werflow_runtime.audio import Samples
 from werflow_runtime.encoder_windows import HOP, RATE, WINDOW_FRAMES, windows
 

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from werflow.models.pretrained.spectra import dft_filters
-from werflow_runtime.audio import Samples
 
 WINDOW, SHIFT, FFT_SIZE = 400, 160, 512  # samples
 OVERHANG = (WINDOW - SHIFT) // 2  # on each side, so that the windows come to whole pairs
@@ -100,8 +99,8 @@ class W2vBert(nn.Module):
     def layers(self) -> nn.ModuleList:
         return self.model.encoder.layers
 
-    def inputs(self, samples: Samples | Tensor) -> Tensor:
-        padded = functional.pad(torch.as_tensor(samples), (OVERHANG, OVERHANG))
+    def inputs(self, samples: Tensor) -> Tensor:
+        padded = functional.pad(samples, (OVERHANG, OVERHANG))
         squares = functional.conv1d(padded[None, None], self.filters, stride=SHIFT)[0].square()
         return _normalised(squares.T @ self.mel).reshape(1, -1, 2 * self.mel.shape[1])
 

@@ -19,7 +19,7 @@ from werflow.report.run import FinishedRun
 # In inches.
 BOX_WIDTH, BOX_HEIGHT = 1.48, 0.5
 COLUMN, BEND, ROW, TITLE = 1.6, 0.2, 0.8, 0.55
-LETTERS = 23
+LETTERS = 21
 FILLS = {"stream": "#D4ECF9", "network": "#FBE3B1", "operation": "#EEEEEE"}
 
 
@@ -117,7 +117,7 @@ def _draw_box(axes: Axes, box: _Box, x: float, y: float) -> None:
     axes.add_artist(FancyBboxPatch(corner, BOX_WIDTH, BOX_HEIGHT, shape, **look))
     for number, line in enumerate(box.lines):
         at = y + BOX_HEIGHT / 2 + 0.15 * (number - (len(box.lines) - 1) / 2)
-        text = style.label(line, LETTERS if number else LETTERS - 4)
+        text = style.label(line, LETTERS if number else LETTERS - 2)
         weight = "normal" if number else "bold"
         axes.text(x, at, text, ha="center", va="center", fontsize=8, weight=weight)
 

@@ -10,7 +10,8 @@ import torch
 import transformers
 from torch.nn import functional
 
-from werflow.models.pretrained.encoder import OVERHANG, StoredEncoder, write_encoder
+from werflow.models.pretrained.encoder import StoredEncoder, write_encoder
+from werflow.models.pretrained.wav2vec2 import OVERHANG
 from werflow.tools.gpucheck.gradients import LIMITS
 from werflow.tools.gpucheck.summary import CheckResult
 from werflow.training.device import computing
