@@ -16,7 +16,7 @@ def run(trained, tmp_path_factory):
     (project / "lm.txt").write_text("\n".join(read_table(project / "data/train/text").values()))
     chain = {
         "model": {"preset": "chain", **NARROW},
-        "gmm": {"last": "tri", "decode": False},
+        "gmm": {"last": "tri", "decode": False, "pronunciations": True},
         "train": {"epochs": 12, "batch_size": 7, "lr": 0.01},
         "perturb": {"speeds": [1]},
         "lm": {"text": ["lm.txt"], "prune": 0.002},

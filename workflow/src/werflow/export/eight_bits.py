@@ -1,5 +1,7 @@
 """An ONNX model's matrices stored in 8 bits, for a file a quarter of the size."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -7,14 +9,13 @@ from onnx import TensorProto, helper, numpy_helper
 LARGEST = 127
 
 
-def with_8_bit_weights(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy in which each column of a product's weights is 8-bit integers and a scale.
+def write_in_8_bits(source: Path, target: Path) -> None:
+    """Write a copy in which each column of a product's weights is 8-bit integers and a scale.
 
     ONNX Runtime multiplies them out as it loads the model, so products stay in fp32.
     """
-    copy, widening = onnx.ModelProto(), []
-    copy.CopyFrom(model)
-    graph = copy.graph
+    model, widening = onnx.load(source), []
+    graph = model.graph
     matrices = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
     for tensor in [t for t in graph.initializer if t.name in matrices and len(t.dims) == 2]:
         name, weights = tensor.name, numpy_helper.to_array(tensor)
@@ -26,6 +27,6 @@ def with_8_bit_weights(model: onnx.ModelProto) -> onnx.ModelProto:
             helper.make_node("Cast", [f"{name}.steps"], [f"{name}.wide"], to=TensorProto.FLOAT),
             helper.make_node("Mul", [f"{name}.wide", f"{name}.scales"], [name]),
         ]
-    del graph.node[:]
-    graph.node.extend([*widening, *model.graph.node])
-    return copy
+    for position, node in enumerate(widening):
+        graph.node.insert(position, node)
+    onnx.save(model, target)

@@ -15,7 +15,7 @@ from werflow.common.errors import WerflowError
 from werflow.config.model import SEQUENCE_SCORE_SCALE
 from werflow.corpus.audio import opened
 from werflow.corpus.features import waveforms
-from werflow.export.eight_bits import with_8_bit_weights
+from werflow.export.eight_bits import write_in_8_bits
 from werflow.export.search_tables import write_search_tables
 from werflow.kaldi.programs import Kaldi
 from werflow.models.onnx_graph import OnnxGraph
@@ -31,10 +31,14 @@ from werflow_runtime.phone_set import PhoneSet
 from werflow_runtime.rounding import Matrix
 from werflow_runtime.search.tables import TABLES
 from werflow_runtime.segments import Segment
+from werflow_runtime.settings import Features
 
+STORED_ENCODER = "encoder.safetensors"
 CHECKED_UTTERANCES, CHECKED_SECONDS = 5, 10
 TOLERANCE = 1e-3  # of an utterance's largest value
+ROUNDED_TOLERANCE = 0.1  # of a feature's spread. 8 bits move whisper-large's by 0.04, bf16 by 0.06.
 SHRUNK_ABOVE = 4_000_000  # bytes of a file whose weights are worth storing in 8 bits
+LARGEST_FILE = 2_000_000_000  # bytes of weights, as an ONNX file holds under 2 GiB
 SAME_BEST = 0.97  # the share of dev's frames whose best pdf 8-bit weights must leave as it is
 
 
@@ -53,10 +57,33 @@ def onnx_model(acoustic: Acoustic, output: str) -> onnx.ModelProto:
     return proto
 
 
+def _fits(weights: Path) -> bool:
+    return weights.stat().st_size <= LARGEST_FILE
+
+
 def _check_alike(actual: Matrix, expected: Matrix, what: str) -> None:
     allowed = TOLERANCE * np.abs(expected).max()
     if actual.shape != expected.shape or not np.abs(actual - expected).max() <= allowed:
         raise WerflowError(f"its {what} gave other values on dev in ONNX than in torch")
+
+
+def write_checked_encoder(
+    stored: Path, target: Path, features: Features, excerpts: Sequence[Segment], scratch: Path
+) -> None:
+    """Write an encoder in ONNX, and check it against torch. One that is too large is in 8 bits."""
+    from werflow.models.pretrained.encoder import StoredEncoder
+    from werflow.models.pretrained.onnx_encoder import write_onnx_encoder
+
+    write_onnx_encoder(stored, exact := scratch / ENCODER)
+    (shutil.move if _fits(stored) else write_in_8_bits)(exact, target)
+    speech, settings = list(waveforms(excerpts, features.rate)), FrontEndSettings(features=features)
+    actual = np.concatenate(list(map(OnnxEncoder(target, settings).states, speech)))
+    reference = StoredEncoder(stored, torch.device("cpu"), precision="fp32")
+    expected = np.concatenate([reference(framed(samples, features.rate)) for samples in speech])
+    if _fits(stored):
+        _check_alike(actual, expected, "encoder")
+    elif not (actual - expected).std(0).mean() <= ROUNDED_TOLERANCE * expected.std(0).mean():
+        raise WerflowError("its encoder fits an ONNX file only in 8 bits, which change it too much")
 
 
 def check_against_torch(
@@ -98,17 +125,6 @@ class PortableModel:
         if any(network.type == "custom" for network in networks.values()):
             raise WerflowError("it has a network class of its own, which is not written in ONNX")
 
-    def _write_encoder(self, target: Path, settings: FrontEndSettings) -> None:
-        from werflow.models.pretrained.encoder import StoredEncoder
-        from werflow.models.pretrained.onnx_encoder import onnx_encoder
-
-        path, rate = self.files["encoder.safetensors"], settings.features.rate
-        target.write_bytes(onnx_encoder(path).SerializeToString())
-        encoder = OnnxEncoder(target, settings.model_copy(update={"repeated": False}))
-        reference = StoredEncoder(path, torch.device("cpu"), precision="fp32")
-        for samples in waveforms(self._excerpts, rate):
-            _check_alike(encoder.states(samples), reference(framed(samples, rate)), "encoder")
-
     def _best_pdfs(self, files: Mapping[str, Path]) -> NDArray[np.intp]:
         """The pdf that the ONNX files score highest, for each frame of the dev excerpts."""
         network, excerpts = OnnxNetwork(files[NETWORK], self.stages), self._excerpts
@@ -122,9 +138,11 @@ class PortableModel:
     def _shrink(self, files: Mapping[str, Path], scratch: Path) -> None:
         """Store each large file's weights in 8 bits, if the scores on dev hardly change."""
         large = [name for name, path in files.items() if path.stat().st_size > SHRUNK_ABOVE]
+        if ENCODER in large and not _fits(self.files[STORED_ENCODER]):
+            large.remove(ENCODER)  # it is in 8 bits already
         exact = self._best_pdfs(files) if large else None
         for name in large:
-            onnx.save(with_8_bit_weights(onnx.load(files[name])), smaller := scratch / name)
+            write_in_8_bits(files[name], smaller := scratch / name)
             same = np.mean(self._best_pdfs({**files, name: smaller}) == exact)
             print(f"{name} in 8 bits keeps the best pdf of {same:.1%} of dev's frames.")
             if same >= SAME_BEST:
@@ -141,7 +159,8 @@ class PortableModel:
         check_against_torch(network, acoustic, output, self.dev_table)
         for settings in self.stages.front_ends.values():
             if settings.features.type == "encoder" and ENCODER not in files:
-                self._write_encoder(files.setdefault(ENCODER, folder / ENCODER), settings)
+                paths = self.files[STORED_ENCODER], files.setdefault(ENCODER, folder / ENCODER)
+                write_checked_encoder(*paths, settings.features, self._excerpts, kaldi.scratch)
         self._shrink(files, kaldi.scratch)
         write_search_tables(kaldi, self.files, self.tree, self.phone_set, folder / TABLES)
 

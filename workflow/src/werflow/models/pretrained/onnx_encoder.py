@@ -1,12 +1,10 @@
 """A stored encoder in ONNX, with the feature extraction that comes before it."""
 
-import io
 import warnings
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -15,7 +13,7 @@ from werflow.models.onnx_graph import OPSET
 from werflow.models.pretrained.encoder import SpeechEncoder, keep_states, read_network
 from werflow_runtime.encoder_windows import RATE
 
-MOST_WEIGHTS = 500_000_000  # an ONNX file holds under 2 GiB
+MOST_WEIGHTS = 1_000_000_000  # converting holds them in fp32 several times over
 
 
 class _FromSamples(nn.Module):
@@ -36,18 +34,21 @@ class _FromSamples(nn.Module):
         return torch.cat(self._states, dim=2)[0]
 
 
-def onnx_encoder(path: Path) -> onnx.ModelProto:
-    """The encoder that `write_encoder` stored, in fp32 and for any number of samples."""
+def write_onnx_encoder(path: Path, target: Path) -> None:
+    """The encoder that `write_encoder` stored, in fp32 and for any number of samples.
+
+    From 2 GiB, which is more than an ONNX file holds, its weights lie in files beside `target`.
+    """
     network, header = read_network(path)
     if sum(weight.numel() for weight in network.parameters()) > MOST_WEIGHTS:
-        raise WerflowError("its encoder is too large for one ONNX file")
+        raise WerflowError("its encoder has over a billion weights")
     module, axes = _FromSamples(network, header["layers"]).eval(), {"samples": {0: "samples"}}
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             torch.onnx.export(
                 module,
                 (torch.zeros(RATE),),
-                written := io.BytesIO(),  # type: ignore[arg-type]
+                str(target),
                 input_names=["samples"],
                 output_names=["states"],
                 dynamic_axes=axes | {"states": {0: "frames"}},
@@ -56,4 +57,3 @@ def onnx_encoder(path: Path) -> onnx.ModelProto:
             )
     except (RuntimeError, TypeError, IndexError):
         raise WerflowError("torch cannot write its encoder in ONNX") from None
-    return onnx.load_from_string(written.getvalue())
