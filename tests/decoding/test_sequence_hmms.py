@@ -9,6 +9,7 @@ import torch
 
 from werflow.common import tensors
 from werflow.config.recognition import Decode
+from werflow.decoding.labelling import write_phone_lattices
 from werflow.decoding.search import decode_scores
 from werflow.decoding.timing import WordAligner, timed_words
 from werflow.hmm import chain, ctc
@@ -54,7 +55,7 @@ def made(mono, tmp_path_factory):
     files = chain.DenominatorFiles(folder / "graph", folder / "phone_lm")
     chunks = [chain.LatticeChunk(mono.features, seen)]
     chain.build_tree(kaldi, mono.phones, mono.model, chunks, hmm, leaves=130, subsampling=3)
-    chain.build_denominator(kaldi, mono.model, [seen], hmm, files, histories=50)
+    chain.build_denominator(kaldi, [chain.Lattices(seen, mono.model)], hmm, files, histories=50)
     path, paths = folder / "targets", chain.Lattices(lattices, mono.model)
     chain.build_numerators(kaldi, paths, hmm, files.phone_lm, subsampling=3).save(path)
     return SimpleNamespace(
@@ -125,6 +126,23 @@ def test_phones_that_the_lm_has_not_seen_keep_their_numerator(kaldi, made, mono)
     assert len(found) >= len(mono.transcripts.text) - 1
     costs = [arcs["cost"].mean() for arcs in found.values()]
     assert np.mean(costs[:SEEN]) + 0.3 < np.mean(costs[SEEN:]) < 10
+
+
+def test_a_model_labelled_path_costs_what_the_teacher_holds_against_it(kaldi, mono):
+    def best_costs(path, acoustic_scale):
+        costs = kaldi.run(
+            ["lattice-scale", f"--acoustic-scale={acoustic_scale}", f"ark:{path}", "ark:-"],
+            ["lattice-1best", "ark:-", "ark:-"],
+            ["lattice-scale", "--acoustic2lm-scale=1", "ark:-", "ark:-"],
+            ["nbest-to-linear", "ark:-", "", "", "ark,t:-"],
+        )
+        return {key: float(cost) for key, cost in map(str.split, costs.splitlines())}
+
+    lattices, labelled = lattices_of(kaldi, mono, 3), kaldi.scratch / "labelled"
+    _, *kept = (teacher := best_costs(lattices, acoustic_scale=1 / 8))
+    write_phone_lattices(kaldi, lattices, kept, mono.model, (8, 0), labelled)
+    student = best_costs(labelled, acoustic_scale=0)  # as its numerators are made
+    assert student == pytest.approx({key: teacher[key] for key in kept}, rel=1e-4)
 
 
 def test_a_chunk_stores_each_utterance_s_numerator(made, mono, tmp_path):

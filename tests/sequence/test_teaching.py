@@ -1,5 +1,6 @@
 """Untranscribed audio, loose transcripts, and the tables that say where a model stands."""
 
+import re
 import shutil
 
 import numpy as np
@@ -107,6 +108,18 @@ def test_test_audio_and_noise_are_left_out_and_a_long_recording_is_cut(run):
     assert "model-labelled" in run.said
 
 
+def test_a_student_s_denominator_has_the_model_labelled_phones_too(run):
+    counted = [[c.archive.maker.rule for c in step.lattices] for step in run.steps("denominator")]
+    teacher, student = sorted(counted, key=len)
+    assert student == [*teacher, "label_chunk", "label_chunk"]
+
+
+def test_a_student_s_loss_is_as_near_zero_as_its_teacher_s(run):
+    """The teacher's own costs, which are far below zero, are no part of it."""
+    losses = re.findall(r"^default: epoch \S+ \| train loss (\S+)", run.said, re.MULTILINE)
+    assert 0 < float(losses[-1]) < 1
+
+
 def test_a_teacher_knows_its_mean_confidence_on_dev(run):
     path = run / run.work("../default.supervised/calibration/scores.mean.json")
     dev = run.result("default.supervised/dev")
@@ -141,7 +154,8 @@ def test_the_parts_of_a_loose_transcript_that_fit_are_trained_on(run):
     assert float(row["end"]) - float(row["start"]) > (run.ends[4] - run.ends[2]) / 2
     assert run.said.index("training leaves out") < run.said.index("epoch 1/")
     indexes = map(Index.load, run.folder.glob("results/work/chunks/train*/*.json"))
-    assert [len(index.parts["loose"]) for index in indexes if "loose" in index.ids] == [2, 2]
+    parts = [len(index.parts["loose"]) for index in indexes if "loose" in index.ids]
+    assert parts == [2] * 4  # at two speeds, under the teacher's denominator and the student's
 
 
 def test_a_slower_copy_has_the_same_alignment_stretched(run):

@@ -84,7 +84,11 @@ rule chain_tree:
 rule denominator:
     """LF-MMI's graph of all phone sequences, from an n-gram of the training lattices."""
     input:
-        made_by(Denominator, lattices="align_lattices|linear_lattices", gmm=GMM, hmm="chain_tree"),
+        made_by(
+            Denominator,
+            lattices=f"align_lattices|linear_lattices|label_chunk|{GMM}|chain_tree",
+            hmm="chain_tree",
+        ),
     output:
         graph="results/work/sequence/{key}/denominator.safetensors",
         phone_lm="results/work/sequence/{key}/phone_lm.fst",

@@ -10,7 +10,7 @@ from werflow.kaldi.programs import Kaldi
 from werflow_runtime.segments import Segment, Word
 
 BEAM = 4  # of the paths that a student may take, as in Kaldi's semi-supervised recipes
-WORD_LM_SHARE = 0.5
+TEACHER_SHARE = 0.5
 
 Verdict = Literal["kept", "no speech", "unsure", "in dev or test"]
 
@@ -53,14 +53,18 @@ def label(segment: Segment, words: Sequence[Word], held_out: bool, least: float)
 def write_phone_lattices(
     kaldi: Kaldi, lattices: Path, kept: Collection[str], model: Path, weights: Weights, target: Path
 ) -> None:
-    """Write the kept segments' likely phone sequences, each with its best alignment."""
+    """Write the kept segments' likely phone sequences, each with its best alignment.
+
+    A path's graph cost is all that the teacher holds against it, by sound and by LM.
+    """
     (keys := kaldi.folder() / "keys").write_text("".join(f"{key}\n" for key in kept), "utf-8")
-    pruning = [f"--acoustic-scale={1 / weights[0]}", f"--beam={BEAM}"]
+    into_graph_cost = [f"--acoustic2lm-scale={1 / weights[0]}", "--acoustic-scale=0"]
     kaldi.run(
         ["lattice-copy", f"--include={keys}", f"ark:{lattices}", "ark:-"],
         ["lattice-add-penalty", f"--word-ins-penalty={weights[1]}", "ark:-", "ark:-"],
-        ["lattice-prune", *pruning, "ark:-", "ark:-"],
+        ["lattice-scale", *into_graph_cost, "ark:-", "ark:-"],
+        ["lattice-prune", f"--beam={BEAM}", "ark:-", "ark:-"],
         ["lattice-to-phone-lattice", kaldi.plain(model), "ark:-", "ark:-"],
-        ["lattice-determinize-pruned", *pruning, "ark:-", f"ark:{target}"],
+        ["lattice-determinize-pruned", f"--beam={BEAM}", "ark:-", f"ark:{target}"],
         may_find_none=True,
     )

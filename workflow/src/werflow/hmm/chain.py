@@ -45,15 +45,15 @@ class DenominatorFiles(NamedTuple):
 
 
 class Lattices(NamedTuple):
-    """A chunk's lattices, as numerators are made from them."""
+    """A chunk's lattices, as its numerators and the denominator are made from them."""
 
     archive: Path
     model: Path
     """The model whose transition ids they have."""
     frames: Mapping[str, int] | None = None
     """Each utterance's feature frames, if the lattices are of another speed or frame rate."""
-    word_lm_share: float = 0
-    """How much of a path's weight is the lattice's own LM cost. The rest is the phone LM's."""
+    teacher_share: float = 0
+    """How much of a path's weight is the lattice's own graph cost. The rest is the phone LM's."""
 
 
 def align_lattices(
@@ -239,10 +239,14 @@ def _pdfs_of(phone: int, model: Path) -> list[int]:
     return [int(pdfs[~loops][0]), int(pdfs[loops][0])]
 
 
+def _best_phones(kaldi: Kaldi, lattices: Lattices) -> str:
+    spell = ["ali-to-phones", lattices.model, "ark:-", "ark,t:-"]
+    return kaldi.run(_best_alignments(lattices.archive), spell, may_find_none=True)
+
+
 def build_denominator(
     kaldi: Kaldi,
-    gmm: Path,
-    lattices: Sequence[Path],
+    lattices: Sequence[Lattices],
     chain: GmmFiles,
     out: DenominatorFiles,
     *,
@@ -254,10 +258,7 @@ def build_denominator(
     The pdfs of the phone `silence` are recorded with it, for training to add pauses by.
     """
     sequences, lm, graph = (kaldi.scratch / name for name in ("phones.txt", "lm.fst", "den.fst"))
-    spell = ["ali-to-phones", gmm, "ark:-", "ark,t:-"]
-    sequences.write_text(
-        "".join(kaldi.run(_best_alignments(path), spell, may_find_none=True) for path in lattices)
-    )
+    sequences.write_text("".join(_best_phones(kaldi, chunk) for chunk in lattices))
     options = ["--no-prune-ngram-order=2", f"--num-extra-lm-states={histories}"]
     kaldi.run(["chain-est-phone-lm", *options, f"ark:{sequences}", lm])
     kaldi.run(["chain-make-den-fst", chain.tree, chain.model, lm, graph, os.devnull])
@@ -266,6 +267,12 @@ def build_denominator(
     text = kaldi.scratch / "lm.txt"
     text.write_text(_with_backoff(kaldi.run(["fstprint", lm]), _backoff_label(chain.model)))
     kaldi.run(["fstcompile", text], ["fstarcsort", "--sort_type=ilabel"], stdout=out.phone_lm)
+
+
+def _least_costs(kaldi: Kaldi, lattices: str) -> dict[str, float]:
+    graph_costs = ["nbest-to-linear", "ark:-", "", "", "ark,t:-"]
+    rows = kaldi.run(["lattice-1best", lattices, "ark:-"], graph_costs, may_find_none=True)
+    return {key: float(cost) for key, cost in map(str.split, rows.splitlines())}
 
 
 def write_supervision(
@@ -278,16 +285,18 @@ def write_supervision(
 ) -> dict[str, float]:
     """Write Kaldi's archive of numerators, with paths weighted as the denominator weights them.
 
-    Kaldi leaves out the cost of each utterance's likeliest phones. Those are returned.
+    Returns the phone LM's cost of each utterance's likeliest phones, which Kaldi leaves out.
     """
-    weighted, model = f"ark:{kaldi.scratch}/phones.lat", lattices.model
-    run = partial(kaldi.run, may_find_none=True)
-    backoff, share = f"--phi-label={_backoff_label(chain.model)}", lattices.word_lm_share
+    by_teacher, weighted = (f"ark:{kaldi.scratch}/{name}.lat" for name in ("teacher", "weighted"))
+    run, model = partial(kaldi.run, may_find_none=True), lattices.model
+    backoff, share = f"--phi-label={_backoff_label(chain.model)}", lattices.teacher_share
     scales = [f"--lm-scale={share / (1 - share)}", "--acoustic-scale=0"]
     run(
         ["lattice-to-phone-lattice", model, f"ark:{lattices.archive}", "ark:-"],
-        ["lattice-scale", *scales, "ark:-", "ark:-"],
-        ["lattice-compose", backoff, "ark:-", phone_lm, "ark:-"],
+        ["lattice-scale", *scales, "ark:-", by_teacher],
+    )
+    run(
+        ["lattice-compose", backoff, by_teacher, phone_lm, "ark:-"],
         ["lattice-align-phones", "--replace-output-symbols=true", model, "ark:-", weighted],
     )
     if lattices.frames:
@@ -297,10 +306,8 @@ def write_supervision(
     options += [f"--lm-scale={1 - share}", f"--frame-subsampling-factor={subsampling}"]
     files = [chain.tree, chain.model, weighted, f"ark:{target}"]
     run(["chain-get-supervision", "--lattice-input=true", *options, *files])
-    costs = run(
-        ["lattice-1best", weighted, "ark:-"], ["nbest-to-linear", "ark:-", "", "", "ark,t:-"]
-    )
-    return {key: (1 - share) * float(cost) for key, cost in map(str.split, costs.splitlines())}
+    teacher_costs = _least_costs(kaldi, by_teacher)
+    return {key: cost - teacher_costs[key] for key, cost in _least_costs(kaldi, weighted).items()}
 
 
 def build_numerators(

@@ -65,14 +65,12 @@ def experiment(name: str, corpus: Corpus, teacher: Teacher | None = None) -> Pla
     config = corpus.config
     lang = None if config.from_kaldi else prepare_lang(corpus)
     corpus = cut_long_recordings(corpus, lang) if lang else corpus
-    hmm, targets = for_objective(corpus, lang, _first_hmm(corpus, lang))
+    taught, labels = teach(name, corpus, lang.phones, teacher) if teacher and lang else ([], None)
+    hmm, targets = for_objective(corpus, lang, _first_hmm(corpus, lang), [t.paths for t in taught])
     tables: list[Table] = [*publish.perplexity(name, corpus), *reviews(name, corpus)]
     tables += targets.left_out(name) if isinstance(targets, LfmmiTargets) else []
-    supervision = Supervision(corpus, hmm, targets)
-    if teacher and lang:
-        taught, labels = teach(name, corpus, lang.phones, teacher)
-        supervision = replace(supervision, taught=taught)
-        tables.append(labels)
+    tables += [labels] if labels else []
+    supervision = Supervision(corpus, hmm, targets, taught)
     model = train(name, corpus, supervision)
     for number in range(2, config.realign + 2):
         realigned = replace(supervision, aligner=model)

@@ -1,5 +1,6 @@
 """The HMM that a sequence objective trains, and each chunk's targets under it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from werflow.engine.inputs import File
@@ -47,7 +48,7 @@ class AllowedPaths:
     model: File
     """The model whose transition ids they have."""
     parts: File | None = None
-    word_lm_share: float = 0
+    teacher_share: float = 0
 
 
 @dataclass(frozen=True)
@@ -137,15 +138,17 @@ SequenceTargets = LfmmiTargets | CtcTargets
 
 
 def _lfmmi_targets(
-    corpus: Corpus, hmm: Hmm, chain: Gmm, silence: int | None = None
+    corpus: Corpus, hmm: Hmm, chain: Gmm, taught: Sequence[AllowedPaths], silence: int | None = None
 ) -> LfmmiTargets:
-    """Plan the denominator, whose phone LM is estimated from the training lattices alone."""
+    """Plan the denominator. Its phone LM is of all that trains, model-labelled speech too."""
     config, chunks = corpus.config, corpus.training_chunks()
     gmm_model = hmm.alignments(chunks[0], next(iter(config.label_streams))).model
+    aligned = [AllowedPaths(_lattices(corpus, hmm, chunk), gmm_model) for chunk in chunks]
     denominator = steps.Denominator(
         size=corpus.frames(*config.use.train),
-        lattices=[_lattices(corpus, hmm, chunk) for chunk in chunks],
-        gmm=gmm_model,
+        lattices=[
+            steps.ModelLattices(archive=p.lattices, model=p.model) for p in (*aligned, *taught)
+        ],
         hmm=chain,
         lm_states=config.lfmmi.lm_states,
         silence=silence,
@@ -180,7 +183,7 @@ def _sequence_hmm(
 
 
 def for_objective(
-    corpus: Corpus, lang: PlannedLang | None, hmm: Hmm | None
+    corpus: Corpus, lang: PlannedLang | None, hmm: Hmm | None, taught: Sequence[AllowedPaths]
 ) -> tuple[Hmm, SequenceTargets | None]:
     """The HMM that the network is trained for, and its targets if those are not frame labels.
 
@@ -198,8 +201,8 @@ def for_objective(
     if not lang:  # a Kaldi experiment's chain tree and graph, supervised by its GMM's alignments
         tree = corpus.survey.file(KaldiExperiment(corpus).chain_folder / "tree")
         model = hmm.graph(config.use.dev[0], next(iter(config.label_streams))).model
-        return hmm, _lfmmi_targets(corpus, hmm, Gmm(model=model, tree=tree))
+        return hmm, _lfmmi_targets(corpus, hmm, Gmm(model=model, tree=tree), taught)
     chain = _chain_tree(corpus, hmm)
     hmm = _sequence_hmm(corpus, lang, hmm.gmm, chain, self_loop_scale=1)  # as in the denominator
     (silence,) = lang.phones.spell([lang.phones.silence])
-    return hmm, _lfmmi_targets(corpus, hmm, chain, silence)
+    return hmm, _lfmmi_targets(corpus, hmm, chain, taught, silence)

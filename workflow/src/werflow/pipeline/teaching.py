@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from werflow.common.errors import WerflowError
-from werflow.decoding.labelling import WORD_LM_SHARE
+from werflow.decoding.labelling import TEACHER_SHARE
 from werflow.engine.inputs import File
 from werflow.lang.phones import Phones
 from werflow.pipeline.calibration import calibration, word_reader
@@ -80,7 +80,7 @@ class Teacher:
             held_out=held_out,
             min_confidence=student.config.labelling.min_confidence,
         ).out
-        paths = AllowedPaths(out.lattices, self._reader.model, word_lm_share=WORD_LM_SHARE)
+        paths = AllowedPaths(out.lattices, self._reader.model, teacher_share=TEACHER_SHARE)
         return TaughtChunk(chunk, paths), out.labels
 
 

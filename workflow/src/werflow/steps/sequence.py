@@ -14,7 +14,7 @@ from werflow.hmm.stages import GmmFiles
 from werflow.kaldi.ark import headers
 from werflow.kaldi.vectors import read_vectors
 from werflow.lang.phones import Phones
-from werflow.steps.base import KaldiStep, kaldi, paths
+from werflow.steps.base import KaldiStep, kaldi
 from werflow.steps.features import ChunkAlignments
 from werflow.steps.gmm import Gmm
 from werflow.steps.lang import Graph
@@ -116,11 +116,17 @@ class ChainTree(KaldiStep):
         screen.say(f"Chain tree: {pdfs} pdfs")
 
 
+class ModelLattices(Value):
+    """A chunk's lattices, and the model whose transition ids they have."""
+
+    archive: File
+    model: File
+
+
 class Denominator(KaldiStep):
     """LF-MMI's graph of all phone sequences, from an n-gram of the training lattices."""
 
-    lattices: list[File]
-    gmm: File
+    lattices: list[ModelLattices]
     hmm: Gmm
     lm_states: int
     silence: int | None
@@ -131,10 +137,15 @@ class Denominator(KaldiStep):
         phone_lm: File
 
     def run(self, out: Outputs, job: Job) -> None:
-        gmm, lattices, hmm = self.gmm.path, paths(self.lattices), self.hmm.files()
+        lattices = [chain.Lattices(each.archive.path, each.model.path) for each in self.lattices]
         files = chain.DenominatorFiles(out.graph.path, out.phone_lm.path)
         chain.build_denominator(
-            kaldi(job), gmm, lattices, hmm, files, histories=self.lm_states, silence=self.silence
+            kaldi(job),
+            lattices,
+            self.hmm.files(),
+            files,
+            histories=self.lm_states,
+            silence=self.silence,
         )
 
 
@@ -157,7 +168,7 @@ class Numerators(KaldiStep):
     """The model whose transition ids the lattices have."""
     parts: File | None
     timing: Timing | None
-    word_lm_share: float = 0
+    teacher_share: float = 0
     hmm: Gmm
     phone_lm: File
     subsampling: int
@@ -167,7 +178,7 @@ class Numerators(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         frames = self.timing.frames() if self.timing else None
-        lattices = chain.Lattices(self.lattices.path, self.model.path, frames, self.word_lm_share)
+        lattices = chain.Lattices(self.lattices.path, self.model.path, frames, self.teacher_share)
         targets = chain.build_numerators(
             kaldi(job), lattices, self.hmm.files(), self.phone_lm.path, subsampling=self.subsampling
         )
