@@ -188,6 +188,12 @@ def test_the_model_graph_has_every_node_once_for_experiments_that_share_it(folde
     assert_legible(figure)
 
 
+def test_a_network_whose_sizes_do_not_fit_its_box_is_named_whole(folder):
+    encoder = {"type": "ligru", "size": [1024, 512, 256, 128]}
+    folder.model("wide", TWO_STREAMS | {"networks": TWO_STREAMS["networks"] | {"encoder": encoder}})
+    assert "ligru" in [text.get_text() for text in draw("model", folder).axes[0].texts]
+
+
 def script(*arguments):
     command = [sys.executable, ROOT / "scripts/charts.py", *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)

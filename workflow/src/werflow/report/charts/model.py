@@ -39,14 +39,15 @@ class _Box:
 
 
 def _describe(network: NetworkOptions) -> str:
-    """A network in a few words, such as `bi-gru 2 × 128`."""
+    """A network in a few words, such as `bi-gru 2 × 128`. Sizes that do not fit are left out."""
     if not isinstance(network, LayeredOptions) or not hasattr(network, "size"):
         return network.type
     sizes = network.each("size")
     shape = "-".join(map(str, sizes))
     if len(sizes) > 1 and len(set(sizes)) == 1:
         shape = f"{len(sizes)} × {sizes[0]}"
-    return f"{'bi-' if getattr(network, 'bidirectional', False) else ''}{network.type} {shape}"
+    kind = f"{'bi-' if getattr(network, 'bidirectional', False) else ''}{network.type}"
+    return whole if len(whole := f"{kind} {shape}") <= LETTERS else kind
 
 
 def _node_box(node: Node, model: ModelConfig, sizes: dict[str, int]) -> _Box:
