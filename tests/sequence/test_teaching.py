@@ -116,8 +116,9 @@ def test_a_student_s_denominator_has_the_model_labelled_phones_too(run):
 
 def test_a_student_s_loss_is_as_near_zero_as_its_teacher_s(run):
     """The teacher's own costs, which are far below zero, are no part of it."""
-    losses = re.findall(r"^default: epoch \S+ \| train loss (\S+)", run.said, re.MULTILINE)
-    assert 0 < float(losses[-1]) < 1
+    losses = dict(re.findall(r"^(\S+): epoch \S+ \| train loss (\S+)", run.said, re.MULTILINE))
+    assert 0 < float(losses["default"]) < 1
+    assert float(losses["default"]) == pytest.approx(float(losses["default.supervised"]), rel=0.5)
 
 
 def test_a_teacher_knows_its_mean_confidence_on_dev(run):

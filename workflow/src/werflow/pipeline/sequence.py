@@ -143,12 +143,13 @@ def _lfmmi_targets(
     """Plan the denominator. Its phone LM is of all that trains, model-labelled speech too."""
     config, chunks = corpus.config, corpus.training_chunks()
     gmm_model = hmm.alignments(chunks[0], next(iter(config.label_streams))).model
-    aligned = [AllowedPaths(_lattices(corpus, hmm, chunk), gmm_model) for chunk in chunks]
+    aligned = [
+        steps.ModelLattices(archive=_lattices(corpus, hmm, c), model=gmm_model) for c in chunks
+    ]
+    labelled = [steps.ModelLattices(archive=paths.lattices, model=paths.model) for paths in taught]
     denominator = steps.Denominator(
         size=corpus.frames(*config.use.train),
-        lattices=[
-            steps.ModelLattices(archive=p.lattices, model=p.model) for p in (*aligned, *taught)
-        ],
+        lattices=aligned + labelled,
         hmm=chain,
         lm_states=config.lfmmi.lm_states,
         silence=silence,
