@@ -107,8 +107,7 @@ rule numerators:
     input:
         made_by(
             Numerators,
-            lattices="align_lattices|realign_lattices|linear_lattices|label_chunk",
-            model=f"{GMM}|chain_tree",
+            lattices=f"align_lattices|realign_lattices|linear_lattices|label_chunk|{GMM}|chain_tree",
             parts="align_lattices",
             timing="features|training_features|adapt|adapt_to_text|encode_chunk|repeat_frames",
             hmm="chain_tree",

@@ -44,9 +44,7 @@ def _lattices(corpus: Corpus, hmm: Hmm, chunk: Chunk) -> File:
 class AllowedPaths:
     """The paths through a chunk's speech that its numerators allow."""
 
-    lattices: File
-    model: File
-    """The model whose transition ids they have."""
+    lattices: steps.ModelLattices
     parts: File | None = None
     teacher_share: float = 0
 
@@ -66,10 +64,12 @@ class LfmmiTargets:
     def aligned(self, chunk: Chunk, scores: File | None = None) -> AllowedPaths:
         """The lattices of an unperturbed chunk's transcripts: the GMM's, or by `scores`."""
         if not self.hmm.gmm:
-            return AllowedPaths(_lattices(self.corpus, self.hmm, chunk), self.gmm_model)
+            given = _lattices(self.corpus, self.hmm, chunk)
+            return AllowedPaths(steps.ModelLattices(archive=given, model=self.gmm_model))
         by_gmm = _by_gmm(gmms := self.hmm.gmm.gmms, chunk)
         if not scores:
-            return AllowedPaths(by_gmm.lattices, self.gmm_model, by_gmm.parts)
+            first = steps.ModelLattices(archive=by_gmm.lattices, model=self.gmm_model)
+            return AllowedPaths(first, by_gmm.parts)
         step = steps.RealignLattices(
             at=chunk.wildcards,
             size=chunk.frames,
@@ -79,7 +79,8 @@ class LfmmiTargets:
             hmm=self.chain,
             phones=gmms.lang.phones,
         )
-        return AllowedPaths(step.out.lattices, self.chain.model, by_gmm.parts)
+        realigned = steps.ModelLattices(archive=step.out.lattices, model=self.chain.model)
+        return AllowedPaths(realigned, by_gmm.parts)
 
     def of(self, chunk: Chunk, paths: AllowedPaths, rows: File | None = None) -> File:
         """The numerator of each of a chunk's utterances, stretched to any features' `rows`."""
@@ -146,10 +147,9 @@ def _lfmmi_targets(
     aligned = [
         steps.ModelLattices(archive=_lattices(corpus, hmm, c), model=gmm_model) for c in chunks
     ]
-    labelled = [steps.ModelLattices(archive=paths.lattices, model=paths.model) for paths in taught]
     denominator = steps.Denominator(
         size=corpus.frames(*config.use.train),
-        lattices=aligned + labelled,
+        lattices=aligned + [paths.lattices for paths in taught],
         hmm=chain,
         lm_states=config.lfmmi.lm_states,
         silence=silence,

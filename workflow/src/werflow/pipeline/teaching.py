@@ -17,6 +17,7 @@ from werflow.pipeline.segments import chunk_segments, segmented
 from werflow.pipeline.sequence import AllowedPaths
 from werflow.pipeline.training import TaughtChunk, TrainedModel
 from werflow.steps.calibration import Calibrate, WordReader
+from werflow.steps.sequence import ModelLattices
 from werflow.steps.teaching import FingerprintHeldOut, LabelChunk, ListLabels
 from werflow_runtime.settings import Segmentation
 
@@ -80,7 +81,8 @@ class Teacher:
             held_out=held_out,
             min_confidence=student.config.labelling.min_confidence,
         ).out
-        paths = AllowedPaths(out.lattices, self._reader.model, teacher_share=TEACHER_SHARE)
+        labelled = ModelLattices(archive=out.lattices, model=self._reader.model)
+        paths = AllowedPaths(labelled, teacher_share=TEACHER_SHARE)
         return TaughtChunk(chunk, paths), out.labels
 
 

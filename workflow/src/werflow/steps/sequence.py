@@ -163,9 +163,7 @@ class Timing(Value):
 class Numerators(KaldiStep):
     """LF-MMI's graph of each utterance of a chunk."""
 
-    lattices: File
-    model: File
-    """The model whose transition ids the lattices have."""
+    lattices: ModelLattices
     parts: File | None
     timing: Timing | None
     teacher_share: float = 0
@@ -178,7 +176,8 @@ class Numerators(KaldiStep):
 
     def run(self, out: Outputs, job: Job) -> None:
         frames = self.timing.frames() if self.timing else None
-        lattices = chain.Lattices(self.lattices.path, self.model.path, frames, self.teacher_share)
+        archive, model = self.lattices.archive.path, self.lattices.model.path
+        lattices = chain.Lattices(archive, model, frames, self.teacher_share)
         targets = chain.build_numerators(
             kaldi(job), lattices, self.hmm.files(), self.phone_lm.path, subsampling=self.subsampling
         )
